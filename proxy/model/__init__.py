@@ -1,0 +1,1 @@
+"""The shared vocabulary. Pure: no socket, no event loop, no clock."""
