@@ -1,0 +1,40 @@
+"""The configuration: frozen models, and the ways to load them.
+
+To add a key, add a field with a docstring to its block's model, describe it in
+docs/configuration.md, and run `python -m proxy.config.schema`.
+"""
+
+from proxy.config.address import Address
+from proxy.config.advice import warnings
+from proxy.config.clients import Client
+from proxy.config.errors import ConfigError
+from proxy.config.globs import is_glob
+from proxy.config.keys import read_key_file
+from proxy.config.load import load_config, parse_config, quick_config
+from proxy.config.providers import Provider
+from proxy.config.root import Config
+from proxy.config.routes import Route, Target
+from proxy.config.state import state_folder
+from proxy.config.tuning import Limits, Retry, Sessions, Sticky, Timeouts
+
+__all__ = [
+    "Address",
+    "Client",
+    "Config",
+    "ConfigError",
+    "Limits",
+    "Provider",
+    "Retry",
+    "Route",
+    "Sessions",
+    "Sticky",
+    "Target",
+    "Timeouts",
+    "is_glob",
+    "load_config",
+    "parse_config",
+    "quick_config",
+    "read_key_file",
+    "state_folder",
+    "warnings",
+]

@@ -1,0 +1,69 @@
+"""What is allowed in a config, but is probably not what its author meant."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from proxy.config.globs import compile_globs, is_glob
+from proxy.config.root import Config
+from proxy.model.api import Api
+
+
+def warnings(config: Config) -> list[str]:
+    """One line for each thing to tell the operator that does not stop start-up."""
+    return [*_skipped_targets(config), *_shadowed_patterns(config), *_unused_providers(config)]
+
+
+def _skipped_targets(config: Config) -> Iterator[str]:
+    for route in config.routes:
+        primary, *fallbacks = route.targets
+        wanted = config.providers[primary.provider].api
+        for target in fallbacks:
+            spoken = config.providers[target.provider].api
+            lacking = [api for api in wanted if api not in spoken]
+            where = f"route {route.name}: target {target.name}"
+            if len(lacking) == len(wanted):
+                yield (
+                    f"{where} speaks {_listed(spoken)} but the primary, {primary.name}, speaks "
+                    f"{_listed(wanted)}; formats are not translated, so it is skipped for the "
+                    "primary's requests and can never rescue one"
+                )
+            elif lacking:
+                yield (
+                    f"{where} does not speak {_listed(lacking)}, as the primary, {primary.name}, "
+                    "does; formats are not translated, so it is skipped for those requests"
+                )
+
+
+def _shadowed_patterns(config: Config) -> Iterator[str]:
+    for index, route in enumerate(config.routes):
+        for pattern in route.model:
+            for earlier in config.routes[:index]:
+                if any(_covers(wider, pattern) for wider in earlier.model):
+                    yield (
+                        f"route {route.name}: {pattern} never reaches it, since route "
+                        f"{earlier.name} comes first and matches too; put the narrower route first"
+                    )
+                    break
+
+
+def _covers(wider: str, pattern: str) -> bool:
+    """Whether `wider` surely matches every name that `pattern` does."""
+    if is_glob(pattern):
+        if wider == pattern:
+            return True
+        # Only a `*` can stand for the other pattern's wildcards.
+        if is_glob(wider.replace("*", "")):
+            return False
+        pattern = re.sub(r"\[.+?\]", "*", pattern)
+    return compile_globs((wider,)).fullmatch(pattern) is not None
+
+
+def _unused_providers(config: Config) -> Iterator[str]:
+    used = {target.provider for route in config.routes for target in route.targets}
+    for name in config.providers:
+        if name not in used:
+            yield f"provider {name}: no route uses it; add it to a route's targets, or remove it"
+
+
+def _listed(apis: Iterable[Api]) -> str:
+    return " and ".join(apis)

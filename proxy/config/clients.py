@@ -1,0 +1,64 @@
+"""A client: a caller that the proxy knows by its key."""
+
+import hashlib
+import re
+from functools import cached_property
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from proxy.config.fields import Key, Name, NotEmpty, OneOrMany, Section
+
+
+def _client_name(name: str) -> str:
+    # Session ids are stored as CLIENT:ID, so a colon would let one client reach another's.
+    if ":" in name:
+        raise ValueError("a client's name cannot hold a colon; use a dash")
+    return name
+
+
+def _sha256(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", digest := text.strip().lower()):
+        raise ValueError(
+            'not a SHA-256 digest; write the 64 hex digits from `printf %s "$KEY" | sha256sum`'
+        )
+    if digest == hashlib.sha256().hexdigest():
+        raise ValueError("is the digest of an empty key; set the key and hash it again")
+    return digest
+
+
+ClientName = Annotated[Name, AfterValidator(_client_name)]
+
+
+class Client(Section):
+    """A caller with a key of its own."""
+
+    key: Key | None = None
+    """The key that the client sends."""
+    key_sha256: Annotated[str, AfterValidator(_sha256)] | None = Field(default=None, repr=False)
+    """The key's SHA-256 in hex, in place of the key."""
+    routes: Annotated[tuple[Name, ...], OneOrMany, NotEmpty] | None = None
+    """The names of the routes that it may use. Default: all."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        """The SHA-256 of the key."""
+        if self.key:
+            return hashlib.sha256(self.key.get_secret_value().encode()).digest()
+        return bytes.fromhex(self.key_sha256 or "")
+
+    @field_validator("routes")
+    @classmethod
+    def _routes_are_not_blank(cls, routes: tuple[str, ...] | None) -> tuple[str, ...]:
+        # Commenting out a client's last route must not open all of them to it.
+        if routes is None:
+            raise ValueError("has no value; list the routes, or remove the key to allow all")
+        return routes
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> Self:
+        if self.key and self.key_sha256:
+            raise ValueError("has both key and key_sha256; keep one of them")
+        if not self.key and not self.key_sha256:
+            raise ValueError("has no key; add key or key_sha256")
+        return self

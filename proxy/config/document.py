@@ -1,0 +1,92 @@
+"""A YAML text as plain data, with the line of each key."""
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from proxy.config.errors import Invalid, KeyPath, Problem
+from proxy.config.scalars import Unquoted
+from proxy.config.syntax import syntax_problem
+
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_MAX_DEPTH = 64
+_MAX_VALUES = 200_000
+
+
+class Document:
+    """Raises `Invalid` if the text cannot be read at all; lesser mistakes go to `problems`."""
+
+    def __init__(self, text: str) -> None:
+        self.problems: list[Problem] = []
+        self._source = text
+        self._lines: dict[KeyPath, int] = {}
+        self._values = 0
+        try:
+            root = YAML(typ="safe", pure=True).compose(text)
+        except YAMLError as error:
+            raise Invalid(syntax_problem(error, text)) from None
+        except RecursionError:
+            raise Invalid(Problem((), "nests too deeply; check its brackets")) from None
+        self.data = None if root is None else self._read(root, ())
+
+    def line_of(self, path: KeyPath) -> int:
+        """The line of a key, or of the nearest block around it that the text has."""
+        while path and path not in self._lines:
+            path = path[:-1]
+        return self._lines.get(path, 1)
+
+    def _read(self, node: Node, path: KeyPath) -> object:
+        self._values += 1
+        if len(path) > _MAX_DEPTH or self._values > _MAX_VALUES:
+            raise self._endless(node)
+        if not str(node.tag).startswith(_STANDARD_TAG):
+            self._report(path, node, "starts with `!`, which YAML takes for a tag; quote it")
+        if isinstance(node, MappingNode):
+            entries = self._entries(node, path)
+            self._lines.update({(*path, name): _line(key) for name, (key, _) in entries.items()})
+            return {name: self._read(value, (*path, name)) for name, (_, value) in entries.items()}
+        if isinstance(node, SequenceNode):
+            self._lines.update({(*path, n): _line(item) for n, item in enumerate(node.value)})
+            return [self._read(item, (*path, n)) for n, item in enumerate(node.value)]
+        if node.tag == f"{_STANDARD_TAG}null":
+            return None
+        return str(node.value) if self._is_marked_as_text(node) else Unquoted(node.value)
+
+    def _is_marked_as_text(self, node: Node) -> bool:
+        quoted = isinstance(node, ScalarNode) and bool(node.style)
+        return quoted or self._source.startswith("!!str", node.start_mark.index)
+
+    def _entries(self, node: Node, path: KeyPath, depth: int = 0) -> dict[str, tuple[Node, Node]]:
+        """A mapping's keys and values by name, over those that `<<` merges in."""
+        self._values += 1
+        if depth > _MAX_DEPTH or self._values > _MAX_VALUES:
+            raise self._endless(node)
+        own: dict[str, tuple[Node, Node]] = {}
+        merged: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                self._report(path, key, "has a list or block where a key belongs; quote it")
+            elif key.tag == f"{_STANDARD_TAG}merge":
+                for block in value.value if isinstance(value, SequenceNode) else [value]:
+                    if isinstance(block, MappingNode):
+                        merged = self._entries(block, path, depth + 1) | merged
+                    else:
+                        self._report(path, key, "`<<` merges only blocks; write `<<: *anchor`")
+            elif key.value in own:
+                first = _line(own[key.value][0])
+                self._report((*path, key.value), key, f"repeats the key on line {first}; keep one")
+            else:
+                own[key.value] = key, value
+        return merged | own
+
+    def _report(self, path: KeyPath, node: Node, message: str) -> None:
+        self.problems.append(Problem(path, message, _line(node)))
+
+    @staticmethod
+    def _endless(node: Node) -> Invalid:
+        message = "nests too deeply or expands too far; look for an anchor used inside itself"
+        return Invalid(Problem((), message, _line(node)))
+
+
+def _line(node: Node) -> int:
+    return int(node.start_mark.line) + 1

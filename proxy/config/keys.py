@@ -1,0 +1,28 @@
+"""API keys, from the config, a variable or a file. No message here quotes one."""
+
+from pathlib import Path
+
+from proxy.config.text import decode
+
+_MAX_FILE_BYTES = 64 * 1024
+
+
+def clean_key(text: str) -> str:
+    """The key without the white space around it, checked to be fit for a header."""
+    key = text.strip()
+    if not key:
+        raise ValueError("the key is empty; fill it in")
+    if not (key.isascii() and key.isprintable()):
+        raise ValueError(
+            "the key holds a line break or a character outside ASCII; copy it again, on its own"
+        )
+    return key
+
+
+def read_key_file(path: Path | str) -> str:
+    """The key in a file. Raises OSError or ValueError."""
+    with Path(path).open("rb") as file:
+        data = file.read(_MAX_FILE_BYTES + 1)
+    if len(data) > _MAX_FILE_BYTES:
+        raise ValueError("the file is too large to be a key; name a file that holds only the key")
+    return clean_key(decode(data, errors="replace"))

@@ -1,0 +1,142 @@
+"""The whole config, and the rules that span its blocks."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
+
+from proxy.config.address import Address
+from proxy.config.clients import Client, ClientName
+from proxy.config.errors import Problem, refuse, shown, suggest
+from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
+from proxy.config.presets import PRESETS
+from proxy.config.providers import Provider
+from proxy.config.routes import Route, Target, repeated_names
+from proxy.config.state import default_state, parse_state
+from proxy.config.tuning import Limits, Retry, Sessions, Sticky, Timeouts
+from proxy.config.units import Duration
+from proxy.config.urls import web_origin
+
+
+def _with_presets(providers: object) -> object:
+    """A provider that is named after a preset has that preset, unless it says otherwise."""
+    if not isinstance(providers, Mapping):
+        return providers
+    return {name: _with_preset(str(name).lower(), block) for name, block in providers.items()}
+
+
+def _with_preset(name: str, block: object) -> object:
+    if name in PRESETS and isinstance(block, Mapping):
+        return {"preset": name, **block}
+    return _with_preset(name, {}) if block is None else block
+
+
+_Listen = Annotated[
+    Address, PlainValidator(Address.parse), WithJsonSchema({"type": ["string", "integer"]})
+]
+_State = Annotated[
+    Path | Literal["memory"],
+    PlainValidator(parse_state),
+    WithJsonSchema({"type": ["string", "null"]}),
+]
+_Origins = Annotated[tuple[Annotated[str, AfterValidator(web_origin)], ...], OneOrMany]
+
+
+class Config(Section):
+    """The configuration of backstay."""
+
+    listen: _Listen = Address()
+    """HOST:PORT to serve on. Default: 127.0.0.1:8787."""
+    providers: Annotated[dict[Name, Provider], BeforeValidator(_with_presets), NotEmpty]
+    """The servers that answer, by name."""
+    routes: Annotated[tuple[Route, ...], NotEmpty]
+    """Which targets serve which model names. The first match wins."""
+    sticky: Sticky = Sticky()
+    retry: Retry = Retry()
+    timeouts: Timeouts = Timeouts()
+    heartbeat: Duration = 10.0
+    """How long a stream may be silent before the client is sent a keep-alive."""
+    limits: Limits = Limits()
+    sessions: Sessions = Sessions()
+    state: _State = Field(default_factory=default_state)
+    """A SQLite file's path, or `memory`. Default: backstay.db in the user's state folder."""
+    allow_anonymous: bool = False
+    """Serve beyond loopback with no client keys."""
+    allowed_origins: _Origins = ()
+    """The web origins whose pages may call the proxy."""
+    clients: Annotated[dict[ClientName, Client], BlankIsEmpty] = Field(default_factory=dict)
+    """The callers, by name. With any listed, every request needs a client key."""
+
+    def route_for(self, model: str) -> Route | None:
+        """The first route that takes the model."""
+        for route in self.routes:
+            if route.matches(model):
+                return route
+        return None
+
+    def timeouts_for(self, target: Target) -> Timeouts:
+        """The target's timeouts over the top-level ones; `model_fields_set` covers both."""
+        if (own := target.timeouts) is None:
+            return self.timeouts
+        return self.timeouts.model_copy(
+            update={key: getattr(own, key) for key in own.model_fields_set}
+        )
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        names = (route.name for route in self.routes)
+        refuse(
+            chain(repeated_names("routes", names), self._client_problems(), self._access_problems())
+        )
+        return self
+
+    def _client_problems(self) -> Iterator[Problem]:
+        routes = [route.name for route in self.routes]
+        owners: dict[bytes, str] = {}
+        for name, client in self.clients.items():
+            if (owner := owners.setdefault(client.digest, name)) != name:
+                yield Problem(
+                    ("clients", name), f"has the same key as {shown(owner)}; give each its own"
+                )
+            for index, route in enumerate(client.routes or ()):
+                if route not in routes:
+                    yield Problem(
+                        ("clients", name, "routes", index),
+                        f"no route is named {shown(route)}; {suggest(route, routes)}",
+                    )
+
+    def _access_problems(self) -> Iterator[Problem]:
+        if not self.allow_anonymous:
+            if not self.clients and not self.listen.is_loopback:
+                yield Problem(
+                    ("listen",),
+                    "is beyond loopback, so anyone who can reach it could spend your keys; "
+                    "add clients to the config, or `allow_anonymous: true`",
+                )
+        elif self.clients:
+            yield Problem(
+                ("allow_anonymous",),
+                "has no effect with clients, where every request needs a key; remove one of them",
+            )
+        else:
+            for route in filter(self._mixes_credentials, self.routes):
+                yield Problem(
+                    ("allow_anonymous",),
+                    f"route {shown(route.name)} mixes forward_auth with your own keys, which a "
+                    "stranger could spend by falling back; use clients, or split the route",
+                )
+
+    def _mixes_credentials(self, route: Route) -> bool:
+        providers = [self.providers[target.provider] for target in route.targets]
+        return any(provider.forward_auth for provider in providers) and any(
+            provider.has_own_credential and not provider.forward_auth for provider in providers
+        )
