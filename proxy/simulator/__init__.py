@@ -1,0 +1,22 @@
+"""A stand-in LLM provider that speaks all three formats and fails on cue.
+
+It shares no code with the proxy, so a mistake in one cannot hide the same mistake in the other.
+"""
+
+from proxy.simulator.seen import Seen
+from proxy.simulator.server import Simulator
+from proxy.simulator.steps import Answer, Call, Drop, Fault, Raw, Reply, Silence, Status, Step
+
+__all__ = [
+    "Answer",
+    "Call",
+    "Drop",
+    "Fault",
+    "Raw",
+    "Reply",
+    "Seen",
+    "Silence",
+    "Simulator",
+    "Status",
+    "Step",
+]

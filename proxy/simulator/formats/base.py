@@ -1,0 +1,77 @@
+"""What the formats have in common: the order of a stream."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+from proxy.simulator.parts import Part
+from proxy.simulator.wire import DONE, Json
+
+INPUT_TOKENS = 10
+
+
+class Format(ABC):
+    """Writes one answer. A stream is `opening`, each of `pieces`, then `closing`."""
+
+    request_id_header: ClassVar[str] = "x-request-id"
+    end_marker: ClassVar[bytes] = DONE
+    garbage: ClassVar[bytes]
+    overloaded_status: ClassVar[int] = 503
+
+    def __init__(self, tag: str, request: Json, parts: list[Part]) -> None:
+        self.tag = tag
+        """Names the simulator and the request, and is part of every id."""
+        self.request = request
+        self.model = request.get("model", "simulated")
+        self.parts = parts
+        self.length = sum(len(part.pieces) for part in parts)
+        self.has_calls = any(part.kind == "call" for part in parts)
+
+    def opening(self) -> bytes:
+        """Everything that comes before the first content, an empty first block included."""
+        start = self._start()
+        if self.parts and self.parts[0].kind != "call":
+            start += self._open(self.parts[0])
+        return start
+
+    def pieces(self) -> Iterator[bytes]:
+        """Each piece of content, behind the events that lead up to it."""
+        for part in self.parts:
+            lead = self._close(self.parts[part.index - 1]) if part.index else b""
+            if part.index or part.kind == "call":
+                lead += self._open(part)
+            for piece in part.pieces:
+                yield lead + self._delta(part, piece)
+                lead = b""
+
+    def closing(self, *, finished: bool = True) -> bytes:
+        close = self._close(self.parts[-1]) if self.parts else b""
+        return close + (self._finish() if finished else self.end_marker)
+
+    @abstractmethod
+    def whole(self, *, finished: bool = True) -> Json:
+        """The unstreamed body."""
+
+    @abstractmethod
+    def overloaded(self) -> bytes:
+        """How the provider gives up in the middle of a stream."""
+
+    @classmethod
+    @abstractmethod
+    def error(cls, status: int, tag: str, message: str | None = None) -> Json:
+        """The body that goes with an HTTP error."""
+
+    @abstractmethod
+    def _start(self) -> bytes: ...
+
+    @abstractmethod
+    def _open(self, part: Part) -> bytes: ...
+
+    @abstractmethod
+    def _delta(self, part: Part, piece: str) -> bytes: ...
+
+    @abstractmethod
+    def _close(self, part: Part) -> bytes: ...
+
+    @abstractmethod
+    def _finish(self) -> bytes: ...

@@ -1,0 +1,147 @@
+"""The simulator: it listens, follows its script, and records what it sees."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+from itertools import count, cycle
+from ssl import SSLContext
+from typing import Self
+
+from aiohttp import web
+from yarl import URL
+
+from proxy.simulator import endpoints
+from proxy.simulator.exchange import Exchange
+from proxy.simulator.formats import Chat, Messages
+from proxy.simulator.line import Line
+from proxy.simulator.seen import Seen
+from proxy.simulator.steps import Reply, Status, Step
+from proxy.simulator.wire import decode, encode
+
+MAX_BODY = 128 * 1024 * 1024
+
+Cue = Step | Callable[[Seen], Step]
+
+_HEALTHY = Reply()
+
+
+class Simulator:
+    """A provider that answers each request with the next step of its script.
+
+    With `record` off, `requests` and `listings` stay empty and memory stays flat. `on_end` is
+    called for each request but a listing, once it is over.
+    """
+
+    def __init__(
+        self, name: str, record: bool = True, on_end: Callable[[Seen], None] | None = None
+    ) -> None:
+        self.name = name
+        self.url = ""
+        """Where it listens, or last listened, without /v1."""
+        self.models = ["simulated"]
+        self.requests: list[Seen] = []
+        self.listings: list[Seen] = []
+        self._record = record
+        self._on_end = on_end
+        self._slug = re.sub(r"[^A-Za-z0-9_-]", "-", name)  # All that a tool call's id may hold.
+        self._numbers = count(1)
+        self._cues: Iterator[Cue] = iter(())
+        self._changed = asyncio.Event()
+        self._stopping = False
+
+    def script(self, *steps: Cue, repeat: bool = False) -> None:
+        """Replaces the script. After its last step come healthy replies, or the script again."""
+        self._cues = cycle(steps) if repeat else iter(steps)
+
+    async def until(self, condition: Callable[[], object], within: float = 10) -> None:
+        """Waits for a condition on `requests` or `listings`, for `within` seconds at most."""
+        try:
+            async with asyncio.timeout(within):
+                while not condition():
+                    self._changed.clear()
+                    await self._changed.wait()
+        except TimeoutError:
+            raise TimeoutError(
+                f"{self.name}: the condition did not hold within {within:g} s; of "
+                f"{len(self.requests)} requests, the last are {self.requests[-3:]}"
+            ) from None
+
+    @asynccontextmanager
+    async def serving(
+        self, host: str = "127.0.0.1", port: int = 0, ssl: SSLContext | None = None
+    ) -> AsyncIterator[Self]:
+        """Listens for as long as the block runs, then cuts whatever is still connected."""
+        app = web.Application(client_max_size=MAX_BODY)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
+        await runner.setup()
+        self._stopping = False
+        try:
+            await web.TCPSite(runner, host, port, ssl_context=ssl, backlog=4096).start()
+            scheme = "https" if ssl else "http"
+            self.url = str(URL.build(scheme=scheme, host=host, port=runner.addresses[0][1]))
+            yield self
+        finally:
+            self._stopping = True
+            for connection in runner.server.connections if runner.server else ():
+                if connection.transport:
+                    connection.transport.abort()
+            await runner.cleanup()
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        seen = await _read(request)
+        tag = f"{self._slug}_{next(self._numbers)}"
+        endpoint = endpoints.find(seen.path) if request.method == "POST" else None
+        is_listing = request.method == "GET" and seen.path.endswith("/models")
+        vendor = Messages if "anthropic-version" in seen.headers else Chat
+        format_ = endpoint.format if endpoint else vendor
+        line = Line(request, {format_.request_id_header: f"req_{tag}"})
+        if self._record:
+            (self.listings if is_listing else self.requests).append(seen)
+        self._changed.set()
+        try:
+            if is_listing:
+                models = endpoints.listing(self.models, self.name, anthropic=vendor is Messages)
+                await line.send(encode(models))
+            elif endpoint is None:
+                seen.step = Status(404)
+                error = format_.error(404, tag, f"Invalid URL ({request.method} {seen.path})")
+                await line.send(encode(error), status=404)
+            else:
+                if isinstance(seen.json, dict):
+                    cue = next(self._cues, _HEALTHY)
+                    seen.step = cue(seen) if callable(cue) else cue
+                else:
+                    error = format_.error(400, tag, "The body is not a JSON object.")
+                    seen.step = Status(400, error)
+                exchange = Exchange(line, seen, endpoint, self.name, tag, self._changed.set)
+                await exchange.play(seen.step)
+        except ConnectionError:
+            seen.abandoned = not self._stopping
+        except asyncio.CancelledError:
+            seen.abandoned = not self._stopping
+            raise
+        finally:
+            seen.done, seen.ended_at = True, time.monotonic()
+            self._changed.set()
+            if self._on_end and not is_listing:
+                self._on_end(seen)
+        return line.response
+
+
+async def _read(request: web.Request) -> Seen:
+    host, port, *_ = request.get_extra_info("peername") or ("", 0)
+    body = await request.read()
+    return Seen(
+        path=request.path,
+        query=dict(request.query),
+        headers=request.headers,
+        body=body,
+        json=decode(body),
+        peer=(host, port),
+        started_at=time.monotonic(),
+    )

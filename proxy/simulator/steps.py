@@ -1,0 +1,104 @@
+"""What a script is made of: each step is the simulator's response to one request."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+Fault = Literal["hang", "close", "reset", "error", "garbage", "done"]
+Ending = Literal["end", "hang", "reset"]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A tool call. It streams as two pieces, so that a fault can land in the middle of it."""
+
+    name: str
+    arguments: Mapping[str, Any] | str
+    """An object, or a string that is sent as it is."""
+    id: str | None = None
+    custom: bool = False
+    """Whether the tool takes free text. Messages has no such tools and sends an ordinary call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What the model says: its reasoning, then its text, then its calls.
+
+    A string streams one word a piece, and a list streams as exactly those pieces.
+    """
+
+    text: str | Sequence[str] | None = None
+    """None stands for "This answer comes from NAME today."; "" for no text."""
+    reasoning: str | Sequence[str] | None = None
+    calls: Sequence[Call] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A 200 with an answer, healthy unless it has a `fault`.
+
+    A stream opens at once and waits `delay` seconds. Once `after` pieces are out (or all of them,
+    if there are fewer) it waits for `gate`, and then the fault happens. An unstreamed reply waits
+    for `delay` and `gate` before its headers.
+
+    | fault   | streamed                           | unstreamed                     |
+    | ------- | ---------------------------------- | ------------------------------ |
+    | hang    | silence until the peer leaves      | half the body, then the same   |
+    | close   | a clean end with no finish         | half the body, then the same   |
+    | reset   | a TCP reset                        | half the body, then the same   |
+    | error   | the format's overloaded event      | that error as the 200's body   |
+    | garbage | an event that is not JSON          | a body that is not JSON        |
+    | done    | the end marker, no finish reason   | the answer, no finish reason   |
+    """
+
+    answer: Answer = Answer()
+    delay: float = 0
+    pace: float = 0
+    """Seconds between two pieces."""
+    fault: Fault | None = None
+    after: int = 0
+    gate: asyncio.Event | None = None
+
+    def __post_init__(self) -> None:
+        if self.fault is not None and self.fault not in get_args(Fault):
+            raise ValueError(f"fault must be one of {get_args(Fault)}, not {self.fault!r}")
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """An HTTP status with a whole body, by default the format's own error for that status."""
+
+    code: int
+    body: dict[str, Any] | list[Any] | str | bytes | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Silence:
+    """Reads the request and sends nothing, not even headers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """Reads the request and closes the connection with no reply."""
+
+    reset: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Raw:
+    """Exact bytes, one write for each chunk. An event among the chunks is waited for."""
+
+    chunks: Sequence[bytes | asyncio.Event]
+    status: int = 200
+    headers: Mapping[str, str] | None = None
+    """The content type is text/event-stream unless these name another."""
+    then: Ending = "end"
+
+    def __post_init__(self) -> None:
+        if self.then not in get_args(Ending):
+            raise ValueError(f"then must be one of {get_args(Ending)}, not {self.then!r}")
+
+
+Step = Reply | Status | Silence | Drop | Raw
