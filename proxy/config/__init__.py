@@ -10,8 +10,9 @@ from proxy.config.clients import Client
 from proxy.config.errors import ConfigError
 from proxy.config.globs import is_glob
 from proxy.config.keys import read_key_file
-from proxy.config.load import load_config, parse_config, quick_config
+from proxy.config.load import load_config, parse_config
 from proxy.config.providers import Provider
+from proxy.config.quick import quick_config
 from proxy.config.root import Config
 from proxy.config.routes import Route, Target
 from proxy.config.state import state_folder

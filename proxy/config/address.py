@@ -26,7 +26,7 @@ class Address:
         match = _ADDRESS.fullmatch(str(value).strip().lower())
         if not match:
             raise ValueError(
-                'not an address; write HOST:PORT, as in 127.0.0.1:8787, 0.0.0.0:8787 or "[::1]:8787"'
+                'not an address; write HOST:PORT, as in 127.0.0.1:8787 or "[::1]:8787"'
             )
         if (port := int(match["port"])) > 65535:
             raise ValueError("the port is too high; use one up to 65535")

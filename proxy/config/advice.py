@@ -10,7 +10,8 @@ from proxy.model.api import Api
 
 def warnings(config: Config) -> list[str]:
     """One line for each thing to tell the operator that does not stop start-up."""
-    return [*_skipped_targets(config), *_shadowed_patterns(config), *_unused_providers(config)]
+    checks = (_skipped_targets, _shadowed_patterns, _unused_providers, _dated_azure_versions)
+    return [line for check in checks for line in check(config)]
 
 
 def _skipped_targets(config: Config) -> Iterator[str]:
@@ -63,6 +64,16 @@ def _unused_providers(config: Config) -> Iterator[str]:
     for name in config.providers:
         if name not in used:
             yield f"provider {name}: no route uses it; add it to a route's targets, or remove it"
+
+
+def _dated_azure_versions(config: Config) -> Iterator[str]:
+    for name, provider in config.providers.items():
+        dated = provider.query.get("api-version", "")[:4].isdigit()
+        if dated and provider.url(provider.api[0], "").endswith("/openai/v1/"):
+            yield (
+                f"provider {name}: Azure's /openai/v1 takes no dated api-version; remove it, "
+                "or set base_url to the deployment's whole endpoint"
+            )
 
 
 def _listed(apis: Iterable[Api]) -> str:

@@ -9,6 +9,7 @@ from proxy.config.scalars import Unquoted
 from proxy.config.syntax import syntax_problem
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_CURLY_QUOTES = ("\u2018", "\u201c", "\u201e")
 _MAX_DEPTH = 64
 _MAX_VALUES = 200_000
 
@@ -21,9 +22,13 @@ class Document:
         self._source = text
         self._lines: dict[KeyPath, int] = {}
         self._values = 0
+        yaml = YAML(typ="safe", pure=True)
+        # That warning quotes the source, which may hold a key.
+        yaml.composer.warn_double_anchors = False
         try:
-            root = YAML(typ="safe", pure=True).compose(text)
-        except YAMLError as error:
+            root = yaml.compose(text)
+        # The parser meets some bad escapes and directives with Python's own errors.
+        except (YAMLError, ValueError, OverflowError, AssertionError) as error:
             raise Invalid(syntax_problem(error, text)) from None
         except RecursionError:
             raise Invalid(Problem((), "nests too deeply; check its brackets")) from None
@@ -48,13 +53,19 @@ class Document:
         if isinstance(node, SequenceNode):
             self._lines.update({(*path, n): _line(item) for n, item in enumerate(node.value)})
             return [self._read(item, (*path, n)) for n, item in enumerate(node.value)]
+        assert isinstance(node, ScalarNode)
+        return self._scalar(node, path)
+
+    def _scalar(self, node: ScalarNode, path: KeyPath) -> str | None:
         if node.tag == f"{_STANDARD_TAG}null":
             return None
-        return str(node.value) if self._is_marked_as_text(node) else Unquoted(node.value)
-
-    def _is_marked_as_text(self, node: Node) -> bool:
-        quoted = isinstance(node, ScalarNode) and bool(node.style)
-        return quoted or self._source.startswith("!!str", node.start_mark.index)
+        if "\N{REPLACEMENT CHARACTER}" in node.value:
+            self._report(path, node, "holds bytes that are not UTF-8; save the file as UTF-8")
+        elif not node.style and node.value.startswith(_CURLY_QUOTES):
+            self._report(path, node, 'is in curly quotes; use straight ones: "')
+        if node.style or self._source.startswith("!!str", node.start_mark.index):
+            return str(node.value)
+        return Unquoted(node.value)
 
     def _entries(self, node: Node, path: KeyPath, depth: int = 0) -> dict[str, tuple[Node, Node]]:
         """A mapping's keys and values by name, over those that `<<` merges in."""
@@ -72,6 +83,8 @@ class Document:
                         merged = self._entries(block, path, depth + 1) | merged
                     else:
                         self._report(path, key, "`<<` merges only blocks; write `<<: *anchor`")
+            elif not key.style and ":" in key.value and value.value == "":
+                self._report((*path, key.value), key, "has no space after its colon; add one")
             elif key.value in own:
                 first = _line(own[key.value][0])
                 self._report((*path, key.value), key, f"repeats the key on line {first}; keep one")

@@ -31,7 +31,7 @@ class ConfigError(Exception):
     """A config that cannot be used. `str()` gives one line per problem."""
 
     def __init__(self, *lines: str) -> None:
-        super().__init__("\n".join(lines))
+        super().__init__("\n".join(dict.fromkeys(lines)))
 
 
 class Invalid(ValueError):

@@ -1,6 +1,5 @@
 """Pydantic's errors, put as what is wrong and the likely fix. The input is never quoted."""
 
-import re
 from collections.abc import Iterator
 from typing import get_args
 
@@ -63,8 +62,6 @@ def _problems(detail: ErrorDetails) -> Iterator[Problem]:
 
 def _fix_for_unknown(path: KeyPath) -> str:
     key, known = str(path[-1]), _keys_at(path[:-1])
-    if re.match(r"\w+[:=]", key):
-        return "write `key: value`, with a space after the colon"
     if not closest(key, known):
         if key in Config.model_fields:
             return "it belongs at the top level, with no indentation"

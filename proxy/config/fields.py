@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     SecretStr,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -86,12 +87,23 @@ def _not_empty(items: T) -> T:
     return items
 
 
+class _OneOrMany(WrapValidator):
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> Any:
+        many = handler(core)
+        return {"anyOf": [many["items"], many]}
+
+
+class _OrNull(BeforeValidator):
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> Any:
+        return {"anyOf": [handler(core), {"type": "null"}]}
+
+
 Name = Annotated[str, AfterValidator(_name)]
 Key = Annotated[SecretStr, AfterValidator(_key)]
 Count = Annotated[int, Field(ge=1)]
 
-OneOrMany = WrapValidator(_as_list)
+OneOrMany = _OneOrMany(_as_list)
 """Takes a single value for a list of one."""
 NotEmpty = AfterValidator(_not_empty)
-BlankIsEmpty = BeforeValidator(lambda value: {} if value is None else value)
+BlankIsEmpty = _OrNull(lambda value: {} if value is None else value)
 """Takes a key with nothing under it for an empty block."""

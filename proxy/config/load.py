@@ -1,15 +1,14 @@
-"""From a file, a dict or the command line to a checked `Config`."""
+"""From a file or a dict to a checked `Config`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from proxy.config.document import Document
-from proxy.config.errors import ConfigError, Invalid, Problem, shown, suggest
+from proxy.config.errors import ConfigError, Invalid, Problem
 from proxy.config.explain import explain
 from proxy.config.fields import Context
-from proxy.config.presets import PRESETS
 from proxy.config.root import Config
 from proxy.config.text import decode
 from proxy.config.variables import fill_variables
@@ -23,9 +22,9 @@ def load_config(path: Path, *, listen: str | None = None) -> Config:
     try:
         document = Document(_read(path))
     except Invalid as error:
-        raise _error(
-            error.problems, lambda p: f"{path}:{p.line}" if p.line else f"{path}"
-        ) from None
+        (fatal,) = error.problems
+        origin = f"{path}:{fatal.line}" if fatal.line else str(path)
+        raise ConfigError(fatal.describe(origin)) from None
     if not isinstance(document.data, dict):
         what = "is empty" if document.data is None else "is not a block of keys"
         raise ConfigError(f"{path}:1: the file {what}; write `providers:` and `routes:` in it")
@@ -33,14 +32,15 @@ def load_config(path: Path, *, listen: str | None = None) -> Config:
     def line(problem: Problem) -> int:
         return problem.line or document.line_of(problem.path)
 
-    def origin(problem: Problem) -> str:
-        overridden = listen is not None and problem.path == ("listen",)
-        return "--listen" if overridden else f"{path}:{line(problem)}"
+    def describe(problem: Problem) -> str:
+        if listen is not None and problem.path == ("listen",):
+            return f"--listen: {problem.message}"
+        return problem.describe(f"{path}:{line(problem)}")
 
     try:
         return _validate(document.data, path.absolute().parent, listen, document.problems)
     except Invalid as error:
-        raise _error(sorted(error.problems, key=line), origin) from None
+        raise ConfigError(*map(describe, sorted(error.problems, key=line))) from None
 
 
 def parse_config(data: Mapping[str, object]) -> Config:
@@ -48,31 +48,7 @@ def parse_config(data: Mapping[str, object]) -> Config:
     try:
         return _validate(data, Path.cwd())
     except Invalid as error:
-        raise _error(error.problems, lambda _: "") from None
-
-
-def quick_config(primary: str, fallbacks: Sequence[str], *, listen: str | None = None) -> Config:
-    """One route for every model, from targets written as `PRESET` or `PRESET/MODEL`."""
-    targets = [_quick_target(text) for text in (primary, *fallbacks)]
-    data = {
-        "providers": {
-            target["provider"]: _quick_provider(target["provider"]) for target in targets
-        },
-        "routes": [{"name": "default", "model": "*", "targets": targets}],
-    }
-    return parse_config(data if listen is None else {**data, "listen": listen})
-
-
-def _quick_target(text: str) -> dict[str, str]:
-    name, slash, model = text.strip().partition("/")
-    if (preset := name.lower()) not in PRESETS:
-        raise ConfigError(f"no preset is named {shown(name)}; {suggest(preset, PRESETS)}")
-    return {"provider": preset, "model": model} if slash else {"provider": preset}
-
-
-def _quick_provider(preset: str) -> dict[str, str]:
-    variable = PRESETS[preset].url_variable
-    return {"base_url": f"${{{variable}}}"} if variable else {}
+        raise ConfigError(*(problem.describe() for problem in error.problems)) from None
 
 
 def _read(path: Path) -> str:
@@ -111,7 +87,3 @@ def _validate(
     if problems:
         raise Invalid(*problems)
     return config
-
-
-def _error(problems: Sequence[Problem], origin: Callable[[Problem], str]) -> ConfigError:
-    return ConfigError(*dict.fromkeys(problem.describe(origin(problem)) for problem in problems))

@@ -51,7 +51,7 @@ PRESETS: Mapping[str, Preset] = {
     ),
     "deepseek": Preset(
         "https://api.deepseek.com",
-        {Api.CHAT: "/v1", Api.MESSAGES: "/anthropic/v1"},
+        {**_openai_under("/v1"), Api.MESSAGES: "/anthropic/v1"},
         "DEEPSEEK_API_KEY",
     ),
     "groq": Preset("https://api.groq.com", _openai_under("/openai/v1"), "GROQ_API_KEY"),

@@ -35,11 +35,12 @@ def _with_presets(providers: object) -> object:
 
 
 def _with_preset(name: str, block: object) -> object:
-    if name in PRESETS and isinstance(block, Mapping):
-        return {"preset": name, **block}
-    return _with_preset(name, {}) if block is None else block
+    if name in PRESETS and isinstance(block, Mapping | None):
+        return {"preset": name, **(block or {})}
+    return block
 
 
+_ProviderBlock = Annotated[Provider, BlankIsEmpty]
 _Listen = Annotated[
     Address, PlainValidator(Address.parse), WithJsonSchema({"type": ["string", "integer"]})
 ]
@@ -56,7 +57,7 @@ class Config(Section):
 
     listen: _Listen = Address()
     """HOST:PORT to serve on. Default: 127.0.0.1:8787."""
-    providers: Annotated[dict[Name, Provider], BeforeValidator(_with_presets), NotEmpty]
+    providers: Annotated[dict[Name, _ProviderBlock], BeforeValidator(_with_presets), NotEmpty]
     """The servers that answer, by name."""
     routes: Annotated[tuple[Route, ...], NotEmpty]
     """Which targets serve which model names. The first match wins."""

@@ -35,12 +35,19 @@ def _known_provider(name: str, info: ValidationInfo) -> str:
     return name
 
 
+def _one_pattern(pattern: str) -> str:
+    if "," in pattern:
+        raise ValueError('holds a comma; write several patterns as a list: ["first", "second"]')
+    return pattern
+
+
 def _free_param(name: str) -> str:
     if name in _RESERVED_PARAMS:
         raise ValueError(_RESERVED_PARAMS[name])
     return name
 
 
+_Pattern = Annotated[Name, AfterValidator(_one_pattern)]
 _Params = dict[
     Annotated[Name, AfterValidator(_free_param)],
     Annotated[JsonValue, PlainValidator(as_json), WithJsonSchema({})],
@@ -53,7 +60,7 @@ class Target(Section):
     provider: Annotated[Name, AfterValidator(_known_provider)]
     """One of the names under providers."""
     name: Name = ""
-    """For metrics and headers. Default: the provider's, or PROVIDER/MODEL if the route repeats it."""
+    """For metrics. Default: the provider's, or PROVIDER/MODEL if the route repeats it."""
     model: Name | None = None
     """The model to ask for. Default: the one that the client asked for."""
     max_output_tokens: Count | None = None
@@ -69,7 +76,7 @@ class Route(Section):
 
     name: Name = ""
     """For metrics and for clients' routes. Default: the first pattern."""
-    model: Annotated[tuple[Name, ...], OneOrMany, NotEmpty]
+    model: Annotated[tuple[_Pattern, ...], OneOrMany, NotEmpty]
     """The model names it takes: a case-sensitive glob, or a list of them."""
     targets: Annotated[tuple[Target, ...], NotEmpty]
     """The primary first, then its fallbacks."""

@@ -2,7 +2,7 @@
 
 import re
 
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from proxy.config.errors import KeyPath, Problem
@@ -17,7 +17,7 @@ _MESSAGES = {
     "single document": "starts a second document; remove the `---`",
     "escape": "has a backslash inside double quotes; use single quotes",
     "quoted scalar": "has a quote that is never closed; close it",
-    "flow": "has a `{` or `[` that is not well formed; check its commas, quotes and closing bracket",
+    "flow": "has a `{` or `[` that is malformed; check its commas, quotes and closing bracket",
     "simple key": "has no colon after its key; write `key: value`",
     "mapping values": "has a colon where none can be; check the indentation of this line and the "
     "colon and space on the one above, or quote the value",
@@ -26,7 +26,7 @@ _MESSAGES = {
 }
 
 
-def syntax_problem(error: YAMLError, text: str) -> Problem:
+def syntax_problem(error: Exception, text: str) -> Problem:
     lines = text.split("\n")
     if isinstance(error, ReaderError):
         number = text.count("\n", 0, error.position)
@@ -34,7 +34,7 @@ def syntax_problem(error: YAMLError, text: str) -> Problem:
     elif isinstance(error, MarkedYAMLError):
         number, message = _diagnose(error, lines)
     else:
-        return Problem((), "is not valid YAML; check its syntax")
+        return Problem((), "is not valid YAML; check its backslash escapes and `%` lines")
     return Problem(_path_to(lines, number), message, number + 1)
 
 
