@@ -25,8 +25,12 @@ class Part:
         return "".join(self.pieces)
 
 
+def usual_text(speaker: str) -> str:
+    return f"This answer comes from {speaker} today."
+
+
 def lay_out(answer: Answer, speaker: str) -> list[Part]:
-    text = f"This answer comes from {speaker} today." if answer.text is None else answer.text
+    text = usual_text(speaker) if answer.text is None else answer.text
     parts: list[Part] = []
     if answer.reasoning:
         parts.append(Part("reasoning", len(parts), _words(answer.reasoning)))
