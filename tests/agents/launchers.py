@@ -1,0 +1,137 @@
+"""The coding agents: how to start each against a URL, and how a model asks it to run a command."""
+
+import json
+from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from proxy.simulator import Call
+from tests.agents.sandbox import Run, Sandbox, installed
+
+
+class Agent(ABC):
+    name: str
+    api: str
+    session_header: str
+    session_field: str
+    """Where the first line of its output names the session."""
+
+    @property
+    def program(self) -> Path:
+        return installed(f"npm/node_modules/.bin/{self.name}")
+
+    @abstractmethod
+    def start(self, sandbox: Sandbox, url: str, prompt: str) -> AbstractAsyncContextManager[Run]:
+        """Gives it one task, with `url` as its provider and leave to run `touch`."""
+
+    def session_id(self, run: Run) -> str:
+        """The id that it reports for its own session."""
+        return json.loads(run.output.splitlines()[0])[self.session_field]
+
+    @abstractmethod
+    def shell_call(self, request: dict, command: str) -> Call | None:
+        """The call that runs a command, or None if this request offers no shell."""
+
+    @abstractmethod
+    def has_tool_result(self, request: dict) -> bool: ...
+
+
+class ClaudeCode(Agent):
+    name = "claude"
+    api = "messages"
+    session_header = "x-claude-code-session-id"
+    session_field = "session_id"
+
+    def start(self, sandbox, url, prompt):
+        options = ["--output-format", "json", "--allowedTools", "Bash(touch:*)"]
+        variables = {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "DISABLE_TELEMETRY": "1",
+        }
+        return sandbox.start([self.program, "-p", prompt, *options], variables)
+
+    def shell_call(self, request, command):
+        offered = any(tool["name"] == "Bash" for tool in request.get("tools", ()))
+        return Call("Bash", {"command": command}) if offered else None
+
+    def has_tool_result(self, request):
+        contents = [message["content"] for message in request["messages"]]
+        blocks = [block for content in contents if isinstance(content, list) for block in content]
+        return any(block["type"] == "tool_result" for block in blocks)
+
+
+class Codex(Agent):
+    name = "codex"
+    api = "responses"
+    session_header = "session-id"
+    session_field = "thread_id"
+
+    CONFIG = """\
+model_provider = "backstay"
+check_for_update_on_startup = false
+
+[analytics]
+enabled = false
+
+[features]
+plugins = false
+
+[model_providers.backstay]
+name = "backstay"
+base_url = "{url}/v1"
+env_key = "BACKSTAY_KEY"
+wire_api = "responses"
+"""
+
+    def start(self, sandbox, url, prompt):
+        settings = sandbox.home / ".codex"
+        settings.mkdir(exist_ok=True)
+        (settings / "config.toml").write_text(self.CONFIG.format(url=url))
+        options = ["--json", "--skip-git-repo-check", "--sandbox", "workspace-write"]
+        return sandbox.start([self.program, "exec", *options, prompt], {"BACKSTAY_KEY": "dummy"})
+
+    def shell_call(self, request, command):
+        # Its default model gets its tools in the input, and calls them from JavaScript.
+        if not any(item.get("type") == "additional_tools" for item in request["input"]):
+            return None
+        script = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
+        return Call("exec", script, custom=True)
+
+    def has_tool_result(self, request):
+        return any(item.get("type") == "custom_tool_call_output" for item in request["input"])
+
+
+class Opencode(Agent):
+    name = "opencode"
+    api = "chat"
+    session_header = "x-opencode-session-id"
+    session_field = "sessionID"
+
+    def start(self, sandbox, url, prompt):
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
+            "models": {"coder": {}},
+        }
+        variables = {
+            "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"backstay": provider}}),
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+            "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        }
+        options = ["--pure", "--format", "json", "--model", "backstay/coder"]
+        return sandbox.start([self.program, "run", *options, prompt], variables)
+
+    def shell_call(self, request, command):
+        offered = any(tool["function"]["name"] == "bash" for tool in request.get("tools", ()))
+        return Call("bash", {"command": command}) if offered else None
+
+    def has_tool_result(self, request):
+        return any(message["role"] == "tool" for message in request["messages"])
+
+
+AGENTS = (ClaudeCode(), Codex(), Opencode())
