@@ -1,5 +1,7 @@
 """A YAML text as plain data, with the line of each key."""
 
+import re
+
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
@@ -10,6 +12,9 @@ from proxy.config.syntax import syntax_problem
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _CURLY_QUOTES = ("\u2018", "\u201c", "\u201e")
+# A line up to its value. Text copied from a web page has no-break spaces there.
+_LAYOUT = re.compile(r"^[ \xa0-]*(?:\w[\w.-]*[ \xa0]*:[ \xa0]*)?", re.MULTILINE)
+_NOT_TEXT = re.compile(r"[\ufffd\ud800-\udfff]")
 _MAX_DEPTH = 64
 _MAX_VALUES = 200_000
 
@@ -19,7 +24,7 @@ class Document:
 
     def __init__(self, text: str) -> None:
         self.problems: list[Problem] = []
-        self._source = text
+        self._source = text = _LAYOUT.sub(lambda start: start[0].replace("\xa0", " "), text)
         self._lines: dict[KeyPath, int] = {}
         self._values = 0
         yaml = YAML(typ="safe", pure=True)
@@ -28,7 +33,7 @@ class Document:
         try:
             root = yaml.compose(text)
         # The parser meets some bad escapes and directives with Python's own errors.
-        except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        except (YAMLError, ValueError, OverflowError, KeyError, AssertionError) as error:
             raise Invalid(syntax_problem(error, text)) from None
         except RecursionError:
             raise Invalid(Problem((), "nests too deeply; check its brackets")) from None
@@ -59,7 +64,7 @@ class Document:
     def _scalar(self, node: ScalarNode, path: KeyPath) -> str | None:
         if node.tag == f"{_STANDARD_TAG}null":
             return None
-        if "\N{REPLACEMENT CHARACTER}" in node.value:
+        if _NOT_TEXT.search(node.value):
             self._report(path, node, "holds bytes that are not UTF-8; save the file as UTF-8")
         elif not node.style and node.value.startswith(_CURLY_QUOTES):
             self._report(path, node, 'is in curly quotes; use straight ones: "')

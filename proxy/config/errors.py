@@ -69,5 +69,5 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """The fix for a name that is not among the known ones."""
     choices = list(known)
     if match := closest(name, choices):
-        return f"did you mean {shown(match)}?"
-    return f"use one of: {', '.join(map(shown, choices))}"
+        return f"did you mean {match}?"
+    return f"use one of: {', '.join(choices)}"

@@ -132,7 +132,7 @@ class Config(Section):
             for route in filter(self._mixes_credentials, self.routes):
                 yield Problem(
                     ("allow_anonymous",),
-                    f"route {shown(route.name)} mixes forward_auth with your own keys, which a "
+                    f"route {route.name} mixes forward_auth with your own keys, which a "
                     "stranger could spend by falling back; use clients, or split the route",
                 )
 

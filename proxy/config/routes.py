@@ -30,7 +30,11 @@ _RESERVED_PARAMS = {
 def _known_provider(name: str, info: ValidationInfo) -> str:
     known = Context.of(info).providers
     if known and name not in known:
-        fix = f"add `{name}:` under providers" if name in PRESETS else suggest(name, known)
+        fix = (
+            f"add `{name}:` under providers"
+            if name in PRESETS
+            else suggest(name, map(shown, known))
+        )
         raise ValueError(f"no provider is named {shown(name)}; {fix}")
     return name
 
@@ -100,7 +104,7 @@ def repeated_names(key: str, names: Iterable[str]) -> Iterator[Problem]:
         if first.setdefault(name, index) != index:
             yield Problem(
                 (key, index, "name"),
-                f"{key}[{first[name]}] is also named {shown(name)}; give this one its own name",
+                f"{key}[{first[name]}] is also named {name}; give this one its own name",
             )
 
 

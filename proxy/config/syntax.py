@@ -44,6 +44,8 @@ def _diagnose(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     number = min(found.line, len(lines) - 1)
     if "'\\t'" in said or re.match(r" *\t", lines[number]):
         return number, "has a tab, which YAML does not allow here; use spaces"
+    if lines[number].startswith("```"):
+        return number, "is a Markdown fence; remove the lines of backticks"
     if "flow" in said and lines[number][: found.column + 1].endswith("${"):
         return number, 'has a variable inside {...} or [...]; put it in quotes: "${NAME}"'
     # What is never closed is noticed far below the place where it was opened.

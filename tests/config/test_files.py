@@ -63,6 +63,11 @@ def test_file_reads_the_same_however_it_was_saved(load, encoding, newline):
     assert load_config(Path("saved.yaml")) == load(TYPED, alone=True)
 
 
+def test_no_break_spaces_from_a_web_page_are_read_as_spaces(load):
+    pasted = TYPED.replace("  ", "\xa0 ").replace("- model: ", "-\xa0model:\xa0")
+    assert load(pasted, alone=True) == load(TYPED, alone=True)
+
+
 def test_value_in_an_unknown_encoding_is_not_guessed(refusal):
     Path("b.yaml").write_bytes(TYPED.replace("1e3", "modèle").encode("cp1252"))
     said = refusal(load_config, Path("b.yaml"))
@@ -98,6 +103,8 @@ def test_value_in_an_unknown_encoding_is_not_guessed(refusal):
         ("state: \u201cmemory\u201d", "1: state: is in curly quotes"),
         ("state: !env STATE", "1: state: starts with `!`"),
         ('state: "C:\\data"', "1: state: has a backslash"),
+        ("```yaml", "1: is a Markdown fence"),
+        ("%YAML 1.7\n---", " is not valid YAML"),
         ("state: a\x01", "1: state: holds a control character"),
         ("state: memory\n---", "2: state: starts a second document"),
         ("allowed_origins: *", "1: allowed_origins: starts with `*`"),
