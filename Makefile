@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help install demo test lint format bench agents lock
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+
+install: $(INSTALLED) ## Set up .venv with the pinned versions
+
+$(INSTALLED): pyproject.toml requirements/dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit("backstay needs Python 3.11 or later; set PYTHON=" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -r requirements/dev.txt -e .
+	@touch $@
+
+demo: install ## Watch the proxy ride out a failing provider
+	@$(BIN)/backstay demo
+
+test: install ## Run the tests
+	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+lint: install ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install ## Format the code
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+
+bench: install ## Measure the cost beside a bare relay
+	$(BIN)/python -m bench $(ARGS)
+
+agents: install ## Run real coding agents and llama.cpp through the proxy
+	tests/agents/run $(ARGS)
+
+LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+lock: ## Pin the versions anew (needs uv; ARGS=--upgrade moves them all)
+	$(LOCK) $(ARGS) --extra dev -o requirements/dev.txt
+	$(LOCK) $(ARGS) --constraints requirements/dev.txt -o requirements/runtime.txt

@@ -1,0 +1,42 @@
+"""The `backstay` command. Each command imports what it needs when it runs, so `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from proxy.cli.check import check
+from proxy.cli.demo import demo
+from proxy.cli.output import say
+from proxy.cli.serve import serve
+from proxy.cli.simulate import simulate
+
+app = typer.Typer(
+    name="backstay",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They can print local variables, and so keys.
+)
+for command in (serve, check, demo, simulate):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"backstay {version('backstay')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """A reverse proxy for LLM APIs that falls back unseen."""
+
+
+def main() -> None:
+    app(prog_name="backstay")

@@ -1,0 +1,37 @@
+"""`backstay demo`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from proxy.cli.output import fail
+
+
+def demo(
+    stay: Annotated[
+        bool, typer.Option("--stay", help="Afterwards, keep running with traffic.")
+    ] = False,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Default: a free port, or 8787 with --stay."),
+    ] = None,
+) -> None:
+    """Watch the real proxy ride out a failing provider. It needs no key."""
+    from proxy.cli.demo import stage, story, traffic
+    from proxy.config import ConfigError
+    from proxy.server import process
+
+    async def perform() -> None:
+        async with stage.set_up(listen or ("8787" if stay else "0")) as the_stage:
+            await story.tell(the_stage)
+            if stay:
+                await traffic.keep_busy(the_stage)
+
+    try:
+        with suppress(KeyboardInterrupt):
+            process.run(perform())
+    except (ConfigError, process.ListenError) as error:
+        fail(str(error))
+    except (story.DemoError, TimeoutError) as error:
+        fail(f"The demo failed: {error}")

@@ -1,0 +1,85 @@
+"""The demo's cast: two simulated providers, the real proxy in front of them, and a client."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+import structlog
+from aiohttp import web
+
+from proxy.app import create_app
+from proxy.config import Address, parse_config
+from proxy.server.process import bind
+from proxy.simulator import Simulator
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """A streamed answer, as the client got it."""
+
+    text: str
+    headers: Mapping[str, str]
+
+    def __getitem__(self, name: str) -> str:
+        return self.headers.get(f"x-backstay-{name}", "")
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    url: str
+    primary: Simulator
+    fallback: Simulator
+    client: aiohttp.ClientSession
+
+    async def send(self, session: str) -> aiohttp.ClientResponse:
+        body = {
+            "model": "demo",
+            "messages": [{"role": "user", "content": "Who is answering?"}],
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        headers = {"x-backstay-session": session}
+        return await self.client.post(f"{self.url}/v1/chat/completions", json=body, headers=headers)
+
+    async def ask(self, session: str) -> Heard:
+        async with await self.send(session) as response:
+            lines = (await response.text()).splitlines()
+        chunks = (json.loads(line[6:]) for line in lines if line.startswith("data: {"))
+        deltas = (choice["delta"] for chunk in chunks for choice in chunk.get("choices", ()))
+        return Heard("".join(delta.get("content") or "" for delta in deltas), response.headers)
+
+
+@asynccontextmanager
+async def set_up(listen: str) -> AsyncIterator[Stage]:
+    # The story takes the place of the request log.
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
+    async with AsyncExitStack() as stack:
+        primary = await stack.enter_async_context(Simulator("primary").serving())
+        fallback = await stack.enter_async_context(Simulator("fallback").serving())
+        config = parse_config(
+            {
+                "listen": listen,
+                "providers": {each.name: {"base_url": each.url} for each in (primary, fallback)},
+                "routes": [
+                    {
+                        "model": "demo",
+                        "targets": [{"provider": "primary"}, {"provider": "fallback"}],
+                    }
+                ],
+                "retry": {"attempts": 1},  # A retry would hide a primary that fails only by turns.
+                "state": "memory",
+                "allow_anonymous": True,  # There is no key here for a stranger to spend.
+            }
+        )
+        sockets = bind(config.listen)
+        runner = web.AppRunner(create_app(config), access_log=None)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        for each in sockets:
+            await web.SockSite(runner, each).start()
+        timeout = aiohttp.ClientTimeout(total=30)
+        client = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
+        address = Address(config.listen.host, sockets[0].getsockname()[1])
+        yield Stage(f"http://{address}", primary, fallback, client)

@@ -1,0 +1,23 @@
+"""The wire formats. Pure: bytes and JSON in, bytes and neutral events out."""
+
+from contextlib import suppress
+
+from proxy.dialects import chat, json, messages, responses
+from proxy.dialects.base import members
+from proxy.model.api import Api
+from proxy.model.failure import ProxyError
+
+DIALECTS = {
+    Api.CHAT: chat.DIALECT,
+    Api.RESPONSES: responses.DIALECT,
+    Api.MESSAGES: messages.DIALECT,
+}
+
+
+def error_body(api: Api, error: ProxyError) -> bytes:
+    """A provider's own body if the client can read it, since clients act on its details."""
+    dialect = DIALECTS[api]
+    with suppress(ValueError):
+        if error.body and dialect.is_error_body(members(json.loads(error.body))):
+            return error.body
+    return json.dumps(dialect.error_body(error))

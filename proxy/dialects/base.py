@@ -1,0 +1,71 @@
+"""What each wire format provides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from proxy.model.failure import ProxyError
+from proxy.model.request import Conversation, Request
+from proxy.model.stream import Frame, StreamEvent
+
+Json = dict[str, Any]
+
+
+class MalformedError(Exception):
+    """A provider's reply makes no sense in its format."""
+
+
+class Decoder(Protocol):
+    """Reads one provider stream."""
+
+    def decode(self, payload: Json) -> list[StreamEvent]:
+        """What one event means."""
+
+    def conclude(self, trusted: bool) -> Frame | None:
+        """The finish for a stream whose end marker came first, or None if it was cut short."""
+
+
+class Encoder(Protocol):
+    """Writes one client stream, and so knows what the client has seen."""
+
+    def forward(self, frame: Frame) -> bytes:
+        """A provider's event, altered only to agree with what the proxy itself has sent."""
+
+    def heartbeat(self) -> bytes:
+        """An event that agents count as life, or nothing where no such event can go."""
+
+    def error(self, error: ProxyError) -> bytes:
+        """The last events of a failed stream. They never close a half-sent tool call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    decoder: Callable[[Request], Decoder]
+    encoder: Callable[[Request, str], Encoder]
+    """Takes the request and its id."""
+    decode_answer: Callable[[Json], list[StreamEvent]]
+    """What an unstreamed answer means, as the events that would have streamed it."""
+    end_marker: bytes
+    conversation: Callable[[Request], Conversation]
+    output_limits: tuple[str, ...]
+    """The request fields that limit the answer's length."""
+    error_body: Callable[[ProxyError], Json]
+    is_error_body: Callable[[Json], bool]
+
+
+def count(value: object) -> int:
+    """A token count or an index, which providers also send as null."""
+    return value if type(value) is int and 0 <= value < 2**53 else 0
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def members(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def retry_advice(error: ProxyError) -> str:
+    """The message of an in-stream error. opencode decides on a retry from its wording."""
+    return f"{error.message} (try again later)" if error.retryable else error.message

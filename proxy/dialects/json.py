@@ -1,0 +1,108 @@
+"""JSON at msgspec's speed, with room for the valid JSON that msgspec refuses.
+
+Real clients send half a surrogate pair when they cut a string, and integers of any size.
+"""
+
+import json
+import re
+import secrets
+from array import array
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+_decode = msgspec.json.Decoder().decode
+_decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_array = msgspec.json.Decoder(list[Raw]).decode
+_encode = msgspec.json.Encoder().encode
+
+# Stands in for the `\u` of a surrogate escape while msgspec looks for where each value ends.
+_MASK = b"\\u0000" + secrets.token_hex(8).encode()
+_SURROGATE = re.compile(rb"\\u(?=[dD][89a-fA-F][0-9a-fA-F]{2})")
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+def loads(data: bytes | Raw) -> Any:
+    """Decode, or raise ValueError."""
+    try:
+        try:
+            return _decode(data)
+        except ValueError:
+            return json.loads(bytes(data).decode("utf-8-sig"), parse_int=_integer)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+
+
+def dumps(value: object) -> bytes:
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, separators=(",", ":")).encode()
+
+
+def split_object(data: bytes | Raw) -> dict[str, Raw]:
+    """An object's members, with the values left undecoded. Raises ValueError."""
+    try:
+        return _decode_object(data)
+    except ValueError:
+        return {key: _unmasked(raw) for key, raw in _decode_object(_masked(data)).items()}
+
+
+def split_array(data: bytes | Raw) -> list[Raw]:
+    """An array's items, left undecoded. Raises ValueError."""
+    try:
+        return _decode_array(data)
+    except ValueError:
+        return [_unmasked(raw) for raw in _decode_array(_masked(data))]
+
+
+def join_object(members: Mapping[str, Raw]) -> bytes:
+    """The reverse of `split_object`."""
+    data = _encode(members)
+    return data.replace(_MASK, b"\\u") if any("\0" in key for key in members) else data
+
+
+def raw(value: object) -> Raw:
+    return Raw(dumps(value))
+
+
+def field(members: Mapping[str, Raw], name: str) -> Any:
+    """One member, decoded, or None if it is absent."""
+    return loads(members[name]) if name in members else None
+
+
+def is_whole(text: str) -> bool:
+    """Whether streamed tool arguments have all arrived."""
+    try:
+        loads(text.encode(errors="replace"))
+    except ValueError:
+        return False
+    return True
+
+
+def nests_deeper(data: bytes, limit: int) -> bool:
+    """Whether valid JSON has more than `limit` arrays and objects inside one another."""
+    if data.count(b"{") + data.count(b"[") <= limit:
+        return False
+    plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = plain.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    outside_strings = b"".join(marks.split(b'"')[::2])
+    return max(accumulate(array("b", outside_strings)), default=0) > limit
+
+
+def _masked(data: bytes | Raw) -> bytes:
+    return _SURROGATE.sub(lambda _: _MASK, bytes(data))
+
+
+def _unmasked(value: Raw) -> Raw:
+    return Raw(bytes(value).replace(_MASK, b"\\u"))
+
+
+def _integer(digits: str) -> int | float:
+    # Python refuses to build an int of thousands of digits.
+    return int(digits) if len(digits) < 1000 else float(digits)

@@ -1,0 +1,19 @@
+"""Anthropic Messages."""
+
+from functools import partial
+
+from proxy.dialects import history, sse
+from proxy.dialects.base import Dialect
+from proxy.dialects.messages.decode import MessagesDecoder, decode_answer
+from proxy.dialects.messages.encode import MessagesEncoder, error_body, is_error_body
+
+DIALECT = Dialect(
+    decoder=lambda _: MessagesDecoder(),
+    encoder=MessagesEncoder,
+    decode_answer=decode_answer,
+    end_marker=sse.named({"type": "message_stop"}),
+    conversation=partial(history.conversation, history="messages", system="system"),
+    output_limits=("max_tokens",),
+    error_body=error_body,
+    is_error_body=is_error_body,
+)

@@ -1,0 +1,96 @@
+"""Messages events to neutral events."""
+
+from proxy.dialects import json, sse
+from proxy.dialects.base import Json, MalformedError, count, members, string
+from proxy.model.failure import ProviderError
+from proxy.model.stream import (
+    End,
+    Finish,
+    Frame,
+    PartDelta,
+    PartEnd,
+    PartKind,
+    PartStart,
+    Start,
+    StreamEvent,
+    Usage,
+)
+
+_FAILED_FINISHES = ("schema_enforcement_failed", "error")
+_KINDS = {
+    "text": PartKind.TEXT,
+    "thinking": PartKind.REASONING,
+    "redacted_thinking": PartKind.REASONING,
+    "tool_use": PartKind.TOOL_CALL,
+}
+_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class MessagesDecoder:
+    def __init__(self) -> None:
+        self._open: dict[int, PartKind] = {}
+        self._usage = dict.fromkeys(_USAGE, 0)
+        self._called = False
+
+    def decode(self, payload: Json) -> list[StreamEvent]:
+        index = count(payload.get("index"))
+        match payload["type"]:
+            case "content_block_delta":
+                return self._delta(index, payload["delta"])
+            case "content_block_start":
+                return self._start(index, payload["content_block"])
+            case "content_block_stop":
+                self._open.pop(index, None)
+                return [PartEnd(index)]
+            case "message_start":
+                return [Start(), self._count(payload["message"].get("usage"))]
+            case "message_delta":
+                reason = string(members(payload.get("delta")).get("stop_reason"))
+                if reason in _FAILED_FINISHES:
+                    return [ProviderError(f"The answer stopped with stop reason {reason}.")]
+                usage = self._count(payload.get("usage"))
+                return [usage, Finish(reason)] if reason else [usage]
+            case "message_stop":
+                return [End()]
+        return []
+
+    def conclude(self, trusted: bool) -> Frame | None:
+        if not trusted or PartKind.TOOL_CALL in self._open.values():
+            return None
+        delta = {"stop_reason": "tool_use" if self._called else "end_turn", "stop_sequence": None}
+        usage = {"output_tokens": self._usage["output_tokens"]}
+        finish = {"type": "message_delta", "delta": delta, "usage": usage}
+        return Frame(sse.named(finish), self.decode(finish), finish)
+
+    def _start(self, index: int, block: Json) -> list[StreamEvent]:
+        kind = self._open[index] = _KINDS.get(block["type"], PartKind.OTHER)
+        self._called = self._called or kind is PartKind.TOOL_CALL
+        start = PartStart(index, kind, string(block.get("id")), string(block.get("name")))
+        if kind is PartKind.TOOL_CALL and block.get("input"):
+            return [start, PartDelta(index, kind, json.dumps(block["input"]).decode())]
+        text = string(block.get("text") or block.get("thinking"))
+        return [start, PartDelta(index, kind, text)] if text or block.get("data") else [start]
+
+    def _delta(self, index: int, delta: Json) -> list[StreamEvent]:
+        text = string(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
+        if text or any(value for key, value in delta.items() if key != "type"):
+            return [PartDelta(index, self._open.get(index, PartKind.TEXT), text)]
+        return []
+
+    def _count(self, reported: object) -> Usage:
+        """Each report is a running total, and may leave out what has not changed."""
+        for key, value in members(reported).items():
+            if key in self._usage and value is not None:
+                self._usage[key] = count(value)
+        return Usage(*self._usage.values())
+
+
+def decode_answer(body: Json) -> list[StreamEvent]:
+    if not isinstance(body.get("content"), list):
+        raise MalformedError("the answer has no content")
+    decode = MessagesDecoder().decode
+    events: list[StreamEvent] = []
+    for index, block in enumerate(body["content"]):
+        events += decode({"type": "content_block_start", "index": index, "content_block": block})
+        events.append(PartEnd(index))
+    return events + decode({"type": "message_delta", "delta": body, "usage": body.get("usage")})

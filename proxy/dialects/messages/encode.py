@@ -1,0 +1,104 @@
+"""What a messages client is sent."""
+
+from proxy.dialects import sse
+from proxy.dialects.base import Json, members, retry_advice
+from proxy.model.failure import ProxyError
+from proxy.model.request import Request
+from proxy.model.stream import Finish, Frame, PartEnd, PartStart, Start, Usage
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+
+
+def error_body(error: ProxyError) -> Json:
+    general = "api_error" if error.status >= 500 else "invalid_request_error"
+    kind = _ERROR_TYPES.get(error.status, general)
+    details = {"error_code": error.code}
+    return {"type": "error", "error": {"type": kind, "message": error.message, "details": details}}
+
+
+def is_error_body(body: Json) -> bool:
+    error = members(body.get("error"))
+    return body.get("type") == "error" and isinstance(error.get("message"), str)
+
+
+class MessagesEncoder:
+    def __init__(self, request: Request, request_id: str) -> None:
+        self._id = f"msg_{request_id}"
+        self._model = request.model
+        self._opened = False
+        self._finished = False
+        self._open_blocks: set[int] = set()
+        self._output_tokens = 0
+        self._owed_usage: Json = {}
+
+    def forward(self, frame: Frame) -> bytes:
+        payload = frame.payload
+        for event in frame.events:
+            match event:
+                case PartStart(index=index):
+                    self._open_blocks.add(index)
+                case PartEnd(index=index):
+                    self._open_blocks.discard(index)
+                case Usage(output=output):
+                    self._output_tokens = output
+                case Start() if self._opened:
+                    # A second opening would crash the SDKs, so its usage goes with the finish.
+                    self._owed_usage = members(payload["message"].get("usage"))
+                    return b""
+                case Start():
+                    self._opened = True
+                case Finish():
+                    self._finished = True
+                    if self._owed_usage:
+                        return sse.named({**payload, "usage": self._whole_usage(payload)})
+        if payload and not frame.raw.startswith(b"event:") and not sse.parse(frame.raw)[0]:
+            return sse.named(payload)
+        return frame.raw
+
+    def heartbeat(self) -> bytes:
+        if self._open_blocks or self._finished:
+            return b""
+        delta = {"stop_reason": None, "stop_sequence": None}
+        usage = {"output_tokens": self._output_tokens}
+        return self._opening() + sse.named(
+            {"type": "message_delta", "delta": delta, "usage": usage}
+        )
+
+    def error(self, error: ProxyError) -> bytes:
+        body = error_body(error)
+        body["error"]["message"] = retry_advice(error)
+        if error.retryable:
+            body["error"]["type"] = "overloaded_error"
+        elif error.status >= 500:
+            body["error"]["type"] = "invalid_request_error"
+        return sse.named(body)
+
+    def _opening(self) -> bytes:
+        if self._opened:
+            return b""
+        self._opened = True
+        message = {
+            "id": self._id,
+            "type": "message",
+            "role": "assistant",
+            "model": self._model,
+            "content": [],
+            "stop_reason": None,
+            "stop_sequence": None,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        }
+        return sse.named({"type": "message_start", "message": message})
+
+    def _whole_usage(self, finish: Json) -> Json:
+        final = members(finish.get("usage"))
+        return self._owed_usage | {key: value for key, value in final.items() if value is not None}

@@ -1,0 +1,161 @@
+"""Reading a provider's 200, streamed or whole, and judging whether it is a complete answer."""
+
+from proxy.dialects import DIALECTS, errors, json, openai, sse
+from proxy.dialects.base import MalformedError, members
+from proxy.model.api import EMBEDDINGS, Endpoint
+from proxy.model.failure import ProviderError
+from proxy.model.request import Request
+from proxy.model.stream import End, Finish, Frame, PartDelta, StreamEvent, Usage, is_content
+
+# What valid JSON of the wrong shape raises in a decoder.
+_WRONG_SHAPE = (AttributeError, KeyError, TypeError)
+_KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive")
+
+
+def read_whole(endpoint: Endpoint, body: bytes) -> list[StreamEvent]:
+    """The events that an unstreamed reply amounts to. Raises MalformedError."""
+    try:
+        payload = json.loads(body)
+    except ValueError:
+        raise MalformedError("the reply is not JSON") from None
+    if error := errors.inside(payload):
+        return [error]
+    if not isinstance(payload, dict):
+        raise MalformedError("the reply is not a JSON object")
+    if endpoint is EMBEDDINGS:
+        return [openai.usage(members(payload.get("usage")), "prompt_tokens", "completion_tokens")]
+    if not endpoint.generates:
+        return []
+    try:
+        return DIALECTS[endpoint.api].decode_answer(payload)
+    except _WRONG_SHAPE:
+        raise MalformedError(f"the reply is not in the {endpoint.api} format") from None
+
+
+class StreamReader:
+    """Turns a provider's bytes into frames, up to the end of the answer or its first fault.
+
+    The frames that it returns are all fit to send: an error is kept for `error` instead.
+    """
+
+    def __init__(self, request: Request, *, event_limit: int, trust_end_marker: bool) -> None:
+        self._dialect = DIALECTS[request.endpoint.api]
+        self._decoder = self._dialect.decoder(request)
+        self._framer = sse.Framer()
+        self._event_limit = event_limit
+        self._trusted = trust_end_marker
+        self._first = True
+        self.pieces = 0
+        """How many pieces of content have arrived."""
+        self.usage: Usage | None = None
+        self.finished = False
+        self.over = False
+        self._fault: ProviderError | MalformedError | None = None
+
+    @property
+    def pending(self) -> int:
+        """The size of the event that is still arriving."""
+        return self._framer.pending
+
+    def error(self) -> ProviderError | None:
+        """The error that ended the stream, if one did. Raises MalformedError if it just broke."""
+        if isinstance(self._fault, MalformedError):
+            raise self._fault
+        return self._fault
+
+    def feed(self, chunk: bytes) -> list[Frame]:
+        """An empty chunk means that no more will come."""
+        if not chunk:
+            return self._close()
+        frames: list[Frame] = []
+        try:
+            for raw in self._framer.feed(chunk):
+                self._check_size(len(raw))
+                self._read(raw, frames)
+                if self.over:
+                    return frames
+            self._check_size(self.pending)
+        except MalformedError as error:
+            self._stop(error, frames)
+        return frames
+
+    def _close(self) -> list[Frame]:
+        frames: list[Frame] = []
+        rest = self._framer.flush()
+        try:
+            # An event that lacks only its blank line is whole, if its JSON is.
+            if sse.parse(rest)[1]:
+                self._read(rest.rstrip(b"\r\n") + b"\n\n", frames)
+            elif error := errors.inside(json.loads(rest)):
+                self._stop(error, frames)
+        except (MalformedError, ValueError):
+            pass
+        if not self.over:
+            self._stop(MalformedError("the stream ended with no finish reason"), frames)
+        return frames
+
+    def _check_size(self, size: int) -> None:
+        if size > self._event_limit:
+            raise MalformedError(f"an event is over limits.event ({self._event_limit} bytes)")
+
+    def _read(self, raw: bytes, frames: list[Frame]) -> None:
+        if self._first:
+            raw, self._first = sse.without_bom(raw), False
+        if (frame := self._decode(raw)) is None:
+            return
+        for event in frame.events:
+            if type(event) is PartDelta or is_content(event):
+                self.pieces += 1
+                self.finished = self.finished or type(event) is Finish
+            elif isinstance(event, Usage):
+                self.usage = event
+            elif isinstance(event, ProviderError):
+                self._stop(event, frames)
+                return
+            elif isinstance(event, End):
+                if not self.finished:
+                    frames.append(self._conclude())
+                self.over = True
+        frames.append(frame)
+
+    def _decode(self, raw: bytes) -> Frame | None:
+        name, data = sse.parse(raw)
+        if data is None:
+            if raw.lstrip().startswith((b"{", b"[", b"<")):
+                raise MalformedError("the reply is not an event stream")
+            return Frame(raw)
+        try:
+            payload = json.loads(data)
+        except ValueError:
+            if data.strip() == b"[DONE]":
+                return Frame(self._dialect.end_marker or raw, [End()])
+            if not data.strip() or name in _KEEP_ALIVES:
+                return None  # It says nothing, and would crash the SDKs.
+            if name == b"error":
+                return Frame(raw, [errors.from_payload(data.decode(errors="replace"))])
+            raise MalformedError("an event is not JSON") from None
+        if name == b"error" or errors.inside(payload):
+            return Frame(raw, [errors.from_payload(payload)])
+        try:
+            return Frame(raw, self._decoder.decode(payload), payload)
+        except _WRONG_SHAPE:
+            raise MalformedError("an event has the wrong shape") from None
+
+    def _conclude(self) -> Frame:
+        if (finish := self._decoder.conclude(self._trusted)) is None:
+            raise MalformedError(
+                "the stream ended in the middle of a tool call"
+                if self._trusted
+                else "the stream has an end marker but no finish reason; "
+                "if this provider never sends one, set trust_end_marker"
+            )
+        self.pieces += 1
+        self.finished = True
+        return finish
+
+    def _stop(self, fault: ProviderError | MalformedError, frames: list[Frame]) -> None:
+        self.over = True
+        if self.finished:
+            frames.append(Frame(self._dialect.end_marker, [End()]))
+        else:
+            self._fault = fault

@@ -1,0 +1,88 @@
+"""Reading a client's request, and fitting it to a target."""
+
+from codecs import BOM_UTF8
+
+import msgspec
+from msgspec import Raw
+
+from proxy.config import Target
+from proxy.dialects import DIALECTS, json
+from proxy.dialects.base import members
+from proxy.model.api import Endpoint
+from proxy.model.failure import bad_request
+from proxy.model.request import Request
+
+MAX_DEPTH = 256
+_LONGEST_MODEL = 2048
+_SMALLEST_THINKING_BUDGET = 1024
+
+
+def parse(endpoint: Endpoint, body: bytes) -> Request:
+    body = body.removeprefix(BOM_UTF8)
+    fields = _split(body)
+    model = json.field(fields, "model")
+    if model is None or model == "":
+        raise bad_request("The request has no `model`.")
+    if not isinstance(model, str) or len(model) > _LONGEST_MODEL or not model.isprintable():
+        raise bad_request("`model` must be a string that names a model.")
+    stream = json.field(fields, "stream")
+    if not isinstance(stream, bool | None):
+        raise bad_request("`stream` must be true or false.")
+    return Request(endpoint, body, fields, model, stream=bool(stream) and endpoint.generates)
+
+
+def body_for(request: Request, target: Target) -> bytes:
+    """The client's own bytes, unless the target's settings change something."""
+    changes: dict[str, object] = {}
+    if target.model not in (None, request.model):
+        changes["model"] = target.model
+    if request.endpoint.generates:
+        if target.max_output_tokens:
+            changes |= _capped(request, target.max_output_tokens)
+        changes |= target.params
+    if not changes:
+        return request.body
+
+    fields = dict(request.fields)
+    for name, value in changes.items():
+        if value is None:
+            fields.pop(name, None)
+        else:
+            fields[name] = json.raw(value)
+    return json.join_object(fields)
+
+
+def _split(body: bytes) -> dict[str, Raw]:
+    too_deep = f"The request body nests deeper than {MAX_DEPTH} levels."
+    try:
+        if not body.isascii():
+            body.decode()
+        fields = json.split_object(body)
+    except UnicodeDecodeError as error:
+        raise bad_request(f"The request body is not UTF-8 JSON (byte {error.start}).") from None
+    except msgspec.ValidationError:
+        raise bad_request("The request body must be a JSON object.") from None
+    except ValueError as error:
+        reason = error if body.strip() else "it is empty"
+        raise bad_request(f"The request body is not valid JSON: {reason}.") from None
+    except RecursionError:
+        raise bad_request(too_deep) from None
+    if json.nests_deeper(body, MAX_DEPTH):
+        raise bad_request(too_deep)
+    return fields
+
+
+def _capped(request: Request, cap: int) -> dict[str, object]:
+    changes: dict[str, object] = {}
+    for name in DIALECTS[request.endpoint.api].output_limits:
+        asked = json.field(request.fields, name)
+        if isinstance(asked, int | float) and asked > cap:
+            changes[name] = cap
+
+    # A thinking budget must stay below the limit, or the cap would turn the request into a 400.
+    thinking = members(json.field(request.fields, "thinking"))
+    budget = thinking.get("budget_tokens")
+    if changes and isinstance(budget, int) and budget >= cap:
+        smaller = max(cap // 2, _SMALLEST_THINKING_BUDGET)
+        changes["thinking"] = {**thinking, "budget_tokens": smaller} if smaller < cap else None
+    return changes

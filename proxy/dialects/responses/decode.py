@@ -1,0 +1,128 @@
+"""Responses events to neutral events."""
+
+from proxy.dialects import errors, json, openai, sse
+from proxy.dialects.base import Json, MalformedError, count, members, string
+from proxy.dialects.history import text_of
+from proxy.model.failure import ProviderError
+from proxy.model.stream import (
+    End,
+    Finish,
+    Frame,
+    PartDelta,
+    PartEnd,
+    PartKind,
+    PartStart,
+    Start,
+    StreamEvent,
+)
+
+_KINDS = {"message": PartKind.TEXT, "reasoning": PartKind.REASONING}
+_CALL_INPUTS = ("arguments", "input", "action", "actions", "operation")
+
+
+class ResponsesDecoder:
+    def __init__(self) -> None:
+        self._response: Json = {}
+        self._kinds: dict[int, PartKind] = {}
+        self._ids: dict[str, int] = {}
+        self._streamed: set[int] = set()
+        self._done: dict[int, Json] = {}
+        self._sequence = -1
+
+    def decode(self, payload: Json) -> list[StreamEvent]:
+        self._sequence = count(payload.get("sequence_number"))
+        name = payload["type"]
+        if name.endswith(".delta"):
+            return self._delta(payload) if payload.get("delta") else []
+        match name:
+            case "response.created":
+                self._response = members(payload["response"])
+                return [Start()]
+            case "response.output_item.added":
+                return self._added(self._index(payload), payload["item"])
+            case "response.output_item.done":
+                return self._completed(self._index(payload), payload["item"])
+            case "response.completed" | "response.incomplete":
+                return self.terminal(payload["response"])
+            case "response.failed" | "response.error":
+                return [_failure(members(payload.get("response")) or payload)]
+        # A tool at work on the provider's side reports progress, which is life.
+        return [PartDelta(self._index(payload), PartKind.OTHER)] if "_call." in name else []
+
+    def terminal(self, response: Json) -> list[StreamEvent]:
+        """The whole response, which may hold items that no event announced."""
+        if response.get("status") == "failed" or response.get("error"):
+            return [_failure(response)]
+        events: list[StreamEvent] = []
+        for position, item in enumerate(response.get("output") or ()):
+            index = self._ids.get(string(item.get("id")), position)
+            if index not in self._done:
+                events += self._completed(index, item)
+        if usage := response.get("usage"):
+            events.append(openai.usage(usage, "input_tokens", "output_tokens"))
+        return [*events, Finish(string(response.get("status"))), End()]
+
+    def conclude(self, trusted: bool) -> Frame | None:
+        unfinished = (kind for index, kind in self._kinds.items() if index not in self._done)
+        if not trusted or PartKind.TOOL_CALL in unfinished:
+            return None
+        output = [item for _, item in sorted(self._done.items())]
+        finish = {
+            "type": "response.completed",
+            "sequence_number": self._sequence + 1,
+            "response": {**self._response, "status": "completed", "output": output},
+        }
+        return Frame(sse.named(finish), [Finish("completed")], finish)
+
+    def _index(self, payload: Json) -> int:
+        """llama.cpp leaves `output_index` out, and then only the item's id tells."""
+        if "output_index" in payload:
+            return count(payload["output_index"])
+        item_id = string(payload.get("item_id") or members(payload.get("item")).get("id"))
+        return self._ids.get(item_id, len(self._kinds))
+
+    def _delta(self, payload: Json) -> list[StreamEvent]:
+        index = self._index(payload)
+        self._streamed.add(index)
+        return [PartDelta(index, self._kinds.get(index, PartKind.TEXT), string(payload["delta"]))]
+
+    def _added(self, index: int, item: Json) -> list[StreamEvent]:
+        # Whatever has a call_id expects the client to run it and send back the result.
+        call_id = string(item.get("call_id"))
+        is_call = call_id or item["type"] == "function_call"
+        kind = PartKind.TOOL_CALL if is_call else _KINDS.get(item["type"], PartKind.OTHER)
+        self._kinds[index] = kind
+        if item_id := string(item.get("id")):
+            self._ids[item_id] = index
+        name = string(item.get("name")) or item["type"].removesuffix("_call")
+        return [PartStart(index, kind, call_id, name)]
+
+    def _completed(self, index: int, item: Json) -> list[StreamEvent]:
+        events = [] if index in self._kinds else self._added(index, item)
+        self._done[index] = item
+        kind = self._kinds[index]
+        if index not in self._streamed:
+            text = _call_input(item) if kind is PartKind.TOOL_CALL else text_of(item.get("content"))
+            if text or item.get("encrypted_content") or item.get("summary"):
+                events.append(PartDelta(index, kind, text))
+        return [*events, PartEnd(index)]
+
+
+def decode_answer(body: Json) -> list[StreamEvent]:
+    # A background response is queued, and has no output yet.
+    if not isinstance(body.get("output"), list) and body.get("status") not in ("failed", "queued"):
+        raise MalformedError("the answer has no output")
+    return ResponsesDecoder().terminal(body)
+
+
+def _call_input(item: Json) -> str:
+    value = next((item[key] for key in _CALL_INPUTS if item.get(key)), "")
+    return value if isinstance(value, str) else json.dumps(value).decode()
+
+
+def _failure(response: Json) -> ProviderError:
+    error = members(response.get("error")) or {"message": response.get("message")}
+    message = error.get("message") or "The response failed."
+    return errors.from_payload(
+        {"error_type": response.get("error_type"), **error, "message": message}
+    )

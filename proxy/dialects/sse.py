@@ -1,0 +1,84 @@
+"""Server-sent events: cutting a byte stream into them, reading one, and writing one."""
+
+import re
+from codecs import BOM_UTF8
+from typing import Any
+
+from proxy.dialects import json
+
+COMMENT = b": keep-alive\n"
+"""No blank line follows it: some clients parse JSON at every blank line, data or not."""
+
+# A CR at the very end may be half of a CRLF, so it waits for the next byte.
+_BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r)(?>\r\n|\n|\r(?!\Z))")
+
+
+class Framer:
+    """Cuts bytes into events, each with its closing blank line, and alters none of them."""
+
+    __slots__ = ("_buffer", "_has_cr")
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._has_cr = False
+
+    @property
+    def pending(self) -> int:
+        """The size of the event that is still arriving."""
+        return len(self._buffer)
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        buffer = self._buffer
+        self._has_cr = self._has_cr or b"\r" in chunk
+        if not buffer and not self._has_cr and chunk.find(b"\n\n") == len(chunk) - 2 >= 0:
+            return [chunk]
+
+        # Only new bytes are searched, so a huge event costs no more than its size.
+        position = max(len(buffer) - 3, 0)
+        buffer += chunk
+        events, start = [], 0
+        while (position := self._end_of_event(position)) > 0:
+            events.append(bytes(buffer[start:position]))
+            start = position
+        del buffer[:start]
+        return events
+
+    def flush(self) -> bytes:
+        """Whatever follows the last whole event."""
+        rest = bytes(self._buffer)
+        self._buffer.clear()
+        return rest
+
+    def _end_of_event(self, position: int) -> int:
+        if self._has_cr:
+            match = _BLANK_LINE.search(self._buffer, position)
+            return match.end() if match else 0
+        found = self._buffer.find(b"\n\n", position)
+        return found + 2 if found >= 0 else 0
+
+
+def without_bom(event: bytes) -> bytes:
+    """For a stream's first event, which the SDKs lose if a byte order mark leads it."""
+    return event.removeprefix(BOM_UTF8)
+
+
+def parse(event: bytes) -> tuple[bytes, bytes | None]:
+    """An event's name and data. A comment has no data."""
+    name, data = b"", []
+    for line in event.splitlines():
+        key, _, value = line.partition(b":")
+        if key == b"data":
+            data.append(value.removeprefix(b" "))
+        elif key == b"event":
+            name = value.removeprefix(b" ")
+    return name, b"\n".join(data) if data else None
+
+
+def unnamed(payload: dict[str, Any]) -> bytes:
+    return b"data: %b\n\n" % json.dumps(payload)
+
+
+def named(payload: dict[str, Any]) -> bytes:
+    """An event named after its `type`. Anthropic's SDKs skip an event with no name."""
+    name = str(payload.get("type")).encode("unicode_escape")
+    return b"event: %b\n%b" % (name, unnamed(payload))

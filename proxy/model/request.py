@@ -1,0 +1,44 @@
+"""A client's request, parsed no further than the proxy needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from msgspec import Raw
+from multidict import CIMultiDictProxy
+
+from proxy.model.api import Endpoint
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who is asking, and what they sent beside the body."""
+
+    headers: CIMultiDictProxy[str]
+    query: Mapping[str, str]
+    credentials: Mapping[str, str]
+    """The headers that hold the caller's own provider key. A client key is never among them."""
+    client: str | None = None
+    routes: tuple[str, ...] | None = None
+
+    def may_use(self, route: str) -> bool:
+        return self.routes is None or route in self.routes
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    endpoint: Endpoint
+    body: bytes
+    fields: Mapping[str, Raw]
+    """The top-level fields, each still the bytes that the client wrote."""
+    model: str
+    stream: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """How a conversation began, which is the same in each of its requests."""
+
+    system: str
+    first_message: str
+    answered: bool
+    """Whether the history holds anything from the assistant yet."""

@@ -1,0 +1,84 @@
+"""One vocabulary for the streams of every format.
+
+These are built for each event of each stream, so they are msgspec structs: a frozen dataclass
+costs several times as much to make.
+"""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from proxy.model.failure import ProviderError
+
+
+class PartKind(StrEnum):
+    TEXT = "text"
+    REASONING = "reasoning"
+    TOOL_CALL = "tool_call"
+    """A call for the client to run."""
+    OTHER = "other"
+    """Audio, a tool that the provider runs itself, or something newer than this code."""
+
+
+class Start(Struct, frozen=True):
+    """The opening, which a client must get exactly once."""
+
+
+class PartStart(Struct, frozen=True):
+    index: int
+    kind: PartKind
+    call_id: str = ""
+    name: str = ""
+
+
+class PartDelta(Struct, frozen=True):
+    """A piece of content. `text` is empty where the piece is not text, such as a signature."""
+
+    index: int
+    kind: PartKind
+    text: str = ""
+
+
+class PartEnd(Struct, frozen=True):
+    index: int
+
+
+class Usage(Struct, frozen=True):
+    """Tokens so far. The kinds do not overlap: `input` leaves out what the cache read or wrote."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Finish(Struct, frozen=True):
+    """The answer is complete, whatever happens to the connection now."""
+
+    reason: str
+
+
+class End(Struct, frozen=True):
+    """The format's end marker."""
+
+
+StreamEvent = Start | PartStart | PartDelta | PartEnd | Usage | Finish | End | ProviderError
+
+
+class Frame(Struct, frozen=True):
+    """One server-sent event: as it arrived, what it means, and its decoded JSON."""
+
+    raw: bytes
+    events: list[StreamEvent] = []
+    payload: dict[str, Any] = {}
+
+
+def is_content(event: StreamEvent) -> bool:
+    """Whether sending this commits the request to its target."""
+    match event:
+        case PartDelta() | Finish():
+            return True
+        case PartStart(kind=kind):
+            return kind in (PartKind.TOOL_CALL, PartKind.OTHER)
+    return False

@@ -1,0 +1,1 @@
+"""The decisions. Pure: time comes in as an argument."""

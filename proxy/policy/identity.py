@@ -1,0 +1,51 @@
+"""Which session a request belongs to."""
+
+import hashlib
+from collections.abc import Mapping
+
+from proxy.dialects import DIALECTS
+from proxy.model.failure import bad_request
+from proxy.model.request import Request
+from proxy.model.session import Session
+
+SESSION_HEADERS = (
+    "x-backstay-session",
+    "x-claude-code-session-id",
+    "session-id",
+    "x-opencode-session-id",
+    "x-session-id",
+    "x-session-affinity",
+)
+LONGEST_ID = 256
+
+
+def named_session(headers: Mapping[str, str], client: str | None) -> Session | None:
+    for name in SESSION_HEADERS:
+        if value := headers.get(name):
+            return Session(_scoped(client, _checked(name, value)))
+    return None
+
+
+def inferred_session(request: Request, client: str | None, caller: str) -> Session:
+    """`caller` is whatever tells one user from another. Only its hash is kept."""
+    conversation = DIALECTS[request.endpoint.api].conversation(request)
+    digest = hashlib.sha256()
+    for text in (caller, conversation.system, conversation.first_message):
+        data = text.encode(errors="surrogatepass")
+        digest.update(b"%d:%b" % (len(data), data))
+    session_id = _scoped(client, f"auto-{digest.hexdigest()[:24]}")
+    return Session(session_id, sticky=conversation.answered)
+
+
+def _checked(header: str, value: str) -> str:
+    data = value.encode(errors="surrogateescape")
+    if len(data) > LONGEST_ID:
+        raise bad_request(f"The session id in `{header}` is longer than {LONGEST_ID} bytes.")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("latin-1")  # As browsers and Node write a header.
+
+
+def _scoped(client: str | None, session_id: str) -> str:
+    return session_id if client is None else f"{client}:{session_id}"

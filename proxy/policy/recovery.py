@@ -1,0 +1,56 @@
+"""What to do after a failure, and what to tell the client when nothing is left to do."""
+
+import math
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from proxy.model.failure import Failure, ProxyError
+from proxy.model.failure import FailureKind as Kind
+
+_WORTH_REPEATING = {Kind.CONNECTION, Kind.SERVER, Kind.MALFORMED, Kind.RATE_LIMITED}
+_TRANSIENT = _WORTH_REPEATING | {Kind.TIMEOUT}
+_TARGETS_FAULT = _TRANSIENT | {Kind.ACCOUNT}
+
+
+class Recovery(Enum):
+    RETRY = auto()
+    NEXT_TARGET = auto()
+    REPORT = auto()
+    """This very failure is the client's answer."""
+
+
+def recover(
+    failure: Failure, *, committed: bool, primary: bool, attempts_left: bool, max_wait: float
+) -> Recovery:
+    if committed or failure.callers_key or failure.kind is Kind.FILTERED:
+        return Recovery.REPORT
+    if failure.kind is Kind.REQUEST and primary:
+        return Recovery.REPORT
+    if failure.kind in _WORTH_REPEATING and attempts_left and failure.wait <= max_wait:
+        return Recovery.RETRY
+    return Recovery.NEXT_TARGET
+
+
+def is_targets_fault(failure: Failure) -> bool:
+    """Whether another target's answer after this failure is a rescue."""
+    return failure.kind in _TARGETS_FAULT
+
+
+def reported(failure: Failure, *, committed: bool) -> ProxyError:
+    """The error for a failure that ended the request by itself."""
+    # A request sent again after a broken stream can still fall back, whatever broke it.
+    return _error(failure, retryable=committed and is_targets_fault(failure))
+
+
+def exhausted(failures: Sequence[Failure]) -> ProxyError:
+    """The error once every target has failed. It speaks of the first, which the client chose."""
+    helps = any(each.kind in _TRANSIENT and each.wait != math.inf for each in failures)
+    return _error(failures[0], retryable=helps and is_targets_fault(failures[0]))
+
+
+def _error(failure: Failure, *, retryable: bool) -> ProxyError:
+    headers = dict(failure.headers)
+    if 0 < failure.wait < math.inf:
+        headers.setdefault("retry-after", str(math.ceil(failure.wait)))
+    code = failure.code or f"upstream_{failure.kind}"
+    return ProxyError(failure.status, code, failure.message, retryable, headers, failure.body)

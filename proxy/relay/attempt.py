@@ -1,0 +1,183 @@
+"""One try at one target."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from aiohttp import ClientResponse
+
+from proxy.config import Config, Target
+from proxy.dialects import requests
+from proxy.dialects.base import MalformedError
+from proxy.dialects.replies import StreamReader, read_whole
+from proxy.model.failure import Failure, FailureKind, ProviderError
+from proxy.model.stream import Frame, Usage
+from proxy.model.turn import Outcome
+from proxy.policy import plan
+from proxy.relay.budget import Lease
+from proxy.relay.exchange import Exchange
+from proxy.relay.watchdog import Watchdog
+from proxy.upstream import faults, headers
+from proxy.upstream.pool import is_being_cancelled
+from proxy.upstream.provider import Upstream
+from proxy.upstream.refusals import EPILOGUE_SECONDS, judge, read_error, read_if_prompt
+
+
+class Attempt:
+    """Sends the request, and holds the reply back until it has content.
+
+    `commit` is awaited once, just before the first content goes to the client.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        exchange: Exchange,
+        target: Target,
+        upstream: Upstream,
+        commit: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._limits = config.limits
+        self._timeouts = config.timeouts_for(target)
+        self._exchange = exchange
+        self._target = target
+        self._upstream = upstream
+        self._on_commit = commit
+        self._watchdog = Watchdog()
+        self._lease = Lease(exchange.budget)
+        self._response: ClientResponse | None = None
+        self.committed = False
+
+    async def run(self, *, last: bool) -> Failure | None:
+        """Returns None if the client has the whole answer. However it ends, the upstream closes."""
+        name, seconds = plan.patience(self._exchange.request, self._timeouts, last=last)
+        try:
+            async with self._watchdog:
+                self._watchdog.allow(name, seconds)
+                return await self._converse()
+        except MalformedError as error:
+            failure = Failure(FailureKind.MALFORMED, str(error))
+        except faults.TRANSPORT_ERRORS as error:
+            if is_being_cancelled():
+                raise asyncio.CancelledError from error
+            failure = self._timed_out() if self._watchdog.expired else faults.describe(error)
+        finally:
+            self._lease.resize(0)
+            if self._response is not None:
+                self._response.close()
+        return replace(failure, message=f"Target '{self._target.name}' failed: {failure.message}.")
+
+    async def _converse(self) -> Failure | None:
+        request = self._exchange.request
+        self._response = response = await self._upstream.post(
+            request.endpoint.api,
+            request.endpoint.path,
+            requests.body_for(request, self._target),
+            self._exchange.caller,
+            self._timeouts.connect,
+        )
+        error: ProviderError | None
+        if response.status >= 300:
+            self._watchdog.pause()
+            error = await read_error(self._upstream, response)
+        elif request.stream:
+            error = await self._relay_stream(response)
+        else:
+            error = await self._relay_whole(response)
+        return judge(self._upstream, self._target, response, error) if error else None
+
+    async def _relay_whole(self, response: ClientResponse) -> ProviderError | None:
+        chunks: list[bytes] = []
+        while chunk := await response.content.readany():
+            chunks.append(chunk)
+            self._hold(self._lease.size + len(chunk))
+        body = b"".join(chunks)
+        events = read_whole(self._exchange.request.endpoint, body)
+        if error := next((each for each in events if isinstance(each, ProviderError)), None):
+            return error
+
+        await self._commit(response)
+        turn = self._exchange.turn
+        turn.usage = next((each for each in events if isinstance(each, Usage)), None)
+        turn.outcome = Outcome.OK
+        self._exchange.writer.answer(response.status, body)
+        return None
+
+    async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
+        reader = StreamReader(
+            self._exchange.request,
+            event_limit=self._limits.event,
+            trust_end_marker=self._upstream.settings.trust_end_marker,
+        )
+        frames = await self._await_content(response, reader)
+        if reader.pieces:
+            await self._commit(response)
+            await self._stream_on(response, reader, frames)
+        return reader.error()
+
+    async def _await_content(self, response: ClientResponse, reader: StreamReader) -> list[Frame]:
+        frames: list[Frame] = []
+        while not (reader.pieces or reader.over):
+            chunk = await response.content.readany()
+            self._hold(self._lease.size + len(chunk))
+            frames += reader.feed(chunk)
+        return frames
+
+    async def _stream_on(
+        self, response: ClientResponse, reader: StreamReader, frames: list[Frame]
+    ) -> None:
+        turn, writer, watchdog = self._exchange.turn, self._exchange.writer, self._watchdog
+        pieces = 0
+        while not reader.finished:
+            turn.usage = reader.usage
+            if reader.pieces > pieces:
+                pieces = reader.pieces
+                watchdog.pause()
+                await writer.send(frames)
+                watchdog.allow("idle", self._timeouts.idle)
+            elif frames:
+                await writer.send(frames)
+            if reader.over:
+                return
+            if reader.pending != self._lease.size:
+                self._lease.resize(reader.pending)
+            frames = reader.feed(await response.content.readany())
+        await self._epilogue(response, reader, frames)
+
+    async def _epilogue(
+        self, response: ClientResponse, reader: StreamReader, frames: list[Frame]
+    ) -> None:
+        """The answer is complete. Usage and the end marker may follow, but nothing can fail it."""
+        turn, loop = self._exchange.turn, asyncio.get_running_loop()
+        self._watchdog.pause()
+        turn.outcome, pieces, deadline = Outcome.OK, 0, 0.0
+        while True:
+            turn.usage = reader.usage
+            await self._exchange.writer.send(frames)
+            if reader.over:
+                break
+            if reader.pieces > pieces:
+                pieces = reader.pieces
+                deadline = loop.time() + min(self._timeouts.idle, EPILOGUE_SECONDS)
+            frames = reader.feed(await read_if_prompt(response, deadline))
+        if not response.content.is_eof():
+            # The connection goes back to the pool by itself if the body ends in time.
+            self._response = None
+            timer = loop.call_later(EPILOGUE_SECONDS, response.close)
+            response.content.on_eof(timer.cancel)
+
+    async def _commit(self, response: ClientResponse) -> None:
+        self._watchdog.pause()
+        self.committed = True
+        self._exchange.writer.pass_on(headers.for_client(response.headers))
+        await self._on_commit()
+
+    def _hold(self, size: int) -> None:
+        if size > self._limits.body:
+            raise MalformedError(f"its reply is over limits.body ({self._limits.body} bytes)")
+        self._lease.resize(size)
+
+    def _timed_out(self) -> Failure:
+        watchdog = self._watchdog
+        message = f"no content within timeouts.{watchdog.name} ({watchdog.seconds:g} s)"
+        return Failure(FailureKind.TIMEOUT, message, 504)

@@ -1,0 +1,64 @@
+"""A deadline that is cheap to move."""
+
+import asyncio
+import math
+from types import TracebackType
+from typing import Self
+
+
+class Watchdog:
+    """Like `asyncio.timeout`, but moving the deadline later only stores a number.
+
+    A stream moves it at every event, and setting a timer each time would cost more than parsing.
+    """
+
+    __slots__ = ("_alarm", "_alarm_at", "_deadline", "_loop", "_timeout", "name", "seconds")
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._timeout = asyncio.timeout(None)
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = self._deadline = math.inf
+        self.name = ""
+        self.seconds = 0.0
+
+    @property
+    def expired(self) -> bool:
+        return self._timeout.expired()
+
+    def allow(self, name: str, seconds: float) -> None:
+        """Set the deadline, counting from now."""
+        self.name, self.seconds = name, seconds
+        self._deadline = self._loop.time() + seconds
+        if self._deadline < self._alarm_at:
+            self._set_alarm()
+
+    def pause(self) -> None:
+        """Until the next `allow`. Time spent waiting on a client is not the provider's."""
+        self._deadline = math.inf
+
+    async def __aenter__(self) -> Self:
+        await self._timeout.__aenter__()
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.pause()
+        self._set_alarm()
+        await self._timeout.__aexit__(kind, error, traceback)
+
+    def _set_alarm(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_at = at = self._deadline
+        self._alarm = self._loop.call_at(at, self._ring) if at < math.inf else None
+
+    def _ring(self) -> None:
+        if self._deadline > self._alarm_at:
+            self._set_alarm()
+        elif not self.expired:
+            self._timeout.reschedule(0)

@@ -1,0 +1,150 @@
+"""The one writer to a client's socket."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from urllib.parse import quote
+
+from aiohttp import web
+from aiohttp.abc import AbstractStreamWriter
+
+from proxy.dialects import error_body, sse
+from proxy.dialects.base import Encoder
+from proxy.model.api import Api
+from proxy.model.failure import ProxyError
+from proxy.model.stream import Frame
+
+_STREAM_HEADERS = {
+    "content-type": "text/event-stream; charset=utf-8",
+    "cache-control": "no-cache, no-transform",
+    "x-accel-buffering": "no",
+}
+# Codex gives up after 300 s of comments. Real events bind the stream to an opening, so they
+# are used only when a silence nears that, or has lasted very many heartbeats.
+_LONGEST_ON_COMMENTS = 240.0
+_MOST_COMMENTS = 20
+_LAST_WORD_SECONDS = 5.0
+
+
+class ClientGoneError(Exception):
+    """Not a ClientError or an OSError, so that it can never be blamed on a provider."""
+
+
+def error_response(
+    api: Api, error: ProxyError, headers: Mapping[str, str] | None = None
+) -> web.Response:
+    headers = {**(headers or {}), **error.headers}
+    if not error.retryable:
+        headers["x-should-retry"] = "false"
+    body = error_body(api, error)
+    return web.Response(
+        status=error.status, body=body, content_type="application/json", headers=headers
+    )
+
+
+class Writer:
+    """Knows what the client has seen, so it alone sends heartbeats and the last word."""
+
+    def __init__(self, http: web.Request, api: Api) -> None:
+        self._http = http
+        self._api = api
+        self._loop = asyncio.get_running_loop()
+        self._headers: dict[str, str] = {}
+        self._response: web.StreamResponse | None = None
+        self._out: AbstractStreamWriter | None = None
+        self._encoder: Encoder
+        self._pulse: asyncio.Task[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._period = self._stall_limit = 0.0
+        self._wrote_at = self._event_at = self._loop.time()
+        self._blocked = False
+
+    @property
+    def status(self) -> int | None:
+        return self._response.status if self._response is not None else None
+
+    @property
+    def response(self) -> web.StreamResponse:
+        assert self._response is not None
+        return self._response
+
+    def note(self, name: str, value: object) -> None:
+        """Add an `x-backstay-` header, if the headers have not gone out."""
+        text = str(value)
+        self._headers[f"x-backstay-{name}"] = text if text.isprintable() else quote(text)
+
+    def pass_on(self, headers: Mapping[str, str]) -> None:
+        self._headers.update(headers)
+
+    def answer(self, status: int, body: bytes) -> None:
+        """The whole reply to an unstreamed request."""
+        self._response = web.Response(
+            status=status, body=body, content_type="application/json", headers=self._headers
+        )
+
+    def begin_stream(self, encoder: Encoder, *, heartbeat: float, stall_limit: float) -> None:
+        """From now on, a silence opens the stream and keeps it alive."""
+        self._encoder = encoder
+        self._period, self._stall_limit = heartbeat, stall_limit
+        self._wrote_at = self._event_at = self._loop.time()
+        self._timer = self._loop.call_later(heartbeat, self._check_pulse)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        """Returns when the client has room for more, which is what slows a provider down."""
+        self._wrote_at = self._loop.time()
+        data = b"".join([self._encoder.forward(frame) for frame in frames])
+        for frame in frames:
+            if frame.events:
+                self._event_at = self._wrote_at
+                break
+        self._blocked = True
+        try:
+            await (self._out or await self._open()).write(data)
+        except ConnectionError as error:
+            raise ClientGoneError from error
+        finally:
+            self._blocked = False
+
+    async def fail(self, error: ProxyError) -> web.StreamResponse:
+        """The last word: a status if there is still time for one, else an event."""
+        if self._out is None:
+            return error_response(self._api, error, self._headers)
+        with suppress(ConnectionError):
+            await self._out.write(self._encoder.error(error), drain=False)
+        if (transport := self._http.transport) and transport.get_write_buffer_size():
+            self.response.force_close()
+            self._loop.call_later(_LAST_WORD_SECONDS, transport.abort)
+        return self.response
+
+    def end_heartbeats(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._pulse:
+            self._pulse.cancel()
+
+    async def _open(self) -> AbstractStreamWriter:
+        # `prepare` never suspends here, so a heartbeat and the first content cannot both open.
+        self._response = web.StreamResponse(headers=self._headers | _STREAM_HEADERS)
+        self._out = out = await self._response.prepare(self._http)
+        assert out is not None
+        return out
+
+    def _check_pulse(self) -> None:
+        quiet = self._loop.time() - self._wrote_at
+        wait = self._period - quiet
+        if wait < 0.001:  # The loop's timers are no finer than this.
+            wait = self._period
+            if not self._blocked:
+                self._pulse = self._loop.create_task(self._beat())
+            elif quiet > self._stall_limit and self._http.transport:
+                self._http.transport.abort()  # A client that never reads has left, in effect.
+        self._timer = self._loop.call_later(wait, self._check_pulse)
+
+    async def _beat(self) -> None:
+        self._wrote_at = now = self._loop.time()
+        data = b""
+        patience = min(_LONGEST_ON_COMMENTS, _MOST_COMMENTS * self._period)
+        if now - self._event_at + self._period > patience:
+            data = self._encoder.heartbeat()
+        with suppress(ConnectionError):  # The handler is about to be cancelled for it.
+            await (self._out or await self._open()).write(data or sse.COMMENT, drain=False)

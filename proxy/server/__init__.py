@@ -1,0 +1,1 @@
+"""The aiohttp side: middleware that decides, and handlers that stay thin."""

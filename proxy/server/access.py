@@ -1,0 +1,72 @@
+"""Who may spend the operator's keys."""
+
+import hashlib
+from contextlib import suppress
+
+from aiohttp import web
+from yarl import URL
+
+from proxy.config import Config
+from proxy.config.address import is_loopback
+from proxy.model.failure import ProxyError
+from proxy.model.request import Caller
+
+_CREDENTIALS = ("x-backstay-key", "authorization", "x-api-key", "api-key")
+
+
+class Access:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        # Keys are looked up by digest, so timing can tell nothing about one.
+        self._clients = {client.digest: name for name, client in config.clients.items()}
+
+    def admit(self, http: web.Request) -> Caller:
+        """Identify the caller, or raise a 401 or 403."""
+        self.guard(http)
+        offered = {name: http.headers[name] for name in _CREDENTIALS if name in http.headers}
+        owners = {name: self._owner(value) for name, value in offered.items()}
+        own = {
+            name: value
+            for name, value in offered.items()
+            if not owners[name] and name != "x-backstay-key"
+        }
+        if not self._clients:
+            return Caller(http.headers, http.query, own)
+
+        client = next(filter(None, owners.values()), None)
+        if client is None:
+            problem = "The client key is not valid." if offered else "A client key is needed."
+            how = "Send it as `Authorization: Bearer KEY`, `x-api-key` or `x-backstay-key`."
+            challenge = {"www-authenticate": "Bearer"}
+            raise ProxyError(401, "invalid_api_key", f"{problem} {how}", headers=challenge)
+        return Caller(http.headers, http.query, own, client, self._config.clients[client].routes)
+
+    def guard(self, http: web.Request) -> None:
+        """With no client keys, any web page that the operator visits could call the proxy."""
+        if self._clients:
+            return
+        host = http.headers.get("host", "localhost").lower()
+        if self._config.listen.is_loopback and not _is_local(host):
+            raise ProxyError(
+                403,
+                "foreign_host",
+                "The Host header does not name this machine. To reach backstay by another name, "
+                "add `clients` to its config.",
+            )
+        origin = http.headers.get("origin")
+        own = (f"http://{host}", f"https://{host}")
+        if origin is not None and origin.lower() not in (*own, *self._config.allowed_origins):
+            message = "This Origin may not call backstay. Add it to `allowed_origins`."
+            raise ProxyError(403, "foreign_origin", message)
+
+    def _owner(self, value: str) -> str | None:
+        if not self._clients:
+            return None
+        key = value[7:].strip() if value[:7].lower() == "bearer " else value
+        return self._clients.get(hashlib.sha256(key.encode(errors="surrogateescape")).digest())
+
+
+def _is_local(host: str) -> bool:
+    with suppress(ValueError):
+        return is_loopback((URL(f"//{host}").host or "").removesuffix("."))
+    return False

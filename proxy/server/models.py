@@ -1,0 +1,67 @@
+"""`GET /v1/models`, in one shape that both vendors' SDKs read."""
+
+import asyncio
+
+from aiohttp import web
+
+from proxy.config import Config, Route, is_glob
+from proxy.dialects import json
+from proxy.dialects.base import Json
+from proxy.model.clock import Clock
+from proxy.model.request import Caller
+from proxy.server.access import Access
+from proxy.upstream.listing import model_names
+from proxy.upstream.provider import Upstreams
+
+_FRESH_FOR = 300.0
+_FAILED_FOR = 15.0
+
+
+class Catalogue:
+    def __init__(self, config: Config, access: Access, upstreams: Upstreams, clock: Clock) -> None:
+        self._config = config
+        self._access = access
+        self._upstreams = upstreams
+        self._clock = clock
+        self._cache: dict[str, tuple[float, list[str]]] = {}
+        self._locks = {name: asyncio.Lock() for name in config.providers}
+
+    async def list_models(self, http: web.Request) -> web.Response:
+        caller = self._access.admit(http)
+        routes = [route for route in self._config.routes if caller.may_use(route.name)]
+        found = await asyncio.gather(*(self._names(route, caller) for route in routes))
+        names = list(dict.fromkeys(name for each in found for name in each))
+        listing = {
+            "object": "list",
+            "data": [_entry(name) for name in names],
+            "has_more": False,
+            "first_id": names[0] if names else None,
+            "last_id": names[-1] if names else None,
+        }
+        return web.Response(body=json.dumps(listing), content_type="application/json")
+
+    async def _names(self, route: Route, caller: Caller) -> list[str]:
+        names = [pattern for pattern in route.model if not is_glob(pattern)]
+        if len(names) < len(route.model):
+            names += await self._listed_by(route.targets[0].provider, caller)
+        return [name for name in names if self._config.route_for(name) is route]
+
+    async def _listed_by(self, provider: str, caller: Caller) -> list[str]:
+        if self._config.providers[provider].forward_auth:
+            return await self._fetch(provider, caller)  # One caller's models are not another's.
+        async with self._locks[provider]:
+            until, names = self._cache.get(provider, (0.0, []))
+            if self._clock() >= until:
+                names = await self._fetch(provider, caller)
+                until = self._clock() + (_FRESH_FOR if names else _FAILED_FOR)
+                self._cache[provider] = until, names
+            return names
+
+    async def _fetch(self, provider: str, caller: Caller) -> list[str]:
+        return await model_names(self._upstreams[provider], caller, self._config.timeouts.connect)
+
+
+def _entry(name: str) -> Json:
+    openai = {"object": "model", "created": 0, "owned_by": "backstay"}
+    anthropic = {"type": "model", "created_at": "1970-01-01T00:00:00Z", "display_name": name}
+    return {"id": name, **openai, **anthropic}

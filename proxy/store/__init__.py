@@ -1,0 +1,16 @@
+"""What the proxy remembers about sessions."""
+
+from proxy.config import Config
+from proxy.model.clock import Clock
+from proxy.store.base import Store, StoreError
+from proxy.store.journal import Journal, MemoryJournal
+from proxy.store.local import LocalStore
+from proxy.store.sqlite import SqliteJournal
+from proxy.telemetry.events import Bus
+
+__all__ = ["Store", "StoreError", "build_store"]
+
+
+def build_store(config: Config, bus: Bus, clock: Clock) -> Store:
+    journal: Journal = MemoryJournal() if config.state == "memory" else SqliteJournal(config.state)
+    return LocalStore(config, journal, bus, clock)

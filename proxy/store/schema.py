@@ -1,0 +1,90 @@
+"""The SQLite file: its versions, and opening it without harming one that is not fit to use."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from proxy.store.base import StoreError
+from proxy.store.records import SessionRecord
+
+APPLICATION_ID = int.from_bytes(b"bkst")
+
+# The file's version is how many of these it has had. A released one is never edited.
+MIGRATIONS = ("CREATE TABLE sessions (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",)
+
+_SMALLEST_DATABASE = 512
+_DAMAGED = "is damaged, or is not a backstay state file; move it away to start afresh"
+
+
+def open_database(path: Path) -> tuple[sqlite3.Connection, dict[str, SessionRecord]]:
+    """Take the file for this process alone, at the current version, and read its sessions."""
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+        version, sessions = _inspect(path)
+        return _take(path, version), sessions
+    except StoreError as error:
+        problem = str(error)
+    except msgspec.MsgspecError:
+        problem = _DAMAGED
+    except sqlite3.Error as error:
+        problem = _explain(error)
+    except OSError as error:
+        problem = f"cannot be opened: {error.strerror}"
+    raise StoreError(f"The state file {path} {problem}.")
+
+
+def _inspect(path: Path) -> tuple[int, dict[str, SessionRecord]]:
+    if not path.is_file():
+        raise StoreError("is not a file; `state` must name a file, such as backstay.db")
+    if 0 < path.stat().st_size < _SMALLEST_DATABASE:
+        raise StoreError(_DAMAGED)
+    # Closing a writable connection would merge a leftover log into the file.
+    mode = "ro" if path.with_name(f"{path.name}-wal").exists() else "rw"
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=0)) as db:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version == 0 and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            return 0, {}
+        if db.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
+            raise StoreError(_DAMAGED)
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"is from a newer backstay (format {version}, and this one reads up to "
+                f"{len(MIGRATIONS)}); upgrade, or set `state` to another file"
+            )
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise StoreError(_DAMAGED)
+        decode = msgspec.json.Decoder(SessionRecord).decode
+        rows = db.execute("SELECT id, record FROM sessions")
+        return version, {session: decode(record) for session, record in rows}
+
+
+def _take(path: Path, version: int) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=0)
+    try:
+        db.executescript(f"""
+            PRAGMA locking_mode = EXCLUSIVE;
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL;
+            BEGIN EXCLUSIVE;
+            {"".join(MIGRATIONS[version:])}
+            PRAGMA application_id = {APPLICATION_ID};
+            PRAGMA user_version = {len(MIGRATIONS)};
+            COMMIT;
+        """)
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def _explain(error: sqlite3.Error) -> str:
+    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+            return "is locked by another process; stop that one, or set `state` to another file"
+        case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
+            return _DAMAGED
+    return f"cannot be opened: {error}"

@@ -1,0 +1,1 @@
+"""Metrics and logs, both fed by one stream of events."""

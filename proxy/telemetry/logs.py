@@ -1,0 +1,124 @@
+"""Structured logs: JSON lines, or aligned text on a terminal."""
+
+import logging
+import os
+import select
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+import structlog
+from structlog.typing import EventDict, Processor
+
+from proxy.model.text import printable
+from proxy.telemetry import events
+
+_BACKLOG = 20_000
+_BATCH_SECONDS = 0.02
+
+log = structlog.get_logger()
+
+
+def log_event(event: events.Event) -> None:
+    """One line a request, and one for each change to a session."""
+    match event:
+        case events.RequestFinished(turn=turn):
+            fields = msgspec.to_builtins(turn)
+            log.info(event.type, **{key: it for key, it in fields.items() if it is not None})
+        case events.SessionPinned() | events.SessionUnpinned():
+            log.info(event.type, **msgspec.to_builtins(event))
+
+
+@contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    """Set up this process's logs. A program that embeds the proxy sets up structlog itself."""
+    sink = _Sink(sys.stderr.fileno())
+    render: list[Processor] = [structlog.processors.JSONRenderer(separators=(",", ":"))]
+    if sys.stderr.isatty():
+        plain = structlog.dev.plain_traceback  # The rich one prints local variables, keys too.
+        render = [_escape, structlog.dev.ConsoleRenderer(exception_formatter=plain)]
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso"),
+            structlog.processors.format_exc_info,
+            *render,
+        ],
+        logger_factory=lambda *_: sink,
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
+    try:
+        yield
+    finally:
+        sink.close()
+
+
+def _escape(_logger: object, _level: str, entry: EventDict) -> EventDict:
+    for key, value in entry.items():
+        if isinstance(value, str):
+            lines = value.split("\n") if key == "exception" else [value]
+            entry[key] = "\n".join(map(printable, lines))
+    return entry
+
+
+class _LibraryLogs(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        if type(error).__module__ == "aiohttp.http_exceptions":
+            # Its text quotes the offending header, which may be a key.
+            log.warning("http.unreadable", error=type(error).__name__)
+        else:
+            log.warning("library", logger=record.name, message=record.getMessage(), exc_info=error)
+
+
+class _Sink:
+    """Writes from a thread, so that a reader that stalls cannot stall the requests."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._lines: deque[str] = deque()
+        self._dropped = 0
+        self._wake = threading.Event()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="logs", daemon=True)
+        self._thread.start()
+
+    def info(self, line: str) -> None:
+        if len(self._lines) >= _BACKLOG:
+            self._dropped += 1
+            return
+        self._lines.append(line)
+        if not self._wake.is_set():
+            self._wake.set()
+        if self._dropped and len(self._lines) < _BACKLOG // 2:
+            dropped, self._dropped = self._dropped, 0
+            log.warning("log.dropped", lines=dropped)
+
+    debug = warning = error = critical = info
+
+    def close(self) -> None:
+        self._closing.set()
+        self._wake.set()
+        self._thread.join(timeout=2)
+
+    def _run(self) -> None:
+        while self._lines or not self._closing.is_set():
+            self._wake.wait()
+            if not self._closing.wait(_BATCH_SECONDS):
+                self._wake.clear()
+            if batch := [self._lines.popleft() for _ in range(len(self._lines))]:
+                with suppress(OSError):  # Nobody is reading, so there is nobody to tell.
+                    self._write("\n".join(batch).encode(errors="backslashreplace") + b"\n")
+            if self._closing.is_set():
+                self._wake.set()
+
+    def _write(self, data: bytes) -> None:
+        while data:
+            try:
+                data = data[os.write(self._descriptor, data) :]
+            except BlockingIOError:
+                select.select([], [self._descriptor], [])

@@ -1,0 +1,123 @@
+"""Prometheus metrics. Every label comes from the config or from a closed set."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from proxy.config import Config, Route
+from proxy.model.failure import FailureKind
+from proxy.model.stream import Usage
+from proxy.model.turn import CancelCause, Outcome, Routing, Turn
+from proxy.telemetry import events
+
+NONE = "none"
+_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
+
+
+class Metrics:
+    def __init__(self, config: Config) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._routes = [route.name for route in config.routes]
+
+        # `labels` is slow, so each is cached. The label sets are bounded, and so are the caches.
+        self._requests = cache(
+            self._counter("requests", "Requests ended.", "route target routing outcome").labels
+        )
+        self._attempts = cache(
+            self._counter("attempts", "Tries at a target.", "route target result").labels
+        )
+        self._tokens = cache(
+            self._counter("tokens", "Tokens, as reported.", "client route target kind").labels
+        )
+        self._first_token = cache(
+            self._histogram("time_to_first_token", "From arrival to the first content.").labels
+        )
+        self._duration = cache(
+            self._histogram("request_duration", "From arrival to the last byte.").labels
+        )
+        self._rescues = self._counter(
+            "rescues", "Requests answered after a failure.", "route from_target to_target"
+        ).labels
+        self._pins = self._counter("pins", "Sessions pinned to a fallback.", "route").labels
+        self._cancellations = self._counter(
+            "cancellations", "Requests cancelled.", "route cause"
+        ).labels
+        self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route").labels
+        self._in_flight = self._gauge("requests_in_flight", "Requests being served now.", "")
+
+        for route in config.routes:
+            self._start_at_zero(route)
+
+    def on_event(self, event: events.Event) -> None:
+        match event:
+            case events.RequestStarted():
+                self._in_flight.inc()
+            case events.RequestFinished(turn=turn):
+                self._in_flight.dec()
+                self._finished(turn)
+            case events.AttemptEnded():
+                self._attempts(event.route, event.target, event.result).inc()
+            case events.SessionRescued():
+                self._rescues(event.route, event.from_target, event.to_target).inc()
+            case events.SessionPinned():
+                self._pins(event.route).inc()
+
+    def set_pinned(self, counts: Mapping[str, int]) -> None:
+        """Pins lapse with no event, so they are counted at each scrape."""
+        for route in self._routes:
+            self._pinned(route).set(counts.get(route, 0))
+
+    def _finished(self, turn: Turn) -> None:
+        route, target = turn.route or NONE, turn.target or NONE
+        self._requests(route, target, turn.routing or NONE, turn.outcome).inc()
+        self._duration(route, target).observe(turn.duration)
+        if turn.time_to_first_token is not None:
+            self._first_token(route, target).observe(turn.time_to_first_token)
+        if turn.cancelled_by:
+            self._cancellations(route, turn.cancelled_by).inc()
+        if turn.usage:
+            for kind in Usage.__struct_fields__:
+                counter = self._tokens(turn.client or NONE, route, target, kind)
+                if tokens := getattr(turn.usage, kind):
+                    counter.inc(tokens)
+
+    def _start_at_zero(self, route: Route) -> None:
+        """`increase()` misses the event that creates a series, and these events are rare."""
+        self._pins(route.name)
+        for cause in CancelCause:
+            self._cancellations(route.name, cause)
+        self._requests(route.name, NONE, NONE, Outcome.FAILED)
+        for target in route.targets:
+            usual = Routing.PRIMARY if target is route.targets[0] else Routing.RESCUED
+            for outcome in (Outcome.OK, Outcome.INTERRUPTED):
+                self._requests(route.name, target.name, usual, outcome)
+            for result in ("ok", "cancelled", *FailureKind):
+                self._attempts(route.name, target.name, result)
+            for other in route.targets:
+                if other is not target:
+                    self._rescues(route.name, target.name, other.name)
+
+    def _counter(self, name: str, meaning: str, labels: str) -> Counter:
+        return Counter(f"backstay_{name}", meaning, labels.split(), registry=self.registry)
+
+    def _gauge(self, name: str, meaning: str, labels: str) -> Gauge:
+        return Gauge(f"backstay_{name}", meaning, labels.split(), registry=self.registry)
+
+    def _histogram(self, name: str, meaning: str) -> Histogram:
+        return Histogram(
+            f"backstay_{name}_seconds",
+            meaning,
+            ("route", "target"),
+            registry=self.registry,
+            buckets=_SECONDS,
+        )

@@ -1,0 +1,64 @@
+"""Connections to providers."""
+
+import asyncio
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+from weakref import WeakSet
+
+import aiohttp
+from aiohttp.connector import Connection
+
+_reused: ContextVar[bool] = ContextVar("reused", default=False)
+
+
+class Pool:
+    """Shared by all providers. It keeps no cookies, follows no redirects and has no size limit."""
+
+    def __init__(self) -> None:
+        self._pooled = _session(_Connector(limit=0))
+        self._single_use = _session(_Connector(limit=0, force_close=True))
+
+    async def send(self, method: str, url: Any, **options: Any) -> aiohttp.ClientResponse:
+        _reused.set(False)
+        try:
+            return await self._pooled.request(method, url, allow_redirects=False, **options)
+        except aiohttp.ClientConnectionError:
+            # A provider may close an idle connection just as it is picked up. That is no outage.
+            if not _reused.get() or is_being_cancelled():
+                raise
+        return await self._single_use.request(method, url, allow_redirects=False, **options)
+
+    async def close(self) -> None:
+        await self._pooled.close()
+        await self._single_use.close()
+
+
+def is_being_cancelled() -> bool:
+    """Whether this task was asked to stop, even if a library turned that into an error."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+class _Connector(aiohttp.TCPConnector):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._used: WeakSet[object] = WeakSet()
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        _reused.set(connection.protocol in self._used)
+        self._used.add(connection.protocol)
+        if connection.transport:
+            connection.add_callback(partial(_drop_unsent, connection.transport))
+        return connection
+
+
+def _drop_unsent(transport: asyncio.Transport) -> None:
+    """An orderly close would first finish uploading a request that nobody wants any more."""
+    if not transport.is_closing() and transport.get_write_buffer_size():
+        transport.abort()
+
+
+def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
