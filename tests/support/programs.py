@@ -1,0 +1,16 @@
+"""Programs that some tests need and pip cannot install."""
+
+import os
+import shutil
+
+import pytest
+
+
+def require(name):
+    """The program's path. Without it the test is skipped, except in CI, where it fails."""
+    if path := shutil.which(name):
+        return path
+    reason = f"{name} is not on the PATH"
+    if os.environ.get("CI"):
+        pytest.fail(f"{reason}, and CI may skip nothing", pytrace=False)
+    pytest.skip(reason)
