@@ -85,7 +85,7 @@ class StreamReader:
         try:
             # An event that lacks only its blank line is whole, if its JSON is.
             if sse.parse(rest)[1]:
-                self._read(rest.rstrip(b"\r\n") + b"\n\n", frames)
+                self._read(sse.closed(rest), frames)
             elif error := errors.inside(json.loads(rest)):
                 self._stop(error, frames)
         except (MalformedError, ValueError):
@@ -128,7 +128,8 @@ class StreamReader:
             payload = json.loads(data)
         except ValueError:
             if data.strip() == b"[DONE]":
-                return Frame(self._dialect.end_marker or raw, [End()])
+                marker = self._dialect.end_marker
+                return Frame(marker if marker.startswith(b"event:") else raw, [End()])
             if not data.strip() or name in _KEEP_ALIVES:
                 return None  # It says nothing, and would crash the SDKs.
             if name == b"error":

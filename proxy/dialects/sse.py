@@ -57,6 +57,11 @@ class Framer:
         return found + 2 if found >= 0 else 0
 
 
+def closed(event: bytes) -> bytes:
+    """For a stream's last event, which may lack its blank line."""
+    return event if event.endswith((b"\r\r", b"\n\r")) else event.rstrip(b"\r\n") + b"\n\n"
+
+
 def without_bom(event: bytes) -> bytes:
     """For a stream's first event, which the SDKs lose if a byte order mark leads it."""
     return event.removeprefix(BOM_UTF8)

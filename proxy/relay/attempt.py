@@ -130,13 +130,14 @@ class Attempt:
         pieces = 0
         while not reader.finished:
             turn.usage = reader.usage
-            if reader.pieces > pieces:
-                pieces = reader.pieces
+            if frames:
                 watchdog.pause()
                 await writer.send(frames)
-                watchdog.allow("idle", self._timeouts.idle)
-            elif frames:
-                await writer.send(frames)
+                if reader.pieces > pieces:
+                    pieces = reader.pieces
+                    watchdog.allow("idle", self._timeouts.idle)
+                else:
+                    watchdog.resume()
             if reader.over:
                 return
             if reader.pending != self._lease.size:

@@ -12,15 +12,13 @@ class Watchdog:
     A stream moves it at every event, and setting a timer each time would cost more than parsing.
     """
 
-    __slots__ = ("_alarm", "_alarm_at", "_deadline", "_loop", "_timeout", "name", "seconds")
-
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._timeout = asyncio.timeout(None)
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = self._deadline = math.inf
         self.name = ""
-        self.seconds = 0.0
+        self.seconds = self._left = 0.0
 
     @property
     def expired(self) -> bool:
@@ -28,14 +26,17 @@ class Watchdog:
 
     def allow(self, name: str, seconds: float) -> None:
         """Set the deadline, counting from now."""
-        self.name, self.seconds = name, seconds
-        self._deadline = self._loop.time() + seconds
-        if self._deadline < self._alarm_at:
-            self._set_alarm()
+        self.name, self.seconds, self._left = name, seconds, seconds
+        self.resume()
 
     def pause(self) -> None:
-        """Until the next `allow`. Time spent waiting on a client is not the provider's."""
-        self._deadline = math.inf
+        """Time spent waiting on a client is not the provider's."""
+        self._left, self._deadline = self._deadline - self._loop.time(), math.inf
+
+    def resume(self) -> None:
+        self._deadline = self._loop.time() + self._left
+        if self._deadline < self._alarm_at:
+            self._set_alarm()
 
     async def __aenter__(self) -> Self:
         await self._timeout.__aenter__()

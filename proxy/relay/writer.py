@@ -6,7 +6,7 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from aiohttp import web
-from aiohttp.abc import AbstractStreamWriter
+from aiohttp.http import StreamWriter
 
 from proxy.dialects import error_body, sse
 from proxy.dialects.base import Encoder
@@ -51,7 +51,7 @@ class Writer:
         self._loop = asyncio.get_running_loop()
         self._headers: dict[str, str] = {}
         self._response: web.StreamResponse | None = None
-        self._out: AbstractStreamWriter | None = None
+        self._out: StreamWriter | None = None
         self._encoder: Encoder
         self._pulse: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -122,11 +122,12 @@ class Writer:
         if self._pulse:
             self._pulse.cancel()
 
-    async def _open(self) -> AbstractStreamWriter:
+    async def _open(self) -> StreamWriter:
         # `prepare` never suspends here, so a heartbeat and the first content cannot both open.
         self._response = web.StreamResponse(headers=self._headers | _STREAM_HEADERS)
-        self._out = out = await self._response.prepare(self._http)
-        assert out is not None
+        out = await self._response.prepare(self._http)
+        assert isinstance(out, StreamWriter)
+        self._out = out
         return out
 
     def _check_pulse(self) -> None:

@@ -5,14 +5,14 @@ from aiohttp.typedefs import Handler
 
 
 def allow_origins(app: web.Application, origins: tuple[str, ...]) -> None:
-    def allowed(http: web.Request) -> bool:
-        return http.headers.get("origin", "").lower() in origins
+    def allowed(request: web.Request) -> bool:
+        return request.headers.get("origin", "").lower() in origins
 
     @web.middleware
-    async def preflight(http: web.Request, handler: Handler) -> web.StreamResponse:
-        if http.method != "OPTIONS" or not allowed(http):
-            return await handler(http)
-        asked = http.headers.get("access-control-request-headers", "")
+    async def preflight(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.method != "OPTIONS" or not allowed(request):
+            return await handler(request)
+        asked = request.headers.get("access-control-request-headers", "")
         headers = {
             "access-control-allow-methods": "GET, POST",
             "access-control-allow-headers": asked if asked.isprintable() else "",
@@ -21,11 +21,11 @@ def allow_origins(app: web.Application, origins: tuple[str, ...]) -> None:
         }
         return web.Response(status=204, headers=headers)
 
-    async def expose(http: web.Request, response: web.StreamResponse) -> None:
-        if allowed(http):
+    async def expose(request: web.Request, response: web.StreamResponse) -> None:
+        if allowed(request):
             names = ", ".join(name for name in response.headers if name.islower())
             response.headers["access-control-expose-headers"] = names
-            response.headers["access-control-allow-origin"] = http.headers["origin"]
+            response.headers["access-control-allow-origin"] = request.headers["origin"]
         response.headers.add("vary", "Origin")
 
     if origins:

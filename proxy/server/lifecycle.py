@@ -45,9 +45,10 @@ class Lifecycle:
 
     def middleware(self) -> Middleware:
         @web.middleware
-        async def lifecycle(http: web.Request, handler: Handler) -> web.StreamResponse:
-            endpoint = MODEL_PATHS.get(http.path) if http.method == "POST" else None
-            return await (self._serve(http, endpoint, handler) if endpoint else handler(http))
+        async def lifecycle(request: web.Request, handler: Handler) -> web.StreamResponse:
+            if request.method == "POST" and (endpoint := MODEL_PATHS.get(request.path)):
+                return await self._serve(request, endpoint, handler)
+            return await handler(request)
 
         return lifecycle
 

@@ -14,26 +14,28 @@ MODEL_PATHS = {f"{prefix}/{each.path}": each for prefix in PREFIXES for each in 
 LISTING_PATHS = tuple(f"{prefix}/models" for prefix in PREFIXES)
 
 
-def callers_format(http: web.Request) -> Api:
-    if endpoint := MODEL_PATHS.get(http.path):
+def callers_format(request: web.Request) -> Api:
+    if endpoint := MODEL_PATHS.get(request.path):
         return endpoint.api
-    anthropic = "anthropic-version" in http.headers or "x-api-key" in http.headers
+    anthropic = "anthropic-version" in request.headers or "x-api-key" in request.headers
     return Api.MESSAGES if anthropic else Api.CHAT
 
 
 @web.middleware
-async def errors_in_callers_format(http: web.Request, handler: Handler) -> web.StreamResponse:
+async def errors_in_callers_format(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
-        if http.match_info.http_exception:
-            raise _not_served(http)
-        return await handler(http)
+        if request.match_info.http_exception:
+            raise _not_served(request)
+        return await handler(request)
     except ProxyError as error:
-        return error_response(callers_format(http), error)
+        return error_response(callers_format(request), error)
 
 
-def _not_served(http: web.Request) -> ProxyError:
-    if http.headers.get("upgrade", "").lower() == "websocket":
+def _not_served(request: web.Request) -> ProxyError:
+    if request.headers.get("upgrade", "").lower() == "websocket":
         return ProxyError(426, "websocket_unsupported", "backstay has no WebSocket API; use HTTP.")
-    hint = " Use POST." if http.path in MODEL_PATHS else ""
-    message = f"backstay does not serve {http.method} {shorten(http.rel_url.raw_path, 200)}.{hint}"
+    hint = " Use POST." if request.path in MODEL_PATHS else ""
+    message = (
+        f"backstay does not serve {request.method} {shorten(request.rel_url.raw_path, 200)}.{hint}"
+    )
     return ProxyError(404, "not_found", message)

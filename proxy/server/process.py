@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import structlog
 from aiohttp import web
 
 from proxy.config import Address, Config
@@ -20,6 +21,8 @@ FLIGHTS = web.AppKey("flights", Flights)
 
 _BACKLOG = 2048
 _MOST_FILES = 1 << 20
+
+log = structlog.get_logger()
 
 
 class ListenError(Exception):
@@ -88,6 +91,7 @@ async def serve(
 
 async def _drain(flights: Flights, delay: float, seconds: float) -> None:
     flights.ready = False
+    log.info("draining", requests=len(flights))
     await asyncio.sleep(delay)
     # The port stays open, so that a late request gets an error that its client retries.
     await flights.drain(seconds)

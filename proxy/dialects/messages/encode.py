@@ -87,7 +87,7 @@ class MessagesEncoder:
         if self._opened:
             return b""
         self._opened = True
-        message = {
+        message: Json = {
             "id": self._id,
             "type": "message",
             "role": "assistant",

@@ -1,0 +1,66 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from proxy.simulator import Simulator
+from tests.support.formats import FORMATS
+from tests.support.rig import in_process, real_process
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """Nothing goes through the developer's egress proxy, or into their state folder."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.fixture(params=FORMATS, ids=lambda each: each.name)
+def api(request):
+    return request.param
+
+
+@pytest.fixture(params=[True, False], ids=["streamed", "unstreamed"])
+def stream(request):
+    return request.param
+
+
+@pytest.fixture
+async def a():
+    """The primary."""
+    async with Simulator("A").serving() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+async def b():
+    """The fallback."""
+    async with Simulator("B").serving() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+async def start(a, b, aiohttp_server):
+    """Starts the proxy in this process, in front of A and B, with a clock that the test moves."""
+    async with in_process(a, b, aiohttp_server) as starter:
+        yield starter
+
+
+@pytest.fixture
+async def launch(a, b, tmp_path):
+    """Like `start`, but runs `backstay serve`."""
+    async with real_process(a, b, tmp_path) as starter:
+        yield starter

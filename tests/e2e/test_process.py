@@ -1,0 +1,96 @@
+"""Starting and stopping."""
+
+import asyncio
+import sys
+
+import psutil
+import pytest
+from yarl import URL
+
+from proxy.simulator import Reply
+from tests.support.formats import CHAT
+from tests.support.process import backstay
+from tests.support.rig import FROM_A, read_until
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads another process's limits")
+
+
+async def test_a_port_in_use_is_one_clear_line(launch, tmp_path):
+    address = f"127.0.0.1:{URL((await launch()).url).port}"
+    second = await backstay("serve", "--listen", address, folder=tmp_path)
+    assert (second.code, second.err.count("\n")) == (1, 1)
+    assert f"Cannot listen on {address}: address already in use" in second.err
+
+
+async def test_a_second_process_is_refused_the_state_file(launch, tmp_path):
+    proxy = await launch()
+    second = await backstay("serve", "--listen", "0", folder=tmp_path)
+    assert (second.code, second.err.count("\n")) == (1, 1)
+    assert "state.db is locked by another process" in second.err
+    assert (await proxy.ask(CHAT)).text == FROM_A
+
+
+async def test_a_damaged_state_file_is_one_clear_line(launch, tmp_path):
+    await (await launch()).process.kill()
+    (tmp_path / "state.db-wal").unlink()
+    (tmp_path / "state.db").write_text("notes " * 500)
+    result = await backstay("serve", "--listen", "0", folder=tmp_path)
+    assert (result.code, result.err.count("\n"), "is damaged" in result.err) == (1, 1, True)
+    assert (tmp_path / "state.db").read_text() == "notes " * 500
+
+
+@linux_only
+async def test_the_soft_limit_on_open_files_is_raised(launch):
+    proxy = await launch(wrapper=["sh", "-c", 'ulimit -Sn 256 && exec "$@"', "sh"])
+    soft, hard = psutil.Process(proxy.process.child.pid).rlimit(psutil.RLIMIT_NOFILE)
+    assert soft == hard > 256
+
+
+@linux_only
+async def test_running_out_of_descriptors_is_a_503_and_no_targets_failure(launch, a, b):
+    proxy = await launch()
+    assert await proxy.metric("attempts_total") == 0  # This leaves the client a connection.
+    process = psutil.Process(proxy.process.child.pid)
+    limits = process.rlimit(psutil.RLIMIT_NOFILE)
+    process.rlimit(psutil.RLIMIT_NOFILE, (3, limits[1]))
+    async with proxy.post(CHAT) as response:
+        assert (response.status, "open files" in await response.text()) == (503, True)
+    process.rlimit(psutil.RLIMIT_NOFILE, limits)
+    assert await proxy.metric("attempts_total", result="connection") == 0
+    assert (await proxy.ask(CHAT)).text == FROM_A
+
+
+async def test_sigterm_lets_one_stream_finish_and_tells_another_to_retry(launch, a, api):
+    gate = asyncio.Event()
+    a.script(Reply(after=3, gate=gate), Reply(after=3, fault="hang"))
+    proxy = await launch(timeouts={"drain": 1})
+    finishing, endless = await proxy.post(api), await proxy.post(api)
+    await read_until(endless, "comes")
+    proxy.process.child.terminate()
+    await proxy.logged("draining")
+    assert (await proxy.http.get(f"{proxy.url}/readyz")).status == 503
+    assert (await proxy.post(api)).status == 503
+    gate.set()
+    assert "today." in await finishing.text()
+    assert "shutting down. (try again later)" in await endless.text()
+    assert await proxy.process.child.wait() == 0
+    assert (await proxy.turn(3))["cancelled_by"] == "shutdown"
+
+
+async def test_requests_are_still_served_during_the_drain_delay(launch):
+    proxy = await launch(timeouts={"drain_delay": 600})
+    assert (await proxy.http.get(f"{proxy.url}/readyz")).status == 200
+    proxy.process.child.terminate()
+    await proxy.logged("draining")
+    assert (await proxy.http.get(f"{proxy.url}/readyz")).status == 503
+    assert (await proxy.http.get(f"{proxy.url}/healthz")).status == 200
+    assert (await proxy.ask(CHAT)).text == FROM_A
+    proxy.process.child.terminate()  # A second signal cuts the wait short.
+    assert await proxy.process.child.wait() == 0
+
+
+async def test_a_session_id_stays_text_in_the_log(launch):
+    proxy = await launch()
+    await proxy.text(CHAT, session='"\u202e\x9b31m')
+    assert (await proxy.turn())["session"] == '"\u202e\x9b31m'
+    assert proxy.process.stderr.isascii()

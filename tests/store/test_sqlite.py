@@ -1,0 +1,79 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from proxy.model.session import Rescue
+from proxy.store import StoreError
+from proxy.store.schema import MIGRATIONS
+
+RESCUE = Rescue("b", by_primary=False, pinned_to=None)
+
+
+def execute(path, sql):
+    with closing(sqlite3.connect(path)) as db, db:
+        return db.execute(sql).fetchall()
+
+
+async def test_counts_and_pins_outlive_the_process(opened, state):
+    async with opened() as store:
+        for session in ["pinned"] * 4 + ["é'; --"]:
+            await store.record_rescue(session, "main", RESCUE)
+    async with opened() as store:
+        assert (await store.standing("pinned", "main")).pinned_to == "b"
+        assert await store.record_rescue("é'; --", "main", RESCUE) == 2
+    assert execute(state, "PRAGMA user_version") == [(len(MIGRATIONS),)]
+    assert state.stat().st_mode & 0o077 == 0
+
+
+async def test_a_pin_ends_for_good_when_its_target_leaves_the_config(opened):
+    async with opened(sticky={"threshold": 1}) as store:
+        await store.record_rescue("s", "main", RESCUE)
+    for targets in ("ac", "ab"):
+        async with opened(targets) as store:
+            assert (await store.standing("s", "main")).pin is None
+
+
+async def test_a_forgotten_session_leaves_the_file(opened, state):
+    async with opened(sessions={"max": 1}) as store:
+        for session in "xy":
+            await store.record_rescue(session, "main", RESCUE)
+    assert execute(state, "SELECT id FROM sessions") == [("y",)]
+
+
+DAMAGE = {
+    "text": (lambda path: path.write_text("notes " * 500), "damaged"),
+    "one byte": (lambda path: path.write_text("x"), "damaged"),
+    "cut short": (lambda path: path.write_bytes(path.read_bytes()[:5000]), "damaged"),
+    "a bad record": (lambda path: execute(path, "UPDATE sessions SET record = '{'"), "damaged"),
+    "another program's": (
+        lambda path: execute(path, "PRAGMA application_id = 7"),
+        "not a backstay",
+    ),
+    "newer": (lambda path: execute(path, "PRAGMA user_version = 99"), "newer backstay"),
+}
+
+
+@pytest.mark.parametrize("case", DAMAGE)
+async def test_a_file_that_is_not_fit_is_refused_and_left_as_it_is(opened, state, case):
+    damage, words = DAMAGE[case]
+    async with opened() as store:
+        await store.record_rescue("s", "main", RESCUE)
+    damage(state)
+    before = state.read_bytes()
+    with pytest.raises(StoreError, match=words):
+        async with opened():
+            pass
+    assert (state.read_bytes(), list(state.parent.iterdir())) == (before, [state])
+
+
+async def test_a_failing_disk_costs_no_rescue_and_loses_nothing(opened, monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    async with opened(sticky={"threshold": 1}) as store:
+        with monkeypatch.context() as patch:
+            patch.setattr("proxy.store.sqlite.SqliteJournal._write", full)
+            assert await store.record_rescue("s", "main", RESCUE) == 1
+    async with opened() as store:
+        assert (await store.standing("s", "main")).pinned_to == "b"

@@ -1,0 +1,127 @@
+"""A running proxy with the means to call it, in this process or as the real one."""
+
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+import structlog
+from prometheus_client.parser import text_string_to_metric_families
+
+from proxy.app import create_app
+from proxy.config import parse_config
+from tests.support.log import Log
+from tests.support.process import running
+
+FROM_A = "This answer comes from A today."
+FROM_B = "This answer comes from B today."
+KEY_A, KEY_B = "sk-alpha-0123456789", "sk-beta-0123456789"
+
+
+def config_for(a, b, *, provider_a=(), provider_b=(), target_a=(), target_b=(), **settings):
+    """Route `main` takes every model to A, then B. Each gets one attempt unless `retry` is set."""
+    every = ["chat", "responses", "messages"]
+    targets = [{"provider": "a", **dict(target_a)}, {"provider": "b", **dict(target_b)}]
+    return {
+        "providers": {
+            "a": {"api": every, "base_url": a.url, "api_key": KEY_A, **dict(provider_a)},
+            "b": {"api": every, "base_url": b.url, "api_key": KEY_B, **dict(provider_b)},
+        },
+        "routes": [{"name": "main", "model": "*", "targets": targets}],
+        "retry": {"attempts": 1},
+        **settings,
+    }
+
+
+@dataclass
+class FakeClock:
+    now: float = 1_800_000_000.0
+
+    def __call__(self):
+        return self.now
+
+
+class Rig:
+    def __init__(self, url, log, http, clock=None):
+        self.url, self.process, self.http, self.clock = url, log, http, clock
+        self.logged, self.lines, self.turn = log.logged, log.lines, log.turn
+
+    def post(self, api, *turns, stream=True, session="s", headers=None, **fields):
+        """A plain HTTP request. Await it, or enter it."""
+        body = api.body(*turns, stream=stream, **fields)
+        return self.http.post(self.url + api.path, json=body, headers=_headers(session, headers))
+
+    async def text(self, api, *turns, **options):
+        async with self.post(api, *turns, **options) as response:
+            return await response.text()
+
+    async def ask(self, api, *turns, session="s", headers=None, **options):
+        """A request through the format's official SDK."""
+        return await api.ask(self.url, *turns, headers=_headers(session, headers), **options)
+
+    async def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        async with self.http.get(f"{self.url}/metrics") as response:
+            families = text_string_to_metric_families(await response.text())
+        samples = [s for each in families for s in each.samples if s.name == f"backstay_{name}"]
+        return sum(each.value for each in samples if labels.items() <= each.labels.items())
+
+
+def _headers(session, others):
+    return {**({"x-backstay-session": session} if session else {}), **(others or {})}
+
+
+def results(turn):
+    return [(attempt["target"], attempt["result"]) for attempt in turn["attempts"]]
+
+
+async def read_until(response, marker):
+    """Reads a stream until `marker` has arrived, and returns all of it so far."""
+    text = b""
+    while marker.encode() not in text:
+        more = await response.content.readany()
+        assert more, f"the stream ended before {marker!r}: {text!r}"
+        text += more
+    return text.decode()
+
+
+def _client():
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+    )
+
+
+@asynccontextmanager
+async def in_process(a, b, aiohttp_server):
+    log, servers = Log(), []
+
+    def capture(_logger, level, line):
+        log.record({**line, "level": level})
+        raise structlog.DropEvent
+
+    async def start(**settings):
+        clock = FakeClock()
+        config = parse_config({"state": "memory", **config_for(a, b, **settings)})
+        servers.append(await aiohttp_server(create_app(config, clock=clock)))
+        return Rig(str(servers[-1].make_url("")), log, http, clock)
+
+    structlog.configure(processors=[structlog.processors.format_exc_info, capture])
+    try:
+        async with _client() as http:
+            yield start
+    finally:
+        for server in servers:
+            await server.close()
+        structlog.reset_defaults()
+    assert not log.lines("request.crashed") + log.lines("listener.failed")
+
+
+@asynccontextmanager
+async def real_process(a, b, folder):
+    async with AsyncExitStack() as stack, _client() as http:
+
+        async def launch(*, env=None, wrapper=(), **settings):
+            serving = running(config_for(a, b, **settings), folder, env=env, wrapper=wrapper)
+            process = await stack.enter_async_context(serving)
+            return Rig(process.url, process, http)
+
+        yield launch
