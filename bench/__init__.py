@@ -1,0 +1,1 @@
+"""What backstay costs, measured beside a bare relay. See docs/performance.md."""

@@ -1,0 +1,59 @@
+"""`python -m bench`. Exits with 1 if a target is missed, and with 2 if the run itself fails."""
+
+import argparse
+import asyncio
+import os
+import platform
+import signal
+import sys
+from collections.abc import Sequence
+
+import aiohttp
+
+from bench import table
+from bench.errors import BenchError
+from bench.rounds import compare
+from bench.scenarios import SCENARIOS, Scenario
+from proxy.server import process
+
+_ROUNDS, _QUICK_ROUNDS = 7, 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m bench", description="Measure what backstay costs.")
+    parser.add_argument("--quick", action="store_true", help="one round, for a rough figure")
+    parser.add_argument("--only", default="", metavar="TEXT", help="the rows whose title has TEXT")
+    options = parser.parse_args()
+    chosen = [each for each in SCENARIOS if options.only.lower() in each.title.lower()]
+    if not chosen:
+        parser.error(f"no row's title has '{options.only}'")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no child is left behind.
+    try:
+        # This raises the limit on open files, which the relay inherits.
+        met = process.run(_run(chosen, _QUICK_ROUNDS if options.quick else _ROUNDS))
+    except (BenchError, aiohttp.ClientError, asyncio.IncompleteReadError) as error:
+        print(f"The run failed: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0 if met else 1
+
+
+async def _run(scenarios: Sequence[Scenario], rounds: int) -> bool:
+    print(
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}, aiohttp {aiohttp.__version__}, rounds: {rounds}\n"
+    )
+    print(table.head(), flush=True)
+    missed = 0
+    for scenario in scenarios:
+        result = await compare(scenario, rounds)
+        print(table.row(result), flush=True)
+        missed += result.missed
+    print(f"\nEvery answer was whole. Targets missed: {missed}.")
+    return not missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

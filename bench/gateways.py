@@ -1,0 +1,37 @@
+"""The programs under test, and how to start each."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Gateway:
+    name: str
+    command: Callable[[int, str, Path], list[str]]
+    """From the loopback port to listen on, the provider's URL and a folder of its own."""
+    lag: float = 0
+    """Seconds for which it may put off work that a request causes."""
+
+
+def _relay(port: int, provider: str, _folder: Path) -> list[str]:
+    return [sys.executable, "-m", "bench.relay", str(port), provider]
+
+
+def _backstay(port: int, provider: str, folder: Path) -> list[str]:
+    settings = {"api": ["chat", "responses", "messages"], "base_url": provider, "api_key": "none"}
+    config = {
+        "listen": f"127.0.0.1:{port}",
+        "providers": {"primary": settings, "fallback": settings},
+        "routes": [{"model": "*", "targets": [{"provider": "primary"}, {"provider": "fallback"}]}],
+    }
+    file = folder / "backstay.yaml"
+    file.write_text(json.dumps(config))
+    return [sys.executable, "-m", "proxy", "serve", "--config", str(file)]
+
+
+RELAY = Gateway("bare relay", _relay)
+BACKSTAY = Gateway("backstay", _backstay, lag=0.27)  # It writes its state every 250 ms.
+GATEWAYS = (RELAY, BACKSTAY)

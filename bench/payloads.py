@@ -1,0 +1,64 @@
+"""The bytes of requests and answers."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from proxy.simulator import Answer
+from proxy.simulator.formats import Chat, Format, Messages, Responses
+from proxy.simulator.parts import lay_out
+
+_PROSE = 'The test "parses_dates" fails on line 12:\n\texpected 3 rows, but found 2. '
+_LONGEST_MESSAGE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Api:
+    name: str
+    path: str
+    history: str
+    """The field that holds the conversation."""
+    format: type[Format]
+
+
+CHAT = Api("chat", "/v1/chat/completions", "messages", Chat)
+RESPONSES = Api("responses", "/v1/responses", "input", Responses)
+MESSAGES = Api("messages", "/v1/messages", "messages", Messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    path: str
+    headers: dict[str, str]
+    body: bytes
+
+
+def request(
+    api: Api, session: str, *, size: int = 1000, stream: bool = True, named: bool = True
+) -> Request:
+    """A conversation of about `size` bytes. Unless `named`, only its opening tells its session."""
+    turns = max(3, size // _LONGEST_MESSAGE | 1)
+    text = _PROSE * round(size / turns / len(json.dumps(_PROSE)) - 0.4)
+    history = [{"role": ("user", "assistant")[turn % 2], "content": text} for turn in range(turns)]
+    history[0]["content"] = f"{session}: {text}"
+    body: dict[str, Any] = {"model": "bench", "stream": stream, api.history: history}
+    headers = {"content-type": "application/json", "authorization": "Bearer none"}
+    if named:
+        headers["x-backstay-session"] = session
+    return Request(api.path, headers, json.dumps(body).encode())
+
+
+def streamed_answer(api: Api, words: int) -> list[bytes]:
+    """One chunk for each word, the first with the opening events, and then one that closes."""
+    answer = _answer(api, words)
+    opening, (first, *rest) = answer.opening(), answer.pieces()
+    return [opening + first, *rest, answer.closing()]
+
+
+def whole_answer(api: Api, words: int) -> bytes:
+    return json.dumps(_answer(api, words).whole()).encode()
+
+
+def _answer(api: Api, words: int) -> Format:
+    parts = lay_out(Answer([f" w{number}" for number in range(words)]), "bench")
+    return api.format("bench", {"model": "bench", "stream_options": {"include_usage": True}}, parts)

@@ -1,0 +1,82 @@
+"""A gateway as a child process, and what it uses."""
+
+import asyncio
+import os
+import socket
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+import psutil  # type: ignore[import-untyped]
+
+from bench.errors import BenchError
+from bench.gateways import Gateway
+
+_CHECKOUT = Path(__file__).parent.parent
+_QUIET_SECONDS = 0.02
+_QUIET_CPU = 0.0002
+
+
+class Process:
+    def __init__(self, pid: int, port: int, lag: float) -> None:
+        self.url = f"http://127.0.0.1:{port}"
+        self._process = psutil.Process(pid)
+        self._lag = lag
+
+    def rss(self) -> int:
+        return int(self._process.memory_info().rss)
+
+    async def settled_cpu(self) -> float:
+        """Seconds of CPU, once the work that it has put off is done."""
+        await asyncio.sleep(self._lag)
+        while True:
+            before = self.cpu()
+            await asyncio.sleep(_QUIET_SECONDS)
+            if (now := self.cpu()) - before < _QUIET_CPU:
+                return now
+
+    def cpu(self) -> float:
+        """Seconds of user and system time so far, in all threads."""
+        if sys.platform == "linux":
+            # The id that clock_getcpuclockid(3) gives. psutil counts in ticks of 10 ms.
+            return time.clock_gettime(~self._process.pid << 3 | 2)
+        times = self._process.cpu_times()
+        return float(times.user + times.system)
+
+
+@asynccontextmanager
+async def running(gateway: Gateway, provider: str) -> AsyncIterator[Process]:
+    """Its state goes to a temporary home folder, and its log to a temporary file."""
+    port = _free_port()
+    with TemporaryDirectory(prefix="backstay-bench-") as home, TemporaryFile("w+") as log:
+        child = await asyncio.create_subprocess_exec(
+            *gateway.command(port, provider, Path(home)),
+            cwd=_CHECKOUT,
+            env={"PATH": os.environ["PATH"], "HOME": home},
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            while not _is_listening(port):
+                if child.returncode is not None:
+                    log.seek(0)
+                    raise BenchError(f"{gateway.name} did not start:\n{log.read()}")
+                await asyncio.sleep(0.02)
+            yield Process(child.pid, port, gateway.lag)
+        finally:
+            with suppress(ProcessLookupError):
+                child.kill()
+            await child.wait()
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,58 @@
+"""What a scenario works with: a gateway, the provider behind it and a client in front."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+
+from bench.errors import BenchError
+from bench.gateways import Gateway
+from bench.payloads import Request
+from bench.process import Process, running
+from proxy.simulator import Simulator
+
+CONCURRENCY = 32
+
+_HEARTBEAT = re.compile(rb"^:.*\n", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Rig:
+    name: str
+    gateway: Process
+    provider: Simulator
+    client: aiohttp.ClientSession
+
+    async def send(self, request: Request) -> aiohttp.ClientResponse:
+        """Returns once the response's headers are in."""
+        url = self.gateway.url + request.path
+        response = await self.client.post(url, data=request.body, headers=request.headers)
+        if response.status != 200:
+            raise BenchError(f"{self.name} answered {response.status}: {await response.text()}")
+        return response
+
+    def verify(self, got: bytes, sent: bytes) -> None:
+        if got != sent and _HEARTBEAT.sub(b"", got) != sent:
+            raise BenchError(
+                f"{self.name} changed an answer of {len(sent)} bytes to one of {len(got)}, "
+                f"which ends in {got[-200:]!r}"
+            )
+
+    async def cpu_of(self, worker: Callable[[int], Awaitable[None]]) -> float:
+        """The gateway's microseconds of CPU while `CONCURRENCY` workers run, each with a number."""
+        before = self.gateway.cpu()
+        await asyncio.gather(*map(worker, range(CONCURRENCY)))
+        return (await self.gateway.settled_cpu() - before) * 1e6
+
+
+@asynccontextmanager
+async def set_up(gateway: Gateway) -> AsyncIterator[Rig]:
+    async with (
+        Simulator("bench", record=False).serving() as provider,
+        running(gateway, provider.url) as process,
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as client,
+    ):
+        yield Rig(gateway.name, process, provider, client)

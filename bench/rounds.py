@@ -1,0 +1,51 @@
+"""Running one scenario against every gateway."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from statistics import median
+
+from bench.errors import BenchError
+from bench.gateways import BACKSTAY, GATEWAYS, RELAY, Gateway
+from bench.rig import set_up
+from bench.scenarios import Scenario
+
+_SECONDS_A_ROUND = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    scenario: Scenario
+    samples: Mapping[Gateway, list[float]]
+
+    def figure(self, gateway: Gateway) -> float:
+        return self.scenario.summarise(self.samples[gateway])
+
+    @property
+    def ratio(self) -> float:
+        """Taken within each round, since a shared machine's speed drifts between them."""
+        pairs = zip(self.samples[BACKSTAY], self.samples[RELAY], strict=True)
+        return median(ours / baseline for ours, baseline in pairs)
+
+    @property
+    def missed(self) -> bool:
+        return self.scenario.target is not None and self.ratio > self.scenario.target
+
+
+async def compare(scenario: Scenario, rounds: int) -> Result:
+    """The gateways take turns, so that a noisy spell on the machine falls on all of them."""
+    samples: dict[Gateway, list[float]] = {gateway: [] for gateway in GATEWAYS}
+    limit = _SECONDS_A_ROUND * (1 + rounds)
+    try:
+        async with asyncio.timeout(limit), AsyncExitStack() as stack:
+            # New processes, so that no scenario inherits another's heap or connections.
+            rigs = {each: await stack.enter_async_context(set_up(each)) for each in GATEWAYS}
+            for rig in rigs.values():
+                await scenario.measure(rig)  # Warms the pools and the interpreter.
+            for number in range(rounds):
+                for gateway in reversed(GATEWAYS) if number % 2 else GATEWAYS:
+                    samples[gateway].append(await scenario.measure(rigs[gateway]))
+    except TimeoutError:
+        raise BenchError(f"'{scenario.title}' did not end within {limit} s") from None
+    return Result(scenario, samples)

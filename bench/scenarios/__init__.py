@@ -1,0 +1,23 @@
+"""Everything that is measured, in the order of the table."""
+
+from statistics import median
+
+from bench.payloads import CHAT, MESSAGES, RESPONSES
+from bench.scenarios import events, hangups, memory, requests
+from bench.scenarios.base import Scenario
+
+__all__ = ["SCENARIOS", "Scenario"]
+
+SCENARIOS = (
+    *(
+        requests.per_request(1, turns=30, stream=stream, named=named, target=3)
+        for stream in (False, True)
+        for named in (True, False)
+    ),
+    *(requests.per_request(400, turns=3, stream=True, named=named) for named in (True, False)),
+    *(events.per_event(api, target=1.5) for api in (CHAT, RESPONSES, MESSAGES)),
+    memory.idle(),
+    memory.at_streams(1000),
+    hangups.upstream_close("median", median),
+    hangups.upstream_close("worst", max),
+)

@@ -1,0 +1,47 @@
+"""CPU for one request with a short answer."""
+
+import secrets
+
+from bench import payloads
+from bench.payloads import CHAT
+from bench.rig import CONCURRENCY, Rig
+from bench.scenarios.base import Scenario
+from proxy.simulator import Raw
+
+_WORDS = 5
+
+
+def per_request(
+    kilobytes: int, *, turns: int, stream: bool, named: bool, target: float | None = None
+) -> Scenario:
+    """Each worker sends `turns` requests: of one named session, or each of a new inferred one."""
+
+    async def measure(rig: Rig) -> float:
+        answer = _script(rig, stream=stream)
+
+        async def worker(number: int) -> None:
+            for _ in range(turns):
+                session = f"agent-{number}" if named else secrets.token_hex(8)
+                request = payloads.request(
+                    CHAT, session, size=kilobytes * 1000, stream=stream, named=named
+                )
+                async with await rig.send(request) as response:
+                    rig.verify(await response.read(), answer)
+
+        return await rig.cpu_of(worker) / (CONCURRENCY * turns)
+
+    how = "streamed" if stream else "unstreamed"
+    session = "session header" if named else "inferred session"
+    return Scenario(f"CPU per {kilobytes} KB request, {how}, {session}", "µs", measure, target)
+
+
+def _script(rig: Rig, *, stream: bool) -> bytes:
+    """The answer goes in one write, so that no cost of pacing is counted here."""
+    if stream:
+        answer = b"".join(payloads.streamed_answer(CHAT, _WORDS))
+        headers = {}
+    else:
+        answer = payloads.whole_answer(CHAT, _WORDS)
+        headers = {"content-type": "application/json", "content-length": str(len(answer))}
+    rig.provider.script(Raw([answer], headers=headers), repeat=True)
+    return answer

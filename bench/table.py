@@ -1,0 +1,33 @@
+"""The results as a Markdown table, a row at a time."""
+
+from bench.gateways import GATEWAYS
+from bench.rounds import Result
+from bench.scenarios import SCENARIOS
+
+_COLUMNS = (*(gateway.name for gateway in GATEWAYS), "ratio", "target")
+_TITLE_WIDTH = max(len(scenario.title) for scenario in SCENARIOS)
+_CELL_WIDTH = max(map(len, _COLUMNS))
+
+
+def head() -> str:
+    rule = _line("-" * _TITLE_WIDTH, *["-" * (_CELL_WIDTH - 1) + ":"] * len(_COLUMNS))
+    return f"{_line('', *_COLUMNS)}\n{rule}"
+
+
+def row(result: Result) -> str:
+    scenario = result.scenario
+    figures = (f"{_number(result.figure(gateway))} {scenario.unit}" for gateway in GATEWAYS)
+    ratio = f"{result.ratio:.2f}" if scenario.relative else ""
+    verdict = ""
+    if scenario.target is not None:
+        verdict = f"{scenario.target:g} {'MISSED' if result.missed else 'met'}"
+    return _line(scenario.title, *figures, ratio, verdict)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def _line(title: str, *cells: str) -> str:
+    padded = (title.ljust(_TITLE_WIDTH), *(cell.rjust(_CELL_WIDTH) for cell in cells))
+    return f"| {' | '.join(padded)} |"
