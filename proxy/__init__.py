@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from proxy.app import create_app
     from proxy.config import Config, ConfigError, load_config
+    from proxy.model.hooks import Event, HookRequest
 
-__all__ = ["Config", "ConfigError", "create_app", "load_config"]
+__all__ = ["Config", "ConfigError", "Event", "HookRequest", "create_app", "load_config"]
 
 # Imported on first use, so that the command line starts quickly.
-_HOMES = {"Config": "config", "ConfigError": "config", "create_app": "app", "load_config": "config"}
+_HOMES = {
+    **dict.fromkeys(("Config", "ConfigError", "load_config"), "config"),
+    **dict.fromkeys(("Event", "HookRequest"), "model.hooks"),
+    "create_app": "app",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -3,23 +3,31 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
 
 from aiohttp import web
+from aiohttp.typedefs import Middleware
 
 from proxy.config import Config
+from proxy.hooks.feed import Feed
+from proxy.hooks.registry import Hooks
 from proxy.model.clock import Clock
 from proxy.relay.ladder import Relay
-from proxy.server import handlers, paths
+from proxy.server import handlers, paths, process
 from proxy.server.access import Access
+from proxy.server.admin import admin_routes
+from proxy.server.admin.overview import OverviewApi
+from proxy.server.admin.sessions import SessionsApi
+from proxy.server.admission import Admission
 from proxy.server.cors import allow_origins
 from proxy.server.flights import Flights
 from proxy.server.lifecycle import Lifecycle
 from proxy.server.models import Catalogue
-from proxy.server.process import FLIGHTS
 from proxy.store import Store, build_store
 from proxy.telemetry.events import Bus
 from proxy.telemetry.logs import log_event
 from proxy.telemetry.metrics import Metrics
+from proxy.telemetry.targets import TargetReports
 from proxy.upstream.provider import Upstreams
 
 _SWEEP_SECONDS = 10.0
@@ -34,39 +42,52 @@ _HANDLER_ARGS = {
 
 def create_app(config: Config, *, clock: Clock = time.time) -> web.Application:
     """The proxy as an aiohttp application. `clock` gives the time that windows and pins go by."""
-    metrics = Metrics(config)
-    bus = Bus(metrics.on_event, log_event)
+    bus, flights, access = Bus(), Flights(), Access(config)
+    metrics, reports, feed = Metrics(config), TargetReports(config, clock), Feed(bus, clock)
+    bus.subscribe(flights.on_event, metrics.on_event, reports.on_event, log_event, feed.on_event)
     store = build_store(config, bus, clock)
     upstreams = Upstreams(config)
-    access = Access(config)
-    flights = Flights()
+    hooks = Hooks(config, feed)
+
+    lifecycle = Lifecycle(config, Admission(config, access, flights, store, hooks, bus), clock)
+    app = _application(config, flights, lifecycle.middleware())
+    relay = Relay(config, upstreams, store, bus, clock)
+    app.add_routes(handlers.model_routes(relay, Catalogue(config, access, upstreams, clock)))
+
+    admin = _application(config, flights) if config.admin.listen else app
+    overview = OverviewApi(store, flights, reports, feed)
+    operations = [*SessionsApi(config, store, flights).operations(), *overview.operations()]
+    admin.add_routes(admin_routes(config, access, operations))
+    admin.add_routes(handlers.metrics_routes(config, metrics, store, flights, access))
 
     async def resources(_: web.Application) -> AsyncIterator[None]:
-        await store.open()
-        sweeper = asyncio.create_task(_sweep(store))
-        try:
-            async with upstreams:
-                yield
-        finally:
-            sweeper.cancel()
-            await store.close()
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(hooks.running())
+            await store.open()
+            stack.push_async_callback(store.close)
+            stack.callback(asyncio.create_task(_sweep(store)).cancel)
+            await stack.enter_async_context(upstreams)
+            if config.admin.listen:
+                beside = process.listening(admin, config.admin.listen)
+                app[process.ADMIN_URL] = await stack.enter_async_context(beside)
+            yield
 
     async def drain(_: web.Application) -> None:
         await flights.drain(config.timeouts.drain)
+        overview.hang_up()
 
-    lifecycle = Lifecycle(config, access, flights, bus, clock)
-    app = web.Application(
-        middlewares=[paths.errors_in_callers_format, lifecycle.middleware()],
-        handler_args=_HANDLER_ARGS,
-    )
-    app[FLIGHTS] = flights
+    app[process.FLIGHTS] = flights
     app.cleanup_ctx.append(resources)
     app.on_shutdown.append(drain)
-    allow_origins(app, config.allowed_origins)
+    return app
 
-    relay = Relay(config, upstreams, store, bus, clock)
-    app.add_routes(handlers.model_routes(relay, Catalogue(config, access, upstreams, clock)))
-    app.add_routes(handlers.monitoring_routes(metrics, store, flights, access))
+
+def _application(config: Config, flights: Flights, *middlewares: Middleware) -> web.Application:
+    app = web.Application(
+        middlewares=[paths.errors_in_callers_format, *middlewares], handler_args=_HANDLER_ARGS
+    )
+    allow_origins(app, config.allowed_origins)
+    app.add_routes(handlers.health_routes(flights))
     return app
 
 

@@ -4,11 +4,13 @@ from typing import Annotated
 
 import typer
 
+from proxy.cli import sessions
 from proxy.cli.check import check
 from proxy.cli.demo import demo
 from proxy.cli.output import say
 from proxy.cli.serve import serve
 from proxy.cli.simulate import simulate
+from proxy.cli.status import status
 
 app = typer.Typer(
     name="backstay",
@@ -16,8 +18,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They can print local variables, and so keys.
 )
-for command in (serve, check, demo, simulate):
+for command in (serve, check, demo, simulate, status):
     app.command()(command)
+app.add_typer(sessions.app, name="sessions")
 
 
 def _print_version(asked: bool) -> None:

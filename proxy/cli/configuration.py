@@ -26,18 +26,23 @@ ConfigOption = Annotated[
 ]
 
 
+def named_config(path: Path | None = None) -> Path | None:
+    if named := path or os.environ.get("BACKSTAY_CONFIG"):
+        return Path(named)
+    return _DEFAULT_FILE if _DEFAULT_FILE.exists() else None
+
+
 def config_from_file(path: Path | None, listen: str | None = None) -> "Config":
     from proxy.config import ConfigError, load_config
 
-    named = path or os.environ.get("BACKSTAY_CONFIG")
-    if not named and not _DEFAULT_FILE.exists():
+    if (named := named_config(path)) is None:
         fail(
             "There is no backstay.yaml here. Name a file with --config, or run without one: "
             "backstay serve --primary openai --fallback openrouter/MODEL",
             BAD_CONFIG,
         )
     try:
-        return load_config(Path(named or _DEFAULT_FILE), listen=listen)
+        return load_config(named, listen=listen)
     except ConfigError as error:
         fail(str(error), BAD_CONFIG)
 

@@ -1,10 +1,17 @@
 """`backstay serve`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proxy.cli.configuration import BAD_CONFIG, ConfigOption, config_from_file, config_from_presets
+from proxy.cli.configuration import (
+    BAD_CONFIG,
+    ConfigOption,
+    config_from_file,
+    config_from_presets,
+    named_config,
+)
 from proxy.cli.output import fail
 
 if TYPE_CHECKING:
@@ -31,31 +38,35 @@ def serve(
     if fallback and not primary:
         fail("--fallback needs --primary.", BAD_CONFIG)
     if primary:
-        _run(config_from_presets(primary, fallback or [], listen))
+        _run(config_from_presets(primary, fallback or [], listen), None)
     else:
-        _run(config_from_file(config, listen))
+        _run(config_from_file(config, listen), named_config(config))
 
 
-def _run(config: "Config") -> None:
+def _run(config: "Config", file: Path | None) -> None:
     import structlog
 
     from proxy.app import create_app
-    from proxy.config import Address, warnings
+    from proxy.config import locator, warnings
     from proxy.server import process
     from proxy.store import StoreError
     from proxy.telemetry.logs import logging_to_stderr
 
-    def announce() -> None:
-        address = Address(config.listen.host, sockets[0].getsockname()[1])
-        log = structlog.get_logger()
-        for warning in warnings(config):
-            log.warning("config.warning", message=warning)
-        log.info("listening", url=f"http://{address}", state=str(config.state))
+    log = structlog.get_logger()
+
+    async def main() -> None:
+        signals = process.catch_signals()
+        app = create_app(config)
+        async with process.listening(app, config.listen) as url:
+            admin_url = app.get(process.ADMIN_URL, url)
+            with locator.advertised(admin_url, file):
+                for warning in warnings(config):
+                    log.warning("config.warning", message=warning)
+                log.info("listening", url=url, admin_url=admin_url, state=str(config.state))
+                await process.until_drained(app[process.FLIGHTS], config.timeouts, signals)
 
     try:
-        # The port comes first: a second copy started by mistake should hear of that, not of a lock.
-        sockets = process.bind(config.listen)
         with logging_to_stderr():
-            process.run(process.serve(create_app(config), config, sockets, announce))
+            process.run(main())
     except (process.ListenError, StoreError) as error:
         fail(str(error))

@@ -9,6 +9,7 @@ from proxy.config.advice import warnings
 from proxy.config.clients import Client
 from proxy.config.errors import ConfigError
 from proxy.config.globs import is_glob
+from proxy.config.hooks import Hook
 from proxy.config.keys import read_key_file
 from proxy.config.load import load_config, parse_config
 from proxy.config.providers import Provider
@@ -23,6 +24,7 @@ __all__ = [
     "Client",
     "Config",
     "ConfigError",
+    "Hook",
     "Limits",
     "Provider",
     "Retry",

@@ -1,10 +1,12 @@
 """From a file or a dict to a checked `Config`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from proxy.config.admin import Admin
 from proxy.config.document import Document
 from proxy.config.errors import ConfigError, Invalid, Problem
 from proxy.config.explain import explain
@@ -49,6 +51,16 @@ def parse_config(data: Mapping[str, object]) -> Config:
         return _validate(data, Path.cwd())
     except Invalid as error:
         raise ConfigError(*(problem.describe() for problem in error.problems)) from None
+
+
+def admin_token_in(path: Path) -> str | None:
+    """A file's admin token alone, for a shell that lacks the variables which the rest needs."""
+    with suppress(Invalid, ValidationError):
+        data = Document(_read(path)).data
+        block = data.get("admin") if isinstance(data, dict) else None
+        token = Admin.model_validate(fill_variables(block or {}, [])).token
+        return token.get_secret_value() if token else None
+    return None
 
 
 def _read(path: Path) -> str:

@@ -1,5 +1,6 @@
 """The whole config, and the rules that span its blocks."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -14,10 +15,12 @@ from pydantic import (
     model_validator,
 )
 
-from proxy.config.address import Address
+from proxy.config.address import Address, Listen
+from proxy.config.admin import Admin
 from proxy.config.clients import Client, ClientName
 from proxy.config.errors import Problem, refuse, shown, suggest
 from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
+from proxy.config.hooks import Hook
 from proxy.config.presets import PRESETS
 from proxy.config.providers import Provider
 from proxy.config.routes import Route, Target, repeated_names
@@ -41,9 +44,6 @@ def _with_preset(name: str, block: object) -> object:
 
 
 _ProviderBlock = Annotated[Provider, BlankIsEmpty]
-_Listen = Annotated[
-    Address, PlainValidator(Address.parse), WithJsonSchema({"type": ["string", "integer"]})
-]
 _State = Annotated[
     Path | Literal["memory"],
     PlainValidator(parse_state),
@@ -55,7 +55,7 @@ _Origins = Annotated[tuple[Annotated[str, AfterValidator(web_origin)], ...], One
 class Config(Section):
     """The configuration of backstay."""
 
-    listen: _Listen = Address()
+    listen: Listen = Address()
     """HOST:PORT to serve on. Default: 127.0.0.1:8787."""
     providers: Annotated[dict[Name, _ProviderBlock], BeforeValidator(_with_presets), NotEmpty]
     """The servers that answer, by name."""
@@ -70,12 +70,15 @@ class Config(Section):
     sessions: Sessions = Sessions()
     state: _State = Field(default_factory=default_state)
     """A SQLite file's path, or `memory`. Default: backstay.db in the user's state folder."""
+    admin: Annotated[Admin, BlankIsEmpty] = Admin()
     allow_anonymous: bool = False
     """Serve beyond loopback with no client keys."""
     allowed_origins: _Origins = ()
     """The web origins whose pages may call the proxy."""
     clients: Annotated[dict[ClientName, Client], BlankIsEmpty] = Field(default_factory=dict)
     """The callers, by name. With any listed, every request needs a client key."""
+    hooks: Annotated[tuple[Hook, ...], BeforeValidator(lambda value: value or ())] = ()
+    """Python hooks and webhooks."""
 
     def route_for(self, model: str) -> Route | None:
         """The first route that takes the model."""
@@ -102,12 +105,15 @@ class Config(Section):
 
     def _client_problems(self) -> Iterator[Problem]:
         routes = [route.name for route in self.routes]
+        token = self.admin.token.get_secret_value().encode() if self.admin.token else b""
         owners: dict[bytes, str] = {}
         for name, client in self.clients.items():
             if (owner := owners.setdefault(client.digest, name)) != name:
                 yield Problem(
                     ("clients", name), f"has the same key as {shown(owner)}; give each its own"
                 )
+            if client.digest == hashlib.sha256(token).digest():
+                yield Problem(("clients", name), "has the admin token as its key; give it its own")
             for index, route in enumerate(client.routes or ()):
                 if route not in routes:
                     yield Problem(
@@ -116,6 +122,8 @@ class Config(Section):
                     )
 
     def _access_problems(self) -> Iterator[Problem]:
+        if self.admin.listen and self.admin.listen.port == self.listen.port != 0:
+            yield Problem(("admin", "listen"), "has the port of listen; choose another")
         if not self.allow_anonymous:
             if not self.clients and not self.listen.is_loopback:
                 yield Problem(

@@ -77,3 +77,7 @@ class Sessions(Section):
     """How long an idle session is kept."""
     max: Count = 100_000
     """The most sessions kept."""
+    max_turns: Count = 50
+    """The most turns kept for each session."""
+    keep_partial: bool = True
+    """Keep the text that the client had received when its answer was cut short."""

@@ -21,3 +21,11 @@ def error_body(api: Api, error: ProxyError) -> bytes:
         if error.body and dialect.is_error_body(members(json.loads(error.body))):
             return error.body
     return json.dumps(dialect.error_body(error))
+
+
+def for_good(api: Api, code: str, message: str) -> ProxyError:
+    """An error that agents do not retry.
+
+    opencode retries if the text holds a number such as 429 or 503, so keep ids out of it.
+    """
+    return ProxyError(DIALECTS[api].final_status, code, f"{code}: {message}", for_good=True)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from msgspec import Raw
+
 from proxy.model.failure import ProxyError
 from proxy.model.request import Conversation, Request
 from proxy.model.stream import Frame, StreamEvent
@@ -39,6 +41,17 @@ class Encoder(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Results:
+    """Where a format's history keeps tool calls and their results."""
+
+    history: str
+    calls_in: Callable[[Json], list[str]]
+    answers_in: Callable[[Json], list[str]]
+    supply: Callable[[list[Raw], int, list[str], str], None]
+    """Adds to a history, for calls of the item at a position, results with this text."""
+
+
+@dataclass(frozen=True, slots=True)
 class Dialect:
     decoder: Callable[[Request], Decoder]
     encoder: Callable[[Request, str], Encoder]
@@ -51,6 +64,9 @@ class Dialect:
     """The request fields that limit the answer's length."""
     error_body: Callable[[ProxyError], Json]
     is_error_body: Callable[[Json], bool]
+    final_status: int
+    """The status on which this format's agents give up. They retry nearly any other."""
+    results: Results
 
 
 def count(value: object) -> int:
@@ -64,6 +80,10 @@ def string(value: object) -> str:
 
 def members(value: object) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def objects(value: object) -> list[Json]:
+    return [members(each) for each in value] if isinstance(value, list) else []
 
 
 def retry_advice(error: ProxyError) -> str:

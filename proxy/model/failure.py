@@ -60,6 +60,8 @@ class ProxyError(Exception):
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
     """A provider's error body, to pass on if it is already in the client's format."""
+    for_good: bool = False
+    """Whether it must take the form on which an agent ends its run."""
 
     def __str__(self) -> str:
         return self.message

@@ -1,6 +1,8 @@
-"""Sessions, and where each stands with a route."""
+"""Sessions, and what is known of each."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -12,6 +14,7 @@ class Session:
     id: str
     sticky: bool = True
     """False while an inferred id may still be shared with an unrelated conversation."""
+    parent: str | None = None
 
 
 class Pin(Struct, frozen=True):
@@ -37,3 +40,48 @@ class Rescue:
     by_primary: bool
     pinned_to: str | None
     """The pin that the request followed when it began."""
+
+
+class Stop(Struct, frozen=True):
+    """It names the session, or else the client, that an operator stopped."""
+
+    since: float
+    until: float | None = None
+    session: str | None = None
+    client: str | None = None
+
+
+class OpenCall(Struct, frozen=True, omit_defaults=True):
+    """A tool call that was delivered, and that no request has carried a result for."""
+
+    id: str
+    turn: int
+    cut: bool = False
+    """Whether a cancel, a stop or a broken stream came after it."""
+
+
+class Effects(StrEnum):
+    """What a stop would leave behind."""
+
+    NONE = "none"
+    PARTIAL = "partial"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    stopped: bool
+    open_calls: Sequence[OpenCall] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class SessionSummary:
+    id: str
+    client: str | None
+    parent: str | None
+    created_at: float
+    seen_at: float
+    stop: Stop | None
+    effects: Effects
+    routes: Mapping[str, Standing]
+    turn_count: int

@@ -10,3 +10,8 @@ def printable(text: str) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def label(text: str) -> str:
+    """A provider's name or id for something, made fit to store."""
+    return shorten(text, 256).encode(errors="replace").decode()

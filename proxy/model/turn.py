@@ -24,7 +24,21 @@ class Routing(StrEnum):
 
 class CancelCause(StrEnum):
     CLIENT = "client"
+    CANCEL = "cancel"
+    STOP = "stop"
     SHUTDOWN = "shutdown"
+
+
+class CallStatus(StrEnum):
+    WITHHELD = "withheld"
+    DELIVERED = "delivered"
+    ANSWERED = "answered"
+
+
+class ToolCallRecord(Struct, frozen=True):
+    id: str
+    name: str
+    status: CallStatus
 
 
 class AttemptRecord(Struct, frozen=True, omit_defaults=True):
@@ -37,7 +51,10 @@ class AttemptRecord(Struct, frozen=True, omit_defaults=True):
 
 
 class Turn(Struct):
-    """Filled in as the request goes, and published once when it ends."""
+    """Filled in as the request goes, and published once when it ends.
+
+    Turns are stored, so a new field needs a default.
+    """
 
     id: str
     endpoint: str
@@ -53,6 +70,8 @@ class Turn(Struct):
     routing: Routing | None = None
     attempts: list[AttemptRecord] = []
     usage: Usage | None = None
+    partial_text: str | None = None
+    tool_calls: list[ToolCallRecord] = []
     time_to_first_token: float | None = None
     duration: float = 0.0
     cancelled_by: CancelCause | None = None

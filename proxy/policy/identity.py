@@ -1,7 +1,8 @@
 """Which session a request belongs to."""
 
 import hashlib
-from collections.abc import Mapping
+import re
+from collections.abc import Container, Mapping
 
 from proxy.dialects import DIALECTS
 from proxy.model.failure import bad_request
@@ -18,11 +19,17 @@ SESSION_HEADERS = (
 )
 LONGEST_ID = 256
 
+_PARENT_HEADER = "x-parent-session-id"
+_INFERRED = re.compile(r"([^:]+:)?auto-[0-9a-f]{24}")
+_INFERRED_STOP_SECONDS = 3600
+
 
 def named_session(headers: Mapping[str, str], client: str | None) -> Session | None:
     for name in SESSION_HEADERS:
         if value := headers.get(name):
-            return Session(_scoped(client, _checked(name, value)))
+            parent = _checked(_PARENT_HEADER, headers.get(_PARENT_HEADER, ""))
+            session_id = _scoped(client, _checked(name, value))
+            return Session(session_id, parent=_scoped(client, parent) if parent else None)
     return None
 
 
@@ -35,6 +42,16 @@ def inferred_session(request: Request, client: str | None, caller: str) -> Sessi
         digest.update(b"%d:%b" % (len(data), data))
     session_id = _scoped(client, f"auto-{digest.hexdigest()[:24]}")
     return Session(session_id, sticky=conversation.answered)
+
+
+def stop_lapses_at(session_id: str, now: float) -> float | None:
+    """An unrelated conversation may come to share an inferred id, so its stop is not for ever."""
+    return now + _INFERRED_STOP_SECONDS if _INFERRED.fullmatch(session_id) else None
+
+
+def client_of(session_id: str, clients: Container[str]) -> str | None:
+    name, colon, _ = session_id.partition(":")
+    return name if colon and name in clients else None
 
 
 def _checked(header: str, value: str) -> str:

@@ -9,7 +9,7 @@ from proxy.model.failure import FailureKind as Kind
 
 _WORTH_REPEATING = {Kind.CONNECTION, Kind.SERVER, Kind.MALFORMED, Kind.RATE_LIMITED}
 _TRANSIENT = _WORTH_REPEATING | {Kind.TIMEOUT}
-_TARGETS_FAULT = _TRANSIENT | {Kind.ACCOUNT}
+TARGETS_FAULT = _TRANSIENT | {Kind.ACCOUNT}
 
 
 class Recovery(Enum):
@@ -33,7 +33,7 @@ def recover(
 
 def is_targets_fault(failure: Failure) -> bool:
     """Whether another target's answer after this failure is a rescue."""
-    return failure.kind in _TARGETS_FAULT
+    return failure.kind in TARGETS_FAULT
 
 
 def reported(failure: Failure, *, committed: bool) -> ProxyError:

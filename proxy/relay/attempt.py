@@ -12,7 +12,6 @@ from proxy.dialects.base import MalformedError
 from proxy.dialects.replies import StreamReader, read_whole
 from proxy.model.failure import Failure, FailureKind, ProviderError
 from proxy.model.stream import Frame, Usage
-from proxy.model.turn import Outcome
 from proxy.policy import plan
 from proxy.relay.budget import Lease
 from proxy.relay.exchange import Exchange
@@ -47,6 +46,7 @@ class Attempt:
         self._lease = Lease(exchange.budget)
         self._response: ClientResponse | None = None
         self.committed = False
+        self.answered = False
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the client has the whole answer. However it ends, the upstream closes."""
@@ -97,10 +97,9 @@ class Attempt:
             return error
 
         await self._commit(response)
-        turn = self._exchange.turn
-        turn.usage = next((each for each in events if isinstance(each, Usage)), None)
-        turn.outcome = Outcome.OK
-        self._exchange.writer.answer(response.status, body)
+        self._exchange.turn.usage = next((it for it in events if isinstance(it, Usage)), None)
+        self.answered = True
+        self._exchange.writer.answer(response.status, body, events)
         return None
 
     async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
@@ -109,6 +108,7 @@ class Attempt:
             event_limit=self._limits.event,
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
+        self._exchange.writer.transcript.begun = True
         frames = await self._await_content(response, reader)
         if reader.pieces:
             await self._commit(response)
@@ -151,7 +151,7 @@ class Attempt:
         """The answer is complete. Usage and the end marker may follow, but nothing can fail it."""
         turn, loop = self._exchange.turn, asyncio.get_running_loop()
         self._watchdog.pause()
-        turn.outcome, pieces, deadline = Outcome.OK, 0, 0.0
+        self.answered, pieces, deadline = True, 0, 0.0
         while True:
             turn.usage = reader.usage
             await self._exchange.writer.send(frames)

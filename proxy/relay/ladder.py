@@ -18,7 +18,7 @@ from proxy.policy.recovery import Recovery
 from proxy.relay.attempt import Attempt
 from proxy.relay.exchange import Exchange
 from proxy.store import Store
-from proxy.telemetry.events import AttemptEnded, Bus, SessionRescued
+from proxy.telemetry.events import AttemptEnded, AttemptFailed, Bus, SessionRescued
 from proxy.upstream.provider import Upstreams
 
 
@@ -104,15 +104,17 @@ class _Ladder:
         try:
             failure = await attempt.run(last=target is self._plan.targets[-1])
         finally:
-            answered = exchange.turn.outcome is Outcome.OK
-            result = failure.kind if failure else "ok" if answered else "cancelled"
+            result = failure.kind if failure else "ok" if attempt.answered else "cancelled"
             duration = round(time.perf_counter() - began, 4)
             error = failure.message if failure else None
             record = AttemptRecord(target.name, result, started_at, duration, error)
             exchange.turn.attempts.append(record)
-            relay.bus.emit(AttemptEnded(exchange.route.name, target.name, result))
+            ended, turn = AttemptFailed if failure else AttemptEnded, exchange.turn
+            route = exchange.route.name
+            relay.bus.emit(ended(turn.id, turn.session, route, target.name, result, error))
         if failure is None:
             return None
+        exchange.writer.transcript.begun = attempt.committed
         next_step = recovery.recover(
             failure,
             committed=attempt.committed,

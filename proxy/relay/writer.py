@@ -8,13 +8,14 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.http import StreamWriter
 
-from proxy.dialects import error_body, sse
+from proxy.dialects import DIALECTS, error_body, sse
 from proxy.dialects.base import Encoder
 from proxy.model.api import Api
 from proxy.model.failure import ProxyError
-from proxy.model.stream import Frame
+from proxy.model.stream import Frame, StreamEvent
+from proxy.policy.transcript import Transcript
 
-_STREAM_HEADERS = {
+STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
     "cache-control": "no-cache, no-transform",
     "x-accel-buffering": "no",
@@ -45,7 +46,8 @@ def error_response(
 class Writer:
     """Knows what the client has seen, so it alone sends heartbeats and the last word."""
 
-    def __init__(self, http: web.Request, api: Api) -> None:
+    def __init__(self, http: web.Request, api: Api, transcript: Transcript) -> None:
+        self.transcript = transcript
         self._http = http
         self._api = api
         self._loop = asyncio.get_running_loop()
@@ -57,7 +59,7 @@ class Writer:
         self._timer: asyncio.TimerHandle | None = None
         self._period = self._stall_limit = 0.0
         self._wrote_at = self._event_at = self._loop.time()
-        self._blocked = False
+        self._blocked = self._sealed = False
 
     @property
     def status(self) -> int | None:
@@ -76,8 +78,10 @@ class Writer:
     def pass_on(self, headers: Mapping[str, str]) -> None:
         self._headers.update(headers)
 
-    def answer(self, status: int, body: bytes) -> None:
+    def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         """The whole reply to an unstreamed request."""
+        self.transcript.add(events)
+        self.transcript.finished = True
         self._response = web.Response(
             status=status, body=body, content_type="application/json", headers=self._headers
         )
@@ -91,12 +95,14 @@ class Writer:
 
     async def send(self, frames: Sequence[Frame]) -> None:
         """Returns when the client has room for more, which is what slows a provider down."""
+        if self._sealed:
+            raise asyncio.CancelledError
         self._wrote_at = self._loop.time()
         data = b"".join([self._encoder.forward(frame) for frame in frames])
         for frame in frames:
             if frame.events:
                 self._event_at = self._wrote_at
-                break
+                self.transcript.add(frame.events)
         self._blocked = True
         try:
             await (self._out or await self._open()).write(data)
@@ -109,14 +115,20 @@ class Writer:
         """The last word: a status if there is still time for one, else an event."""
         if self._out is None:
             return error_response(self._api, error, self._headers)
+        if not self.transcript.finished:
+            last = self._encoder.error(error)
+        else:  # It came too late to matter: the client has its whole answer.
+            last = b"" if self.transcript.ended else DIALECTS[self._api].end_marker
         with suppress(ConnectionError):
-            await self._out.write(self._encoder.error(error), drain=False)
+            await self._out.write(last, drain=False)
         if (transport := self._http.transport) and transport.get_write_buffer_size():
             self.response.force_close()
             self._loop.call_later(_LAST_WORD_SECONDS, transport.abort)
         return self.response
 
-    def end_heartbeats(self) -> None:
+    def seal(self) -> None:
+        """From now on only the last word is sent, whatever else is still on its way."""
+        self._sealed = True
         if self._timer:
             self._timer.cancel()
         if self._pulse:
@@ -124,7 +136,7 @@ class Writer:
 
     async def _open(self) -> StreamWriter:
         # `prepare` never suspends here, so a heartbeat and the first content cannot both open.
-        self._response = web.StreamResponse(headers=self._headers | _STREAM_HEADERS)
+        self._response = web.StreamResponse(headers=self._headers | STREAM_HEADERS)
         out = await self._response.prepare(self._http)
         assert isinstance(out, StreamWriter)
         self._out = out

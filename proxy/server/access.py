@@ -2,11 +2,12 @@
 
 import hashlib
 from contextlib import suppress
+from functools import lru_cache
 
 from aiohttp import web
 from yarl import URL
 
-from proxy.config import Config
+from proxy.config import Address, Config
 from proxy.config.address import is_loopback
 from proxy.model.failure import ProxyError
 from proxy.model.request import Caller
@@ -41,12 +42,12 @@ class Access:
             raise ProxyError(401, "invalid_api_key", f"{problem} {how}", headers=challenge)
         return Caller(http.headers, http.query, own, client, self._config.clients[client].routes)
 
-    def guard(self, http: web.Request) -> None:
+    def guard(self, http: web.Request, listen: Address | None = None) -> None:
         """With no client keys, any web page that the operator visits could call the proxy."""
         if self._clients:
             return
         host = http.headers.get("host", "localhost").lower()
-        if self._config.listen.is_loopback and not _is_local(host):
+        if not _is_local(host) and (listen or self._config.listen).is_loopback:
             raise ProxyError(
                 403,
                 "foreign_host",
@@ -62,10 +63,15 @@ class Access:
     def _owner(self, value: str) -> str | None:
         if not self._clients:
             return None
-        key = value[7:].strip() if value[:7].lower() == "bearer " else value
+        key = bearer(value) or value
         return self._clients.get(hashlib.sha256(key.encode(errors="surrogateescape")).digest())
 
 
+def bearer(authorization: str) -> str | None:
+    return authorization[7:].strip() if authorization[:7].lower() == "bearer " else None
+
+
+@lru_cache(maxsize=64)
 def _is_local(host: str) -> bool:
     with suppress(ValueError):
         return is_loopback((URL(f"//{host}").host or "").removesuffix("."))

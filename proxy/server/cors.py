@@ -14,7 +14,7 @@ def allow_origins(app: web.Application, origins: tuple[str, ...]) -> None:
             return await handler(request)
         asked = request.headers.get("access-control-request-headers", "")
         headers = {
-            "access-control-allow-methods": "GET, POST",
+            "access-control-allow-methods": "GET, POST, DELETE",
             "access-control-allow-headers": asked if asked.isprintable() else "",
             "access-control-allow-private-network": "true",
             "access-control-max-age": "600",

@@ -1,7 +1,7 @@
 """The requests in flight, and the one way to cancel them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -9,6 +9,7 @@ from aiohttp import web
 from proxy.model.turn import CancelCause, Turn
 from proxy.relay.budget import Lease
 from proxy.relay.writer import Writer
+from proxy.telemetry import events
 
 
 @dataclass(slots=True, eq=False)
@@ -20,18 +21,29 @@ class Flight:
     task: asyncio.Task[web.StreamResponse] | None = None
     """Does the work. It is the handler's child, as a cancelled handler gets no last word."""
     cause: CancelCause | None = None
+    announced: bool = False
+    forgotten: bool = False
+    """Its session was deleted, so its turn must not be stored."""
 
     def cancel(self, cause: CancelCause) -> None:
         """The first cause stands."""
         if self.cause is None and self.task and self.task.cancel():
             self.cause = cause
+            self.writer.seal()
+
+    def announce(self, bus: events.Bus) -> None:
+        """Emits `request.started` once: as soon as the request is named, or else as it ends."""
+        if not self.announced:
+            self.announced, turn = True, self.turn
+            bus.emit(
+                events.RequestStarted(turn.id, turn.session, turn.client, turn.route, turn.model)
+            )
 
 
 class Flights:
     def __init__(self) -> None:
-        self._all: set[Flight] = set()
-        self._idle = asyncio.Event()
-        self._idle.set()
+        self._all: dict[Flight, None] = {}
+        self._landed = asyncio.Event()
         self.ready = True
         """Whether a load balancer should send requests here."""
         self.accepting = True
@@ -39,26 +51,57 @@ class Flights:
     def __len__(self) -> int:
         return len(self._all)
 
+    def __iter__(self) -> Iterator[Flight]:
+        return iter(list(self._all))
+
     def add(self, flight: Flight) -> None:
-        self._all.add(flight)
-        self._idle.clear()
+        self._all[flight] = None
 
     def remove(self, flight: Flight) -> None:
-        self._all.discard(flight)
-        if not self._all:
-            self._idle.set()
+        del self._all[flight]
+        self._landed.set()
 
-    def cancel(self, cause: CancelCause, which: Callable[[Turn], bool] = lambda _: True) -> None:
-        for flight in [each for each in self._all if which(each.turn)]:
-            flight.cancel(cause)
+    def on_event(self, event: events.Happening) -> None:
+        """The store's word is acted on at once, with no `await` in which a retry could slip out."""
+        match event:
+            case events.SessionCancelled(session=session):
+                _cancel(self._of([session]), CancelCause.CANCEL)
+            case events.SessionStopped(session=None, client=client):
+                _cancel((each for each in self if each.turn.client == client), CancelCause.STOP)
+            case events.SessionStopped(session=str(session), children=children):
+                _cancel(self._of([*children, session]), CancelCause.STOP)
+            case events.SessionDeleted(session=session):
+                for flight in self._of([session]):
+                    flight.forgotten = True
+                    flight.cancel(CancelCause.CANCEL)
+
+    async def settled(self) -> None:
+        """Wait until every request that has been cancelled has ended."""
+        await self._until_gone([each for each in self if each.cause])
 
     async def drain(self, seconds: float) -> None:
         """Let requests finish, then end the rest with an error that their clients retry."""
         self.ready = self.accepting = False
         try:
-            await asyncio.wait_for(self._idle.wait(), seconds)
+            await asyncio.wait_for(self._until_gone(list(self)), seconds)
         except TimeoutError:
             pass
         finally:
-            self.cancel(CancelCause.SHUTDOWN)
-        await self._idle.wait()
+            _cancel(self, CancelCause.SHUTDOWN)
+        await self.settled()
+
+    def _of(self, sessions: Collection[str]) -> list[Flight]:
+        order: dict[str | None, int] = {session: at for at, session in enumerate(sessions)}
+        found = (each for each in self if each.turn.session in order)
+        return sorted(found, key=lambda each: order[each.turn.session])
+
+    async def _until_gone(self, flights: list[Flight]) -> None:
+        for flight in flights:
+            while flight in self._all:
+                self._landed.clear()
+                await self._landed.wait()
+
+
+def _cancel(flights: Iterable[Flight], cause: CancelCause) -> None:
+    for flight in flights:
+        flight.cancel(cause)

@@ -3,6 +3,7 @@
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from proxy.config import Config
 from proxy.relay.ladder import Relay
 from proxy.server.access import Access
 from proxy.server.flights import Flights
@@ -25,16 +26,20 @@ def model_routes(relay: Relay, catalogue: Catalogue) -> list[web.RouteDef]:
     ]
 
 
-def monitoring_routes(
-    metrics: Metrics, store: Store, flights: Flights, access: Access
+def metrics_routes(
+    config: Config, metrics: Metrics, store: Store, flights: Flights, access: Access
 ) -> list[web.RouteDef]:
     render = make_aiohttp_handler(metrics.registry)
 
     async def scrape(http: web.Request) -> web.StreamResponse:
-        access.guard(http)
-        metrics.set_pinned(await store.pin_counts())
+        access.guard(http, config.admin.listen)
+        metrics.set_gauges(in_flight=len(flights), pinned=await store.pin_counts())
         return await render(http)
 
+    return [web.get("/metrics", scrape)]
+
+
+def health_routes(flights: Flights) -> list[web.RouteDef]:
     async def healthz(_: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
@@ -43,4 +48,4 @@ def monitoring_routes(
             return web.json_response({"status": "ready"})
         return web.json_response({"status": "draining"}, status=503)
 
-    return [web.get("/metrics", scrape), web.get("/healthz", healthz), web.get("/readyz", readyz)]
+    return [web.get("/healthz", healthz), web.get("/readyz", readyz)]

@@ -5,19 +5,21 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import structlog
 from aiohttp import web
 
-from proxy.config import Address, Config
+from proxy.config import Address, Timeouts
 from proxy.server.flights import Flights
 
 T = TypeVar("T")
 
 FLIGHTS = web.AppKey("flights", Flights)
+ADMIN_URL = web.AppKey("admin_url", str)
+"""Set if the admin API has a port of its own."""
 
 _BACKLOG = 2048
 _MOST_FILES = 1 << 20
@@ -39,7 +41,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     return uvloop.run(main)
 
 
-def bind(address: Address) -> list[socket.socket]:
+def _bind(address: Address) -> list[socket.socket]:
     """One socket for each address that the host stands for, all on the same port."""
     sockets: list[socket.socket] = []
     try:
@@ -55,38 +57,45 @@ def bind(address: Address) -> list[socket.socket]:
         known = error.errno is not None and error.errno > 0
         reason = os.strerror(error.errno or 0).lower() if known else "no such host"
         raise ListenError(
-            f"Cannot listen on {address}: {reason}. Choose another address with --listen."
+            f"Cannot listen on {address}: {reason}. Choose another address."
         ) from None
     return sockets
 
 
-async def serve(
-    app: web.Application,
-    config: Config,
-    sockets: list[socket.socket],
-    on_ready: Callable[[], None],
-) -> None:
-    """Serve until SIGTERM or SIGINT, then drain. A second signal cuts the drain short."""
+@asynccontextmanager
+async def listening(app: web.Application, address: Address) -> AsyncIterator[str]:
+    """Serves the app for as long as the block runs, and yields its URL."""
+    # The port comes first: a second copy started by mistake should hear of that, not of a lock.
+    sockets = _bind(address)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    try:
+        await runner.setup()
+        for each in sockets:
+            await web.SockSite(runner, each, backlog=_BACKLOG).start()
+        yield f"http://{Address(address.host, sockets[0].getsockname()[1])}"
+    finally:
+        await runner.cleanup()
+        for each in sockets:
+            each.close()
+
+
+def catch_signals() -> asyncio.Queue[int]:
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGTERM, signal.SIGINT):
         with suppress(NotImplementedError):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    return signals
 
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
-    await runner.setup()
-    try:
-        for each in sockets:
-            await web.SockSite(runner, each, backlog=_BACKLOG).start()
-        on_ready()
-        delay = config.timeouts.drain_delay if await signals.get() == signal.SIGTERM else 0
-        drain = asyncio.create_task(_drain(app[FLIGHTS], delay, config.timeouts.drain))
-        impatience = asyncio.create_task(signals.get())
-        await asyncio.wait([drain, impatience], return_when=asyncio.FIRST_COMPLETED)
-        drain.cancel()
-        impatience.cancel()
-        await app[FLIGHTS].drain(0)
-    finally:
-        await runner.cleanup()
+
+async def until_drained(flights: Flights, timeouts: Timeouts, signals: asyncio.Queue[int]) -> None:
+    """Waits for SIGTERM or SIGINT, then drains. A second signal cuts the drain short."""
+    delay = timeouts.drain_delay if await signals.get() == signal.SIGTERM else 0
+    drain = asyncio.create_task(_drain(flights, delay, timeouts.drain))
+    impatience = asyncio.create_task(signals.get())
+    await asyncio.wait([drain, impatience], return_when=asyncio.FIRST_COMPLETED)
+    drain.cancel()
+    impatience.cancel()
+    await flights.drain(0)
 
 
 async def _drain(flights: Flights, delay: float, seconds: float) -> None:

@@ -12,5 +12,6 @@ __all__ = ["Store", "StoreError", "build_store"]
 
 
 def build_store(config: Config, bus: Bus, clock: Clock) -> Store:
-    journal: Journal = MemoryJournal() if config.state == "memory" else SqliteJournal(config.state)
+    kept, state = config.sessions.max_turns, config.state
+    journal: Journal = MemoryJournal(kept) if state == "memory" else SqliteJournal(state, kept)
     return LocalStore(config, journal, bus, clock)

@@ -1,9 +1,10 @@
 """The store's interface: whole atomic steps, never get and set."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from typing import Protocol
 
-from proxy.model.session import Rescue, Standing
+from proxy.model.session import Admission, Rescue, Session, SessionSummary, Standing
+from proxy.model.turn import Turn
 
 
 class StoreError(Exception):
@@ -11,21 +12,59 @@ class StoreError(Exception):
 
 
 class Store(Protocol):
+    """A step that changes a session emits its event at once, before it waits on any disk."""
+
     async def open(self) -> None: ...
 
     async def close(self) -> None: ...
 
-    async def standing(self, session: str, route: str) -> Standing:
-        """Where the session stands now. Asking counts as activity, for retention."""
+    async def sweep(self) -> None:
+        """End the pins that have lapsed, and forget what is past retention."""
+
+    # The steps of a request. None of them fails: routing goes on when the disk does not.
+
+    async def admit(self, session: Session | None, client: str | None) -> Admission:
+        """Note the session and its parent, and tell whether a stop covers the request."""
+
+    def note_history(
+        self, session: str, answered: Collection[str], repaired: Collection[str]
+    ) -> None:
+        """Which open calls a request's history had a result for, and which it was given one for."""
+
+    async def standing(self, session: str, route: str) -> Standing: ...
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
-        """Count a rescue, pin if it fills the window, and return the count to report.
+        """Count a rescue, pin if it fills the window, and return the count to report."""
 
-        It returns once the change is stored or, if storing fails, is at least known here.
-        """
+    def end_turn(self, session: str, turn: Turn) -> None:
+        """Not a coroutine, because the finaliser must not wait."""
+
+    # An operator's steps. Each returns once it would survive `kill -9`, or raises StoreError.
+
+    async def cancel(self, session: str) -> None: ...
+
+    async def stop(self, session: str) -> None: ...
+
+    async def resume(self, session: str) -> None: ...
+
+    async def unpin(self, session: str) -> None: ...
+
+    async def delete(self, session: str) -> None: ...
+
+    async def stop_client(self, client: str) -> None: ...
+
+    async def resume_client(self, client: str) -> None: ...
+
+    # Reading.
+
+    async def summary(self, session: str) -> SessionSummary | None: ...
+
+    def summaries(self, client: str | None, before: float) -> AsyncIterator[SessionSummary]:
+        """The sessions created before a time, the newest first."""
+
+    async def turns(self, session: str, last: int) -> list[Turn]: ...
 
     async def pin_counts(self) -> Mapping[str, int]:
         """How many sessions are pinned, by route."""
 
-    async def sweep(self) -> None:
-        """End the pins that have lapsed, and forget the sessions that are past retention."""
+    async def stopped_clients(self) -> Collection[str]: ...

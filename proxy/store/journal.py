@@ -1,18 +1,34 @@
-"""Where a local store keeps what must outlive the process."""
+"""Where a local store keeps its turns, and what must outlive the process."""
 
+import asyncio
+from collections import deque
 from typing import Protocol
 
-from proxy.store.records import SessionRecord
+from proxy.model.session import Stop
+from proxy.store.records import SessionRecord, Stored, StoredTurn
+
+_SWEEP_BATCH = 1000
 
 
 class Journal(Protocol):
     """Changes are noted at once and written soon after, in the order they were made."""
 
-    async def open(self) -> dict[str, SessionRecord]: ...
+    async def open(self) -> Stored: ...
 
     def save(self, session: str, record: SessionRecord) -> None: ...
 
+    def save_client_stop(self, client: str, stop: Stop | None) -> None: ...
+
+    def add_turn(self, session: str, turn: StoredTurn) -> None:
+        """Only the last `sessions.max_turns` are kept."""
+
     def forget(self, session: str) -> None: ...
+
+    async def turns(self, session: str, last: int) -> list[StoredTurn]:
+        """The oldest first."""
+
+    async def drop_turns(self, before: float) -> None:
+        """In small steps, so that nothing waits long behind it."""
 
     async def flush(self) -> None:
         """Return once all that was noted would survive `kill -9`. Raises StoreError."""
@@ -23,14 +39,34 @@ class Journal(Protocol):
 class MemoryJournal:
     """For `state: memory`, where nothing outlives the process."""
 
-    async def open(self) -> dict[str, SessionRecord]:
-        return {}
+    def __init__(self, max_turns: int) -> None:
+        self._max_turns = max_turns
+        self._turns: dict[str, deque[StoredTurn]] = {}
+
+    async def open(self) -> Stored:
+        return Stored()
 
     def save(self, session: str, record: SessionRecord) -> None:
         pass
 
-    def forget(self, session: str) -> None:
+    def save_client_stop(self, client: str, stop: Stop | None) -> None:
         pass
+
+    def add_turn(self, session: str, turn: StoredTurn) -> None:
+        self._turns.setdefault(session, deque(maxlen=self._max_turns)).append(turn)
+
+    def forget(self, session: str) -> None:
+        self._turns.pop(session, None)
+
+    async def turns(self, session: str, last: int) -> list[StoredTurn]:
+        return list(self._turns.get(session, ()))[-last:]
+
+    async def drop_turns(self, before: float) -> None:
+        for done, turns in enumerate(list(self._turns.values()), start=1):
+            while turns and turns[0].at < before:
+                turns.popleft()
+            if done % _SWEEP_BATCH == 0:
+                await asyncio.sleep(0)
 
     async def flush(self) -> None:
         pass

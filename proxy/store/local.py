@@ -5,126 +5,213 @@ no `await` until the change is made. A journal follows behind.
 """
 
 import asyncio
-from collections import Counter, OrderedDict
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import suppress
+
+import msgspec
 
 from proxy.config import Config
 from proxy.model.clock import Clock
-from proxy.model.session import Rescue, Standing
-from proxy.policy import sticky
+from proxy.model.session import Admission, Rescue, Session, SessionSummary, Standing, Stop
+from proxy.model.turn import Turn
+from proxy.policy import effects, identity
 from proxy.store.base import StoreError
 from proxy.store.journal import Journal
-from proxy.store.records import SessionRecord
-from proxy.telemetry.events import Bus, SessionPinned, SessionUnpinned
+from proxy.store.pins import Pins
+from proxy.store.records import SessionRecord, StoredTurn
+from proxy.store.table import SessionTable
+from proxy.telemetry import events
 
-_NEW = Standing()
-_LONGEST_FLUSH = 1.0
-_SWEEP_BATCH = 200
+_RESCUE_FLUSH = 1.0
+_OPERATOR_FLUSH = 10.0
+_STEPS_BETWEEN_PAUSES = 200
+
+_decode_turn = msgspec.json.Decoder(Turn).decode
 
 
 class LocalStore:
-    def __init__(self, config: Config, journal: Journal, bus: Bus, clock: Clock) -> None:
-        self._config = config
+    def __init__(self, config: Config, journal: Journal, bus: events.Bus, clock: Clock) -> None:
+        self._bounds = config.sessions
+        self._clients = config.clients
         self._journal = journal
-        self._bus = bus
+        self._emit = bus.emit
         self._clock = clock
-        self._sessions: OrderedDict[str, SessionRecord] = OrderedDict()
-        """The least recently seen first."""
-        self._pins: set[tuple[str, str]] = set()
+        self._table = SessionTable(config.sessions, clock, self._forget)
+        self._records = self._table.records
+        self._pins = Pins(config, self._records, journal, bus, clock)
+        self._client_stops: dict[str, Stop] = {}
 
     async def open(self) -> None:
         stored = await self._journal.open()
-        self._sessions.update(sorted(stored.items(), key=lambda item: item[1].seen_at))
-        targets = {(r.name, target.name) for r in self._config.routes for target in r.targets}
-        for session, record in stored.items():
-            for route, standing in list(record.routes.items()):
-                if standing.pin and (route, standing.pin.target) in targets:
-                    self._pins.add((session, route))
-                elif standing.pin:
-                    self._change(session, route, _NEW, "target_removed")
-        self._trim()
-        await self.sweep()
+        self._table.load(stored.sessions)
+        self._client_stops = stored.client_stops
+        self._pins.load()
+        await self._sweep_sessions()
 
     async def close(self) -> None:
         await self._journal.close()
 
+    async def sweep(self) -> None:
+        await self._sweep_sessions()
+        with suppress(StoreError):  # The journal has logged it.
+            await self._journal.drop_turns(self._clock() - self._bounds.retention)
+
+    async def admit(self, session: Session | None, client: str | None) -> Admission:
+        if session is None:
+            return Admission(stopped=client in self._client_stops)
+        record = self._touch(session.id)
+        record.client = client
+        if session.parent:
+            self._table.adopt(session.id, session.parent)
+        stopped = self._stop_over(session.id, client) is not None
+        if record.parent:
+            # A family's links must last as long as its youngest is at work.
+            for member in (*self._table.ancestors(session.id), session.id):
+                if member in self._records:
+                    self._touch(member)
+        return Admission(stopped, record.open_calls)
+
+    def note_history(
+        self, session: str, answered: Collection[str], repaired: Collection[str]
+    ) -> None:
+        record = self._touch(session)
+        record.open_calls = effects.after_history(record.open_calls, answered, repaired)
+        record.any_answered = record.any_answered or bool(answered)
+
     async def standing(self, session: str, route: str) -> Standing:
-        if session not in self._sessions:
-            return _NEW
-        self._touch(session)
-        return self._current(session, route)
+        return self._pins.standing(session, route)
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         self._touch(session)
-        before = self._current(session, route)
-        after, count = sticky.after_rescue(before, rescue, self._clock(), self._config.sticky)
-        self._change(session, route, after, "primary_rescued")
-        # A failing disk is logged by the journal, and must not cost the client its answer.
-        with suppress(StoreError, TimeoutError):
-            async with asyncio.timeout(_LONGEST_FLUSH):
-                await self._journal.flush()
+        count = self._pins.rescue(session, route, rescue)
+        with suppress(StoreError):  # A failing disk must not cost the client its answer.
+            await self._flush(_RESCUE_FLUSH)
         return count
 
-    async def pin_counts(self) -> Mapping[str, int]:
-        self._end_lapsed_pins()
-        return Counter(route for _, route in self._pins)
+    def end_turn(self, session: str, turn: Turn) -> None:
+        record = self._touch(session)
+        record.client = turn.client
+        record.turns = number = record.turns + 1
+        if turn.route and turn.route not in record.routes:
+            record.routes[turn.route] = Standing()
+        if turn.tool_calls or record.open_calls:
+            kept = self._bounds.max_turns
+            record.open_calls = effects.after_turn(record.open_calls, turn, number, kept)
+        stored = StoredTurn(number, record.seen_at, msgspec.json.encode(turn))
+        self._journal.add_turn(session, stored)
 
-    async def sweep(self) -> None:
-        self._end_lapsed_pins()
-        swept = 0
-        while self._sessions and self._is_expired(oldest := next(iter(self._sessions))):
-            self._forget(oldest)
-            if (swept := swept + 1) % _SWEEP_BATCH == 0:
+    async def cancel(self, session: str) -> None:
+        self._cut([session])
+        self._emit(events.SessionCancelled(session))
+        await self._flush()
+
+    async def stop(self, session: str) -> None:
+        record, now = self._touch(session), self._clock()
+        record.client = record.client or identity.client_of(session, self._clients)
+        since = record.stop.since if record.stop and record.stop.until is None else now
+        record.stop = Stop(since, identity.stop_lapses_at(session, now), session=session)
+        children = self._table.descendants(session)
+        self._cut([*children, session])
+        self._emit(events.SessionStopped(session, record.client, children))
+        await self._flush()
+
+    async def resume(self, session: str) -> None:
+        if session in self._records and (record := self._touch(session)).stop:
+            record.stop = None
+            self._emit(events.SessionResumed(session, record.client))
+        await self._flush()
+
+    async def unpin(self, session: str) -> None:
+        if session in self._records:
+            self._pins.unpin(session, "operator")
+        await self._flush()
+
+    async def delete(self, session: str) -> None:
+        if session in self._records:
+            self._forget(session)
+        self._emit(events.SessionDeleted(session))
+        await self._flush()
+
+    async def stop_client(self, client: str) -> None:
+        stop = self._client_stops.setdefault(client, Stop(self._clock(), client=client))
+        self._journal.save_client_stop(client, stop)
+        self._cut([session for session, it in self._records.items() if it.client == client])
+        self._emit(events.SessionStopped(None, client))
+        await self._flush()
+
+    async def resume_client(self, client: str) -> None:
+        if self._client_stops.pop(client, None):
+            self._journal.save_client_stop(client, None)
+            self._emit(events.SessionResumed(None, client))
+        await self._flush()
+
+    async def summary(self, session: str) -> SessionSummary | None:
+        if (record := self._records.get(session)) is None:
+            return None
+        return SessionSummary(
+            session,
+            record.client,
+            record.parent,
+            record.created_at,
+            record.seen_at,
+            self._stop_over(session, record.client),
+            effects.effects(record.open_calls, any_answered=record.any_answered),
+            {route: self._pins.standing(session, route) for route in record.routes},
+            record.turns,
+        )
+
+    async def summaries(self, client: str | None, before: float) -> AsyncIterator[SessionSummary]:
+        for step, session in enumerate(list(reversed(self._records)), start=1):
+            record = self._records.get(session)
+            wanted = record and record.created_at < before and client in (None, record.client)
+            if wanted and (summary := await self.summary(session)):
+                yield summary
+            if step % _STEPS_BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)
 
-    def _touch(self, session: str) -> None:
-        if session in self._sessions and self._is_expired(session):
-            self._forget(session)
-        now = self._clock()
-        record = self._sessions.setdefault(session, SessionRecord(now))
-        record.seen_at = now
-        self._sessions.move_to_end(session)
+    async def turns(self, session: str, last: int) -> list[Turn]:
+        stored = await self._journal.turns(session, min(last, self._bounds.max_turns))
+        calls = record.open_calls if (record := self._records.get(session)) else []
+        try:
+            return [effects.with_answers(_decode_turn(it.data), it.number, calls) for it in stored]
+        except msgspec.MsgspecError:
+            raise StoreError("A turn in the state file is damaged.") from None
+
+    async def pin_counts(self) -> Mapping[str, int]:
+        return self._pins.counts()
+
+    async def stopped_clients(self) -> Collection[str]:
+        return sorted(self._client_stops)
+
+    def _touch(self, session: str) -> SessionRecord:
+        """The record, marked for saving. Changes made before the next `await` are saved with it."""
+        record = self._table.touch(session)
         self._journal.save(session, record)
-        self._trim()
+        return record
 
-    def _current(self, session: str, route: str) -> Standing:
-        stored = self._sessions[session].routes.get(route)
-        if stored is None:
-            return _NEW
-        current = sticky.as_of(stored, self._clock(), self._config.sticky)
-        if current != stored:
-            self._change(session, route, current, "ttl")
-        return current
+    def _stop_over(self, session: str, client: str | None) -> Stop | None:
+        return self._table.stop_over(session) or self._client_stops.get(client or "")
 
-    def _change(self, session: str, route: str, new: Standing, why_unpinned: str) -> None:
-        record = self._sessions[session]
-        old = record.routes.pop(route, _NEW)
-        if new != _NEW:
-            record.routes[route] = new
-        self._journal.save(session, record)
-        if new.pin and new.pin != old.pin:
-            self._pins.add((session, route))
-            self._bus.emit(SessionPinned(session, route, new.pin.target, new.pin.until))
-        elif old.pin and not new.pin:
-            self._pins.discard((session, route))
-            self._bus.emit(SessionUnpinned(session, route, old.pin.target, why_unpinned))
-
-    def _end_lapsed_pins(self) -> None:
-        now = self._clock()
-        for session, route in list(self._pins):
-            if sticky.has_lapsed(self._sessions[session].routes[route].pin, now):
-                self._change(session, route, _NEW, "ttl")
-
-    def _is_expired(self, session: str) -> bool:
-        return self._clock() - self._sessions[session].seen_at > self._config.sessions.retention
-
-    def _trim(self) -> None:
-        while len(self._sessions) > self._config.sessions.max:
-            self._forget(next(iter(self._sessions)))
+    def _cut(self, sessions: Iterable[str]) -> None:
+        for session in sessions:
+            if (record := self._records.get(session)) and record.open_calls:
+                record.open_calls = effects.after_cut(record.open_calls)
+                self._journal.save(session, record)
 
     def _forget(self, session: str) -> None:
-        for route in list(self._sessions[session].routes):
-            self._change(session, route, _NEW, "session_forgotten")
-        del self._sessions[session]
+        self._pins.unpin(session, "session_forgotten")
+        self._table.remove(session)
         self._journal.forget(session)
+
+    async def _sweep_sessions(self) -> None:
+        self._pins.end_lapsed()
+        for step, _ in enumerate(self._table.sweep(), start=1):
+            if step % _STEPS_BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)
+
+    async def _flush(self, patience: float = _OPERATOR_FLUSH) -> None:
+        try:
+            async with asyncio.timeout(patience):
+                await self._journal.flush()
+        except TimeoutError:
+            raise StoreError("The state file is not responding.") from None

@@ -1,10 +1,35 @@
-"""A session as it is stored. A new field needs a default, so that older files still open."""
+"""What is stored. A new field needs a default, so that older files still open."""
+
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from proxy.model.session import Standing
+from proxy.model.session import OpenCall, Standing, Stop
 
 
 class SessionRecord(Struct, omit_defaults=True):
     seen_at: float
     routes: dict[str, Standing] = {}
+    created_at: float = 0.0
+    client: str | None = None
+    parent: str | None = None
+    stop: Stop | None = None
+    turns: int = 0
+    """How many it has had, which is also the number of the last."""
+    open_calls: list[OpenCall] = []
+    any_answered: bool = False
+
+
+@dataclass(slots=True)
+class Stored:
+    """All that is read at start-up. Turns are read when they are asked for."""
+
+    sessions: dict[str, SessionRecord] = field(default_factory=dict)
+    client_stops: dict[str, Stop] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredTurn:
+    number: int
+    at: float
+    data: bytes

@@ -3,29 +3,43 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
+from proxy.model.session import Stop
 from proxy.store.base import StoreError
-from proxy.store.records import SessionRecord
+from proxy.store.records import SessionRecord, Stored
+
+T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"bkst")
 
 # The file's version is how many of these it has had. A released one is never edited.
-MIGRATIONS = ("CREATE TABLE sessions (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",)
+MIGRATIONS = (
+    "CREATE TABLE sessions (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
+    """
+    CREATE TABLE turns (
+        session TEXT NOT NULL, number INTEGER NOT NULL, at REAL NOT NULL, turn BLOB NOT NULL,
+        UNIQUE (session, number)
+    );
+    CREATE TABLE client_stops (client TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+    """,
+)
 
 _SMALLEST_DATABASE = 512
+_LARGE = 128 * 1024 * 1024
 _DAMAGED = "is damaged, or is not a backstay state file; move it away to start afresh"
 
 
-def open_database(path: Path) -> tuple[sqlite3.Connection, dict[str, SessionRecord]]:
-    """Take the file for this process alone, at the current version, and read its sessions."""
+def open_database(path: Path) -> tuple[sqlite3.Connection, Stored]:
+    """Take the file for this process alone, at the current version, and read it."""
     try:
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
-        version, sessions = _inspect(path)
-        return _take(path, version), sessions
+        version, stored = _inspect(path)
+        return _take(path, version), stored
     except StoreError as error:
         problem = str(error)
     except msgspec.MsgspecError:
@@ -37,7 +51,7 @@ def open_database(path: Path) -> tuple[sqlite3.Connection, dict[str, SessionReco
     raise StoreError(f"The state file {path} {problem}.")
 
 
-def _inspect(path: Path) -> tuple[int, dict[str, SessionRecord]]:
+def _inspect(path: Path) -> tuple[int, Stored]:
     if not path.is_file():
         raise StoreError("is not a file; `state` must name a file, such as backstay.db")
     if 0 < path.stat().st_size < _SMALLEST_DATABASE:
@@ -47,7 +61,7 @@ def _inspect(path: Path) -> tuple[int, dict[str, SessionRecord]]:
     with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=0)) as db:
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version == 0 and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            return 0, {}
+            return 0, Stored()
         if db.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
             raise StoreError(_DAMAGED)
         if version > len(MIGRATIONS):
@@ -55,11 +69,19 @@ def _inspect(path: Path) -> tuple[int, dict[str, SessionRecord]]:
                 f"is from a newer backstay (format {version}, and this one reads up to "
                 f"{len(MIGRATIONS)}); upgrade, or set `state` to another file"
             )
-        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        # Checking every turn of a large file would hold start-up for many seconds.
+        scope = "1" if path.stat().st_size < _LARGE else "sessions"
+        if db.execute(f"PRAGMA quick_check({scope})").fetchone() != ("ok",):
             raise StoreError(_DAMAGED)
-        decode = msgspec.json.Decoder(SessionRecord).decode
-        rows = db.execute("SELECT id, record FROM sessions")
-        return version, {session: decode(record) for session, record in rows}
+        stored = Stored(_read(db, "sessions", SessionRecord))
+        if version >= 2:
+            stored.client_stops = _read(db, "client_stops", Stop)
+        return version, stored
+
+
+def _read(db: sqlite3.Connection, table: str, kind: type[T]) -> dict[str, T]:
+    decode = msgspec.json.Decoder(kind).decode
+    return {key: decode(record) for key, record in db.execute(f"SELECT * FROM {table}")}
 
 
 def _take(path: Path, version: int) -> sqlite3.Connection:

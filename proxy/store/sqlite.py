@@ -8,48 +8,69 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 import structlog
 
+from proxy.model.session import Stop
 from proxy.store.base import StoreError
-from proxy.store.records import SessionRecord
+from proxy.store.batch import Batch
+from proxy.store.records import SessionRecord, Stored, StoredTurn
 from proxy.store.schema import open_database
 
 T = TypeVar("T")
 
 _BATCH_SECONDS = 0.25
 _RETRY_SECONDS = 5.0
+_LAST_TURNS = "SELECT number, at, turn FROM turns WHERE session = ? ORDER BY number DESC LIMIT ?"
+# Rows are added in order of time, so the oldest are found with no index on it.
+_DROP_OLD_TURNS = """
+    DELETE FROM turns WHERE at < ? AND rowid IN (SELECT rowid FROM turns ORDER BY rowid LIMIT 500)
+"""
 
 log = structlog.get_logger()
 
 
 class SqliteJournal:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_turns: int) -> None:
         self._path = path
         self._thread = ThreadPoolExecutor(1, "state")
         self._db: sqlite3.Connection
-        self._changed: dict[str, SessionRecord | None] = {}
+        self._batch = Batch(max_turns)
         self._writing = asyncio.Lock()
         self._due = asyncio.Event()
         self._writer: asyncio.Task[None]
 
-    async def open(self) -> dict[str, SessionRecord]:
-        self._db, sessions = await self._in_thread(lambda: open_database(self._path))
+    async def open(self) -> Stored:
+        self._db, stored = await self._in_thread(lambda: open_database(self._path))
         self._writer = asyncio.create_task(self._write_behind())
-        return sessions
+        return stored
 
     def save(self, session: str, record: SessionRecord) -> None:
-        self._changed[session] = record
-        self._due.set()
+        self._changing().sessions[session] = record
+
+    def save_client_stop(self, client: str, stop: Stop | None) -> None:
+        self._changing().client_stops[client] = stop
+
+    def add_turn(self, session: str, turn: StoredTurn) -> None:
+        self._changing().add_turns(session, turn)
 
     def forget(self, session: str) -> None:
-        self._changed[session] = None
-        self._due.set()
+        self._changing().forget(session)
+
+    async def turns(self, session: str, last: int) -> list[StoredTurn]:
+        async with self._writing:
+            rows = await self._transact(lambda db: [*db.execute(_LAST_TURNS, (session, last))])
+            written = [] if session in self._batch.forgotten else reversed(rows)
+            turns = [*(StoredTurn(*row) for row in written), *self._batch.turns.get(session, ())]
+            return turns[-last:]
+
+    async def drop_turns(self, before: float) -> None:
+        while await self._transact(lambda db: db.execute(_DROP_OLD_TURNS, (before,)).rowcount):
+            pass
 
     async def flush(self) -> None:
         # Shielded, since the batch holds other requests' changes too.
         if problem := await asyncio.shield(self._write_batch()):
-            raise StoreError(problem)
+            raise problem
 
     async def close(self) -> None:
         self._writer.cancel()
@@ -57,6 +78,10 @@ class SqliteJournal:
             await self.flush()
         await self._in_thread(self._db.close)
         self._thread.shutdown()
+
+    def _changing(self) -> Batch:
+        self._due.set()
+        return self._batch
 
     async def _write_behind(self) -> None:
         while True:
@@ -68,26 +93,28 @@ class SqliteJournal:
             except StoreError:
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _write_batch(self) -> str | None:
+    async def _write_batch(self) -> StoreError | None:
         """Returns what went wrong, if anything did. The batch is then kept for the next try."""
         async with self._writing:
-            batch, self._changed = self._changed, {}
-            # Encoded here, because the event loop goes on changing the records.
-            saved = [(key, msgspec.json.encode(it)) for key, it in batch.items() if it is not None]
-            forgotten = [(key,) for key, it in batch.items() if it is None]
+            batch, self._batch = self._batch, Batch(self._batch.max_turns)
             try:
-                await self._in_thread(lambda: self._write(saved, forgotten))
-            except sqlite3.Error as error:
-                self._changed = batch | self._changed
-                self._due.set()
-                log.error("state.write_failed", error=str(error))
-                return f"The state file cannot be written: {error}."
+                await self._transact(batch.prepare())
+            except StoreError as error:
+                batch.absorb(self._changing())
+                self._batch = batch
+                return error
         return None
 
-    def _write(self, saved: list[tuple[str, bytes]], forgotten: list[tuple[str]]) -> None:
-        with self._db:
-            self._db.executemany("DELETE FROM sessions WHERE id = ?", forgotten)
-            self._db.executemany("INSERT OR REPLACE INTO sessions VALUES (?, ?)", saved)
+    async def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def transaction() -> T:
+            with self._db:
+                return work(self._db)
+
+        try:
+            return await self._in_thread(transaction)
+        except sqlite3.Error as error:
+            log.error("state.failed", error=str(error))
+            raise StoreError(f"The state file cannot be used: {error}.") from None
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)

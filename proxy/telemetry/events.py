@@ -1,8 +1,9 @@
 """What happens in the proxy, and the bus that tells whoever listens."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import msgspec
 import structlog
 from msgspec import Struct
 
@@ -11,64 +12,114 @@ from proxy.model.turn import Turn
 log = structlog.get_logger()
 
 
-class RequestStarted(Struct, frozen=True):
-    type: ClassVar[str] = "request.started"
+class Happening(Struct, frozen=True):
+    """Those whose type is in `EVENT_TYPES` also go to hooks, so their fields are kept for good."""
+
+    type: ClassVar[str]
+
+    def data(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
+
+
+class RequestStarted(Happening, frozen=True):
+    type = "request.started"
+    id: str
+    session: str | None
+    client: str | None
+    route: str | None
+    model: str | None
+
+
+class RequestFinished(Happening, frozen=True):
+    type = "request.finished"
     turn: Turn
 
+    def data(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self.turn)
+        del fields["partial_text"]  # A model's words are for the admin API alone.
+        return fields
 
-class RequestFinished(Struct, frozen=True):
-    type: ClassVar[str] = "request.finished"
-    turn: Turn
 
-
-class AttemptEnded(Struct, frozen=True):
-    type: ClassVar[str] = "attempt.ended"
+class AttemptEnded(Happening, frozen=True):
+    type = "attempt.ended"
+    id: str
+    session: str | None
     route: str
     target: str
     result: str
+    error: str | None
 
 
-class SessionRescued(Struct, frozen=True):
-    type: ClassVar[str] = "session.rescued"
+class AttemptFailed(AttemptEnded, frozen=True):
+    type = "attempt.failed"
+
+
+class SessionRescued(Happening, frozen=True):
+    type = "session.rescued"
     session: str | None
     route: str
     from_target: str
     to_target: str
 
 
-class SessionPinned(Struct, frozen=True):
-    type: ClassVar[str] = "session.pinned"
+class SessionPinned(Happening, frozen=True):
+    type = "session.pinned"
     session: str
     route: str
     target: str
     until: float | None
 
 
-class SessionUnpinned(Struct, frozen=True):
-    type: ClassVar[str] = "session.unpinned"
+class SessionUnpinned(Happening, frozen=True):
+    type = "session.unpinned"
     session: str
     route: str
     target: str
     reason: str
 
 
-Event = (
-    RequestStarted
-    | RequestFinished
-    | AttemptEnded
-    | SessionRescued
-    | SessionPinned
-    | SessionUnpinned
-)
+class SessionCancelled(Happening, frozen=True):
+    type = "session.cancelled"
+    session: str
+
+
+class SessionStopped(Happening, frozen=True):
+    """With no session, all of the client's sessions."""
+
+    type = "session.stopped"
+    session: str | None
+    client: str | None
+    children: list[str] = []
+    """All its known descendants, the youngest generation first."""
+
+
+class SessionResumed(Happening, frozen=True):
+    type = "session.resumed"
+    session: str | None
+    client: str | None
+
+
+class SessionDeleted(Happening, frozen=True):
+    type = "session.deleted"
+    session: str
+
+
+class EventDropped(Happening, frozen=True):
+    type = "event.dropped"
+    hook: str
 
 
 class Bus:
     """Listeners run at once and must not wait, so that a finaliser can emit with no `await`."""
 
-    def __init__(self, *listeners: Callable[[Event], None]) -> None:
-        self._listeners = listeners
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[Happening], None]] = []
 
-    def emit(self, event: Event) -> None:
+    def subscribe(self, *listeners: Callable[[Happening], None]) -> None:
+        self._listeners += listeners
+
+    def emit(self, event: Happening) -> None:
         for listener in self._listeners:
             try:
                 listener(event)

@@ -9,27 +9,26 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import msgspec
 import structlog
 from structlog.typing import EventDict, Processor
 
+from proxy.model.hooks import EVENT_TYPES
 from proxy.model.text import printable
 from proxy.telemetry import events
 
+# A request's own line already tells of these.
+_LOGGED = set(EVENT_TYPES) - {"request.started", "attempt.failed", "session.rescued"}
 _BACKLOG = 20_000
 _BATCH_SECONDS = 0.02
 
 log = structlog.get_logger()
 
 
-def log_event(event: events.Event) -> None:
+def log_event(event: events.Happening) -> None:
     """One line a request, and one for each change to a session."""
-    match event:
-        case events.RequestFinished(turn=turn):
-            fields = msgspec.to_builtins(turn)
-            log.info(event.type, **{key: it for key, it in fields.items() if it is not None})
-        case events.SessionPinned() | events.SessionUnpinned():
-            log.info(event.type, **msgspec.to_builtins(event))
+    if event.type in _LOGGED:
+        fields = {key: it for key, it in event.data().items() if it is not None}
+        log.info(event.type, **fields)
 
 
 @contextmanager

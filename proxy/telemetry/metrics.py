@@ -52,18 +52,18 @@ class Metrics:
         self._cancellations = self._counter(
             "cancellations", "Requests cancelled.", "route cause"
         ).labels
+        self._dropped = self._counter(
+            "hook_events_dropped", "Events that a hook did not get.", "hook"
+        ).labels
         self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route").labels
         self._in_flight = self._gauge("requests_in_flight", "Requests being served now.", "")
 
         for route in config.routes:
             self._start_at_zero(route)
 
-    def on_event(self, event: events.Event) -> None:
+    def on_event(self, event: events.Happening) -> None:
         match event:
-            case events.RequestStarted():
-                self._in_flight.inc()
             case events.RequestFinished(turn=turn):
-                self._in_flight.dec()
                 self._finished(turn)
             case events.AttemptEnded():
                 self._attempts(event.route, event.target, event.result).inc()
@@ -71,11 +71,14 @@ class Metrics:
                 self._rescues(event.route, event.from_target, event.to_target).inc()
             case events.SessionPinned():
                 self._pins(event.route).inc()
+            case events.EventDropped():
+                self._dropped(event.hook).inc()
 
-    def set_pinned(self, counts: Mapping[str, int]) -> None:
-        """Pins lapse with no event, so they are counted at each scrape."""
+    def set_gauges(self, *, in_flight: int, pinned: Mapping[str, int]) -> None:
+        """These are counted at each scrape, so that they cannot drift."""
+        self._in_flight.set(in_flight)
         for route in self._routes:
-            self._pinned(route).set(counts.get(route, 0))
+            self._pinned(route).set(pinned.get(route, 0))
 
     def _finished(self, turn: Turn) -> None:
         route, target = turn.route or NONE, turn.target or NONE

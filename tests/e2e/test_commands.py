@@ -23,7 +23,7 @@ async def test_the_demo_shows_the_main_job(tmp_path):
     assert (result.code, result.err) == (0, "")
     for words in ("rescue 3 of 4", "rescue 4 of 4", "pinned", "upstream connection closed"):
         assert words in result.out
-    assert list(tmp_path.iterdir()) == []
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 async def test_the_demo_fails_if_its_story_does_not_happen(start):

@@ -73,7 +73,7 @@ async def test_a_failing_disk_costs_no_rescue_and_loses_nothing(opened, monkeypa
 
     async with opened(sticky={"threshold": 1}) as store:
         with monkeypatch.context() as patch:
-            patch.setattr("proxy.store.sqlite.SqliteJournal._write", full)
+            patch.setattr("proxy.store.batch.Batch.prepare", lambda _: full)
             assert await store.record_rescue("s", "main", RESCUE) == 1
     async with opened() as store:
         assert (await store.standing("s", "main")).pinned_to == "b"

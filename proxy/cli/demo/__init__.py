@@ -23,7 +23,7 @@ def demo(
     from proxy.server import process
 
     async def perform() -> None:
-        async with stage.set_up(listen or ("8787" if stay else "0")) as the_stage:
+        async with stage.set_up(listen or ("8787" if stay else "0"), stay=stay) as the_stage:
             await story.tell(the_stage)
             if stay:
                 await traffic.keep_busy(the_stage)

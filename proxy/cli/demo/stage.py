@@ -1,17 +1,17 @@
 """The demo's cast: two simulated providers, the real proxy in front of them, and a client."""
 
 import json
+import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 import aiohttp
 import structlog
-from aiohttp import web
 
 from proxy.app import create_app
-from proxy.config import Address, parse_config
-from proxy.server.process import bind
+from proxy.config import locator, parse_config
+from proxy.server.process import listening
 from proxy.simulator import Simulator
 
 
@@ -52,7 +52,7 @@ class Stage:
 
 
 @asynccontextmanager
-async def set_up(listen: str) -> AsyncIterator[Stage]:
+async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Stage]:
     # The story takes the place of the request log.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
     async with AsyncExitStack() as stack:
@@ -70,16 +70,14 @@ async def set_up(listen: str) -> AsyncIterator[Stage]:
                 ],
                 "retry": {"attempts": 1},  # A retry would hide a primary that fails only by turns.
                 "state": "memory",
+                # If it stays, it takes the user's own token, so that `backstay status` works.
+                "admin": {"token": None if stay else secrets.token_hex()},
                 "allow_anonymous": True,  # There is no key here for a stranger to spend.
             }
         )
-        sockets = bind(config.listen)
-        runner = web.AppRunner(create_app(config), access_log=None)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        for each in sockets:
-            await web.SockSite(runner, each).start()
+        url = await stack.enter_async_context(listening(create_app(config), config.listen))
         timeout = aiohttp.ClientTimeout(total=30)
         client = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
-        address = Address(config.listen.host, sockets[0].getsockname()[1])
-        yield Stage(f"http://{address}", primary, fallback, client)
+        if stay:
+            stack.enter_context(locator.advertised(url))
+        yield Stage(url, primary, fallback, client)

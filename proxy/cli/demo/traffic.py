@@ -16,6 +16,7 @@ _TURNS = 20
 async def keep_busy(stage: Stage) -> None:
     say()
     say(f"Sending traffic until you press Ctrl-C. Metrics: {stage.url}/metrics")
+    say("In another terminal, try `backstay status` and `backstay sessions list`.")
     stage.primary.script(_flapping, repeat=True)
     stage.fallback.script(lambda _: _healthy(slowest=0.8), repeat=True)
     async with asyncio.TaskGroup() as agents:

@@ -6,6 +6,7 @@ from proxy.dialects import history, openai
 from proxy.dialects.base import Dialect
 from proxy.dialects.chat.decode import ChatDecoder, decode_answer
 from proxy.dialects.chat.encode import ChatEncoder
+from proxy.dialects.chat.results import RESULTS
 
 DIALECT = Dialect(
     decoder=ChatDecoder.for_request,
@@ -16,4 +17,6 @@ DIALECT = Dialect(
     output_limits=("max_completion_tokens", "max_tokens"),
     error_body=openai.error_body,
     is_error_body=openai.is_error_body,
+    final_status=400,
+    results=RESULTS,
 )

@@ -6,6 +6,7 @@ from proxy.dialects import history, sse
 from proxy.dialects.base import Dialect
 from proxy.dialects.messages.decode import MessagesDecoder, decode_answer
 from proxy.dialects.messages.encode import MessagesEncoder, error_body, is_error_body
+from proxy.dialects.messages.results import RESULTS
 
 DIALECT = Dialect(
     decoder=lambda _: MessagesDecoder(),
@@ -16,4 +17,6 @@ DIALECT = Dialect(
     output_limits=("max_tokens",),
     error_body=error_body,
     is_error_body=is_error_body,
+    final_status=403,
+    results=RESULTS,
 )

@@ -4,7 +4,7 @@ from proxy.dialects import sse
 from proxy.dialects.base import Json, members, retry_advice
 from proxy.model.failure import ProxyError
 from proxy.model.request import Request
-from proxy.model.stream import Finish, Frame, PartEnd, PartStart, Start, Usage
+from proxy.model.stream import Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, Start, Usage
 
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -31,13 +31,24 @@ def is_error_body(body: Json) -> bool:
     return body.get("type") == "error" and isinstance(error.get("message"), str)
 
 
+def text_block(index: int, text: str) -> list[Json]:
+    empty, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+    return [
+        {"type": "content_block_start", "index": index, "content_block": empty},
+        {"type": "content_block_delta", "index": index, "delta": delta},
+        {"type": "content_block_stop", "index": index},
+    ]
+
+
 class MessagesEncoder:
     def __init__(self, request: Request, request_id: str) -> None:
         self._id = f"msg_{request_id}"
         self._model = request.model
         self._opened = False
         self._finished = False
-        self._open_blocks: set[int] = set()
+        self._open_blocks: dict[int, PartKind] = {}
+        self._blocks = 0
+        self._has_text = False
         self._output_tokens = 0
         self._owed_usage: Json = {}
 
@@ -45,10 +56,12 @@ class MessagesEncoder:
         payload = frame.payload
         for event in frame.events:
             match event:
-                case PartStart(index=index):
-                    self._open_blocks.add(index)
+                case PartDelta(kind=kind):
+                    self._has_text = self._has_text or kind is PartKind.TEXT
+                case PartStart(index=index, kind=kind):
+                    self._open_blocks[index], self._blocks = kind, index + 1
                 case PartEnd(index=index):
-                    self._open_blocks.discard(index)
+                    self._open_blocks.pop(index, None)
                 case Usage(output=output):
                     self._output_tokens = output
                 case Start() if self._opened:
@@ -81,7 +94,15 @@ class MessagesEncoder:
             body["error"]["type"] = "overloaded_error"
         elif error.status >= 500:
             body["error"]["type"] = "invalid_request_error"
-        return sse.named(body)
+        return (self._completed_text(error.message) if error.for_good else b"") + sse.named(body)
+
+    def _completed_text(self, text: str) -> bytes:
+        """Claude Code asks again, unstreamed, if an error comes with no completed text."""
+        open_text = [index for index, kind in self._open_blocks.items() if kind is PartKind.TEXT]
+        events: list[Json] = [{"type": "content_block_stop", "index": each} for each in open_text]
+        if not self._has_text:
+            events += text_block(self._blocks, text)
+        return self._opening() + b"".join(map(sse.named, events))
 
     def _opening(self) -> bytes:
         if self._opened:

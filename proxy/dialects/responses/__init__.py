@@ -6,6 +6,7 @@ from proxy.dialects import history, openai
 from proxy.dialects.base import Dialect
 from proxy.dialects.responses.decode import ResponsesDecoder, decode_answer
 from proxy.dialects.responses.encode import ResponsesEncoder
+from proxy.dialects.responses.results import RESULTS
 
 DIALECT = Dialect(
     decoder=lambda _: ResponsesDecoder(),
@@ -16,4 +17,6 @@ DIALECT = Dialect(
     output_limits=("max_output_tokens",),
     error_body=openai.error_body,
     is_error_body=openai.is_error_body,
+    final_status=400,
+    results=RESULTS,
 )

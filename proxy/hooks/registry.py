@@ -1,0 +1,82 @@
+"""All of a config's hooks: the observers are fed, and the deciders are asked."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import structlog
+
+from proxy.config import Config, Hook
+from proxy.hooks.errors import HookError
+from proxy.hooks.feed import Feed, Published, Subscription
+from proxy.hooks.python import PythonHook
+from proxy.hooks.webhook import Webhook
+from proxy.model.hooks import HookRequest
+from proxy.upstream.pool import Pool
+
+Deliver = Callable[[Published], Awaitable[None]]
+
+_FAREWELL_SECONDS = 2.0
+
+log = structlog.get_logger()
+
+
+class Hooks:
+    def __init__(self, config: Config, feed: Feed) -> None:
+        self._config = config
+        self._feed = feed
+        self._python: list[PythonHook] = []
+        self._subscriptions: list[Subscription] = []
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            pool = Pool()
+            stack.push_async_callback(pool.close)
+            for number, hook in enumerate(self._config.hooks):
+                if hook.webhook:
+                    self._observe(stack, f"hooks[{number}]", hook, Webhook(hook, pool).deliver)
+                    continue
+                self._python.append(python := PythonHook(hook))
+                stack.callback(python.close)
+                if python.has("on_event"):
+                    self._observe(stack, python.name, hook, python.deliver)
+            yield
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    for subscription in self._subscriptions:
+                        await subscription.caught_up()
+
+    async def refusal(self, describe: Callable[[], HookRequest]) -> str | None:
+        """The first hook's reason to refuse a request. Each hook gets a description of its own."""
+        for hook in self._python:
+            if hook.has("before_request"):
+                try:
+                    reason = await hook.call("before_request", describe())
+                except HookError as error:
+                    log.error("hook.failed", hook=hook.name, error=str(error))
+                    return "A hook that must allow this request failed; see backstay's log."
+                if reason is not None:
+                    return reason if isinstance(reason, str) and reason else "A hook refused it."
+        return None
+
+    def _observe(self, stack: AsyncExitStack, name: str, hook: Hook, deliver: Deliver) -> None:
+        subscription = stack.enter_context(self._feed.subscribed(name, hook.event_types))
+        self._subscriptions.append(subscription)
+        stack.callback(asyncio.create_task(_feed(subscription, deliver)).cancel)
+
+
+async def _feed(subscription: Subscription, deliver: Deliver) -> None:
+    """One event at a time, so that they arrive in order. A run of failures is logged once."""
+    failing = False
+    while True:
+        event = await subscription.take()
+        try:
+            await deliver(event)
+            failing = False
+        except Exception as error:
+            if not failing:
+                log.error("hook.failed", hook=subscription.name, type=event.type, error=str(error))
+            failing = True
+            subscription.count_drop()
+        subscription.done()

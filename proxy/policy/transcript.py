@@ -1,0 +1,79 @@
+"""What a client has been sent: enough to tell what it may have acted on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from proxy.dialects import json
+from proxy.model.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart, StreamEvent
+from proxy.model.text import label
+from proxy.model.turn import CallStatus, ToolCallRecord
+
+INCOMPLETE = "[incomplete: the answer ended early]"
+_KEPT_BYTES = 64 * 1024
+_MOST_PIECES = 512
+
+
+@dataclass(slots=True)
+class _Call:
+    id: str
+    name: str
+    arguments: list[str] = field(default_factory=list)
+    closed: bool = False
+
+
+class Transcript:
+    def __init__(self, *, keep_text: bool) -> None:
+        self._keep_text = keep_text
+        self._text: list[str] = []
+        self._unjoined = 0
+        self._calls: dict[int, _Call] = {}
+        self.begun = False
+        """Whether a provider has begun a stream, even if nothing of it has been sent."""
+        self.finished = False
+        self.ended = False
+
+    def add(self, events: Iterable[StreamEvent]) -> None:
+        for event in events:
+            if type(event) is PartDelta:
+                if event.kind is PartKind.TEXT and self._keep_text:
+                    self._add_text(event.text)
+                elif call := self._calls.get(event.index):
+                    call.arguments.append(event.text)
+            elif isinstance(event, PartStart) and event.kind is PartKind.TOOL_CALL:
+                self._calls[event.index] = _Call(label(event.call_id), label(event.name))
+            elif isinstance(event, PartEnd) and (call := self._calls.get(event.index)):
+                call.arguments, call.closed = [], True
+            elif isinstance(event, Finish):
+                self.finished = True
+            elif isinstance(event, End):
+                self.ended = True
+
+    def partial_text(self) -> str | None:
+        """For an answer that was cut short."""
+        if not (self._keep_text and self.begun):
+            return None
+        text = self._tail().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = text.encode()[-_KEPT_BYTES:].decode(errors="ignore")
+        return f"{text}\n{INCOMPLETE}" if text else INCOMPLETE
+
+    def tool_calls(self) -> list[ToolCallRecord]:
+        """A call may have run once it is closed or, as with opencode, once its arguments parse."""
+        return [
+            ToolCallRecord(
+                call.id,
+                call.name,
+                CallStatus.DELIVERED
+                if call.closed or json.is_whole("".join(call.arguments))
+                else CallStatus.WITHHELD,
+            )
+            for call in self._calls.values()
+        ]
+
+    def _add_text(self, text: str) -> None:
+        self._text.append(text)
+        self._unjoined += len(text)
+        if len(self._text) > _MOST_PIECES or self._unjoined > _KEPT_BYTES:
+            self._text, self._unjoined = [self._tail()], 0
+
+    def _tail(self) -> str:
+        return "".join(self._text)[-_KEPT_BYTES:]

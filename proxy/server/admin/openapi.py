@@ -1,0 +1,75 @@
+"""The OpenAPI description, made from the operations' own types and docstrings."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any, get_type_hints
+
+from aiohttp import web
+from msgspec import Struct
+from msgspec.json import schema_components
+
+from proxy.server.admin.operations import Nothing, Operation
+
+Json = dict[str, Any]
+
+
+class Problem(Struct):
+    message: str
+    code: str
+
+
+class Error(Struct):
+    error: Problem
+
+
+def describe(operations: Sequence[Operation]) -> Json:
+    components: Json = {}
+
+    def schema(kind: object) -> Json:
+        (reference,), found = schema_components([kind], ref_template="#/components/schemas/{name}")
+        components.update(found)
+        return reference
+
+    def content(kind: object) -> Json:
+        if kind is web.StreamResponse:
+            return {"content": {"text/event-stream": {"schema": {"type": "string"}}}}
+        return {"content": {"application/json": {"schema": schema(kind)}}}
+
+    paths: Json = {}
+    for operation in operations:
+        answer = get_type_hints(operation.run)["return"]
+        described: Json = {
+            "operationId": operation.run.__name__,
+            "description": inspect.getdoc(operation.run),
+            "parameters": [
+                {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+                for name in re.findall(r"\{(\w+)\}", operation.path)
+            ],
+            "responses": {
+                "200": {"description": "Done.", **content(answer)},
+                "default": {"description": "Not done.", **content(Error)},
+            },
+        }
+        if operation.method == "GET":
+            described["parameters"] += _query(operation.takes)
+        elif operation.takes is not Nothing:
+            described["requestBody"] = {"required": True, **content(operation.takes)}
+        paths.setdefault(operation.path, {})[operation.method.lower()] = described
+
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "backstay admin API", "version": version("backstay")},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _query(takes: type[Struct]) -> list[Json]:
+    fields = schema_components([takes])[1][takes.__name__]["properties"]
+    return [{"name": name, "in": "query", "schema": each} for name, each in fields.items()]

@@ -1,0 +1,98 @@
+"""What an admin operation is, and reading a call to one."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from proxy.model.failure import ProxyError, bad_request
+from proxy.relay.budget import Budget, Lease
+from proxy.server.body import read_body
+
+T = TypeVar("T")
+
+_LONGEST_BODY = 64 * 1024
+_LONGEST_ID = 1024
+
+
+class Nothing(Struct, forbid_unknown_fields=True):
+    """No parameters."""
+
+
+class Paging(Struct, forbid_unknown_fields=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
+    cursor: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+
+    @property
+    def position(self) -> float | None:
+        if not self.cursor:
+            return None
+        if not re.fullmatch(r"[0-9]{1,20}(\.[0-9]{1,20})?", self.cursor):
+            raise bad_request("`cursor` is not one that this API gave out.")
+        return float(self.cursor)
+
+
+class Page(Struct, Generic[T]):
+    data: list[T]
+    next: str | None
+
+
+def page_of(items: list[T], paging: Paging, position: Callable[[T], float]) -> Page[T]:
+    """For a list that is at hand, in rising order of `position`."""
+    after = paging.position
+    rest = [each for each in items if after is None or position(each) > after]
+    more = len(rest) > paging.limit
+    return Page(rest[: paging.limit], repr(position(rest[paging.limit - 1])) if more else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Generic[T]):
+    http: web.Request
+    id: str
+    """The path's one variable, if it has one."""
+    given: T
+    """The query of a GET, or the body of any other call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    method: str
+    path: str
+    run: Callable[[Call[Any]], Awaitable[object]]
+    """Its docstring and its return type describe the operation."""
+    takes: type[Struct] = Nothing
+
+    @property
+    def pattern(self) -> str:
+        """An id may hold anything, slashes included."""
+        return re.sub(r"\{\w+\}", "{id:(?s:.+)}", self.path)
+
+
+async def read_call(operation: Operation, http: web.Request) -> Call[Any]:
+    path_id = http.match_info.get("id", "")
+    if len(path_id) > _LONGEST_ID or path_id != path_id.encode(errors="replace").decode():
+        raise bad_request(f"`id` must be UTF-8 text of at most {_LONGEST_ID} characters.")
+    try:
+        if operation.method == "GET":
+            query = {name: value for name, value in http.query.items() if value}
+            given = msgspec.convert(query, operation.takes, strict=False)
+        else:
+            body = (await _body(http)).removeprefix(b"\xef\xbb\xbf").strip()
+            given = msgspec.json.decode(body or b"{}", type=operation.takes)
+    except (ValueError, RecursionError) as error:
+        where = "query" if operation.method == "GET" else "body"
+        raise bad_request(f"The {where} is not valid: {str(error).replace('$.', '')}.") from None
+    return Call(http, path_id, given)
+
+
+async def _body(http: web.Request) -> bytes:
+    try:
+        return await read_body(http, _LONGEST_BODY, Lease(Budget(_LONGEST_BODY)))
+    except ProxyError as error:
+        if error.status == 413:
+            error.message = f"The body is larger than {_LONGEST_BODY} bytes."
+        raise

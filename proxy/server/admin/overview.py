@@ -1,0 +1,82 @@
+"""The proxy as a whole: its state, its targets and its events."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from aiohttp import web
+from msgspec import Struct
+
+from proxy.dialects import sse
+from proxy.hooks.feed import Feed, Subscription
+from proxy.relay.writer import STREAM_HEADERS
+from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
+from proxy.server.flights import Flights
+from proxy.store import Store
+from proxy.telemetry.targets import TargetReport, TargetReports
+
+_KEEP_ALIVE_SECONDS = 15.0
+
+
+class Status(Struct):
+    version: str
+    ready: bool
+    in_flight: int
+    pinned_sessions: dict[str, int]
+    stopped_clients: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class OverviewApi:
+    store: Store
+    flights: Flights
+    reports: TargetReports
+    feed: Feed
+    _readers: set[web.Request] = field(default_factory=set)
+
+    def operations(self) -> list[Operation]:
+        return [
+            Operation("GET", "/admin/status", self.status),
+            Operation("GET", "/admin/targets", self.targets, Paging),
+            Operation("GET", "/admin/events", self.events),
+        ]
+
+    async def status(self, _: Call[Nothing]) -> Status:
+        """This process at a glance."""
+        pins, clients = await self.store.pin_counts(), await self.store.stopped_clients()
+        return Status(
+            version("backstay"), self.flights.ready, len(self.flights), {**pins}, [*clients]
+        )
+
+    async def targets(self, call: Call[Paging]) -> Page[TargetReport]:
+        """Each route's targets, in order, and how they have been doing."""
+        reports = self.reports.all()
+        return page_of(reports, call.given, reports.index)
+
+    async def events(self, call: Call[Nothing]) -> web.StreamResponse:
+        """Events from now on. A reader that falls far behind is cut off, so no gap goes unseen."""
+        response = web.StreamResponse(headers=STREAM_HEADERS)
+        self._readers.add(call.http)
+        try:
+            with self.feed.subscribed("admin") as subscription, suppress(ConnectionError):
+                await response.prepare(call.http)
+                while not subscription.overflowed:
+                    await response.write(await _next_event(subscription))
+        finally:
+            self._readers.discard(call.http)
+        return response
+
+    def hang_up(self) -> None:
+        """These streams never end by themselves, so shutting down would wait for them."""
+        for reader in self._readers:
+            if reader.transport:
+                reader.transport.close()
+
+
+async def _next_event(subscription: Subscription) -> bytes:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
+            event = await subscription.take()
+            return b"event: %b\ndata: %b\n\n" % (event.type.encode(), event.json)
+    return sse.COMMENT

@@ -1,0 +1,180 @@
+"""Looking at sessions, and acting on them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from proxy.config import Config
+from proxy.model.failure import ProxyError
+from proxy.model.session import Effects, Pin, SessionSummary, Stop
+from proxy.model.turn import CallStatus, CancelCause, Turn
+from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging
+from proxy.server.flights import Flight, Flights
+from proxy.store import Store
+
+State = Literal["idle", "running", "waiting", "stopped"]
+
+
+class Filter(Paging):
+    client: str = ""
+    state: Literal["", "idle", "running", "waiting", "stopped"] = ""
+    turns: Annotated[int, Meta(ge=0, description="At most this many of each one's last.")] = 2**31
+
+
+class RouteView(Struct):
+    rescues: int
+    pinned: Pin | None
+
+
+class SessionView(Struct):
+    id: str
+    state: State
+    effects: Effects
+    client: str | None
+    parent: str | None
+    created_at: float
+    seen_at: float
+    stop: Stop | None
+    routes: dict[str, RouteView]
+    turn_count: int
+    turns: list[Turn]
+
+
+class Acted(Struct):
+    """`known` tells whether the session had been seen. `cancelled` counts the requests ended."""
+
+    id: str
+    state: State
+    effects: Effects
+    known: bool
+    cancelled: int
+
+
+class ClientView(Struct):
+    name: str
+    stopped: bool
+    cancelled: int
+
+
+@dataclass(frozen=True, slots=True)
+class SessionsApi:
+    config: Config
+    store: Store
+    flights: Flights
+
+    def operations(self) -> list[Operation]:
+        actions = (self.cancel, self.stop, self.resume, self.unpin)
+        return [
+            Operation("GET", "/admin/sessions", self.list_sessions, Filter),
+            Operation("GET", "/admin/sessions/{id}", self.show),
+            Operation("DELETE", "/admin/sessions/{id}", self.delete),
+            *(Operation("POST", f"/admin/sessions/{{id}}/{it.__name__}", it) for it in actions),
+            Operation("POST", "/admin/clients/{name}/stop", self.stop_client),
+            Operation("POST", "/admin/clients/{name}/resume", self.resume_client),
+        ]
+
+    async def list_sessions(self, call: Call[Filter]) -> Page[SessionView]:
+        """The sessions, the newest first."""
+        wanted, flights = call.given, self._flights_by_session()
+        before = math.inf if wanted.position is None else wanted.position
+        views: list[SessionView] = []
+        async for summary in self.store.summaries(wanted.client or None, before):
+            if wanted.state in ("", _state(summary, flights.get(summary.id, []))):
+                if len(views) == wanted.limit:
+                    return Page(views, repr(views[-1].created_at))
+                views.append(await self._view(summary, flights.get(summary.id, []), wanted.turns))
+        return Page(views, None)
+
+    async def show(self, call: Call[Nothing]) -> SessionView:
+        """One session, with its turns, the oldest first."""
+        summary = await self.store.summary(call.id)
+        if summary is None:
+            raise ProxyError(404, "session_not_found", "No session has this id.")
+        flights = self._flights_by_session()[call.id]
+        return await self._view(summary, flights, self.config.sessions.max_turns)
+
+    async def cancel(self, call: Call[Nothing]) -> Acted:
+        """End what is in flight. The session's next request works."""
+        return await self._act(call.id, self.store.cancel)
+
+    async def stop(self, call: Call[Nothing]) -> Acted:
+        """Cancel the session and its descendants, and refuse their requests until it is resumed."""
+        return await self._act(call.id, self.store.stop)
+
+    async def resume(self, call: Call[Nothing]) -> Acted:
+        """Lift the session's own stop. One on an ancestor or on its client still holds."""
+        return await self._act(call.id, self.store.resume)
+
+    async def unpin(self, call: Call[Nothing]) -> Acted:
+        """Drop the session's pins."""
+        return await self._act(call.id, self.store.unpin)
+
+    async def delete(self, call: Call[Nothing]) -> Acted:
+        """Cancel the session, then forget all about it, its stop included."""
+        return await self._act(call.id, self.store.delete)
+
+    async def stop_client(self, call: Call[Nothing]) -> ClientView:
+        """Stop all of a client's sessions, whatever ids it picks."""
+        self._require_client(call.id)
+        return ClientView(call.id, True, await self._ended_by(self.store.stop_client(call.id)))
+
+    async def resume_client(self, call: Call[Nothing]) -> ClientView:
+        """Lift a client's stop."""
+        if call.id not in await self.store.stopped_clients():
+            self._require_client(call.id)
+        await self.store.resume_client(call.id)
+        return ClientView(call.id, False, 0)
+
+    async def _act(self, session: str, step: Callable[[str], Awaitable[None]]) -> Acted:
+        known = await self.store.summary(session) is not None
+        cancelled = await self._ended_by(step(session))
+        if summary := await self.store.summary(session):
+            view = await self._view(summary, self._flights_by_session()[session], turns=0)
+            return Acted(session, view.state, view.effects, known, cancelled)
+        return Acted(session, "idle", Effects.NONE, known, cancelled)
+
+    async def _ended_by(self, step: Awaitable[None]) -> int:
+        """Waits for those requests to end, so that whatever the caller reads next shows it."""
+        live = [each for each in self.flights if not each.cause]
+        await step
+        await self.flights.settled()
+        return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
+
+    async def _view(
+        self, summary: SessionSummary, flights: list[Flight], turns: int
+    ) -> SessionView:
+        sent = (call for each in flights for call in each.writer.transcript.tool_calls())
+        running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
+        return SessionView(
+            summary.id,
+            _state(summary, flights),
+            Effects.UNKNOWN if running_calls else summary.effects,
+            summary.client,
+            summary.parent,
+            summary.created_at,
+            summary.seen_at,
+            summary.stop,
+            {name: RouteView(len(each.rescues), each.pin) for name, each in summary.routes.items()},
+            summary.turn_count,
+            await self.store.turns(summary.id, turns) if turns and summary.turn_count else [],
+        )
+
+    def _flights_by_session(self) -> defaultdict[str | None, list[Flight]]:
+        flights = defaultdict(list)
+        for flight in self.flights:
+            flights[flight.turn.session].append(flight)
+        return flights
+
+    def _require_client(self, name: str) -> None:
+        if name not in self.config.clients:
+            raise ProxyError(404, "client_not_found", "No client in the config has this name.")
+
+
+def _state(summary: SessionSummary, flights: list[Flight]) -> State:
+    if summary.stop:
+        return "stopped"
+    return "running" if flights else "idle"

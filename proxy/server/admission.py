@@ -1,0 +1,105 @@
+"""Everything that decides whether a request goes to a provider at all."""
+
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from proxy.config import Config, Route
+from proxy.dialects import for_good, json, repair, requests
+from proxy.hooks.registry import Hooks
+from proxy.model.api import Api, Endpoint
+from proxy.model.failure import ProxyError, overloaded
+from proxy.model.hooks import HookRequest
+from proxy.model.request import Caller, Request
+from proxy.model.session import Session
+from proxy.model.text import shorten
+from proxy.model.turn import CancelCause, Turn
+from proxy.policy import identity
+from proxy.relay.exchange import Exchange
+from proxy.server.access import Access
+from proxy.server.body import read_body
+from proxy.server.flights import Flight, Flights
+from proxy.store import Store
+from proxy.telemetry.events import Bus
+
+
+def error_for(cause: CancelCause | None, api: Api) -> ProxyError:
+    match cause:
+        case CancelCause.STOP:
+            return for_good(api, "session_stopped", "An operator has stopped this session.")
+        case CancelCause.CANCEL:
+            return for_good(api, "session_cancelled", "An operator has cancelled this request.")
+    return ProxyError(503, "shutting_down", "backstay is shutting down.", retryable=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    config: Config
+    access: Access
+    flights: Flights
+    store: Store
+    hooks: Hooks
+    bus: Bus
+
+    async def admit(self, http: web.Request, endpoint: Endpoint, flight: Flight) -> Exchange:
+        """Raises ProxyError, or returns what the relay needs."""
+        turn = flight.turn
+        caller = self.access.admit(http)
+        turn.client = caller.client
+        self._check_room(endpoint.api)
+
+        # The session is named before each wait, so a stop that lands in one finds the request.
+        session = _name(flight, identity.named_session(http.headers, caller.client))
+        body = await read_body(http, self.config.limits.body, flight.lease)
+        request = requests.parse(endpoint, body)
+        turn.model, turn.stream = request.model, request.stream
+        if session is None and self.config.sessions.infer:
+            who = caller.client or " ".join([http.remote or "", *caller.credentials.values()])
+            session = _name(flight, identity.inferred_session(request, caller.client, who))
+
+        standing = await self.store.admit(session, caller.client)
+        # Even a refused request tells which calls have been answered.
+        if session and standing.open_calls:
+            history = repair.reconcile(request, standing.open_calls)
+            self.store.note_history(session.id, history.answered, history.repaired)
+            request = history.request
+        if standing.stopped:
+            raise error_for(CancelCause.STOP, endpoint.api)
+
+        route = self._route(request.model, caller, turn)
+        flight.announce(self.bus)
+        if reason := await self.hooks.refusal(lambda: _described(request, route, turn)):
+            raise for_good(endpoint.api, "request_refused", reason)
+        budget = flight.lease.budget
+        return Exchange(
+            request, caller, route, session, turn, flight.writer, budget, flight.arrived
+        )
+
+    def _check_room(self, api: Api) -> None:
+        if not self.flights.accepting:
+            raise error_for(CancelCause.SHUTDOWN, api)
+        if len(self.flights) > (limit := self.config.limits.concurrent):
+            raise overloaded(f"backstay is at limits.concurrent ({limit}).")
+
+    def _route(self, model: str, caller: Caller, turn: Turn) -> Route:
+        route = self.config.route_for(model)
+        if route is None:
+            message = f"No route matches the model '{shorten(model, 200)}'."
+            raise ProxyError(404, "model_not_found", message)
+        turn.route = route.name
+        if not caller.may_use(route.name):
+            message = f"Client '{caller.client}' may not use the route '{route.name}'."
+            raise ProxyError(403, "route_forbidden", message)
+        return route
+
+
+def _name(flight: Flight, session: Session | None) -> Session | None:
+    if session:
+        flight.turn.session = session.id
+        flight.writer.note("session", session.id)
+    return session
+
+
+def _described(request: Request, route: Route, turn: Turn) -> HookRequest:
+    api, body = request.endpoint.api.value, json.loads(request.body)
+    return HookRequest(turn.session, turn.client, route.name, api, request.model, body)

@@ -1,0 +1,73 @@
+"""The changes that wait to be written to SQLite."""
+
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec.json import encode
+
+from proxy.model.session import Stop
+from proxy.store.records import SessionRecord, StoredTurn
+
+
+@dataclass(slots=True)
+class Batch:
+    """Its size is bounded by the sessions and their turns, however long writing keeps failing."""
+
+    max_turns: int
+    forgotten: set[str] = field(default_factory=set)
+    """Deleted first, so a session that came back afterwards starts clean."""
+    sessions: dict[str, SessionRecord] = field(default_factory=dict)
+    turns: dict[str, list[StoredTurn]] = field(default_factory=dict)
+    client_stops: dict[str, Stop | None] = field(default_factory=dict)
+
+    def forget(self, session: str) -> None:
+        self.forgotten.add(session)
+        self.sessions.pop(session, None)
+        self.turns.pop(session, None)
+
+    def add_turns(self, session: str, *turns: StoredTurn) -> None:
+        waiting = self.turns.setdefault(session, [])
+        waiting += turns
+        del waiting[: -self.max_turns]
+
+    def absorb(self, later: "Batch") -> None:
+        for session in later.forgotten:
+            self.forget(session)
+        self.sessions |= later.sessions
+        self.client_stops |= later.client_stops
+        for session, turns in later.turns.items():
+            self.add_turns(session, *turns)
+
+    def prepare(self) -> Callable[[sqlite3.Connection], None]:
+        """Encodes the records now, since the event loop goes on changing them."""
+        forgotten = [(session,) for session in self.forgotten]
+        stops = self.client_stops.items()
+        steps: dict[str, list[tuple[object, ...]]] = {
+            "DELETE FROM sessions WHERE id = ?": [*forgotten],
+            "DELETE FROM turns WHERE session = ?": [*forgotten],
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?)": [
+                (session, encode(record)) for session, record in self.sessions.items()
+            ],
+            "INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?)": [
+                (session, turn.number, turn.at, turn.data)
+                for session, turns in self.turns.items()
+                for turn in turns
+            ],
+            "DELETE FROM turns WHERE session = ? AND number <= ?": [
+                (session, turns[-1].number - self.max_turns)
+                for session, turns in self.turns.items()
+                if turns[-1].number > self.max_turns
+            ],
+            "DELETE FROM client_stops WHERE client = ?": [(client,) for client, _ in stops],
+            "INSERT INTO client_stops VALUES (?, ?)": [
+                (client, encode(stop)) for client, stop in stops if stop
+            ],
+        }
+
+        def write(db: sqlite3.Connection) -> None:
+            for statement, rows in steps.items():
+                if rows:
+                    db.executemany(statement, rows)
+
+        return write
