@@ -70,6 +70,14 @@ sessions:
   infer: true         # with no session header, recognise a conversation by its start
   retention: 7d
   max: 100000
+  max_turns: 50       # kept for each session
+  keep_partial: true  # keep the text of an answer that was cut short
+
+admin:
+  token: null         # null: one is generated, and the backstay command finds it
+  listen: null        # a second HOST:PORT for /admin and /metrics
+
+hooks: []             # webhooks and Python hooks; see docs/hooks.md
 
 state: null           # a SQLite file, or `memory`; null: backstay.db in the user's state folder
 

@@ -23,8 +23,8 @@ class Decoder(Protocol):
     def decode(self, payload: Json) -> list[StreamEvent]:
         """What one event means."""
 
-    def conclude(self, trusted: bool) -> Frame | None:
-        """The finish for a stream whose end marker came first, or None if it was cut short."""
+    def conclude(self, trusted: bool) -> list[Frame]:
+        """What finishes a stream whose end marker came first, or nothing if it was cut short."""
 
 
 class Encoder(Protocol):

@@ -9,7 +9,7 @@ from proxy.dialects.base import Json, members, string
 from proxy.model.failure import ProviderError
 from proxy.model.text import shorten
 
-_LONGEST_MESSAGE = 4000
+_LONGEST_MESSAGE = 64 * 1024
 _STATUS = re.compile(r"[45]\d\d")
 _DELAY = re.compile(r"(\d+(?:\.\d+)?)s")
 
@@ -18,7 +18,7 @@ def from_http(status: int, body: bytes) -> ProviderError:
     try:
         error = from_payload(json.loads(body))
     except ValueError:
-        error = ProviderError(shorten(" ".join(body.decode(errors="replace").split()), 300))
+        error = ProviderError(" ".join(body.decode(errors="replace").split()))
     return replace(error, message=error.message or f"HTTP {status}", status=status, body=body)
 
 
@@ -34,14 +34,16 @@ def from_payload(payload: object) -> ProviderError:
     return ProviderError(
         message=_text(error.get("message") or error.get("detail") or error),
         status=next((int(code) for code in named if _STATUS.fullmatch(code)), None),
-        codes=tuple(code for code in _codes(error) if string(code) not in ("", "error")),
+        codes=tuple(
+            code for code in _codes(error) if code.isprintable() and code not in ("", "error")
+        ),
         retry_after=next((float(delay[1]) for delay in delays if delay), None),
     )
 
 
 def inside(payload: object) -> ProviderError | None:
     """The error that a 200 carries, if it does."""
-    body = members(_unwrapped(payload))
+    body = payload if type(payload) is dict else members(_unwrapped(payload))
     if body.get("error") or body.get("object") == "error" or body.get("type") == "error":
         return from_payload(body)
     return None

@@ -22,6 +22,8 @@ def read_whole(endpoint: Endpoint, body: bytes) -> list[StreamEvent]:
         return [error]
     if not isinstance(payload, dict):
         raise MalformedError("the reply is not a JSON object")
+    if endpoint.answer_field and endpoint.answer_field not in payload:
+        raise MalformedError(f"the reply has no `{endpoint.answer_field}`")
     if endpoint is EMBEDDINGS:
         return [openai.usage(members(payload.get("usage")), "prompt_tokens", "completion_tokens")]
     if not endpoint.generates:
@@ -47,15 +49,12 @@ class StreamReader:
         self._first = True
         self.pieces = 0
         """How many pieces of content have arrived."""
+        self.pending = 0
+        """The size of the event that is still arriving."""
         self.usage: Usage | None = None
         self.finished = False
         self.over = False
         self._fault: ProviderError | MalformedError | None = None
-
-    @property
-    def pending(self) -> int:
-        """The size of the event that is still arriving."""
-        return self._framer.pending
 
     def error(self) -> ProviderError | None:
         """The error that ended the stream, if one did. Raises MalformedError if it just broke."""
@@ -70,11 +69,14 @@ class StreamReader:
         frames: list[Frame] = []
         try:
             for raw in self._framer.feed(chunk):
-                self._check_size(len(raw))
+                if len(raw) > self._event_limit:
+                    raise self._too_large()
                 self._read(raw, frames)
                 if self.over:
                     return frames
-            self._check_size(self.pending)
+            self.pending = self._framer.pending
+            if self.pending > self._event_limit:
+                raise self._too_large()
         except MalformedError as error:
             self._stop(error, frames)
         return frames
@@ -94,9 +96,8 @@ class StreamReader:
             self._stop(MalformedError("the stream ended with no finish reason"), frames)
         return frames
 
-    def _check_size(self, size: int) -> None:
-        if size > self._event_limit:
-            raise MalformedError(f"an event is over limits.event ({self._event_limit} bytes)")
+    def _too_large(self) -> MalformedError:
+        return MalformedError(f"an event is over limits.event ({self._event_limit} bytes)")
 
     def _read(self, raw: bytes, frames: list[Frame]) -> None:
         if self._first:
@@ -104,9 +105,12 @@ class StreamReader:
         if (frame := self._decode(raw)) is None:
             return
         for event in frame.events:
-            if type(event) is PartDelta or is_content(event):
+            if type(event) is PartDelta:
                 self.pieces += 1
-                self.finished = self.finished or type(event) is Finish
+            elif is_content(event):
+                self.pieces += 1
+                # Some providers finish after each tool call, and then begin another.
+                self.finished = type(event) is Finish
             elif isinstance(event, Usage):
                 self.usage = event
             elif isinstance(event, ProviderError):
@@ -114,7 +118,7 @@ class StreamReader:
                 return
             elif isinstance(event, End):
                 if not self.finished:
-                    frames.append(self._conclude())
+                    frames += self._conclude()
                 self.over = True
         frames.append(frame)
 
@@ -137,13 +141,17 @@ class StreamReader:
             raise MalformedError("an event is not JSON") from None
         if name == b"error" or errors.inside(payload):
             return Frame(raw, [errors.from_payload(payload)])
+        if name in _KEEP_ALIVES:
+            return Frame(raw) if "type" in members(payload) else None
         try:
             return Frame(raw, self._decoder.decode(payload), payload)
         except _WRONG_SHAPE:
             raise MalformedError("an event has the wrong shape") from None
 
-    def _conclude(self) -> Frame:
-        if (finish := self._decoder.conclude(self._trusted)) is None:
+    def _conclude(self) -> list[Frame]:
+        if self._trusted and not self.pieces:
+            raise MalformedError("the stream is empty")
+        if not (finish := self._decoder.conclude(self._trusted)):
             raise MalformedError(
                 "the stream ended in the middle of a tool call"
                 if self._trusted

@@ -31,8 +31,8 @@ def parse(endpoint: Endpoint, body: bytes) -> Request:
     return Request(endpoint, body, fields, model, stream=bool(stream) and endpoint.generates)
 
 
-def body_for(request: Request, target: Target) -> bytes:
-    """The client's own bytes, unless the target's settings change something."""
+def for_target(request: Request, target: Target) -> Request:
+    """The client's own request, unless the target's settings change something."""
     changes: dict[str, object] = {}
     if target.model not in (None, request.model):
         changes["model"] = target.model
@@ -41,7 +41,7 @@ def body_for(request: Request, target: Target) -> bytes:
             changes |= _capped(request, target.max_output_tokens)
         changes |= target.params
     if not changes:
-        return request.body
+        return request
 
     fields = dict(request.fields)
     for name, value in changes.items():
@@ -49,7 +49,8 @@ def body_for(request: Request, target: Target) -> bytes:
             fields.pop(name, None)
         else:
             fields[name] = json.raw(value)
-    return json.join_object(fields)
+    model = target.model or request.model
+    return Request(request.endpoint, json.join_object(fields), fields, model, request.stream)
 
 
 def _split(body: bytes) -> dict[str, Raw]:

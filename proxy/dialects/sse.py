@@ -11,6 +11,7 @@ COMMENT = b": keep-alive\n"
 
 # A CR at the very end may be half of a CRLF, so it waits for the next byte.
 _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r)(?>\r\n|\n|\r(?!\Z))")
+_USUAL = re.compile(rb"(?:event: ([\w.]+)\n)?data: (.*)\n\n")
 
 
 class Framer:
@@ -69,6 +70,8 @@ def without_bom(event: bytes) -> bytes:
 
 def parse(event: bytes) -> tuple[bytes, bytes | None]:
     """An event's name and data. A comment has no data."""
+    if b"\r" not in event and (usual := _USUAL.fullmatch(event)):
+        return usual[1] or b"", usual[2]
     name, data = b"", []
     for line in event.splitlines():
         key, _, value = line.partition(b":")
@@ -76,6 +79,8 @@ def parse(event: bytes) -> tuple[bytes, bytes | None]:
             data.append(value.removeprefix(b" "))
         elif key == b"event":
             name = value.removeprefix(b" ")
+        elif key == b"error":  # No field of the standard, but llama.cpp has sent errors so.
+            return key, value.removeprefix(b" ")
     return name, b"\n".join(data) if data else None
 
 

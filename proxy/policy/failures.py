@@ -67,12 +67,13 @@ _RETRY_AFTER = re.compile(r"retry after (\d+) second")
 def classify(error: ProviderError, *, configured_model: bool, forward_auth: bool) -> Failure:
     """`configured_model` tells whether the config named the model, and not the client."""
     codes = [code.lower() for code in error.codes]
-    wording = error.message.lower()
+    # A 422 quotes the request, so its words may be the user's.
+    wording = "" if error.status == 422 else error.message.lower()
     status = error.status or next((_STATUS_BY_TYPE[c] for c in codes if c in _STATUS_BY_TYPE), None)
 
     if status == 402 and error.retry_after is not None:
         kind, status = Kind.RATE_LIMITED, 429  # Credit that is only reserved by other requests.
-    elif status == 404 or _UNKNOWN_MODEL_CODES & set(codes) or _UNKNOWN_MODEL.search(wording):
+    elif _is_not_found(status, codes, wording):
         kind = Kind.ACCOUNT if configured_model and _names_model(codes, wording) else Kind.REQUEST
         status = status or 404
     else:
@@ -92,10 +93,16 @@ def classify(error: ProviderError, *, configured_model: bool, forward_auth: bool
     )
 
 
+def _is_not_found(status: int | None, codes: list[str], wording: str) -> bool:
+    if status is not None and status != 400:
+        return status == 404
+    return bool(_UNKNOWN_MODEL_CODES & set(codes) or (status and _UNKNOWN_MODEL.search(wording)))
+
+
 def _names_model(codes: list[str], wording: str) -> bool:
     """A 404 can also be about a file, an item or a response that the request refers to."""
     about_input = re.search(r"\b(file|item|previous.response|conversation|container)", wording)
-    return bool(_UNKNOWN_MODEL_CODES & set(codes)) or not about_input
+    return bool(_UNKNOWN_MODEL_CODES & set(codes)) or "model" in wording or not about_input
 
 
 def _by_code(codes: list[str]) -> Kind | None:

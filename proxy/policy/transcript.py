@@ -41,6 +41,7 @@ class Transcript:
                     call.arguments.append(event.text)
             elif isinstance(event, PartStart) and event.kind is PartKind.TOOL_CALL:
                 self._calls[event.index] = _Call(label(event.call_id), label(event.name))
+                self.finished = False
             elif isinstance(event, PartEnd) and (call := self._calls.get(event.index)):
                 call.arguments, call.closed = [], True
             elif isinstance(event, Finish):

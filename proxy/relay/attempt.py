@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from aiohttp import ClientResponse
@@ -17,7 +18,7 @@ from proxy.relay.budget import Lease
 from proxy.relay.exchange import Exchange
 from proxy.relay.watchdog import Watchdog
 from proxy.upstream import faults, headers
-from proxy.upstream.pool import is_being_cancelled
+from proxy.upstream.pool import is_being_cancelled, next_bytes
 from proxy.upstream.provider import Upstream
 from proxy.upstream.refusals import EPILOGUE_SECONDS, judge, read_error, read_if_prompt
 
@@ -39,6 +40,7 @@ class Attempt:
         self._limits = config.limits
         self._timeouts = config.timeouts_for(target)
         self._exchange = exchange
+        self._request = requests.for_target(exchange.request, target)
         self._target = target
         self._upstream = upstream
         self._on_commit = commit
@@ -50,7 +52,7 @@ class Attempt:
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the client has the whole answer. However it ends, the upstream closes."""
-        name, seconds = plan.patience(self._exchange.request, self._timeouts, last=last)
+        name, seconds = plan.patience(self._request, self._timeouts, last=last)
         try:
             async with self._watchdog:
                 self._watchdog.allow(name, seconds)
@@ -64,22 +66,25 @@ class Attempt:
         finally:
             self._lease.resize(0)
             if self._response is not None:
-                self._response.close()
+                with suppress(Exception):  # Failing to close must not hide how the attempt ended.
+                    self._response.close()
         return replace(failure, message=f"Target '{self._target.name}' failed: {failure.message}.")
 
     async def _converse(self) -> Failure | None:
-        request = self._exchange.request
+        request = self._request
         self._response = response = await self._upstream.post(
             request.endpoint.api,
             request.endpoint.path,
-            requests.body_for(request, self._target),
+            request.body,
             self._exchange.caller,
             self._timeouts.connect,
         )
+        if is_being_cancelled():  # The cancel came just as the response did, and was lost.
+            raise asyncio.CancelledError
         error: ProviderError | None
         if response.status >= 300:
-            self._watchdog.pause()
-            error = await read_error(self._upstream, response)
+            self._watchdog.excused = True
+            error = await read_error(response)
         elif request.stream:
             error = await self._relay_stream(response)
         else:
@@ -88,7 +93,7 @@ class Attempt:
 
     async def _relay_whole(self, response: ClientResponse) -> ProviderError | None:
         chunks: list[bytes] = []
-        while chunk := await response.content.readany():
+        while chunk := await next_bytes(response):
             chunks.append(chunk)
             self._hold(self._lease.size + len(chunk))
         body = b"".join(chunks)
@@ -104,7 +109,7 @@ class Attempt:
 
     async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
         reader = StreamReader(
-            self._exchange.request,
+            self._request,
             event_limit=self._limits.event,
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
@@ -113,12 +118,14 @@ class Attempt:
         if reader.pieces:
             await self._commit(response)
             await self._stream_on(response, reader, frames)
+        if reader.finished:
+            self._release(response)
         return reader.error()
 
     async def _await_content(self, response: ClientResponse, reader: StreamReader) -> list[Frame]:
         frames: list[Frame] = []
         while not (reader.pieces or reader.over):
-            chunk = await response.content.readany()
+            chunk = await next_bytes(response)
             self._hold(self._lease.size + len(chunk))
             frames += reader.feed(chunk)
         return frames
@@ -127,48 +134,37 @@ class Attempt:
         self, response: ClientResponse, reader: StreamReader, frames: list[Frame]
     ) -> None:
         turn, writer, watchdog = self._exchange.turn, self._exchange.writer, self._watchdog
-        pieces = 0
-        while not reader.finished:
-            turn.usage = reader.usage
-            if frames:
-                watchdog.pause()
-                await writer.send(frames)
-                if reader.pieces > pieces:
-                    pieces = reader.pieces
-                    watchdog.allow("idle", self._timeouts.idle)
-                else:
-                    watchdog.resume()
-            if reader.over:
-                return
-            if reader.pending != self._lease.size:
-                self._lease.resize(reader.pending)
-            frames = reader.feed(await response.content.readany())
-        await self._epilogue(response, reader, frames)
-
-    async def _epilogue(
-        self, response: ClientResponse, reader: StreamReader, frames: list[Frame]
-    ) -> None:
-        """The answer is complete. Usage and the end marker may follow, but nothing can fail it."""
-        turn, loop = self._exchange.turn, asyncio.get_running_loop()
-        self._watchdog.pause()
-        self.answered, pieces, deadline = True, 0, 0.0
+        idle, pieces, patience = self._timeouts.idle, 0, 0.0
         while True:
-            turn.usage = reader.usage
-            await self._exchange.writer.send(frames)
+            turn.usage, self.answered = reader.usage, reader.finished
+            if frames:
+                watchdog.excused = True
+                await writer.send(frames)
             if reader.over:
                 break
+            # Once the answer is complete, usage and the end marker may follow but cannot fail it.
+            watchdog.excused = reader.finished
             if reader.pieces > pieces:
                 pieces = reader.pieces
-                deadline = loop.time() + min(self._timeouts.idle, EPILOGUE_SECONDS)
-            frames = reader.feed(await read_if_prompt(response, deadline))
+                watchdog.allow("idle", idle)
+                if reader.finished:
+                    patience = asyncio.get_running_loop().time() + min(idle, EPILOGUE_SECONDS)
+            if reader.pending != self._lease.size:
+                self._lease.resize(reader.pending)
+            reading = (
+                read_if_prompt(response, patience) if reader.finished else next_bytes(response)
+            )
+            frames = reader.feed(await reading)
+
+    def _release(self, response: ClientResponse) -> None:
         if not response.content.is_eof():
             # The connection goes back to the pool by itself if the body ends in time.
             self._response = None
-            timer = loop.call_later(EPILOGUE_SECONDS, response.close)
+            timer = asyncio.get_running_loop().call_later(EPILOGUE_SECONDS, response.close)
             response.content.on_eof(timer.cancel)
 
     async def _commit(self, response: ClientResponse) -> None:
-        self._watchdog.pause()
+        self._watchdog.excused = True
         self.committed = True
         self._exchange.writer.pass_on(headers.for_client(response.headers))
         await self._on_commit()

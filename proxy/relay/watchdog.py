@@ -18,7 +18,9 @@ class Watchdog:
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = self._deadline = math.inf
         self.name = ""
-        self.seconds = self._left = 0.0
+        self.seconds = 0.0
+        self.excused = False
+        """Set while the wait is not the provider's doing. A deadline in that time starts over."""
 
     @property
     def expired(self) -> bool:
@@ -26,15 +28,8 @@ class Watchdog:
 
     def allow(self, name: str, seconds: float) -> None:
         """Set the deadline, counting from now."""
-        self.name, self.seconds, self._left = name, seconds, seconds
-        self.resume()
-
-    def pause(self) -> None:
-        """Time spent waiting on a client is not the provider's."""
-        self._left, self._deadline = self._deadline - self._loop.time(), math.inf
-
-    def resume(self) -> None:
-        self._deadline = self._loop.time() + self._left
+        self.name, self.seconds = name, seconds
+        self._deadline = self._loop.time() + seconds
         if self._deadline < self._alarm_at:
             self._set_alarm()
 
@@ -48,7 +43,7 @@ class Watchdog:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self.pause()
+        self._deadline = math.inf
         self._set_alarm()
         await self._timeout.__aexit__(kind, error, traceback)
 
@@ -59,7 +54,9 @@ class Watchdog:
         self._alarm = self._loop.call_at(at, self._ring) if at < math.inf else None
 
     def _ring(self) -> None:
-        if self._deadline > self._alarm_at:
+        if self.excused:
+            self._deadline = self._loop.time() + self.seconds
+        if self._deadline > self._alarm_at or self.excused:
             self._set_alarm()
         elif not self.expired:
             self._timeout.reschedule(0)

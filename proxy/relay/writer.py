@@ -31,6 +31,10 @@ class ClientGoneError(Exception):
     """Not a ClientError or an OSError, so that it can never be blamed on a provider."""
 
 
+class _Stream(web.StreamResponse):
+    _send_headers_immediately = False  # They go with the first event, which saves a system call.
+
+
 def error_response(
     api: Api, error: ProxyError, headers: Mapping[str, str] | None = None
 ) -> web.Response:
@@ -97,15 +101,17 @@ class Writer:
         """Returns when the client has room for more, which is what slows a provider down."""
         if self._sealed:
             raise asyncio.CancelledError
-        self._wrote_at = self._loop.time()
-        data = b"".join([self._encoder.forward(frame) for frame in frames])
+        self._wrote_at = now = self._loop.time()
+        pieces = []
         for frame in frames:
+            pieces.append(self._encoder.forward(frame))
             if frame.events:
-                self._event_at = self._wrote_at
+                self._event_at = now
                 self.transcript.add(frame.events)
         self._blocked = True
         try:
-            await (self._out or await self._open()).write(data)
+            out = self._out or await self._open()
+            await (out.write_eof if self.transcript.ended else out.write)(b"".join(pieces))
         except ConnectionError as error:
             raise ClientGoneError from error
         finally:
@@ -136,28 +142,32 @@ class Writer:
 
     async def _open(self) -> StreamWriter:
         # `prepare` never suspends here, so a heartbeat and the first content cannot both open.
-        self._response = web.StreamResponse(headers=self._headers | STREAM_HEADERS)
+        self._response = _Stream(headers=self._headers | STREAM_HEADERS)
         out = await self._response.prepare(self._http)
         assert isinstance(out, StreamWriter)
         self._out = out
         return out
 
     def _check_pulse(self) -> None:
-        quiet = self._loop.time() - self._wrote_at
+        now = self._loop.time()
+        quiet = now - self._wrote_at
+        # A provider's own comments keep the socket busy, but an agent ignores those too.
+        patience = min(_LONGEST_ON_COMMENTS, _MOST_COMMENTS * self._period)
+        needs_event = now - self._event_at + self._period > patience
         wait = self._period - quiet
-        if wait < 0.001:  # The loop's timers are no finer than this.
+        if wait < 0.001 or needs_event:  # The loop's timers are no finer than this.
             wait = self._period
-            if not self._blocked:
-                self._pulse = self._loop.create_task(self._beat())
-            elif quiet > self._stall_limit and self._http.transport:
-                self._http.transport.abort()  # A client that never reads has left, in effect.
+            if self._blocked:
+                if quiet > self._stall_limit and self._http.transport:
+                    self._http.transport.abort()  # A client that never reads has left, in effect.
+            else:
+                self._pulse = self._loop.create_task(self._beat(needs_event))
         self._timer = self._loop.call_later(wait, self._check_pulse)
 
-    async def _beat(self) -> None:
-        self._wrote_at = now = self._loop.time()
-        data = b""
-        patience = min(_LONGEST_ON_COMMENTS, _MOST_COMMENTS * self._period)
-        if now - self._event_at + self._period > patience:
-            data = self._encoder.heartbeat()
+    async def _beat(self, needs_event: bool) -> None:
+        if self.transcript.ended:
+            return
+        self._wrote_at = self._loop.time()
+        data = self._encoder.heartbeat() if needs_event else b""
         with suppress(ConnectionError):  # The handler is about to be cancelled for it.
             await (self._out or await self._open()).write(data or sse.COMMENT, drain=False)

@@ -1,5 +1,6 @@
 """Structured logs: JSON lines, or aligned text on a terminal."""
 
+import json
 import logging
 import os
 import select
@@ -9,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import msgspec
 import structlog
 from structlog.typing import EventDict, Processor
 
@@ -19,7 +21,7 @@ from proxy.telemetry import events
 # A request's own line already tells of these.
 _LOGGED = set(EVENT_TYPES) - {"request.started", "attempt.failed", "session.rescued"}
 _BACKLOG = 20_000
-_BATCH_SECONDS = 0.02
+_BATCH_SECONDS = 0.05
 
 log = structlog.get_logger()
 
@@ -35,7 +37,7 @@ def log_event(event: events.Happening) -> None:
 def logging_to_stderr() -> Iterator[None]:
     """Set up this process's logs. A program that embeds the proxy sets up structlog itself."""
     sink = _Sink(sys.stderr.fileno())
-    render: list[Processor] = [structlog.processors.JSONRenderer(separators=(",", ":"))]
+    render: list[Processor] = [_json_line]
     if sys.stderr.isatty():
         plain = structlog.dev.plain_traceback  # The rich one prints local variables, keys too.
         render = [_escape, structlog.dev.ConsoleRenderer(exception_formatter=plain)]
@@ -54,6 +56,14 @@ def logging_to_stderr() -> Iterator[None]:
         yield
     finally:
         sink.close()
+
+
+def _json_line(_logger: object, _level: str, entry: EventDict) -> str:
+    """Always ASCII, so that nothing in it can act on a terminal."""
+    with suppress(TypeError, UnicodeError):
+        if (line := msgspec.json.encode(entry)).isascii() and b"\x7f" not in line:
+            return line.decode()
+    return json.dumps(entry, default=repr, separators=(",", ":"))
 
 
 def _escape(_logger: object, _level: str, entry: EventDict) -> EventDict:
@@ -106,14 +116,15 @@ class _Sink:
 
     def _run(self) -> None:
         while self._lines or not self._closing.is_set():
-            self._wake.wait()
-            if not self._closing.wait(_BATCH_SECONDS):
-                self._wake.clear()
+            self._closing.wait(_BATCH_SECONDS)
             if batch := [self._lines.popleft() for _ in range(len(self._lines))]:
                 with suppress(OSError):  # Nobody is reading, so there is nobody to tell.
                     self._write("\n".join(batch).encode(errors="backslashreplace") + b"\n")
-            if self._closing.is_set():
-                self._wake.set()
+                continue
+            # Only an idle writer sleeps, so that a busy proxy never pays to wake it.
+            self._wake.clear()
+            if not self._lines and not self._closing.is_set():
+                self._wake.wait()
 
     def _write(self, data: bytes) -> None:
         while data:

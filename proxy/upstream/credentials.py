@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from urllib.parse import quote
 
 import structlog
+from yarl import URL
 
 from proxy.config import Provider, read_key_file
 
@@ -11,7 +13,7 @@ REDACTED = "[redacted]"
 
 _SECRET_NAME = re.compile(r"auth|key|token|secret|password|credential|^sig|^code$", re.IGNORECASE)
 # Providers echo a refused key with its middle starred out, which still gives some of it away.
-_STARRED_KEY = re.compile(r"(?<![\w-])[\w-]{0,64}\*{4,}[\w-]+")
+_STARRED_KEY = re.compile(r"(?<![\w-])[\w-]{2,64}\*{4,}[\w-]+")
 _SHORTEST_SECRET = 4
 
 log = structlog.get_logger()
@@ -50,7 +52,9 @@ def secrets_in(*fields: Mapping[str, str]) -> list[str]:
 
 def redact(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            # JSON may write a slash either way.
-            text = text.replace(secret, REDACTED).replace(secret.replace("/", "\\/"), REDACTED)
+        if len(secret) >= _SHORTEST_SECRET and secret.isprintable():
+            # As it is, as JSON may write it, and as a URL would carry it.
+            in_url = URL().with_query(k=secret).raw_query_string.removeprefix("k=")
+            for form in {secret, secret.replace("/", "\\/"), in_url, quote(secret, "")}:
+                text = text.replace(form, REDACTED)
     return _STARRED_KEY.sub(REDACTED, text)

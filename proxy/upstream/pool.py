@@ -4,10 +4,11 @@ import asyncio
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
-from weakref import WeakSet
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
+from aiohttp.http_exceptions import HttpProcessingError
 
 _reused: ContextVar[bool] = ContextVar("reused", default=False)
 
@@ -40,17 +41,39 @@ def is_being_cancelled() -> bool:
     return task is not None and task.cancelling() > 0
 
 
+async def next_bytes(response: aiohttp.ClientResponse) -> bytes:
+    """More of the body, or nothing at its end. What arrived before a break is never lost."""
+    try:
+        return await response.content.readany()
+    except (aiohttp.ClientError, HttpProcessingError):
+        # aiohttp reports the break ahead of the bytes that it still holds.
+        if held := response.content._read_nowait(-1):
+            return held
+        raise
+
+
+class _Protocol(ResponseHandler):
+    used = False
+
+    def set_exception(self, exc: BaseException, *args: Any, **kwargs: Any) -> None:
+        # aiohttp does not tell a body's reader of broken framing, which leaves it waiting.
+        if isinstance(exc, HttpProcessingError) and self._payload and not self._payload.is_eof():
+            self._payload.set_exception(exc)
+        super().set_exception(exc, *args, **kwargs)
+
+
 class _Connector(aiohttp.TCPConnector):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._used: WeakSet[object] = WeakSet()
+        protocol: type[ResponseHandler] = _Protocol
+        self._factory = partial(protocol, loop=asyncio.get_running_loop())
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         connection = await super().connect(*args, **kwargs)
-        _reused.set(connection.protocol in self._used)
-        self._used.add(connection.protocol)
-        if connection.transport:
-            connection.add_callback(partial(_drop_unsent, connection.transport))
+        if isinstance(protocol := connection.protocol, _Protocol) and protocol.transport:
+            _reused.set(protocol.used)
+            protocol.used = True
+            connection.add_callback(partial(_drop_unsent, protocol.transport))
         return connection
 
 

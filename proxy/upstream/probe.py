@@ -18,6 +18,7 @@ from proxy.model.failure import Failure, FailureKind, ProviderError
 from proxy.model.request import Caller, Request
 from proxy.upstream import faults
 from proxy.upstream.listing import model_names
+from proxy.upstream.pool import next_bytes
 from proxy.upstream.provider import Upstream, Upstreams
 from proxy.upstream.refusals import judge, read_error
 
@@ -90,7 +91,7 @@ class _Probe:
         return next(filter(self._route.matches, listed), guess), False
 
     async def _send(self, request: Request) -> Failure | None:
-        endpoint, body = request.endpoint, requests.body_for(request, self._target)
+        endpoint, body = request.endpoint, requests.for_target(request, self._target).body
         try:
             async with (
                 asyncio.timeout(self._timeouts.first_token) as limit,
@@ -109,7 +110,7 @@ class _Probe:
 
     async def _read(self, request: Request, response: ClientResponse) -> ProviderError | None:
         if response.status >= 300:
-            return await read_error(self._upstream, response)
+            return await read_error(response)
         if not request.stream:
             events = read_whole(request.endpoint, await response.read())
             return next((each for each in events if isinstance(each, ProviderError)), None)
@@ -119,7 +120,7 @@ class _Probe:
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
         while not (reader.over or reader.finished):
-            reader.feed(await response.content.readany())
+            reader.feed(await next_bytes(response))
         return reader.error()
 
 

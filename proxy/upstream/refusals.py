@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from aiohttp import ClientResponse
 
@@ -11,20 +12,23 @@ from proxy.config import Target
 from proxy.dialects import errors
 from proxy.dialects.base import MalformedError
 from proxy.model.failure import Failure, ProviderError
+from proxy.model.text import shorten
 from proxy.policy.failures import classify
 from proxy.upstream import headers
 from proxy.upstream.credentials import redact
 from proxy.upstream.faults import TRANSPORT_ERRORS
-from proxy.upstream.pool import is_being_cancelled
+from proxy.upstream.pool import is_being_cancelled, next_bytes
 from proxy.upstream.provider import Upstream
 
 EPILOGUE_SECONDS = 3.0
 """Once a reply's outcome is known, the rest of it is not worth a longer wait."""
 
 _LONGEST_ERROR = 64 * 1024
+_LONGEST_MESSAGE = 2000
+_LONGEST_CODE = 100
 
 
-async def read_error(upstream: Upstream, response: ClientResponse) -> ProviderError:
+async def read_error(response: ClientResponse) -> ProviderError:
     """For any status but a success. Raises MalformedError for a redirect."""
     if response.status < 400:
         raise MalformedError(f"it redirects ({response.status}); check its base_url")
@@ -32,9 +36,7 @@ async def read_error(upstream: Upstream, response: ClientResponse) -> ProviderEr
     body = b""
     while len(body) < _LONGEST_ERROR and (chunk := await read_if_prompt(response, deadline)):
         body += chunk
-    # Before it is parsed, since shortening a message could leave half a key unrecognised.
-    text = redact(body[:_LONGEST_ERROR].decode(errors="replace"), upstream.secrets(response))
-    return errors.from_http(response.status, text.encode())
+    return errors.from_http(response.status, body[:_LONGEST_ERROR])
 
 
 def judge(
@@ -42,26 +44,27 @@ def judge(
 ) -> Failure:
     passed_on = headers.for_client(response.headers)
     wait = headers.retry_after(passed_on, time.time())
-    secrets = upstream.secrets(response)
-    error = replace(
-        error,
-        message=redact(error.message, secrets) or "The provider reported an error.",
-        codes=tuple(redact(code, secrets) for code in error.codes),
-        retry_after=error.retry_after if wait is None else wait,
-    )
     failure = classify(
-        error,
+        error if wait is None else replace(error, retry_after=wait),
         configured_model=target.model is not None,
         forward_auth=upstream.settings.forward_auth,
     )
-    return replace(failure, headers=passed_on)
+    # It is judged as it came and shortened last, so that no half of a key is left unrecognised.
+    hide = partial(redact, secrets=upstream.secrets(response))
+    return replace(
+        failure,
+        message=shorten(hide(failure.message), _LONGEST_MESSAGE) or "The provider gave no reason.",
+        code=shorten(hide(failure.code), _LONGEST_CODE),
+        body=hide(failure.body.decode(errors="replace")).encode(),
+        headers={name: hide(value) for name, value in passed_on.items()},
+    )
 
 
 async def read_if_prompt(response: ClientResponse, deadline: float) -> bytes:
     """The next bytes, or none if the connection breaks or keeps them past the deadline."""
     with suppress(*TRANSPORT_ERRORS):
         async with asyncio.timeout_at(deadline):
-            return await response.content.readany()
+            return await next_bytes(response)
     if is_being_cancelled():
         raise asyncio.CancelledError
     return b""

@@ -39,6 +39,8 @@ ERRORS = {
         (503, {"error": "server busy"}),
         (None, anthropic("overloaded_error")),
         (None, nested("something broke")),
+        (503, nested(code="model_not_found")),
+        (None, nested("No endpoints found")),
     ],
     "rate_limited": [
         (429, nested(code="rate_limit_exceeded")),
@@ -84,6 +86,7 @@ ERRORS = {
     "request": [
         (400, nested("Unsupported parameter", code="unsupported_parameter")),
         (422, {"object": "error", "message": {"detail": [{"type": "extra_forbidden"}]}}),
+        (422, {"message": {"detail": [{"input": "Insufficient balance?"}]}}),
         (413, anthropic("request_too_large")),
         (404, nested(code="model_not_found")),
         (None, anthropic("invalid_request_error")),
@@ -109,6 +112,7 @@ def test_each_providers_error_gets_its_kind(kind, status, body):
         (404, nested("No endpoints found for m", code=404)),
         (400, nested("m is not a valid model ID", code=400)),
         (400, nested("Model Not Exist")),
+        (404, nested('model "m" not found; put the file in place')),
         (400, {"object": "error", "message": "no", "type": "invalid_model", "code": "1500"}),
     ],
 )

@@ -1,11 +1,13 @@
 """After commit a stream is complete or ends in an error. It never just stops."""
 
 import asyncio
+from unittest.mock import patch
 
 import pytest
 
 from proxy.simulator import Answer, Call, Raw, Reply
 from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, SDK_ERRORS, chunk, payloads
+from tests.support.hops import listening
 from tests.support.rig import FROM_A, read_until, results
 
 CALLING = Answer("", calls=[Call("run", {"command": "make test"})])
@@ -71,10 +73,11 @@ async def test_a_trusted_end_marker_completes_the_answer(start, a, api):
     assert (said.text, said.stop) in ((FROM_A, "stop"), (FROM_A, "end_turn"))
 
 
-async def test_a_trusted_end_marker_completes_a_response(start, a):
+@pytest.mark.parametrize("missing", ["response.output_text.done", "response.completed"])
+async def test_a_trusted_end_marker_completes_a_response(start, a, missing):
     proxy = await start(provider_a={"trust_end_marker": True})
     whole = await proxy.text(RESPONSES)
-    a.script(Raw([whole[: whole.index("event: response.completed")].encode(), DONE]))
+    a.script(Raw([whole[: whole.index(f"event: {missing}")].encode(), DONE]))
     assert (await proxy.ask(RESPONSES)).text == FROM_A
 
 
@@ -139,3 +142,82 @@ async def test_pings_do_not_count_as_content(start, a):
             next(waiting).set()
     assert "timeouts.idle" in text
     assert text.count(": ping") > 1
+
+
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+def chunked(data):
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+async def test_a_finish_that_arrived_just_before_a_break_is_not_lost(start):
+    committing, broken = asyncio.Event(), asyncio.Event()
+
+    async def provider(reader, writer):
+        await reader.readuntil(b"}")
+        writer.write(HEAD + chunked(chunk({"role": "assistant", "content": "Hi"})))
+        await committing.wait()
+        writer.write(chunked(chunk(finish="stop")))
+        writer.write_eof()
+        await reader.read()
+        broken.set()
+
+    async def slow_disk(_):
+        committing.set()
+        await broken.wait()
+
+    async with listening(provider) as url:
+        proxy = await start(provider_a={"base_url": url, "api": "chat"})
+        with patch("proxy.relay.ladder._Ladder._commit", lambda self, _: slow_disk(self)):
+            assert (await proxy.ask(CHAT)).stop == "stop"
+
+
+async def test_broken_chunk_framing_is_reported_at_once(start):
+    seen = asyncio.Event()
+
+    async def provider(reader, writer):
+        writer.write(HEAD + chunked(chunk({"content": "Hi"})))
+        await seen.wait()
+        writer.write(b"ZZZ\r\n")
+        await reader.read()
+
+    async with listening(provider) as url:
+        proxy = await start(provider_a={"base_url": url})
+        response = await proxy.post(CHAT)
+        seen.set()
+        assert "not readable HTTP" in await response.text()
+
+
+def whole_call(index, arguments="{}"):
+    function = {"name": "run", "arguments": arguments}
+    return {"tool_calls": [{"index": index, "id": f"c{index}", "function": function}]}
+
+
+@pytest.mark.parametrize(("arguments", "outcome"), [('{"a', "interrupted"), ("{}", "ok")])
+async def test_a_call_that_begins_after_a_finish_must_be_whole_too(start, a, arguments, outcome):
+    a.script(Raw([chunk(whole_call(0), "tool_calls"), chunk(whole_call(1, arguments)), DONE]))
+    proxy = await start()
+    assert ("[DONE]" in await proxy.text(CHAT)) == (outcome == "ok")
+    assert (await proxy.turn())["outcome"] == outcome
+
+
+async def test_choices_that_a_target_adds_are_waited_for(start, a):
+    a.script(Raw([chunk({"content": "One"}, "stop"), chunk({"content": "Tw"}, index=1)]))
+    proxy = await start(target_a={"params": {"n": 2}})
+    assert "error" in payloads(await proxy.text(CHAT))[-1]
+
+
+async def test_a_trusted_end_marker_hides_neither_an_error_nor_an_empty_stream(start, a):
+    error = b'error: {"code": 500, "message": "Broke."}\n\n'
+    a.script(Raw([chunk({"content": "Half"}), error, DONE]), Raw([DONE]))
+    proxy = await start(provider_a={"trust_end_marker": True})
+    assert "Broke." in payloads(await proxy.text(CHAT))[-1]["error"]["message"]
+    assert (await proxy.ask(CHAT))["target"] == "b"
+
+
+async def test_a_keep_alive_with_an_empty_object_breaks_nothing(start, a, api):
+    proxy = await start()
+    first, rest = (await proxy.text(api)).encode().split(b"\n\n", 1)
+    a.script(Raw([first + b"\n\n", b"event: ping\ndata: {}\n\n", rest]))
+    assert (await proxy.ask(api)).text == FROM_A

@@ -193,3 +193,20 @@ async def test_a_pooled_connection_outlasts_the_time_outs(start, a, b, api):
     await (await proxy.http.post(b.url + api.path, json=api.body())).read()  # Time passes.
     assert (await proxy.ask(api)).text == FROM_A
     assert a.requests[0].peer == a.requests[1].peer
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("chat/completions", {"choices": [{"message": {"role": "assistant", "content": ""}}]}),
+        ("messages", {"content": [], "stop_reason": None}),
+        ("responses", {"status": "in_progress", "output": []}),
+        ("embeddings", {"message": "upstream unavailable"}),
+        ("messages/count_tokens", {"detail": "x"}),
+    ],
+)
+async def test_an_empty_200_is_no_answer(start, a, path, body):
+    a.script(Status(200, body))
+    proxy = await start()
+    await proxy.http.post(f"{proxy.url}/v1/{path}", json={"model": "m", "input": "x"})
+    assert results(await proxy.turn()) == [("a", "malformed"), ("b", "ok")]

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from proxy.simulator import Answer, Call, Reply, Status
+from proxy.simulator import Answer, Call, Raw, Reply, Status
 from tests.support.formats import CHAT, MESSAGES, RESPONSES, SDK_ERRORS, payloads
 from tests.support.hops import impatient_hop
 from tests.support.rig import FROM_A, FROM_B, read_until
@@ -82,3 +82,20 @@ async def test_an_event_invites_no_retry_where_none_could_help(start, a, b):
     b.script(Status(400, {"error": {"message": "Blocked.", "code": "content_filter"}}))
     error = payloads(await (await start(heartbeat=0.02)).text(CHAT))[-1]["error"]
     assert (error["type"], error["message"]) == ("invalid_request_error", "Blocked.")
+
+
+async def test_a_providers_comments_do_not_put_off_real_heartbeats(start, a):
+    proxy = await start(heartbeat=0.03)
+    whole = (await proxy.text(RESPONSES)).encode()
+    gates = [asyncio.Event() for _ in range(20_000)]
+    comments = (each for gate in gates for each in (b": busy\n\n", gate))
+    a.script(Raw([whole[: whole.index(b"event: response.output_text.done")], *comments]))
+    async with proxy.post(RESPONSES) as response:
+        beats, waiting = 0, iter(gates)
+        while beats < 2:  # The first is the provider's own.
+            line = await response.content.readline()
+            beats += line == b"event: response.in_progress\n"
+            if line == b": busy\n":
+                await proxy.metric("requests_in_flight")
+                next(waiting).set()
+    assert not gates[-1].is_set()

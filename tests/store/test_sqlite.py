@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from proxy.model.session import Rescue
+from proxy.model.turn import Turn
 from proxy.store import StoreError
 from proxy.store.schema import MIGRATIONS
 
@@ -75,5 +76,34 @@ async def test_a_failing_disk_costs_no_rescue_and_loses_nothing(opened, monkeypa
         with monkeypatch.context() as patch:
             patch.setattr("proxy.store.batch.Batch.prepare", lambda _: full)
             assert await store.record_rescue("s", "main", RESCUE) == 1
+            with pytest.raises(StoreError, match="disk is full"):
+                await store.stop("s")
     async with opened() as store:
         assert (await store.standing("s", "main")).pinned_to == "b"
+
+
+VERSION_1 = """
+    PRAGMA application_id = 1651209076;
+    PRAGMA user_version = 1;
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+    INSERT INTO sessions VALUES
+        ('counted', '{"seen_at":1800000000.0,
+            "routes":{"main":{"rescues":[1800000000.0],"pin":null}}}'),
+        ('pinned', '{"seen_at":1800000000.0,"routes":{"main":{"rescues":[],
+            "pin":{"target":"b","since":1800000000.0,"until":null}}}}');
+"""
+
+
+async def test_a_file_of_version_1_opens_whole(opened, state):
+    state.parent.mkdir()
+    with closing(sqlite3.connect(state)) as db:
+        db.executescript(VERSION_1)
+    async with opened() as store:
+        store.end_turn("pinned", Turn("t", "messages", 0.0))
+        await store.stop_client("red")
+    async with opened() as store:
+        assert await store.record_rescue("counted", "main", RESCUE) == 2
+        assert (await store.standing("pinned", "main")).pinned_to == "b"
+        assert [turn.id for turn in await store.turns("pinned", 5)] == ["t"]
+        assert await store.stopped_clients() == ["red"]
+        assert len({each.created_at async for each in store.summaries(None, 2e9)}) == 2

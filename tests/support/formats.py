@@ -156,3 +156,24 @@ def chunk(delta=None, finish=None, index=0, **fields):
 
 
 DONE = b"data: [DONE]\n\n"
+
+
+def called(api, *calls):
+    """The assistant's turn in a history, with a call for each id."""
+    if api is RESPONSES:
+        call = {"type": "function_call", "name": "run", "arguments": "{}"}
+        return [{**call, "call_id": each} for each in calls]
+    if api is MESSAGES:
+        blocks = [{"type": "tool_use", "id": each, "name": "run", "input": {}} for each in calls]
+        return [{"role": "assistant", "content": blocks}]
+    call = {"type": "function", "function": {"name": "run", "arguments": "{}"}}
+    return [{"role": "assistant", "tool_calls": [{**call, "id": each} for each in calls]}]
+
+
+def result(api, call, text="done"):
+    if api is RESPONSES:
+        return {"type": "function_call_output", "output": text, "call_id": call}
+    if api is MESSAGES:
+        block = {"type": "tool_result", "tool_use_id": call, "content": text}
+        return {"role": "user", "content": [block]}
+    return {"role": "tool", "tool_call_id": call, "content": text}

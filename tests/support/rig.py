@@ -2,10 +2,12 @@
 
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from urllib.parse import quote
 
 import aiohttp
 import structlog
 from prometheus_client.parser import text_string_to_metric_families
+from yarl import URL
 
 from proxy.app import create_app
 from proxy.config import parse_config
@@ -15,6 +17,8 @@ from tests.support.process import running
 FROM_A = "This answer comes from A today."
 FROM_B = "This answer comes from B today."
 KEY_A, KEY_B = "sk-alpha-0123456789", "sk-beta-0123456789"
+TOKEN = "the-admin-token"
+ADMIN = {"authorization": f"Bearer {TOKEN}"}
 
 
 def config_for(a, b, *, provider_a=(), provider_b=(), target_a=(), target_b=(), **settings):
@@ -28,6 +32,7 @@ def config_for(a, b, *, provider_a=(), provider_b=(), target_a=(), target_b=(), 
         },
         "routes": [{"name": "main", "model": "*", "targets": targets}],
         "retry": {"attempts": 1},
+        "admin": {"token": TOKEN},
         **settings,
     }
 
@@ -57,6 +62,25 @@ class Rig:
     async def ask(self, api, *turns, session="s", headers=None, **options):
         """A request through the format's official SDK."""
         return await api.ask(self.url, *turns, headers=_headers(session, headers), **options)
+
+    def admin(self, method, path, **options):
+        url = URL(f"{self.url}/admin/{path}", encoded=True)
+        return self.http.request(method, url, **{"headers": ADMIN, **options})
+
+    async def get(self, path):
+        async with self.admin("GET", path) as response:
+            assert response.status == 200, await response.text()
+            return await response.json()
+
+    async def session(self, session="s"):
+        return await self.get(f"sessions/{quote(session, '')}")
+
+    async def act(self, action, session="s"):
+        path = f"sessions/{quote(session, '')}"
+        call = ("DELETE", path) if action == "delete" else ("POST", f"{path}/{action}")
+        async with self.admin(*call) as response:
+            assert response.status == 200, await response.text()
+            return await response.json()
 
     async def metric(self, name, **labels):
         """The sum of the samples that have these labels."""

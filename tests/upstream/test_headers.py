@@ -71,3 +71,15 @@ async def test_a_key_that_a_provider_echoes_is_redacted(start, a, b, api, step):
     seen = await proxy.text(api) + str(await proxy.turn())
     assert "Bad key [redacted]" in seen
     assert not any(secret in seen for secret in ("sk-alph", "6789;", "query-secret"))
+
+
+async def test_a_credential_in_an_echoed_url_is_redacted(start, a):
+    a.script(Status(404, "No route for /v1/x?sig=SEC%2BRET/abc%3D%3D"))
+    proxy = await start(provider_a={"query": {"sig": "SEC+RET/abc=="}})
+    assert "sig=[redacted]" in await proxy.text(CHAT)
+
+
+async def test_a_key_that_is_a_plain_word_does_not_change_a_failures_kind(start, a):
+    a.script(Status(400, {"error": {"message": "The input token count exceeds the maximum"}}))
+    proxy = await start(provider_a={"api_key": "token"})
+    assert (await proxy.ask(CHAT))["routing"] == "diverted"

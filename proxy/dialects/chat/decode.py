@@ -65,28 +65,32 @@ class ChatDecoder:
             if reason:
                 self._finish(choice, str(reason), events)
 
-        groq = payload.get("x_groq") or {}
-        if groq.get("error"):
-            return [errors.from_payload(groq)]
-        if usage := payload.get("usage") or groq.get("usage"):
+        usage = payload.get("usage")
+        if groq := payload.get("x_groq"):
+            if groq.get("error"):
+                return [errors.from_payload(groq)]
+            usage = usage or groq.get("usage")
+        if usage:
             events.append(openai.usage(usage, "prompt_tokens", "completion_tokens"))
         return events
 
-    def conclude(self, trusted: bool) -> Frame | None:
+    def conclude(self, trusted: bool) -> list[Frame]:
+        calls = [call for choice in self._choices.values() for call in choice.calls]
+        if not self._choices or not all(json.is_whole("".join(it.arguments)) for it in calls):
+            return []
         unfinished = {index: each for index, each in self._choices.items() if not each.finish}
-        if self._choices and not unfinished:
-            return Frame(b"", [Finish("stop")])  # The provider gave fewer choices than asked for.
-        calls = (call for choice in unfinished.values() for call in choice.calls)
-        if not trusted or not all(json.is_whole("".join(call.arguments)) for call in calls):
-            return None
+        if not unfinished:  # There were fewer choices than asked for, or calls after the finish.
+            return [Frame(b"", [*(PartEnd(call.part) for call in calls), Finish("stop")])]
+        if not trusted:
+            return []
 
         chunk = {key: self._last.get(key) for key in ("id", "object", "created", "model")}
         chunk["choices"] = [
             {"index": index, "delta": {}, "finish_reason": "tool_calls" if each.calls else "stop"}
-            for index, each in (unfinished or {0: _Choice()}).items()
+            for index, each in unfinished.items()
         ]
         self._expected = 0
-        return Frame(sse.unnamed(chunk), self.decode(chunk), chunk)
+        return [Frame(sse.unnamed(chunk), self.decode(chunk), chunk)]
 
     def _delta(self, choice: _Choice, delta: Json, events: list[StreamEvent]) -> None:
         for key, value in delta.items():
@@ -135,8 +139,9 @@ def decode_answer(body: Json) -> list[StreamEvent]:
     choices = []
     for index, choice in enumerate(body["choices"]):
         message = members(choice.get("message"))
-        if not (message or choice.get("finish_reason") or choice.get("error")):
-            raise MalformedError("the answer has no message")
+        said = any(value for key, value in message.items() if key != "role")
+        if not (said or choice.get("finish_reason") or choice.get("error")):
+            raise MalformedError("the answer is empty, with no finish reason")
         calls = [{**call, "index": at} for at, call in enumerate(message.get("tool_calls") or ())]
         # A body that parses was not cut short, so here a missing reason is no fault.
         reason = choice.get("finish_reason") or "stop"

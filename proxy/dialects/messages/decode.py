@@ -54,13 +54,14 @@ class MessagesDecoder:
                 return [End()]
         return []
 
-    def conclude(self, trusted: bool) -> Frame | None:
+    def conclude(self, trusted: bool) -> list[Frame]:
         if not trusted or PartKind.TOOL_CALL in self._open.values():
-            return None
+            return []
         delta = {"stop_reason": "tool_use" if self._called else "end_turn", "stop_sequence": None}
         usage = {"output_tokens": self._usage["output_tokens"]}
-        finish = {"type": "message_delta", "delta": delta, "usage": usage}
-        return Frame(sse.named(finish), self.decode(finish), finish)
+        missing: list[Json] = [{"type": "content_block_stop", "index": it} for it in self._open]
+        missing.append({"type": "message_delta", "delta": delta, "usage": usage})
+        return [Frame(sse.named(each), self.decode(each), each) for each in missing]
 
     def _start(self, index: int, block: Json) -> list[StreamEvent]:
         kind = self._open[index] = _KINDS.get(block["type"], PartKind.OTHER)
@@ -88,6 +89,8 @@ class MessagesDecoder:
 def decode_answer(body: Json) -> list[StreamEvent]:
     if not isinstance(body.get("content"), list):
         raise MalformedError("the answer has no content")
+    if not (body["content"] or body.get("stop_reason")):
+        raise MalformedError("the answer is empty, with no stop reason")
     decode = MessagesDecoder().decode
     events: list[StreamEvent] = []
     for index, block in enumerate(body["content"]):

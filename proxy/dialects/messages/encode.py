@@ -55,9 +55,10 @@ class MessagesEncoder:
     def forward(self, frame: Frame) -> bytes:
         payload = frame.payload
         for event in frame.events:
+            if type(event) is PartDelta:  # Nearly every event, and `match` is slow.
+                self._has_text = self._has_text or event.kind is PartKind.TEXT
+                continue
             match event:
-                case PartDelta(kind=kind):
-                    self._has_text = self._has_text or kind is PartKind.TEXT
                 case PartStart(index=index, kind=kind):
                     self._open_blocks[index], self._blocks = kind, index + 1
                 case PartEnd(index=index):

@@ -1,5 +1,7 @@
 """Responses events to neutral events."""
 
+from collections import defaultdict
+
 from proxy.dialects import errors, json, openai, sse
 from proxy.dialects.base import Json, MalformedError, count, members, string
 from proxy.dialects.history import text_of
@@ -25,12 +27,13 @@ class ResponsesDecoder:
         self._response: Json = {}
         self._kinds: dict[int, PartKind] = {}
         self._ids: dict[str, int] = {}
-        self._streamed: set[int] = set()
+        self._items: dict[int, Json] = {}
+        self._streamed: defaultdict[int, list[str]] = defaultdict(list)
         self._done: dict[int, Json] = {}
-        self._sequence = -1
+        self._sequence: object = None
 
     def decode(self, payload: Json) -> list[StreamEvent]:
-        self._sequence = count(payload.get("sequence_number"))
+        self._sequence = payload.get("sequence_number")
         name = payload["type"]
         if name.endswith(".delta"):
             return self._delta(payload) if payload.get("delta") else []
@@ -62,17 +65,28 @@ class ResponsesDecoder:
             events.append(openai.usage(usage, "input_tokens", "output_tokens"))
         return [*events, Finish(string(response.get("status"))), End()]
 
-    def conclude(self, trusted: bool) -> Frame | None:
-        unfinished = (kind for index, kind in self._kinds.items() if index not in self._done)
-        if not trusted or PartKind.TOOL_CALL in unfinished:
-            return None
+    def conclude(self, trusted: bool) -> list[Frame]:
+        unfinished = [index for index in self._kinds if index not in self._done]
+        if not trusted or any(self._kinds[each] is PartKind.TOOL_CALL for each in unfinished):
+            return []
+        frames = [
+            self._made("response.output_item.done", output_index=each, item=self._closed(each))
+            for each in unfinished
+        ]
         output = [item for _, item in sorted(self._done.items())]
-        finish = {
-            "type": "response.completed",
-            "sequence_number": self._sequence + 1,
-            "response": {**self._response, "status": "completed", "output": output},
-        }
-        return Frame(sse.named(finish), [Finish("completed")], finish)
+        response = {**self._response, "status": "completed", "output": output}
+        return [*frames, self._made("response.completed", response=response)]
+
+    def _closed(self, index: int) -> Json:
+        item = {**self._items[index], "status": "completed"}
+        if self._kinds[index] is PartKind.TEXT:
+            text = "".join(self._streamed.get(index, ()))
+            item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
+        return item
+
+    def _made(self, name: str, **fields: object) -> Frame:
+        payload = {"type": name, "sequence_number": count(self._sequence) + 1, **fields}
+        return Frame(sse.named(payload), self.decode(payload), payload)
 
     def _index(self, payload: Json) -> int:
         """llama.cpp leaves `output_index` out, and then only the item's id tells."""
@@ -82,16 +96,16 @@ class ResponsesDecoder:
         return self._ids.get(item_id, len(self._kinds))
 
     def _delta(self, payload: Json) -> list[StreamEvent]:
-        index = self._index(payload)
-        self._streamed.add(index)
-        return [PartDelta(index, self._kinds.get(index, PartKind.TEXT), string(payload["delta"]))]
+        index, text = self._index(payload), string(payload["delta"])
+        self._streamed[index].append(text)
+        return [PartDelta(index, self._kinds.get(index, PartKind.TEXT), text)]
 
     def _added(self, index: int, item: Json) -> list[StreamEvent]:
         # Whatever has a call_id expects the client to run it and send back the result.
         call_id = string(item.get("call_id"))
         is_call = call_id or item["type"] == "function_call"
         kind = PartKind.TOOL_CALL if is_call else _KINDS.get(item["type"], PartKind.OTHER)
-        self._kinds[index] = kind
+        self._kinds[index], self._items[index] = kind, item
         if item_id := string(item.get("id")):
             self._ids[item_id] = index
         name = string(item.get("name")) or item["type"].removesuffix("_call")
@@ -101,7 +115,7 @@ class ResponsesDecoder:
         events = [] if index in self._kinds else self._added(index, item)
         self._done[index] = item
         kind = self._kinds[index]
-        if index not in self._streamed:
+        if not self._streamed.pop(index, None):
             text = _call_input(item) if kind is PartKind.TOOL_CALL else text_of(item.get("content"))
             if text or item.get("encrypted_content") or item.get("summary"):
                 events.append(PartDelta(index, kind, text))
@@ -109,8 +123,8 @@ class ResponsesDecoder:
 
 
 def decode_answer(body: Json) -> list[StreamEvent]:
-    # A background response is queued, and has no output yet.
-    if not isinstance(body.get("output"), list) and body.get("status") not in ("failed", "queued"):
+    concluded = body.get("status") in ("completed", "incomplete", "failed")
+    if not (body.get("output") or concluded or body.get("background")):
         raise MalformedError("the answer has no output")
     return ResponsesDecoder().terminal(body)
 

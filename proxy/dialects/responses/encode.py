@@ -1,7 +1,7 @@
 """What a responses client is sent."""
 
 from proxy.dialects import json, sse
-from proxy.dialects.base import Json, count, members, retry_advice
+from proxy.dialects.base import Json, members, retry_advice
 from proxy.model.failure import ProxyError
 from proxy.model.request import Request
 from proxy.model.stream import Frame
@@ -29,7 +29,8 @@ class ResponsesEncoder:
             self._response = members(payload["response"])
         if self._rewriting:
             return self._event(payload)
-        self._sequence = max(self._sequence, count(payload.get("sequence_number"))) + 1
+        number = payload.get("sequence_number")
+        self._sequence = (number if type(number) is int else self._sequence) + 1
         return frame.raw
 
     def heartbeat(self) -> bytes:

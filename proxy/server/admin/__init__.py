@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import secrets
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 import structlog
@@ -25,7 +26,7 @@ def admin_routes(
 ) -> list[web.RouteDef]:
     expected = _digest(_token(config))
 
-    async def openapi(_: object) -> dict[str, object]:
+    async def openapi(_: object) -> dict[str, Any]:
         """This description."""
         return describe(everything)
 

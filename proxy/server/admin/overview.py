@@ -33,7 +33,7 @@ class OverviewApi:
     flights: Flights
     reports: TargetReports
     feed: Feed
-    _readers: set[web.Request] = field(default_factory=set)
+    _readers: set[asyncio.Transport | None] = field(default_factory=set)
 
     def operations(self) -> list[Operation]:
         return [
@@ -57,21 +57,20 @@ class OverviewApi:
     async def events(self, call: Call[Nothing]) -> web.StreamResponse:
         """Events from now on. A reader that falls far behind is cut off, so no gap goes unseen."""
         response = web.StreamResponse(headers=STREAM_HEADERS)
-        self._readers.add(call.http)
+        self._readers.add(transport := call.http.transport)
         try:
             with self.feed.subscribed("admin") as subscription, suppress(ConnectionError):
                 await response.prepare(call.http)
                 while not subscription.overflowed:
                     await response.write(await _next_event(subscription))
         finally:
-            self._readers.discard(call.http)
+            self._readers.discard(transport)
         return response
 
     def hang_up(self) -> None:
         """These streams never end by themselves, so shutting down would wait for them."""
-        for reader in self._readers:
-            if reader.transport:
-                reader.transport.close()
+        for transport in filter(None, self._readers):
+            transport.close()
 
 
 async def _next_event(subscription: Subscription) -> bytes:
