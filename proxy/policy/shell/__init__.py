@@ -1,0 +1,38 @@
+"""The `shell` approval preset: which rules a shell tool's call matches. It never runs anything."""
+
+from dataclasses import dataclass
+
+from proxy.model.shell import SHELL_RULES, Rule
+from proxy.policy.shell.tools import is_shell_tool
+
+__all__ = ["Review", "is_shell_tool", "review"]
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    rules: tuple[Rule, ...]
+    """Every rule that matched, in the order of `SHELL_RULES`. With none, the call may pass."""
+    command: str
+    """What would run. Two calls that could run different commands never share it."""
+
+
+def review(tool: str, arguments: object) -> Review:
+    """Judge a call from its decoded JSON, or from a custom tool's free text.
+
+    Safe to call from any thread. It never raises: what it cannot read matches `unreadable`.
+    """
+    # Here, so that a proxy that meets no shell call never loads the parsers.
+    from proxy.policy.shell.calls import read_call, spell_out
+    from proxy.policy.shell.judge import Judge
+
+    judge = Judge()
+    command = None
+    try:
+        call = read_call(tool, arguments)
+        command = call.text
+        judge.call(call)
+    except Exception:
+        # A limit was passed, or this package has a fault. Neither may let the call through.
+        judge.matched.add("unreadable")
+    rules = tuple(rule for name, rule in SHELL_RULES.items() if name in judge.matched)
+    return Review(rules, spell_out(tool, arguments) if command is None else command)

@@ -1,0 +1,274 @@
+"""Walk a script's parse tree, and hand each command that it would run to a listener."""
+
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+import tree_sitter_bash
+from tree_sitter import Language, Node
+
+from proxy.policy.shell import paths
+from proxy.policy.shell.bash import words
+from proxy.policy.shell.bash.prepare import RUN, TEXT, prepare
+from proxy.policy.shell.bash.scope import Scope
+from proxy.policy.shell.command import FETCHED, MANY, UNKNOWN, Command
+from proxy.policy.shell.limits import Budget
+from proxy.policy.shell.parsing import Tree
+import itertools
+
+_BASH = Language(tree_sitter_bash.language())
+_LOOPS = frozenset({"for_statement", "c_style_for_statement", "while_statement"})
+_SUBSHELLS = frozenset({"subshell", "command_substitution", "process_substitution"})
+# `&` is how `prepare` spells a pipe.
+_PIPES = frozenset({"&", "|", "|&"})
+# Forms that give the variable's value whenever it has one.
+_VARIABLE = re.compile(r"\$\{(\w+)(?:\}|:?[-?=]|\[[@*]\]\})")
+_EVERY_ITEM = re.compile(r"\$\{?(?:[@*]|\w+\[[@*]\])")
+
+
+class Listener(Protocol):
+    def run(self, command: Command, scope: Scope) -> str:
+        """Take a command, and return what it would print."""
+
+    def write(self, path: str, content: str) -> None: ...
+
+    def read(self, path: str) -> str: ...
+
+    def unreadable(self) -> None: ...
+
+
+class Reader:
+    def __init__(self, source: str, scope: Scope, listener: Listener, budget: Budget) -> None:
+        budget.spend(len(source))
+        prepared = prepare(source, budget)
+        self._tree = Tree(_BASH, prepared.text + "\n")
+        self._text = self._tree.text
+        self._runs = prepared.runs
+        self._scope = scope
+        self._listener = listener
+        self._budget = budget
+        self._stdin = ""
+        self._programs: set[str] = set()
+        """The variables that have named a program."""
+        if prepared.broken or self._tree.root.has_error:
+            # Read on: a shell runs the lines before a syntax error, and one may deserve a denial.
+            listener.unreadable()
+
+    def read(self, stdin: str) -> str:
+        """Walk the whole script, and return what it would print."""
+        return self._statement(self._tree.root, stdin)
+
+    def _statement(self, node: Node, stdin: str) -> str:
+        self._stdin = stdin
+        kind = node.type
+        if kind == "command":
+            return self._command(node, (), stdin)
+        if kind == "redirected_statement":
+            return self._redirected(node, stdin)
+        if kind == "variable_assignment":
+            self._assign(node)
+        elif kind == "file_redirect":
+            return self._redirect([node], stdin)[0]
+        elif kind == "unset_command":
+            self._scope.follow(self._text(node).split(), stdin)
+            self._block(node, stdin)
+        elif node.child_count:
+            return self._block(node, stdin)
+        elif kind == "comment" or (kind in ("word", "regex") and "$(" in self._text(node)):
+            # Comments are gone by now, so the grammar has misread something.
+            self._listener.unreadable()
+        return ""
+
+    def _block(self, node: Node, stdin: str) -> str:
+        """Any node that holds others: each branch counts as taken."""
+        scope, kind = self._scope, node.type
+        folder, repeated = scope.folder, scope.repeated
+        scope.repeated |= kind in _LOOPS
+        if kind == "for_statement" and (variable := node.child_by_field_name("variable")):
+            self._set(self._text(variable), UNKNOWN)
+        printed: list[str] = []
+        piped = None
+        with self._budget.deeper():
+            for child in node.children:
+                if child.is_named:
+                    printed.append(self._statement(child, stdin if piped is None else piped))
+                    piped = None
+                elif child.type in _PIPES and printed:
+                    piped = printed.pop()
+        scope.repeated = repeated
+        if kind in _SUBSHELLS:
+            scope.folder = folder
+        return "".join(printed)
+
+    def _redirected(self, node: Node, stdin: str) -> str:
+        body, *redirects = node.named_children
+        if body.type == "negated_command":
+            body = body.named_children[0]
+        if body.type == "command":
+            return self._command(body, redirects, stdin)
+        if body.type == "file_redirect":
+            return self._finish(self._redirect([body, *redirects], stdin)[1], "")
+        stdin, files, strays = self._redirect(redirects, stdin)
+        if strays:
+            self._listener.unreadable()
+        return self._finish(files, self._statement(body, stdin))
+
+    def _command(self, node: Node, outer: Sequence[Node], stdin: str) -> str:
+        text = self._text(node)
+        if text.startswith(RUN):
+            return self._plain_run(int(text[1:]), stdin)
+        children = node.children
+        if "\n" in text:
+            self._check_one_line(children)
+        redirects, settings, arguments = [], [], []
+        for child in children:
+            kind = child.type
+            if kind == "file_redirect":
+                redirects.append(child)
+            elif kind == "variable_assignment":
+                settings.append(child)
+            else:
+                arguments.append(child)
+        expanded = self._words(arguments)
+        files: list[str] = []
+        if redirects or outer:
+            stdin, files, strays = self._redirect([*redirects, *outer], stdin)
+            expanded += strays
+        for setting in settings:
+            self._assign(setting)
+        return self._finish(files, self._run(expanded, stdin) if expanded else "")
+
+    def _check_one_line(self, children: Sequence[Node]) -> None:
+        """A line break between a command's words means that the grammar ran two lines together."""
+        for before, after in itertools.pairwise(children):
+            if "\n" in self._tree.between(before.end_byte, after.start_byte + 1):
+                self._listener.unreadable()
+
+    def _plain_run(self, index: int, stdin: str) -> str:
+        printed = []
+        feed = stdin
+        for expanded, pipes in self._runs[index]:
+            output = self._run(expanded, feed)
+            feed = output if pipes else ""
+            if not pipes:
+                printed.append(output)
+        return feed or "".join(printed)
+
+    def _run(self, expanded: Sequence[str], stdin: str) -> str:
+        scope = self._scope
+        output = self._listener.run(Command(expanded, stdin, scope.folder, scope.repeated), scope)
+        scope.follow(expanded, stdin)
+        return output
+
+    def _redirect(self, nodes: Sequence[Node], stdin: str) -> tuple[str, list[str], list[str]]:
+        """The input, the files written, and the arguments that came after a redirection."""
+        files, strays = [], []
+        for node in nodes:
+            targets = node.children_by_field_name("destination")
+            if node.type != "file_redirect" or not targets:
+                self._block(node, stdin)
+                continue
+            self._check_one_line(node.children)
+            operator = self._tree.between(node.start_byte, targets[0].start_byte).strip()
+            target, *rest = self._joined(targets)
+            strays += [word for raw in rest for word in words.as_many(raw, self._budget)]
+            if target.startswith(TEXT):
+                stdin = words.as_one(target[1:])
+            elif operator.endswith("&") and target.isdigit():
+                continue
+            elif ">" in operator:
+                files += [self._path(word) for word in words.as_many(target, self._budget)]
+            else:
+                stdin = self._listener.read(self._path(words.as_one(target)))
+        return stdin, files, strays
+
+    def _path(self, word: str) -> str:
+        return paths.resolve(word, self._scope.folder)
+
+    def _finish(self, files: Sequence[str], output: str) -> str:
+        for path in files:
+            self._listener.write(path, output)
+        return output
+
+    def _assign(self, node: Node) -> None:
+        target, operator, *values = node.children
+        value = words.as_one("".join(map(self._value, values)))
+        if target.type != "variable_name" or operator.type != "=":
+            self._statement(target, "")
+            value = FETCHED if FETCHED in value else UNKNOWN
+        self._set(self._text(target).partition("[")[0], value.replace(MANY, UNKNOWN))
+
+    def _set(self, name: str, value: str) -> None:
+        if name in self._programs and value != self._scope.value(name):
+            # In a loop or a function, the earlier use may come round again with this value.
+            self._listener.unreadable()
+        self._scope.assign(name, value)
+
+    def _words(self, nodes: Sequence[Node]) -> list[str]:
+        if nodes and (name := self._text(nodes[0]).strip('"')).startswith("$"):
+            self._programs.add(name.strip("${}"))
+        return [word for raw in self._joined(nodes) for word in words.as_many(raw, self._budget)]
+
+    def _joined(self, nodes: Sequence[Node]) -> list[str]:
+        """The nodes' values. The grammar sometimes cuts a word in two, so ones that touch join."""
+        values: list[list[str]] = []
+        end = -1
+        for node in nodes:
+            if node.start_byte != end:
+                values.append([])
+            values[-1].append(self._value(node))
+            end = node.end_byte
+        return ["".join(parts) for parts in values]
+
+    def _value(self, node: Node) -> str:
+        """What a word, or a part of one, expands to outside quotes."""
+        match node.type:
+            case "raw_string":
+                return self._text(node)[1:-1]
+            case "ansi_c_string":
+                return words.unescape_c(self._text(node)[2:-1])
+            case "string":
+                return self._string(node)
+            case "command_name" | "concatenation":
+                return "".join(map(self._value, node.children))
+            case "array":
+                return " ".join(map(self._value, node.named_children))
+            case "brace_expression":
+                return MANY
+            case "process_substitution":
+                # Stands for a file, whose content only matters if it was downloaded.
+                return FETCHED if FETCHED in self._expansion(node) else UNKNOWN
+            case _ if node.child_count:
+                return words.unquoted_value(self._expansion(node))
+            case _:
+                return words.unquoted_text(self._text(node))
+
+    def _string(self, node: Node) -> str:
+        at, end = node.start_byte + 1, node.end_byte - 1
+        parts = []
+        for child in node.named_children:
+            if child.type == "string_content":
+                continue
+            # The grammar counts the blanks before an expansion as part of it.
+            text = self._text(child)
+            start = child.start_byte + len(text) - len(text.lstrip())
+            parts.append(words.unescape_string(self._tree.between(at, start)))
+            value = self._expansion(child)
+            parts.append(words.unquoted_value(value) if _EVERY_ITEM.match(text) else value)
+            at = child.end_byte
+        parts.append(words.unescape_string(self._tree.between(at, end)))
+        return "".join(parts)
+
+    def _expansion(self, node: Node) -> str:
+        kind = node.type
+        if kind == "simple_expansion":
+            value = self._scope.value(self._text(node).lstrip()[1:])
+        else:
+            stdin = self._stdin
+            value = self._block(node, stdin).rstrip("\n")
+            self._stdin = stdin
+            if kind not in _SUBSHELLS and FETCHED not in value:
+                variable = _VARIABLE.match(self._text(node).lstrip())
+                value = self._scope.value(variable[1]) if variable else UNKNOWN
+        self._budget.spend(len(value))
+        return value

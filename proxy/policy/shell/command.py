@@ -1,0 +1,41 @@
+"""One simple command, as its program would receive it.
+
+Words and streams are plain strings. Where the text does not tell a value, a mark stands in for it.
+Marks are Unicode noncharacters, so they survive being read again by `sh -c` or `eval`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+UNKNOWN = "\ufdd0"
+"""Some text: a variable from outside, or a program's output."""
+MANY = "\ufdd1"
+"""Any number of unknown words."""
+FETCHED = "\ufdd2"
+"""Text that was downloaded or decoded."""
+
+
+def is_known(text: str) -> bool:
+    return UNKNOWN not in text and MANY not in text and FETCHED not in text
+
+
+def program_of(word: str) -> str:
+    """The name without its folder, in lower case as macOS would take it."""
+    return word.rpartition("/")[2].lower()
+
+
+@dataclass(slots=True)
+class Command:
+    words: Sequence[str]
+    stdin: str = ""
+    folder: str = "."
+    repeated: bool = False
+    """It runs once for each of many things: in a loop, or under `xargs` or `find`."""
+
+    @property
+    def program(self) -> str:
+        return program_of(self.words[0])
+
+    @property
+    def arguments(self) -> Sequence[str]:
+        return self.words[1:]

@@ -1,0 +1,133 @@
+"""Find the tools that a script for Codex's `exec` calls, and the literal arguments of each."""
+
+import re
+
+import tree_sitter_javascript
+from tree_sitter import Language, Node
+
+from proxy.policy.shell.parsing import Tree
+
+COMPUTED = object()
+"""Stands for a value that is not a literal."""
+
+_JAVASCRIPT = Language(tree_sitter_javascript.language())
+_MAX_LITERAL_DEPTH = 8
+_NAMES = frozenset(
+    {"identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern"}
+)
+# Each of these can reach the tools, or a shell, without a call that names it.
+_INDIRECT_NAMES = frozenset(
+    [
+        "tools",
+        "globalThis",
+        "global",
+        "self",
+        "window",
+        "eval",
+        "Function",
+        "Reflect",
+        "require",
+        "process",
+        "constructor",
+    ]
+)
+_INDIRECT_SYNTAX = frozenset({"this", "import", "with_statement"})
+_CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
+_ESCAPE = re.compile(r"\\(?:u\{(\w+)\}|u(\w{4})|x(\w{2})|([0-3][0-7]{0,2}|[4-7][0-7]?)|(.))", re.S)
+_LETTERS = dict(zip("bfnrtv", "\b\f\n\r\t\v", strict=True)) | dict.fromkeys("\n\u2028\u2029", "")
+
+
+def find_tool_calls(source: str) -> tuple[list[tuple[str, object]], bool]:
+    """Each `tools.name(argument)`, and whether the script has no other way to reach a tool."""
+    tree = Tree(_JAVASCRIPT, source)
+    calls: list[tuple[str, object]] = []
+    complete = not tree.root.has_error
+    waiting = [tree.root]
+    while waiting:
+        node = waiting.pop()
+        kind = node.type
+        if kind == "call_expression" and (tool := _tool_called(tree, node)):
+            arguments = node.children[-1]
+            values = _parts(arguments) if arguments.type == "arguments" else []
+            calls.append((tool, _literal(tree, values[0], 0) if values else COMPUTED))
+            waiting.append(arguments)
+            continue
+        if kind in _NAMES:
+            name = tree.text(node)
+            complete &= name not in _INDIRECT_NAMES and "\\" not in name
+        elif kind in ("property_identifier", "string_fragment"):
+            complete &= tree.text(node) != "constructor"
+        elif kind in _INDIRECT_SYNTAX or kind == "import_statement":
+            complete = False
+        waiting.extend(reversed(node.named_children))
+    return calls, complete
+
+
+def _parts(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type != "comment"]
+
+
+def _tool_called(tree: Tree, call: Node) -> str | None:
+    function = call.children[0]
+    if function.type not in ("member_expression", "subscript_expression"):
+        return None
+    owner, *_, member = _parts(function)
+    if owner.type != "identifier" or tree.text(owner) != "tools":
+        return None
+    return _key(tree, member)
+
+
+def _key(tree: Tree, node: Node) -> str | None:
+    if node.type == "property_identifier":
+        name = tree.text(node)
+        return None if "\\" in name else name
+    return _unescape(tree.text(node)[1:-1]) if node.type == "string" else None
+
+
+def _literal(tree: Tree, node: Node, depth: int) -> object:
+    kind = node.type
+    if depth > _MAX_LITERAL_DEPTH:
+        return COMPUTED
+    if kind in _CONSTANTS:
+        return _CONSTANTS[kind]
+    if kind == "number":
+        digits = tree.text(node)
+        return int(digits) if digits.isdecimal() and len(digits) < 20 else COMPUTED
+    if kind == "string" or _is_plain_template(node):
+        return _unescape(tree.text(node)[1:-1])
+    if kind == "call_expression" and tree.text(node.children[0]) == "String.raw":
+        template = node.children[-1]
+        return tree.text(template)[1:-1] if _is_plain_template(template) else COMPUTED
+    if kind == "array":
+        items = [_literal(tree, item, depth + 1) for item in _parts(node)]
+        return COMPUTED if COMPUTED in items else items
+    return _object(tree, node, depth) if kind == "object" else COMPUTED
+
+
+def _is_plain_template(node: Node) -> bool:
+    kinds = (child.type for child in node.named_children)
+    return node.type == "template_string" and "template_substitution" not in kinds
+
+
+def _object(tree: Tree, node: Node, depth: int) -> object:
+    """Only the outermost object keeps its other fields when one is computed."""
+    fields: dict[str, object] = {}
+    for entry in _parts(node):
+        if entry.type == "shorthand_property_identifier":
+            fields[tree.text(entry)] = COMPUTED
+            continue
+        key = _key(tree, entry.children[0]) if entry.type == "pair" else None
+        if key is None or key == "__proto__":
+            return COMPUTED
+        fields[key] = _literal(tree, _parts(entry)[-1], depth + 1)
+    return COMPUTED if depth and COMPUTED in fields.values() else fields
+
+
+def _unescape(text: str) -> str:
+    def character(found: re.Match[str]) -> str:
+        *hexadecimal, octal, letter = found.groups()
+        if letter:
+            return _LETTERS.get(letter, letter)
+        return chr(int(octal, 8) if octal else int(next(filter(None, hexadecimal)), 16))
+
+    return _ESCAPE.sub(character, text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -1,0 +1,190 @@
+"""Deleting files, writing to ones that matter, and changing permissions."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from proxy.policy.shell import paths, wrappers
+from proxy.policy.shell.command import FETCHED, MANY, Command, is_known
+from proxy.policy.shell.options import split
+from proxy.policy.shell.rules.check import Check, Checks, always
+
+_SEVERAL = re.compile(f"[*?[{MANY}{FETCHED}]")
+_SYMBOLIC_MODE = re.compile(r"([ugoa]*)((?:[-+=][rwxXstugo]*)+)")
+_GRANTED = re.compile(r"[+=]([rwxXstugo]*)")
+_FIND_UNFILTERED = frozenset(
+    [
+        "-delete",
+        "-depth",
+        "-xdev",
+        "-mount",
+        "-print",
+        "-print0",
+        "-mindepth",
+        "-maxdepth",
+        "-type",
+        "-exec",
+        "-execdir",
+    ]
+)
+
+
+def _resolved(command: Command, words: Iterable[str]) -> list[str]:
+    return [paths.resolve(word, command.folder) for word in words if word]
+
+
+def _changing(command: Command, words: Iterable[str]) -> Iterator[str]:
+    for path in _resolved(command, words):
+        yield from paths.rules_for_changing(path)
+
+
+def _writing(command: Command, words: Iterable[str]) -> Iterator[str]:
+    for path in _resolved(command, words):
+        yield from paths.rules_for_writing(path)
+
+
+def _wiping(command: Command, words: Iterable[str]) -> Iterator[str]:
+    for path in _resolved(command, words):
+        yield from paths.rules_for_wiping(path)
+
+
+def _remove(command: Command) -> Iterator[str]:
+    options = split(command.arguments)
+    targets = options.operands
+    if command.program == "rimraf" or options.has("-r -R --recursive"):
+        yield "recursive-delete"
+        yield from _wiping(command, targets)
+    if any(_SEVERAL.search(t) or (command.repeated and not is_known(t)) for t in targets):
+        yield "bulk-delete"
+    yield from _changing(command, targets)
+
+
+def _find(command: Command) -> Iterator[str]:
+    arguments = [word for word in command.arguments if word not in ("-H", "-L", "-P")]
+    removes = any(
+        isinstance(inner, Command) and inner.program == "rm" for inner in wrappers.inner(command)
+    )
+    if not removes and "-delete" not in arguments:
+        return
+    yield "bulk-delete"
+    ends = (i for i, word in enumerate(arguments) if word.startswith(("-", "(", "!")))
+    end = next(ends, len(arguments))
+    roots = arguments[:end] or ["."]
+    yield from _changing(command, roots)
+    # A test is a word such as `-name`; a short one such as `-rf` belongs to `rm`.
+    tests = {word for word in arguments[end:] if len(word) > 4 and word[0] == "-" != word[1]}
+    if tests <= _FIND_UNFILTERED:
+        yield from _wiping(command, roots)
+
+
+def _rsync(command: Command) -> Iterator[str]:
+    options = split(command.arguments, "-e --rsh --exclude --include --filter -f --exclude-from")
+    if options.has("-n --dry-run"):
+        return
+    if any(name.startswith(("--del", "--remove-source")) for name in options.given):
+        yield "bulk-delete"
+    yield from _copied(command, options.operands)
+
+
+def _copied(command: Command, operands: list[str]) -> Iterator[str]:
+    """The last operand may be the new file or its folder, so both are checked."""
+    if len(operands) < 2:
+        return
+    *sources, target = operands
+    target = target.rpartition(":")[2] or "."
+    yield from _writing(command, [target])
+    if target.endswith(("/", ".", "~")) or len(sources) > 1:
+        yield from _changing(command, (f"{target}/{s.rpartition('/')[2]}" for s in sources))
+
+
+def _copy(command: Command) -> Iterator[str]:
+    valued = {"install": "-m --mode -o -g", "scp": "-i -P -o -F -J"}.get(command.program, "")
+    options = split(command.arguments, f"-t --target-directory {valued}")
+    operands = options.operands + [f"{path}/" for path in options.values("-t --target-directory")]
+    yield from _copied(command, operands)
+    if command.program == "mv":
+        yield from _changing(command, operands[:-1])
+        if operands[-1:] == ["/dev/null"] or any(_wiping(command, operands[:-1])):
+            yield "recursive-delete"
+    if command.program == "install":
+        if any(map(_is_loose, options.values("-m --mode"))):
+            yield "loosen-permissions"
+        if options.has("-d"):
+            yield from _changing(command, operands)
+
+
+def _writes_operands(valued: str = "") -> Check:
+    return lambda command: _writing(command, split(command.arguments, valued).operands)
+
+
+def _writes_values(names: str) -> Check:
+    return lambda command: _writing(command, split(command.arguments, names).values(names))
+
+
+def _edit_in_place(command: Command) -> Iterator[str]:
+    scripts = "-e --expression -f --file" + (" -E" if command.program == "perl" else "")
+    options = split(command.arguments, f"{scripts} -M -I")
+    if options.has("-i --in-place --inplace"):
+        files = options.operands[0 if options.values(scripts) else 1 :]
+        yield from _writing(command, (file for file in files if " " not in file))
+
+
+def _tar(command: Command) -> Iterator[str]:
+    words = list(command.arguments)
+    if words and not words[0].startswith("-"):
+        words[0] = f"-{words[0]}"
+    options = split(words, "-C --directory -f --file")
+    if options.has("-x --extract"):
+        yield from _changing(command, options.values("-C --directory") or ["."])
+    elif options.has("-c --create"):
+        yield from _writing(command, options.values("-f --file"))
+    if "--remove-files" in options.given:
+        yield "bulk-delete"
+
+
+def _dd(command: Command) -> Iterator[str]:
+    targets = [word[3:] for word in command.arguments if word.startswith("of=")]
+    if not {"/dev/null", "/dev/stdout", "/dev/stderr"}.issuperset(targets):
+        yield "raw-write"
+        yield from _writing(command, targets)
+
+
+def _is_loose(mode: str) -> bool:
+    """It lets everyone write, or makes a program run as its owner."""
+    if re.fullmatch("[0-7]+", mode):
+        return bool(int(mode, 8) & 0o6002)
+    for clause in filter(None, map(_SYMBOLIC_MODE.fullmatch, mode.split(","))):
+        granted = "".join(_GRANTED.findall(clause[2]))
+        if "s" in granted or (set(granted) & set("wug") and set(clause[1]) & set("oa")):
+            return True
+    return not is_known(mode)
+
+
+def _chmod(command: Command) -> Iterator[str]:
+    options = split(command.arguments)
+    mode, *files = options.operands or [""]
+    if options.has("-R --recursive") or _is_loose(mode):
+        yield "loosen-permissions"
+    # Keeping a key to its owner is what ssh asks for.
+    if not re.fullmatch(r"0?[4-7]00|(?:go|og)-\w+", mode):
+        yield from _changing(command, files)
+
+
+CHECKS: Checks = {
+    "rm rimraf unlink srm": _remove,
+    "find": _find,
+    "rsync": _rsync,
+    "cp mv install ln scp": _copy,
+    "tee sponge touch sudoedit vi vim nvim nano ed": _writes_operands("-r"),
+    "truncate shred": _writes_operands("-s --size -r -n"),
+    "shred": always("raw-write"),
+    "sort": _writes_values("-o --output"),
+    "unzip": _writes_values("-d"),
+    "ssh-keygen": _writes_values("-f"),
+    "wget": _writes_values("-P --directory-prefix"),
+    "sed gsed perl yq": _edit_in_place,
+    "tar": _tar,
+    "dd": _dd,
+    "chmod": _chmod,
+    "setfacl setcap chattr": always("loosen-permissions"),
+    "chown chgrp": always("change-owner"),
+}
