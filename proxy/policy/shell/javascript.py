@@ -33,7 +33,11 @@ _INDIRECT_NAMES = frozenset(
 )
 _INDIRECT_SYNTAX = frozenset({"this", "import", "with_statement"})
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
-_ESCAPE = re.compile(r"\\(?:u\{(\w+)\}|u(\w{4})|x(\w{2})|([0-3][0-7]{0,2}|[4-7][0-7]?)|(.))", re.S)
+_ESCAPE = re.compile(
+    r"\\(?:u\{0*((?:10|[\da-fA-F])?[\da-fA-F]{1,4})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})"
+    r"|([0-3][0-7]{0,2}|[4-7][0-7]?)|(.))",
+    re.DOTALL | re.ASCII,
+)
 _LETTERS = dict(zip("bfnrtv", "\b\f\n\r\t\v", strict=True)) | dict.fromkeys("\n\u2028\u2029", "")
 
 

@@ -30,7 +30,7 @@ _MAX_PIPES_KEPT = 256
 _CODE = re.compile(
     r"""\\.|'[^']*+'|\$'(?:[^'\\]|\\.)*+'|"[^"$`\\]*+"|\$\(\(?|\$\{|\$?"|\(\(?|[`')\n]"""
     r"|<<<|<<-?|<>|[<>]&|&>|>\||;;&?|;&|&&|\|[|&]?|[;&]"
-    r"|(?<![^\s;&|()])(?:#|(?:case|esac|\[\[|\]\]|==|=~)(?![^\s;&|()])|\{(?=\S)"
+    r"|(?<![^\s;&|()])(?:#|(?:case|esac|\[\[?|\]\]|==|=~)(?![^\s;&|()])|\{(?=\S)"
     r"|time(?: -p)?(?= +(?:[({!]|(?:for|while|until|if)\s)))",
     re.DOTALL | re.ASCII,
 )
@@ -111,7 +111,7 @@ class _Scanner:
                 self._here_documents()
             if operators and token in _SEPARATORS:
                 write(_SEPARATORS[token])
-                self._shortcut()
+                self._shortcut(piped=token in ("|", "|&"))
             elif token == ")" and nested and not in_pattern:
                 write(token)
                 return
@@ -129,7 +129,8 @@ class _Scanner:
                 self._parentheses(token, commands=operators and not is_array)
             elif token in ("<<", "<<-") and operators:
                 self._open_here_document(indented=token == "<<-")
-            elif token in ("==", "=~") and operators:
+            elif token in ("[", "==", "=~") and operators:
+                # Outside `[[ ]]` these are only words.
                 write(f"'{token}'")
             else:
                 self._other(token)
@@ -165,11 +166,11 @@ class _Scanner:
         before = self._source[max(0, start - 80) : start].rstrip(" \t")
         return _BEFORE_COMMAND.search(before[-8:]) is not None
 
-    def _shortcut(self) -> None:
+    def _shortcut(self, *, piped: bool) -> None:
         # A here-document that is waiting starts at the next line's end, so no run may cross it.
         if len(self._source) < SHORTCUT_FROM or self._pending:
             return
-        run, self._at = plain.read_run(self._source, self._at)
+        run, self._at = plain.read_run(self._source, self._at, piped=piped)
         if run:
             self._out.append(f" {RUN}{len(self._prepared.runs)} ")
             self._prepared.runs.append(run)

@@ -1,5 +1,6 @@
 """Walk a script's parse tree, and hand each command that it would run to a listener."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,13 +9,12 @@ import tree_sitter_bash
 from tree_sitter import Language, Node
 
 from proxy.policy.shell import paths
-from proxy.policy.shell.bash import words
+from proxy.policy.shell.bash import plain, words
 from proxy.policy.shell.bash.prepare import RUN, TEXT, prepare
 from proxy.policy.shell.bash.scope import Scope
 from proxy.policy.shell.command import FETCHED, MANY, UNKNOWN, Command
 from proxy.policy.shell.limits import Budget
 from proxy.policy.shell.parsing import Tree
-import itertools
 
 _BASH = Language(tree_sitter_bash.language())
 _LOOPS = frozenset({"for_statement", "c_style_for_statement", "while_statement"})
@@ -129,30 +129,47 @@ class Reader:
                 settings.append(child)
             else:
                 arguments.append(child)
+        if settings and arguments and "\n" in self._gap(settings[-1], arguments[0]):
+            # The grammar joins a line of assignments to the command on the next.
+            for setting in settings:
+                self._assign(setting)
+            settings.clear()
         expanded = self._words(arguments)
         files: list[str] = []
         if redirects or outer:
             stdin, files, strays = self._redirect([*redirects, *outer], stdin)
             expanded += strays
         for setting in settings:
-            self._assign(setting)
+            # A setting before a command is not kept, and only `eval` reads on in this scope.
+            if expanded and expanded[0] != "eval":
+                self._block(setting, stdin)
+            else:
+                self._assign(setting)
         return self._finish(files, self._run(expanded, stdin) if expanded else "")
 
     def _check_one_line(self, children: Sequence[Node]) -> None:
         """A line break between a command's words means that the grammar ran two lines together."""
         for before, after in itertools.pairwise(children):
-            if "\n" in self._tree.between(before.end_byte, after.start_byte + 1):
+            if before.type != "variable_assignment" and "\n" in self._gap(before, after):
                 self._listener.unreadable()
+
+    def _gap(self, before: Node, after: Node) -> str:
+        return self._tree.between(before.end_byte, after.start_byte + 1)
 
     def _plain_run(self, index: int, stdin: str) -> str:
         printed = []
-        feed = stdin
-        for expanded, pipes in self._runs[index]:
-            output = self._run(expanded, feed)
-            feed = output if pipes else ""
+        piped = None
+        for text, file, pipes in self._runs[index]:
+            expanded = plain.expand(text, self._variable)
+            if "$" in text:
+                expanded = self._split(expanded)
+            output = self._run(expanded, stdin if piped is None else piped)
+            if file:
+                self._listener.write(self._path(file), output)
+            piped = output if pipes else None
             if not pipes:
                 printed.append(output)
-        return feed or "".join(printed)
+        return "".join(printed) if piped is None else piped
 
     def _run(self, expanded: Sequence[str], stdin: str) -> str:
         scope = self._scope
@@ -171,13 +188,13 @@ class Reader:
             self._check_one_line(node.children)
             operator = self._tree.between(node.start_byte, targets[0].start_byte).strip()
             target, *rest = self._joined(targets)
-            strays += [word for raw in rest for word in words.as_many(raw, self._budget)]
+            strays += self._split(rest)
             if target.startswith(TEXT):
                 stdin = words.as_one(target[1:])
             elif operator.endswith("&") and target.isdigit():
                 continue
             elif ">" in operator:
-                files += [self._path(word) for word in words.as_many(target, self._budget)]
+                files += [self._path(word) for word in self._split([target])]
             else:
                 stdin = self._listener.read(self._path(words.as_one(target)))
         return stdin, files, strays
@@ -207,7 +224,10 @@ class Reader:
     def _words(self, nodes: Sequence[Node]) -> list[str]:
         if nodes and (name := self._text(nodes[0]).strip('"')).startswith("$"):
             self._programs.add(name.strip("${}"))
-        return [word for raw in self._joined(nodes) for word in words.as_many(raw, self._budget)]
+        return self._split(self._joined(nodes))
+
+    def _split(self, values: Sequence[str]) -> list[str]:
+        return [word for value in values for word in words.as_many(value, self._budget)]
 
     def _joined(self, nodes: Sequence[Node]) -> list[str]:
         """The nodes' values. The grammar sometimes cuts a word in two, so ones that touch join."""
@@ -262,13 +282,17 @@ class Reader:
     def _expansion(self, node: Node) -> str:
         kind = node.type
         if kind == "simple_expansion":
-            value = self._scope.value(self._text(node).lstrip()[1:])
-        else:
-            stdin = self._stdin
-            value = self._block(node, stdin).rstrip("\n")
-            self._stdin = stdin
-            if kind not in _SUBSHELLS and FETCHED not in value:
-                variable = _VARIABLE.match(self._text(node).lstrip())
-                value = self._scope.value(variable[1]) if variable else UNKNOWN
+            return self._variable(self._text(node).lstrip()[1:])
+        stdin = self._stdin
+        printed = self._block(node, stdin).rstrip("\n")
+        self._stdin = stdin
+        if kind in _SUBSHELLS or FETCHED in printed:
+            self._budget.spend(len(printed))
+            return printed
+        variable = _VARIABLE.match(self._text(node).lstrip())
+        return self._variable(variable[1]) if variable else UNKNOWN
+
+    def _variable(self, name: str) -> str:
+        value = self._scope.value(name)
         self._budget.spend(len(value))
         return value

@@ -11,11 +11,9 @@ _REST = r"--[^\n]*+|/\*(?!!).*?(?:\*/|\Z)|\"[^\"]*+\"?|`[^`]*+`?|\w++|[;()=]"
 _STANDARD_TOKEN = re.compile(rf"'[^']*+'?|{_REST}", re.DOTALL)
 _MYSQL_TOKEN = re.compile(rf"'(?:[^'\\]|\\.)*+'?|#[^\n]*+|{_REST}", re.DOTALL)
 _MENTION = re.compile("drop|truncate|delete|update", re.IGNORECASE)
-# After these words DELETE and UPDATE name an event, a lock or a privilege.
-_NOT_A_STATEMENT = frozenset(
-    ["on", "for", "do", "key", "before", "after", "of", "or", "grant", "revoke", "then"]
-)
-_NO_DATA = frozenset({"default", "not", "constraint", "("})
+# What follows DROP, TRUNCATE or UPDATE where it names a constraint, an event or a function.
+_NO_DATA = frozenset({";", "(", "default", "not", "constraint", "on", "or"})
+_NO_TABLE = frozenset({"cascade", "restrict", "no", "set", "of", "on", "or", "current_timestamp"})
 _EVERY_ROW = (["1", "=", "1"], ["true"], ["1"])
 _ATTACHED_OPTION = re.compile(r"\A(?:--[\w-]+=|-[a-zA-Z]*?[ceQq])")
 _MONGO = re.compile(
@@ -37,18 +35,18 @@ def _destroys(tokens: list[str]) -> bool:
     unlimited = [False]  # For each open parenthesis: a change there still lacks its WHERE.
     privileges = False
     for index, word in enumerate(words[1:], 1):
-        before, after = words[index - 1], words[index + 1 : index + 5]
+        before, after = words[index - 1], words[index + 1 : index + 7]
         if word == ";":
             if any(unlimited):
                 return True
             unlimited, privileges = [False], False
         elif word in ("grant", "revoke") and before == ";":
             privileges = True
-        elif privileges or (before in _NOT_A_STATEMENT - {"then"} and word != "("):
+        elif privileges:
             continue
-        elif word in ("drop", "truncate") and after[0] not in _NO_DATA and after[0] != ";":
+        elif word in ("drop", "truncate") and after[0] not in _NO_DATA:
             return True
-        elif word in ("delete", "update") and before != "then" and after[0] != ";":
+        elif _changes_rows(before, word, after):
             unlimited[-1] = True
         elif word == "where":
             unlimited[-1] &= any(after[: len(test) + 1] == [*test, ";"] for test in _EVERY_ROW)
@@ -57,6 +55,12 @@ def _destroys(tokens: list[str]) -> bool:
         elif word == ")" and len(unlimited) > 1 and unlimited.pop():
             return True
     return False
+
+
+def _changes_rows(before: str, word: str, after: list[str]) -> bool:
+    if word == "delete":
+        return before == ";" or after[0] == "from"
+    return word == "update" and after[0] not in _NO_TABLE and (before == ";" or "set" in after)
 
 
 def _sql(command: Command) -> Iterator[str]:

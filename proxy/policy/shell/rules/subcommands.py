@@ -15,7 +15,7 @@ _MAX_OPERANDS = 8
 
 
 def _matching(*entries: tuple[str, str]) -> Check:
-    """Each entry is a rule and a pattern for the first operands, with ` | ` and then the options."""
+    """Each entry is a rule and a pattern. Patterns see the operands, a `|`, then the options."""
     patterns = [(rule, re.compile(f"(?:{pattern}) ")) for rule, pattern in entries]
 
     def check(command: Command) -> Iterator[str]:
