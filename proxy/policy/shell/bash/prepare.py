@@ -22,7 +22,7 @@ from proxy.policy.shell.limits import Budget, UnreadableError
 TEXT = "\ufdd8"
 """Starts a redirection's word that is the input itself, and not the name of a file."""
 RUN = "\ufdd9"
-"""With a number, stands for that entry of `Prepared.runs`."""
+"""Starts a key of `Prepared.runs`."""
 SHORTCUT_FROM = 2048
 """The length of script from which plain commands skip the parser."""
 
@@ -48,7 +48,8 @@ _RESPELLED = {"<<<": f"<{TEXT}", "<>": ">", "\\\n": "", "\\'": '"\'"'}
 @dataclass(slots=True)
 class Prepared:
     text: str = ""
-    runs: list[plain.Run] = field(default_factory=list)
+    runs: dict[str, plain.Run] = field(default_factory=dict)
+    """Plain commands, by the word that stands for them in the text."""
     broken: bool = False
     """Something was left open. What came before it may still run."""
 
@@ -172,8 +173,9 @@ class _Scanner:
             return
         run, self._at = plain.read_run(self._source, self._at, piped=piped)
         if run:
-            self._out.append(f" {RUN}{len(self._prepared.runs)} ")
-            self._prepared.runs.append(run)
+            key = f"{RUN}{len(self._prepared.runs)}"
+            self._prepared.runs[key] = run
+            self._out.append(f" {key} ")
 
     def _expansion(self, token: str, *, in_string: bool = False) -> None:
         """Follow what this token opens, or copy it if it opens nothing."""

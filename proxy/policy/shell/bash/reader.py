@@ -10,7 +10,7 @@ from tree_sitter import Language, Node
 
 from proxy.policy.shell import paths
 from proxy.policy.shell.bash import plain, words
-from proxy.policy.shell.bash.prepare import RUN, TEXT, prepare
+from proxy.policy.shell.bash.prepare import TEXT, prepare
 from proxy.policy.shell.bash.scope import Scope
 from proxy.policy.shell.command import FETCHED, MANY, UNKNOWN, Command
 from proxy.policy.shell.limits import Budget
@@ -56,7 +56,11 @@ class Reader:
 
     def read(self, stdin: str) -> str:
         """Walk the whole script, and return what it would print."""
-        return self._statement(self._tree.root, stdin)
+        printed = self._statement(self._tree.root, stdin)
+        if self._runs:
+            # The grammar took some plain commands' stand-in for something else.
+            self._listener.unreadable()
+        return printed
 
     def _statement(self, node: Node, stdin: str) -> str:
         self._stdin = stdin
@@ -114,11 +118,8 @@ class Reader:
         return self._finish(files, self._statement(body, stdin))
 
     def _command(self, node: Node, outer: Sequence[Node], stdin: str) -> str:
-        text = self._text(node)
-        if text.startswith(RUN):
-            return self._plain_run(int(text[1:]), stdin)
         children = node.children
-        if "\n" in text:
+        if "\n" in self._text(node):
             self._check_one_line(children)
         redirects, settings, arguments = [], [], []
         for child in children:
@@ -135,6 +136,8 @@ class Reader:
                 self._assign(setting)
             settings.clear()
         expanded = self._words(arguments)
+        if len(expanded) == 1 and expanded[0] in self._runs:
+            return self._plain_run(self._runs.pop(expanded[0]), stdin)
         files: list[str] = []
         if redirects or outer:
             stdin, files, strays = self._redirect([*redirects, *outer], stdin)
@@ -156,10 +159,10 @@ class Reader:
     def _gap(self, before: Node, after: Node) -> str:
         return self._tree.between(before.end_byte, after.start_byte + 1)
 
-    def _plain_run(self, index: int, stdin: str) -> str:
+    def _plain_run(self, run: plain.Run, stdin: str) -> str:
         printed = []
         piped = None
-        for text, file, pipes in self._runs[index]:
+        for text, file, pipes in run:
             expanded = plain.expand(text, self._variable)
             if "$" in text:
                 expanded = self._split(expanded)
