@@ -77,6 +77,10 @@ admin:
   token: null         # null: one is generated, and the backstay command finds it
   listen: null        # a second HOST:PORT for /admin and /metrics
 
+# To hold dangerous tool calls for a person (see docs/approvals.md):
+# approvals:
+#   presets: [shell]
+
 hooks: []             # webhooks and Python hooks; see docs/hooks.md
 
 state: null           # a SQLite file, or `memory`; null: backstay.db in the user's state folder

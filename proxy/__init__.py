@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from proxy.app import create_app
     from proxy.config import Config, ConfigError, load_config
-    from proxy.model.hooks import Event, HookRequest
+    from proxy.model.hooks import Event, HookRequest, ToolCall
 
-__all__ = ["Config", "ConfigError", "Event", "HookRequest", "create_app", "load_config"]
+__all__ = ["Config", "ConfigError", "Event", "HookRequest", "ToolCall", "create_app", "load_config"]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     **dict.fromkeys(("Config", "ConfigError", "load_config"), "config"),
-    **dict.fromkeys(("Event", "HookRequest"), "model.hooks"),
+    **dict.fromkeys(("Event", "HookRequest", "ToolCall"), "model.hooks"),
     "create_app": "app",
 }
 

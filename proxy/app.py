@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
+from proxy.approvals.desk import Desk
+from proxy.approvals.judge import Judge
 from proxy.config import Config
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
@@ -16,9 +18,11 @@ from proxy.relay.ladder import Relay
 from proxy.server import handlers, paths, process
 from proxy.server.access import Access
 from proxy.server.admin import admin_routes
+from proxy.server.admin.approvals import ApprovalsApi
 from proxy.server.admin.overview import OverviewApi
 from proxy.server.admin.sessions import SessionsApi
 from proxy.server.admission import Admission
+from proxy.server.approval import approval_middleware
 from proxy.server.cors import allow_origins
 from proxy.server.flights import Flights
 from proxy.server.lifecycle import Lifecycle
@@ -48,17 +52,22 @@ def create_app(config: Config, *, clock: Clock = time.time) -> web.Application:
     store = build_store(config, bus, clock)
     upstreams = Upstreams(config)
     hooks = Hooks(config, feed)
+    desk = Desk(config.heartbeat, store, bus, clock)
 
     lifecycle = Lifecycle(config, Admission(config, access, flights, store, hooks, bus), clock)
     app = _application(config, flights, lifecycle.middleware())
+    if config.approvals:
+        judge = Judge(config.approvals, desk, hooks, store, clock)
+        app.middlewares.append(approval_middleware(judge, config.limits.body))
     relay = Relay(config, upstreams, store, bus, clock)
     app.add_routes(handlers.model_routes(relay, Catalogue(config, access, upstreams, clock)))
 
     admin = _application(config, flights) if config.admin.listen else app
-    overview = OverviewApi(store, flights, reports, feed)
-    operations = [*SessionsApi(config, store, flights).operations(), *overview.operations()]
+    overview = OverviewApi(store, flights, desk, reports, feed)
+    apis = (SessionsApi(config, store, flights, desk), ApprovalsApi(desk, store), overview)
+    operations = [operation for api in apis for operation in api.operations()]
     admin.add_routes(admin_routes(config, access, operations))
-    admin.add_routes(handlers.metrics_routes(config, metrics, store, flights, access))
+    admin.add_routes(handlers.metrics_routes(config, metrics, store, flights, desk, access))
 
     async def resources(_: web.Application) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:

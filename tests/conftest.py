@@ -1,4 +1,6 @@
 import os
+import sys
+from itertools import count
 
 import pytest
 from hypothesis import settings
@@ -9,6 +11,8 @@ from tests.support.rig import in_process, real_process
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+_HOOK_NUMBERS = count()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -64,3 +68,17 @@ async def launch(a, b, tmp_path):
     """Like `start`, but runs `backstay serve`."""
     async with real_process(a, b, tmp_path) as starter:
         yield starter
+
+
+@pytest.fixture
+def python_hook(tmp_path, monkeypatch):
+    """Saves a module's source beside the config, and returns the entry for its `hook`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def save(source, **settings):
+        module = f"hook_{next(_HOOK_NUMBERS)}"
+        (tmp_path / f"{module}.py").write_text(f"import asyncio, sys, threading\n{source}")
+        return {"python": f"{module}:hook", **settings}
+
+    return save

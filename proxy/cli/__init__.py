@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli import sessions
+from proxy.cli import approvals, sessions
 from proxy.cli.check import check
 from proxy.cli.demo import demo
 from proxy.cli.output import say
@@ -21,6 +21,8 @@ app = typer.Typer(
 for command in (serve, check, demo, simulate, status):
     app.command()(command)
 app.add_typer(sessions.app, name="sessions")
+app.add_typer(approvals.app, name="approvals")
+app.add_typer(approvals.grants, name="grants")
 
 
 def _print_version(asked: bool) -> None:

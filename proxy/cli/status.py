@@ -16,6 +16,10 @@ def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
     busy = counted(proxy["in_flight"], "request")
     pinned = counted(sum(proxy["pinned_sessions"].values()), "session")
     say(f"backstay {proxy['version']} at {admin.url}: {state}, {busy} in flight, {pinned} pinned")
+    if waiting := proxy["approvals_pending"]:
+        say(
+            f"{counted(waiting, 'call')} to approve: see `backstay approvals list`", colour="yellow"
+        )
     if proxy["stopped_clients"]:
         say(f"Stopped clients: {', '.join(proxy['stopped_clients'])}", colour="yellow")
     say()

@@ -17,6 +17,7 @@ from pydantic import (
 
 from proxy.config.address import Address, Listen
 from proxy.config.admin import Admin
+from proxy.config.approvals import Approvals
 from proxy.config.clients import Client, ClientName
 from proxy.config.errors import Problem, refuse, shown, suggest
 from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
@@ -77,6 +78,8 @@ class Config(Section):
     """The web origins whose pages may call the proxy."""
     clients: Annotated[dict[ClientName, Client], BlankIsEmpty] = Field(default_factory=dict)
     """The callers, by name. With any listed, every request needs a client key."""
+    approvals: Approvals | None = None
+    """Absent: no tool call is ever held."""
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(lambda value: value or ())] = ()
     """Python hooks and webhooks."""
 
@@ -99,9 +102,23 @@ class Config(Section):
     def _is_consistent(self) -> Self:
         names = (route.name for route in self.routes)
         refuse(
-            chain(repeated_names("routes", names), self._client_problems(), self._access_problems())
+            chain(
+                repeated_names("routes", names),
+                self._client_problems(),
+                self._access_problems(),
+                self._hook_problems(),
+            )
         )
         return self
+
+    def _hook_problems(self) -> Iterator[Problem]:
+        for index, hook in enumerate(self.hooks):
+            if self.approvals is None and hasattr(hook.implementation, "review_tool_call"):
+                yield Problem(
+                    ("hooks", index, "python"),
+                    "has review_tool_call, which is never called without approvals; "
+                    "add `approvals: {}`",
+                )
 
     def _client_problems(self) -> Iterator[Problem]:
         routes = [route.name for route in self.routes]

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Raw
 
+from proxy.dialects.calls import CallEditor
 from proxy.model.failure import ProxyError
 from proxy.model.request import Conversation, Request
 from proxy.model.stream import Frame, StreamEvent
@@ -67,6 +68,7 @@ class Dialect:
     final_status: int
     """The status on which this format's agents give up. They retry nearly any other."""
     results: Results
+    calls: Callable[[], CallEditor]
 
 
 def count(value: object) -> int:

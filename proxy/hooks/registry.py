@@ -11,7 +11,8 @@ from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Feed, Published, Subscription
 from proxy.hooks.python import PythonHook
 from proxy.hooks.webhook import Webhook
-from proxy.model.hooks import HookRequest
+from proxy.model.hooks import HookRequest, ToolCall
+from proxy.model.shell import Action, Rule
 from proxy.upstream.pool import Pool
 
 Deliver = Callable[[Published], Awaitable[None]]
@@ -25,6 +26,9 @@ class Hooks:
     def __init__(self, config: Config, feed: Feed) -> None:
         self._config = config
         self._feed = feed
+        self.reviews_calls = any(
+            hasattr(hook.implementation, "review_tool_call") for hook in config.hooks
+        )
         self._python: list[PythonHook] = []
         self._subscriptions: list[Subscription] = []
 
@@ -59,6 +63,23 @@ class Hooks:
                 if reason is not None:
                     return reason if isinstance(reason, str) and reason else "A hook refused it."
         return None
+
+    async def review(self, describe: Callable[[], ToolCall]) -> list[Rule]:
+        """A rule for each hook that objects to a call. A hook that fails denies it."""
+        rules = []
+        for hook in self._python:
+            if hook.has("review_tool_call"):
+                try:
+                    answer = await hook.call("review_tool_call", describe())
+                    if answer is None:
+                        continue
+                    if not isinstance(answer, str) or answer not in tuple(Action):
+                        raise HookError('review_tool_call must return None, "ask" or "deny"')
+                    rules.append(Rule(hook.name, Action(answer), "A hook objected to it."))
+                except HookError as error:
+                    log.error("hook.failed", hook=hook.name, error=str(error))
+                    rules.append(Rule(hook.name, Action.DENY, "A hook that must review it failed."))
+        return rules
 
     def _observe(self, stack: AsyncExitStack, name: str, hook: Hook, deliver: Deliver) -> None:
         subscription = stack.enter_context(self._feed.subscribed(name, hook.event_types))

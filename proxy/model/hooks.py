@@ -14,8 +14,11 @@ EVENT_TYPES = (
     "session.stopped",
     "session.resumed",
     "session.deleted",
+    "approval.requested",
+    "approval.heartbeat",
+    "approval.resolved",
 )
-HOOK_METHODS = ("on_event", "before_request")
+HOOK_METHODS = ("on_event", "before_request", "review_tool_call")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +41,14 @@ class HookRequest:
     api: str
     model: str
     body: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """Given to `review_tool_call`."""
+
+    session: str | None
+    client: str | None
+    tool: str
+    arguments: Any
+    """The decoded JSON, or a string for a free-text tool and for JSON that cannot be read."""

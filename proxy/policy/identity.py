@@ -44,9 +44,13 @@ def inferred_session(request: Request, client: str | None, caller: str) -> Sessi
     return Session(session_id, sticky=conversation.answered)
 
 
+def is_inferred(session_id: str) -> bool:
+    return _INFERRED.fullmatch(session_id) is not None
+
+
 def stop_lapses_at(session_id: str, now: float) -> float | None:
     """An unrelated conversation may come to share an inferred id, so its stop is not for ever."""
-    return now + _INFERRED_STOP_SECONDS if _INFERRED.fullmatch(session_id) else None
+    return now + _INFERRED_STOP_SECONDS if is_inferred(session_id) else None
 
 
 def client_of(session_id: str, clients: Container[str]) -> str | None:

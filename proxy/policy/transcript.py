@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from proxy.dialects import json
+from proxy.dialects.calls import SeenCall
 from proxy.model.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart, StreamEvent
 from proxy.model.text import label
 from proxy.model.turn import CallStatus, ToolCallRecord
@@ -27,6 +28,8 @@ class Transcript:
         self._text: list[str] = []
         self._unjoined = 0
         self._calls: dict[int, _Call] = {}
+        self.held: list[SeenCall] = []
+        """Calls that were kept back for approval. Those let out since are among the sent too."""
         self.begun = False
         """Whether a provider has begun a stream, even if nothing of it has been sent."""
         self.finished = False
@@ -59,7 +62,7 @@ class Transcript:
 
     def tool_calls(self) -> list[ToolCallRecord]:
         """A call may have run once it is closed or, as with opencode, once its arguments parse."""
-        return [
+        sent = [
             ToolCallRecord(
                 call.id,
                 call.name,
@@ -68,6 +71,11 @@ class Transcript:
                 else CallStatus.WITHHELD,
             )
             for call in self._calls.values()
+        ]
+        ids = {call.id for call in sent}
+        kept_back = (call for call in self.held if label(call.id) not in ids)
+        return sent + [
+            ToolCallRecord(label(it.id), label(it.name), CallStatus.WITHHELD) for it in kept_back
         ]
 
     def _add_text(self, text: str) -> None:

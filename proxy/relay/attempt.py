@@ -104,7 +104,7 @@ class Attempt:
         await self._commit(response)
         self._exchange.turn.usage = next((it for it in events if isinstance(it, Usage)), None)
         self.answered = True
-        self._exchange.writer.answer(response.status, body, events)
+        await self._exchange.outlet.answer(response.status, body, events)
         return None
 
     async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
@@ -133,13 +133,13 @@ class Attempt:
     async def _stream_on(
         self, response: ClientResponse, reader: StreamReader, frames: list[Frame]
     ) -> None:
-        turn, writer, watchdog = self._exchange.turn, self._exchange.writer, self._watchdog
+        turn, outlet, watchdog = self._exchange.turn, self._exchange.outlet, self._watchdog
         idle, pieces, patience = self._timeouts.idle, 0, 0.0
         while True:
             turn.usage, self.answered = reader.usage, reader.finished
             if frames:
                 watchdog.excused = True
-                await writer.send(frames)
+                await outlet.send(frames)
             if reader.over:
                 break
             # Once the answer is complete, usage and the end marker may follow but cannot fail it.

@@ -1,13 +1,27 @@
 """Everything that the relay needs to know about one request."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from proxy.config import Route
 from proxy.model.request import Caller, Request
 from proxy.model.session import Session
+from proxy.model.stream import Frame, StreamEvent
 from proxy.model.turn import Turn
 from proxy.relay.budget import Budget
 from proxy.relay.writer import Writer
+
+
+class Outlet(Protocol):
+    """Where the answer goes: the writer, or something that middleware has put before it."""
+
+    async def send(self, frames: Sequence[Frame]) -> None: ...
+
+    async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None: ...
+
+    async def settle(self) -> None:
+        """Wait until the writer has been given all that was sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +32,7 @@ class Exchange:
     session: Session | None
     turn: Turn
     writer: Writer
+    outlet: Outlet
     budget: Budget
     arrived: float
     """By `time.perf_counter`."""

@@ -45,6 +45,7 @@ class Relay:
                 stall_limit=self.config.timeouts.response,
             )
         await _Ladder(self, exchange, chosen).descend()
+        await exchange.outlet.settle()
 
 
 @dataclass(frozen=True, slots=True)

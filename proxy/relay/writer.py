@@ -52,6 +52,8 @@ class Writer:
 
     def __init__(self, http: web.Request, api: Api, transcript: Transcript) -> None:
         self.transcript = transcript
+        self.insist_on_events = False
+        """Set during a wait that is known to be long, so that no heartbeat is a mere comment."""
         self._http = http
         self._api = api
         self._loop = asyncio.get_running_loop()
@@ -82,13 +84,16 @@ class Writer:
     def pass_on(self, headers: Mapping[str, str]) -> None:
         self._headers.update(headers)
 
-    def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
+    async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         """The whole reply to an unstreamed request."""
         self.transcript.add(events)
         self.transcript.finished = True
         self._response = web.Response(
             status=status, body=body, content_type="application/json", headers=self._headers
         )
+
+    async def settle(self) -> None:
+        """The writer keeps nothing back."""
 
     def begin_stream(self, encoder: Encoder, *, heartbeat: float, stall_limit: float) -> None:
         """From now on, a silence opens the stream and keeps it alive."""
@@ -153,7 +158,7 @@ class Writer:
         quiet = now - self._wrote_at
         # A provider's own comments keep the socket busy, but an agent ignores those too.
         patience = min(_LONGEST_ON_COMMENTS, _MOST_COMMENTS * self._period)
-        needs_event = now - self._event_at + self._period > patience
+        needs_event = self.insist_on_events or now - self._event_at + self._period > patience
         wait = self._period - quiet
         if wait < 0.001 or needs_event:  # The loop's timers are no finer than this.
             wait = self._period

@@ -70,9 +70,9 @@ class Admission:
         flight.announce(self.bus)
         if reason := await self.hooks.refusal(lambda: _described(request, route, turn)):
             raise for_good(endpoint.api, "request_refused", reason)
-        budget = flight.lease.budget
+        writer, budget = flight.writer, flight.lease.budget
         return Exchange(
-            request, caller, route, session, turn, flight.writer, budget, flight.arrived
+            request, caller, route, session, turn, writer, writer, budget, flight.arrived
         )
 
     def _check_room(self, api: Api) -> None:

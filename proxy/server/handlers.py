@@ -3,6 +3,7 @@
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from proxy.approvals.desk import Desk
 from proxy.config import Config
 from proxy.relay.ladder import Relay
 from proxy.server.access import Access
@@ -27,13 +28,14 @@ def model_routes(relay: Relay, catalogue: Catalogue) -> list[web.RouteDef]:
 
 
 def metrics_routes(
-    config: Config, metrics: Metrics, store: Store, flights: Flights, access: Access
+    config: Config, metrics: Metrics, store: Store, flights: Flights, desk: Desk, access: Access
 ) -> list[web.RouteDef]:
     render = make_aiohttp_handler(metrics.registry)
 
     async def scrape(http: web.Request) -> web.StreamResponse:
         access.guard(http, config.admin.listen)
-        metrics.set_gauges(in_flight=len(flights), pinned=await store.pin_counts())
+        pinned = await store.pin_counts()
+        metrics.set_gauges(in_flight=len(flights), pending=len(desk.pending()), pinned=pinned)
         return await render(http)
 
     return [web.get("/metrics", scrape)]

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Mapping
 from typing import Protocol
 
+from proxy.model.approval import Grant
 from proxy.model.session import Admission, Rescue, Session, SessionSummary, Standing
 from proxy.model.turn import Turn
 
@@ -55,7 +56,16 @@ class Store(Protocol):
 
     async def resume_client(self, client: str) -> None: ...
 
+    async def allow(self, session: str | None, grant: Grant | None) -> None:
+        """Note that a call may go out, and keep its grant. If this fails, nothing is granted."""
+
+    async def revoke(self, grant: str) -> Grant | None: ...
+
     # Reading.
+
+    async def grants(self) -> Collection[Grant]: ...
+
+    async def grants_for(self, session: str | None, client: str | None) -> Collection[Grant]: ...
 
     async def summary(self, session: str) -> SessionSummary | None: ...
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.json import encode
 
+from proxy.model.approval import Grant
 from proxy.model.session import Stop
 from proxy.store.records import SessionRecord, StoredTurn
 
@@ -20,6 +21,7 @@ class Batch:
     sessions: dict[str, SessionRecord] = field(default_factory=dict)
     turns: dict[str, list[StoredTurn]] = field(default_factory=dict)
     client_stops: dict[str, Stop | None] = field(default_factory=dict)
+    grants: dict[str, Grant | None] = field(default_factory=dict)
 
     def forget(self, session: str) -> None:
         self.forgotten.add(session)
@@ -36,6 +38,7 @@ class Batch:
             self.forget(session)
         self.sessions |= later.sessions
         self.client_stops |= later.client_stops
+        self.grants |= later.grants
         for session, turns in later.turns.items():
             self.add_turns(session, *turns)
 
@@ -62,6 +65,10 @@ class Batch:
             "DELETE FROM client_stops WHERE client = ?": [(client,) for client, _ in stops],
             "INSERT INTO client_stops VALUES (?, ?)": [
                 (client, encode(stop)) for client, stop in stops if stop
+            ],
+            "DELETE FROM grants WHERE id = ?": [(key,) for key in self.grants],
+            "INSERT INTO grants VALUES (?, ?)": [
+                (key, encode(grant)) for key, grant in self.grants.items() if grant
             ],
         }
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from typing import Protocol
 
+from proxy.model.approval import Grant
 from proxy.model.session import Stop
 from proxy.store.records import SessionRecord, Stored, StoredTurn
 
@@ -18,6 +19,8 @@ class Journal(Protocol):
     def save(self, session: str, record: SessionRecord) -> None: ...
 
     def save_client_stop(self, client: str, stop: Stop | None) -> None: ...
+
+    def save_grant(self, grant_id: str, grant: Grant | None) -> None: ...
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         """Only the last `sessions.max_turns` are kept."""
@@ -50,6 +53,9 @@ class MemoryJournal:
         pass
 
     def save_client_stop(self, client: str, stop: Stop | None) -> None:
+        pass
+
+    def save_grant(self, grant_id: str, grant: Grant | None) -> None:
         pass
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:

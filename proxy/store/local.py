@@ -11,18 +11,20 @@ from contextlib import suppress
 import msgspec
 
 from proxy.config import Config
+from proxy.model.approval import Grant
 from proxy.model.clock import Clock
 from proxy.model.session import Admission, Rescue, Session, SessionSummary, Standing, Stop
 from proxy.model.turn import Turn
 from proxy.policy import effects, identity
 from proxy.store.base import StoreError
+from proxy.store.grants import Grants
 from proxy.store.journal import Journal
 from proxy.store.pins import Pins
 from proxy.store.records import SessionRecord, StoredTurn
 from proxy.store.table import SessionTable
 from proxy.telemetry import events
 
-_RESCUE_FLUSH = 1.0
+_BRIEF_FLUSH = 1.0
 _OPERATOR_FLUSH = 10.0
 _STEPS_BETWEEN_PAUSES = 200
 
@@ -39,12 +41,14 @@ class LocalStore:
         self._table = SessionTable(config.sessions, clock, self._forget)
         self._records = self._table.records
         self._pins = Pins(config, self._records, journal, bus, clock)
+        self._grants = Grants(journal)
         self._client_stops: dict[str, Stop] = {}
 
     async def open(self) -> None:
         stored = await self._journal.open()
         self._table.load(stored.sessions)
         self._client_stops = stored.client_stops
+        self._grants.load(stored.grants.values())
         self._pins.load()
         await self._sweep_sessions()
 
@@ -85,7 +89,7 @@ class LocalStore:
         self._touch(session)
         count = self._pins.rescue(session, route, rescue)
         with suppress(StoreError):  # A failing disk must not cost the client its answer.
-            await self._flush(_RESCUE_FLUSH)
+            await self._flush(_BRIEF_FLUSH)
         return count
 
     def end_turn(self, session: str, turn: Turn) -> None:
@@ -145,6 +149,32 @@ class LocalStore:
             self._emit(events.SessionResumed(None, client))
         await self._flush()
 
+    async def allow(self, session: str | None, grant: Grant | None) -> None:
+        if session is not None:
+            self._touch(session)
+        if grant is None:
+            return await self._flush(_BRIEF_FLUSH)
+        self._journal.save_grant(grant.id, grant)
+        try:
+            await self._flush(_BRIEF_FLUSH)
+            if grant.session and grant.session not in self._records:
+                raise StoreError("The session has been deleted.")
+        except StoreError:
+            self._journal.save_grant(grant.id, None)
+            raise
+        return self._grants.load([grant])
+
+    async def revoke(self, grant: str) -> Grant | None:
+        revoked = self._grants.remove(grant)
+        await self._flush()
+        return revoked
+
+    async def grants(self) -> Collection[Grant]:
+        return self._grants.by_id.values()
+
+    async def grants_for(self, session: str | None, client: str | None) -> Collection[Grant]:
+        return self._grants.of(session, client)
+
     async def summary(self, session: str) -> SessionSummary | None:
         if (record := self._records.get(session)) is None:
             return None
@@ -200,6 +230,7 @@ class LocalStore:
 
     def _forget(self, session: str) -> None:
         self._pins.unpin(session, "session_forgotten")
+        self._grants.remove_session(session)
         self._table.remove(session)
         self._journal.forget(session)
 

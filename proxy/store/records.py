@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from proxy.model.approval import Grant
 from proxy.model.session import OpenCall, Standing, Stop
 
 
@@ -26,6 +27,7 @@ class Stored:
 
     sessions: dict[str, SessionRecord] = field(default_factory=dict)
     client_stops: dict[str, Stop] = field(default_factory=dict)
+    grants: dict[str, Grant] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from proxy.model.approval import Grant
 from proxy.model.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.records import SessionRecord, Stored
@@ -25,6 +26,7 @@ MIGRATIONS = (
     );
     CREATE TABLE client_stops (client TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     """,
+    "CREATE TABLE grants (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
 )
 
 _SMALLEST_DATABASE = 512
@@ -76,6 +78,8 @@ def _inspect(path: Path) -> tuple[int, Stored]:
         stored = Stored(_read(db, "sessions", SessionRecord))
         if version >= 2:
             stored.client_stops = _read(db, "client_stops", Stop)
+        if version >= 3:
+            stored.grants = _read(db, "grants", Grant)
         return version, stored
 
 

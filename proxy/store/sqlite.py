@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import structlog
 
+from proxy.model.approval import Grant
 from proxy.model.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.batch import Batch
@@ -49,6 +50,9 @@ class SqliteJournal:
 
     def save_client_stop(self, client: str, stop: Stop | None) -> None:
         self._changing().client_stops[client] = stop
+
+    def save_grant(self, grant_id: str, grant: Grant | None) -> None:
+        self._changing().grants[grant_id] = grant
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         self._changing().add_turns(session, turn)

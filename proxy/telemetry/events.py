@@ -7,6 +7,7 @@ import msgspec
 import structlog
 from msgspec import Struct
 
+from proxy.model.approval import Approval
 from proxy.model.turn import Turn
 
 log = structlog.get_logger()
@@ -103,6 +104,27 @@ class SessionResumed(Happening, frozen=True):
 class SessionDeleted(Happening, frozen=True):
     type = "session.deleted"
     session: str
+
+
+class ApprovalRequested(Happening, frozen=True):
+    type = "approval.requested"
+    approval: Approval
+
+    def data(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self.approval)
+
+
+class ApprovalResolved(ApprovalRequested, frozen=True):
+    """Also for a call that a rule denied or a grant allowed, which never waited."""
+
+    type = "approval.resolved"
+
+
+class ApprovalHeartbeat(Happening, frozen=True):
+    type = "approval.heartbeat"
+    id: str
+    session: str | None
+    expires_at: float
 
 
 class EventDropped(Happening, frozen=True):

@@ -18,8 +18,14 @@ from proxy.model.hooks import EVENT_TYPES
 from proxy.model.text import printable
 from proxy.telemetry import events
 
-# A request's own line already tells of these.
-_LOGGED = set(EVENT_TYPES) - {"request.started", "attempt.failed", "session.rescued"}
+# A request's own line already tells of the first three.
+_LOGGED = set(EVENT_TYPES) - {
+    "request.started",
+    "attempt.failed",
+    "session.rescued",
+    "approval.heartbeat",
+}
+_MODELS_WORDS = ("arguments", "command")
 _BACKLOG = 20_000
 _BATCH_SECONDS = 0.05
 
@@ -29,7 +35,11 @@ log = structlog.get_logger()
 def log_event(event: events.Happening) -> None:
     """One line a request, and one for each change to a session."""
     if event.type in _LOGGED:
-        fields = {key: it for key, it in event.data().items() if it is not None}
+        fields = {
+            key: it
+            for key, it in event.data().items()
+            if it is not None and key not in _MODELS_WORDS
+        }
         log.info(event.type, **fields)
 
 

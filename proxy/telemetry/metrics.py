@@ -13,6 +13,7 @@ from prometheus_client import (
 )
 
 from proxy.config import Config, Route
+from proxy.model.approval import Decider, Decision
 from proxy.model.failure import FailureKind
 from proxy.model.stream import Usage
 from proxy.model.turn import CancelCause, Outcome, Routing, Turn
@@ -55,11 +56,15 @@ class Metrics:
         self._dropped = self._counter(
             "hook_events_dropped", "Events that a hook did not get.", "hook"
         ).labels
+        self._approvals = self._counter("approvals", "Tool calls decided.", "decision").labels
+        self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route").labels
         self._in_flight = self._gauge("requests_in_flight", "Requests being served now.", "")
 
         for route in config.routes:
             self._start_at_zero(route)
+        for decision in (*Decision, *Decider) if config.approvals else ():
+            self._approvals(decision)
 
     def on_event(self, event: events.Happening) -> None:
         match event:
@@ -71,12 +76,16 @@ class Metrics:
                 self._rescues(event.route, event.from_target, event.to_target).inc()
             case events.SessionPinned():
                 self._pins(event.route).inc()
+            case events.ApprovalResolved(approval=approval):
+                by = approval.decided_by
+                self._approvals(by if isinstance(by, Decider) else approval.decision).inc()
             case events.EventDropped():
                 self._dropped(event.hook).inc()
 
-    def set_gauges(self, *, in_flight: int, pinned: Mapping[str, int]) -> None:
+    def set_gauges(self, *, in_flight: int, pending: int, pinned: Mapping[str, int]) -> None:
         """These are counted at each scrape, so that they cannot drift."""
         self._in_flight.set(in_flight)
+        self._pending.set(pending)
         for route in self._routes:
             self._pinned(route).set(pinned.get(route, 0))
 

@@ -15,7 +15,10 @@ from proxy.config.schema import SCHEMA_FILE, render
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [ROOT / f"config/backstay.{name}.yaml" for name in ("minimal", "example", "company")]
 SCHEMA = json.loads((ROOT / SCHEMA_FILE).read_text("utf-8"))
-DOCS = "".join((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("configuration", "hooks"))
+DOCS = "".join(
+    (ROOT / f"docs/{page}.md").read_text("utf-8")
+    for page in ("configuration", "hooks", "approvals")
+)
 
 
 class DatesAsText(SafeConstructor):

@@ -21,7 +21,7 @@ routes:
 async def test_the_demo_shows_the_main_job(tmp_path):
     result = await backstay("demo", folder=tmp_path)
     assert (result.code, result.err) == (0, "")
-    for words in ("rescue 3 of 4", "rescue 4 of 4", "pinned", "upstream connection closed"):
+    for words in ("rescue 3 of 4", "rescue 4 of 4", "pinned", "connection closed", "denied, and"):
         assert words in result.out
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 

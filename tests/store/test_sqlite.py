@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from proxy.model.approval import Grant
 from proxy.model.session import Rescue
 from proxy.model.turn import Turn
 from proxy.store import StoreError
@@ -94,16 +95,31 @@ VERSION_1 = """
 """
 
 
-async def test_a_file_of_version_1_opens_whole(opened, state):
+VERSION_2 = f"""{VERSION_1}
+    PRAGMA user_version = 2;
+    CREATE TABLE turns (
+        session TEXT NOT NULL, number INTEGER NOT NULL, at REAL NOT NULL, turn BLOB NOT NULL,
+        UNIQUE (session, number)
+    );
+    CREATE TABLE client_stops (client TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+"""
+
+
+@pytest.mark.parametrize("script", [VERSION_1, VERSION_2], ids=["1", "2"])
+async def test_a_file_of_an_older_version_opens_whole(opened, state, script):
     state.parent.mkdir()
     with closing(sqlite3.connect(state)) as db:
-        db.executescript(VERSION_1)
+        db.executescript(script)
     async with opened() as store:
         store.end_turn("pinned", Turn("t", "messages", 0.0))
         await store.stop_client("red")
+        await store.allow(
+            None, grant := Grant("g", "always", None, "red", [], "t", "c", "d", 0, "x")
+        )
     async with opened() as store:
         assert await store.record_rescue("counted", "main", RESCUE) == 2
         assert (await store.standing("pinned", "main")).pinned_to == "b"
         assert [turn.id for turn in await store.turns("pinned", 5)] == ["t"]
         assert await store.stopped_clients() == ["red"]
+        assert await store.grants_for(None, "red") == [grant]
         assert len({each.created_at async for each in store.summaries(None, 2e9)}) == 2

@@ -82,6 +82,16 @@ class Rig:
             assert response.status == 200, await response.text()
             return await response.json()
 
+    async def held(self, count=1):
+        """Waits for the `count`th call to be held, and returns its approval."""
+        wanted = (await self.logged("approval.requested", count))[count - 1]["id"]
+        return next(it for it in (await self.get("approvals"))["data"] if it["id"] == wanted)
+
+    async def decide(self, approval, decision, **fields):
+        body = {"decision": decision, **fields}
+        async with self.admin("POST", f"approvals/{approval['id']}", json=body) as response:
+            return response.status
+
     async def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
         async with self.http.get(f"{self.url}/metrics") as response:

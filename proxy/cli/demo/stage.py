@@ -20,6 +20,7 @@ class Heard:
     """A streamed answer, as the client got it."""
 
     text: str
+    called: bool
     headers: Mapping[str, str]
 
     def __getitem__(self, name: str) -> str:
@@ -32,6 +33,11 @@ class Stage:
     primary: Simulator
     fallback: Simulator
     client: aiohttp.ClientSession
+    token: str
+
+    async def admin(self, method: str, path: str, body: object = None) -> aiohttp.ClientResponse:
+        url, headers = f"{self.url}/admin/{path}", {"authorization": f"Bearer {self.token}"}
+        return await self.client.request(method, url, json=body, headers=headers)
 
     async def send(self, session: str) -> aiohttp.ClientResponse:
         body = {
@@ -47,14 +53,17 @@ class Stage:
         async with await self.send(session) as response:
             lines = (await response.text()).splitlines()
         chunks = (json.loads(line[6:]) for line in lines if line.startswith("data: {"))
-        deltas = (choice["delta"] for chunk in chunks for choice in chunk.get("choices", ()))
-        return Heard("".join(delta.get("content") or "" for delta in deltas), response.headers)
+        deltas = [choice["delta"] for chunk in chunks for choice in chunk.get("choices", ())]
+        text = "".join(delta.get("content") or "" for delta in deltas)
+        return Heard(text, any("tool_calls" in delta for delta in deltas), response.headers)
 
 
 @asynccontextmanager
 async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Stage]:
     # The story takes the place of the request log.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
+    # If it stays, it takes the user's own token, so that `backstay status` works.
+    token = locator.generated_token() if stay else secrets.token_hex()
     async with AsyncExitStack() as stack:
         primary = await stack.enter_async_context(Simulator("primary").serving())
         fallback = await stack.enter_async_context(Simulator("fallback").serving())
@@ -70,8 +79,8 @@ async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Stage]:
                 ],
                 "retry": {"attempts": 1},  # A retry would hide a primary that fails only by turns.
                 "state": "memory",
-                # If it stays, it takes the user's own token, so that `backstay status` works.
-                "admin": {"token": None if stay else secrets.token_hex()},
+                "admin": {"token": token},
+                "approvals": {"presets": ["shell"]},
                 "allow_anonymous": True,  # There is no key here for a stranger to spend.
             }
         )
@@ -80,4 +89,4 @@ async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Stage]:
         client = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
         if stay:
             stack.enter_context(locator.advertised(url))
-        yield Stage(url, primary, fallback, client)
+        yield Stage(url, primary, fallback, client, token)

@@ -1,10 +1,12 @@
 """What the demo shows. Each claim is checked against what the client and the providers saw."""
 
+import asyncio
+import json
 import time
 
 from proxy.cli.demo.stage import Heard, Stage
 from proxy.cli.output import say
-from proxy.simulator import Reply, Status, Step
+from proxy.simulator import Answer, Call, Reply, Status, Step
 
 _FAULTS: tuple[tuple[str, Step], ...] = (
     ("answers 503", Status(503)),
@@ -23,6 +25,7 @@ async def tell(stage: Stage) -> None:
     await _flapping(stage)
     await _pinned(stage)
     await _cancel(stage)
+    await _approval(stage)
     say()
     say("Every request that was waited for got a whole answer.", colour="green")
 
@@ -61,6 +64,25 @@ async def _cancel(stage: Stage) -> None:
     _expect(len(stage.fallback.requests) == asked, "a cancelled request went to the fallback")
     waited = (upstream.ended_at or left_at) - left_at
     say(f"   The upstream connection closed {waited * 1000:.1f} ms later, and nothing was retried.")
+
+
+async def _approval(stage: Stage) -> None:
+    _scene("4. The model wants to run dangerous commands. Each waits for a person.")
+    for command, decision in (("rm -rf build", "once"), ("git push --force", "deny")):
+        stage.primary.script(Reply(Answer("", calls=[Call("bash", {"command": command})])))
+        async with await stage.admin("GET", "events") as events:
+            asking = asyncio.create_task(stage.ask("another"))
+            await events.content.readuntil(b"event: approval.requested\ndata: ")
+            held = json.loads(await events.content.readline())["data"]
+        _expect(not asking.done(), "the answer did not wait for a decision")
+        (await stage.admin("POST", f"approvals/{held['id']}", {"decision": decision})).release()
+        heard, allowed = await asking, decision != "deny"
+        _expect(heard.called is allowed, f"after '{decision}' the client got {heard.text!r}")
+        _expect(allowed or "denied" in heard.text, "the model was not told of the denial")
+        outcome = (
+            "approved, and the agent gets the call" if allowed else "denied, and it never does"
+        )
+        say(f"   {command:18}held as {held['rules'][0]:20}{outcome}")
 
 
 async def _answer(stage: Stage, session: str, target: str, routing: str) -> Heard:

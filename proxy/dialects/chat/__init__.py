@@ -4,6 +4,7 @@ from functools import partial
 
 from proxy.dialects import history, openai
 from proxy.dialects.base import Dialect
+from proxy.dialects.chat.calls import ChatCalls
 from proxy.dialects.chat.decode import ChatDecoder, decode_answer
 from proxy.dialects.chat.encode import ChatEncoder
 from proxy.dialects.chat.results import RESULTS
@@ -19,4 +20,5 @@ DIALECT = Dialect(
     is_error_body=openai.is_error_body,
     final_status=400,
     results=RESULTS,
+    calls=ChatCalls,
 )

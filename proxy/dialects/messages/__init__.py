@@ -4,6 +4,7 @@ from functools import partial
 
 from proxy.dialects import history, sse
 from proxy.dialects.base import Dialect
+from proxy.dialects.messages.calls import MessagesCalls
 from proxy.dialects.messages.decode import MessagesDecoder, decode_answer
 from proxy.dialects.messages.encode import MessagesEncoder, error_body, is_error_body
 from proxy.dialects.messages.results import RESULTS
@@ -19,4 +20,5 @@ DIALECT = Dialect(
     is_error_body=is_error_body,
     final_status=403,
     results=RESULTS,
+    calls=MessagesCalls,
 )

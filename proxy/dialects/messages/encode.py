@@ -1,7 +1,9 @@
 """What a messages client is sent."""
 
+from collections.abc import Iterator
+
 from proxy.dialects import sse
-from proxy.dialects.base import Json, members, retry_advice
+from proxy.dialects.base import Json, members, objects, retry_advice
 from proxy.model.failure import ProxyError
 from proxy.model.request import Request
 from proxy.model.stream import Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, Start, Usage
@@ -40,6 +42,12 @@ def text_block(index: int, text: str) -> list[Json]:
     ]
 
 
+def _as_events(content: object) -> Iterator[Json]:
+    for index, block in enumerate(objects(content)):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_stop", "index": index}
+
+
 class MessagesEncoder:
     def __init__(self, request: Request, request_id: str) -> None:
         self._id = f"msg_{request_id}"
@@ -68,7 +76,7 @@ class MessagesEncoder:
                 case Start() if self._opened:
                     # A second opening would crash the SDKs, so its usage goes with the finish.
                     self._owed_usage = members(payload["message"].get("usage"))
-                    return b""
+                    return b"".join(map(sse.named, _as_events(payload["message"].get("content"))))
                 case Start():
                     self._opened = True
                 case Finish():

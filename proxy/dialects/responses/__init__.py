@@ -4,6 +4,7 @@ from functools import partial
 
 from proxy.dialects import history, openai
 from proxy.dialects.base import Dialect
+from proxy.dialects.responses.calls import ResponsesCalls
 from proxy.dialects.responses.decode import ResponsesDecoder, decode_answer
 from proxy.dialects.responses.encode import ResponsesEncoder
 from proxy.dialects.responses.results import RESULTS
@@ -19,4 +20,5 @@ DIALECT = Dialect(
     is_error_body=openai.is_error_body,
     final_status=400,
     results=RESULTS,
+    calls=ResponsesCalls,
 )

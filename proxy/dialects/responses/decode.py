@@ -101,22 +101,19 @@ class ResponsesDecoder:
         return [PartDelta(index, self._kinds.get(index, PartKind.TEXT), text)]
 
     def _added(self, index: int, item: Json) -> list[StreamEvent]:
-        # Whatever has a call_id expects the client to run it and send back the result.
-        call_id = string(item.get("call_id"))
-        is_call = call_id or item["type"] == "function_call"
-        kind = PartKind.TOOL_CALL if is_call else _KINDS.get(item["type"], PartKind.OTHER)
+        other = _KINDS.get(item["type"], PartKind.OTHER)
+        kind = PartKind.TOOL_CALL if is_client_call(item) else other
         self._kinds[index], self._items[index] = kind, item
         if item_id := string(item.get("id")):
             self._ids[item_id] = index
-        name = string(item.get("name")) or item["type"].removesuffix("_call")
-        return [PartStart(index, kind, call_id, name)]
+        return [PartStart(index, kind, string(item.get("call_id")), tool_name(item))]
 
     def _completed(self, index: int, item: Json) -> list[StreamEvent]:
         events = [] if index in self._kinds else self._added(index, item)
         self._done[index] = item
         kind = self._kinds[index]
         if not self._streamed.pop(index, None):
-            text = _call_input(item) if kind is PartKind.TOOL_CALL else text_of(item.get("content"))
+            text = call_input(item) if kind is PartKind.TOOL_CALL else text_of(item.get("content"))
             if text or item.get("encrypted_content") or item.get("summary"):
                 events.append(PartDelta(index, kind, text))
         return [*events, PartEnd(index)]
@@ -129,7 +126,23 @@ def decode_answer(body: Json) -> list[StreamEvent]:
     return ResponsesDecoder().terminal(body)
 
 
-def _call_input(item: Json) -> str:
+def is_client_call(item: Json) -> bool:
+    """Whatever has a call id is the client's to run, unless it runs in a hosted container."""
+    kind = string(item.get("type"))
+    hosted = string(members(item.get("environment")).get("type")).startswith("container")
+    if kind.endswith("_output") or hosted or item.get("execution") == "server":
+        return False
+    return bool(item.get("call_id")) or kind in ("function_call", "custom_tool_call")
+
+
+def tool_name(item: Json) -> str:
+    """A built-in tool is named by its item's type: `shell`, `apply_patch`, `computer`."""
+    kind = string(item.get("type"))
+    named = kind in ("function_call", "custom_tool_call")
+    return string(item.get("name")) or ("" if named else kind.removesuffix("_call"))
+
+
+def call_input(item: Json) -> str:
     value = next((item[key] for key in _CALL_INPUTS if item.get(key)), "")
     return value if isinstance(value, str) else json.dumps(value).decode()
 

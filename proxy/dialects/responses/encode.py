@@ -27,7 +27,7 @@ class ResponsesEncoder:
             if self._response is not None:
                 return b""
             self._response = members(payload["response"])
-        if self._rewriting:
+        if self._rewriting or not frame.raw:
             return self._event(payload)
         number = payload.get("sequence_number")
         self._sequence = (number if type(number) is int else self._sequence) + 1

@@ -6,12 +6,12 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from proxy.config import Config, locator
+from proxy.dialects import json
 from proxy.model.failure import ProxyError
 from proxy.server.access import Access, bearer
 from proxy.server.admin.openapi import describe
@@ -44,7 +44,7 @@ def admin_routes(
                 raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
             if isinstance(result, web.StreamResponse):
                 return result
-            body, headers = msgspec.json.encode(result), {"cache-control": "no-store"}
+            body, headers = json.dumps(result), {"cache-control": "no-store"}
             return web.Response(body=body, content_type="application/json", headers=headers)
 
         return handle

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from aiohttp import web
 from msgspec import Struct
 
+from proxy.approvals.desk import Desk
 from proxy.dialects import sse
 from proxy.hooks.feed import Feed, Subscription
 from proxy.relay.writer import STREAM_HEADERS
@@ -23,6 +24,7 @@ class Status(Struct):
     version: str
     ready: bool
     in_flight: int
+    approvals_pending: int
     pinned_sessions: dict[str, int]
     stopped_clients: list[str]
 
@@ -31,6 +33,7 @@ class Status(Struct):
 class OverviewApi:
     store: Store
     flights: Flights
+    desk: Desk
     reports: TargetReports
     feed: Feed
     _readers: set[asyncio.Transport | None] = field(default_factory=set)
@@ -46,7 +49,12 @@ class OverviewApi:
         """This process at a glance."""
         pins, clients = await self.store.pin_counts(), await self.store.stopped_clients()
         return Status(
-            version("backstay"), self.flights.ready, len(self.flights), {**pins}, [*clients]
+            version("backstay"),
+            self.flights.ready,
+            len(self.flights),
+            len(self.desk.pending()),
+            {**pins},
+            [*clients],
         )
 
     async def targets(self, call: Call[Paging]) -> Page[TargetReport]:

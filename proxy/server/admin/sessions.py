@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from proxy.approvals.desk import Desk
 from proxy.config import Config
 from proxy.model.failure import ProxyError
 from proxy.model.session import Effects, Pin, SessionSummary, Stop
@@ -65,6 +66,7 @@ class SessionsApi:
     config: Config
     store: Store
     flights: Flights
+    desk: Desk
 
     def operations(self) -> list[Operation]:
         actions = (self.cancel, self.stop, self.resume, self.unpin)
@@ -83,7 +85,7 @@ class SessionsApi:
         before = math.inf if wanted.position is None else wanted.position
         views: list[SessionView] = []
         async for summary in self.store.summaries(wanted.client or None, before):
-            if wanted.state in ("", _state(summary, flights.get(summary.id, []))):
+            if wanted.state in ("", self._state(summary, flights.get(summary.id, []))):
                 if len(views) == wanted.limit:
                     return Page(views, repr(views[-1].created_at))
                 views.append(await self._view(summary, flights.get(summary.id, []), wanted.turns))
@@ -151,7 +153,7 @@ class SessionsApi:
         running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
         return SessionView(
             summary.id,
-            _state(summary, flights),
+            self._state(summary, flights),
             Effects.UNKNOWN if running_calls else summary.effects,
             summary.client,
             summary.parent,
@@ -173,8 +175,10 @@ class SessionsApi:
         if name not in self.config.clients:
             raise ProxyError(404, "client_not_found", "No client in the config has this name.")
 
-
-def _state(summary: SessionSummary, flights: list[Flight]) -> State:
-    if summary.stop:
-        return "stopped"
-    return "running" if flights else "idle"
+    def _state(self, summary: SessionSummary, flights: list[Flight]) -> State:
+        if summary.stop:
+            return "stopped"
+        if not flights:
+            return "idle"
+        waiting = any(each.session == summary.id for each in self.desk.pending())
+        return "waiting" if waiting else "running"

@@ -1,0 +1,129 @@
+"""Where a held call waits for a person. The first decision wins."""
+
+import asyncio
+import os
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from proxy.model.approval import UNREADABLE_ARGUMENTS, Approval, Decider, Decision, Grant
+from proxy.model.clock import Clock
+from proxy.model.failure import ProxyError
+from proxy.model.text import label
+from proxy.store import Store, StoreError
+from proxy.telemetry.events import ApprovalHeartbeat, ApprovalRequested, ApprovalResolved, Bus
+
+_REMEMBERED = 10_000
+
+
+@dataclass(slots=True)
+class _Waiting:
+    approval: Approval
+    digest: str
+    own_session: bool
+    claimed: bool = False
+    decided: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Desk:
+    def __init__(self, heartbeat: float, store: Store, bus: Bus, clock: Clock) -> None:
+        self._heartbeat = heartbeat
+        self._store = store
+        self._bus = bus
+        self._clock = clock
+        self._waiting: dict[str, _Waiting] = {}
+        self._outcomes: OrderedDict[str, str] = OrderedDict()
+
+    def pending(self) -> list[Approval]:
+        """The oldest first."""
+        return [each.approval for each in self._waiting.values()]
+
+    async def wait(self, approval: Approval, digest: str, *, own_session: bool) -> None:
+        """Returns with the approval decided. `own_session` is false for an inferred session."""
+        waiting = self._waiting[approval.id] = _Waiting(approval, digest, own_session)
+        self._bus.emit(ApprovalRequested(approval))
+        try:
+            async with asyncio.timeout(approval.expires_at - self._clock()):
+                await self._beat_until(waiting)
+        except TimeoutError:
+            self.resolve(approval, Decision.DENY, Decider.TIMEOUT, "Nobody approved it in time.")
+        finally:
+            self.resolve(approval, Decision.DENY, Decider.WITHDRAWN, "Its request ended.")
+
+    async def decide(
+        self, approval_id: str, decision: Decision, reason: str | None, by: str
+    ) -> Approval:
+        waiting = self._waiting.get(approval_id)
+        if waiting is None and approval_id not in self._outcomes:
+            raise ProxyError(404, "approval_not_found", "No approval has this id.")
+        if waiting is None or waiting.claimed:
+            raise self._too_late(approval_id)
+        waiting.claimed = True
+        # Shielded, so that an approver who hangs up leaves no call half decided.
+        if problem := await asyncio.shield(self._carry_out(waiting, decision, reason, by)):
+            raise problem
+        return waiting.approval
+
+    def resolve(self, approval: Approval, decision: Decision, by: str, reason: str | None) -> None:
+        """Does nothing to an approval that is already decided."""
+        if approval.decision is not None:
+            return
+        approval.decision, approval.decided_by, approval.reason = decision, by, reason
+        if waiting := self._waiting.pop(approval.id, None):
+            waiting.decided.set()
+            self._outcomes[approval.id] = f"{decision}, by {by}"
+            if len(self._outcomes) > _REMEMBERED:
+                self._outcomes.popitem(last=False)
+        self._bus.emit(ApprovalResolved(approval))
+
+    async def _beat_until(self, waiting: _Waiting) -> None:
+        approval = waiting.approval
+        while approval.decision is None:
+            try:
+                async with asyncio.timeout(self._heartbeat):
+                    await waiting.decided.wait()
+            except TimeoutError:
+                self._bus.emit(
+                    ApprovalHeartbeat(approval.id, approval.session, approval.expires_at)
+                )
+
+    async def _carry_out(
+        self, waiting: _Waiting, decision: Decision, reason: str | None, by: str
+    ) -> Exception | None:
+        approval = waiting.approval
+        if decision is not Decision.DENY:
+            grant = self._grant(waiting, decision, by)
+            try:
+                await self._store.allow(approval.session, grant)
+            except StoreError as error:
+                self.resolve(approval, Decision.DENY, Decider.ERROR, "Its approval was not stored.")
+                return StoreError(f"{error} The call is denied.")
+            approval.grant = grant.id if grant else None
+        if approval.decision is not None:
+            if approval.grant:
+                await self._store.revoke(approval.grant)
+            return self._too_late(approval.id)
+        self.resolve(approval, decision, by, reason)
+        return None
+
+    def _grant(self, waiting: _Waiting, scope: Decision, by: str) -> Grant | None:
+        approval = waiting.approval
+        if scope is Decision.ONCE or UNREADABLE_ARGUMENTS.name in approval.rules:
+            return None
+        if scope is Decision.SESSION and not waiting.own_session:
+            return None
+        return Grant(
+            f"grant_{os.urandom(6).hex()}",
+            scope,
+            approval.session if scope is Decision.SESSION else None,
+            approval.client,
+            approval.rules,
+            approval.tool,
+            label(approval.command),
+            waiting.digest,
+            approval.created_at,
+            by,
+        )
+
+    def _too_late(self, approval_id: str) -> ProxyError:
+        outcome = self._outcomes.get(approval_id, "a moment ago")
+        return ProxyError(409, "already_decided", f"This approval is already decided: {outcome}.")

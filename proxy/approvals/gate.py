@@ -1,0 +1,172 @@
+"""Stands before the writer, and keeps each call back until it has been judged.
+
+Frames pass straight through until one touches a call that matters. From there they queue, in
+order, and a task of their own lets them out as verdicts come. So the provider is read to its end
+however long a person takes.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from proxy.approvals.judge import Judge
+from proxy.dialects import DIALECTS, json
+from proxy.dialects.base import MalformedError
+from proxy.dialects.calls import SeenCall
+from proxy.dialects.replies import read_whole
+from proxy.model.stream import End, Frame, PartDelta, PartEnd, PartKind, PartStart, StreamEvent
+from proxy.relay.budget import Lease
+from proxy.relay.exchange import Exchange
+
+
+@dataclass(slots=True)
+class _Hold:
+    ready: asyncio.Event
+    """Set once the call is complete, or is known not to matter."""
+    verdict: asyncio.Task[str | None]
+    version: int | None = None
+    """The version of the call that is being judged."""
+
+
+class Gate:
+    def __init__(self, judge: Judge, exchange: Exchange, limit: int) -> None:
+        self._judge = judge
+        self._exchange = exchange
+        self._writer = exchange.writer
+        self._editor = DIALECTS[exchange.request.endpoint.api].calls()
+        self._limit = limit
+        self._lease = Lease(exchange.budget)
+        self._passed: set[SeenCall] = set()
+        self._holds: dict[SeenCall, _Hold] = {}
+        self._incomplete: set[SeenCall] = set()
+        self._denials: dict[SeenCall, str] = {}
+        self._call_ids: dict[int, str] = {}
+        self._queue: deque[tuple[Frame, Sequence[SeenCall]]] = deque()
+        self._pump: asyncio.Task[None] | None = None
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        if self._pump and self._pump.done():
+            self._pump.result()
+            self._pump = None
+        free: list[Frame] = []
+        for frame in frames:
+            calls = self._editor.scan(frame.payload)
+            if calls or self._incomplete:
+                self._follow(frame, calls)
+            if self._pump or self._queue or (calls and any(it in self._holds for it in calls)):
+                self._enqueue(frame, calls)
+            elif self._denials:
+                free += self._edited(frame, calls)
+            else:
+                free.append(frame)
+        if free:
+            await self._writer.send(free)
+        if self._queue and not self._pump:
+            self._pump = asyncio.create_task(self._let_out())
+
+    async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
+        frame = Frame(body, [End()], json.loads(body))
+        calls = self._editor.scan(frame.payload)
+        self._follow(frame, calls)
+        await self._await_verdicts(calls)
+        if self._denials:
+            body = json.dumps(self._editor.rewrite(frame, calls, self._denials)[-1].payload)
+            events = read_whole(self._exchange.request.endpoint, body)
+        await self._writer.answer(status, body, events)
+
+    async def settle(self) -> None:
+        """Wait until everything has been let out."""
+        if self._pump:
+            await self._pump
+
+    def close(self) -> None:
+        """Whatever is still held never leaves, and its approval is withdrawn."""
+        for task in (self._pump, *(hold.verdict for hold in self._holds.values())):
+            if task and not task.cancel() and not task.cancelled():
+                task.exception()  # The request has ended, so a late failure no longer matters.
+        self._lease.resize(0)
+
+    def _follow(self, frame: Frame, calls: Sequence[SeenCall]) -> None:
+        for event in frame.events:
+            if isinstance(event, PartStart) and event.kind is PartKind.TOOL_CALL:
+                self._call_ids[event.index] = event.call_id
+        for call in calls:
+            self._consider(call)
+        ended = any(isinstance(event, End) for event in frame.events)
+        for call in list(self._incomplete):
+            if not (self._matters(call) or call.contradicted):
+                self._passed.add(call)
+            elif call.complete or ended:
+                self._holds[call].version = call.version
+            else:
+                continue
+            self._incomplete.remove(call)
+            self._holds[call].ready.set()
+
+    def _consider(self, call: SeenCall) -> None:
+        if call in self._passed:
+            changed = self._judge.cares_about(call)
+        elif hold := self._holds.get(call):
+            changed = hold.version not in (None, call.version)
+        else:
+            changed = False
+            if self._matters(call):
+                self._hold(call)
+            else:
+                self._passed.add(call)
+        if changed:
+            raise MalformedError("a tool call was changed after it had been judged")
+
+    def _matters(self, call: SeenCall) -> bool:
+        return self._judge.cares_about(call) or self._judge.may_yet_care_about(call)
+
+    def _hold(self, call: SeenCall) -> None:
+        ready = asyncio.Event()
+
+        async def verdict() -> str | None:
+            await ready.wait()
+            if call in self._passed:
+                return None
+            return await self._judge.verdict(call, self._exchange.turn)
+
+        self._holds[call] = _Hold(ready, asyncio.create_task(verdict()))
+        self._incomplete.add(call)
+        self._writer.transcript.held.append(call)
+
+    def _enqueue(self, frame: Frame, calls: Sequence[SeenCall]) -> None:
+        if (size := self._lease.size + len(frame.raw)) > self._limit:
+            raise MalformedError(f"what is held for approval is over limits.body ({self._limit})")
+        self._lease.resize(size)
+        self._queue.append((frame, calls))
+
+    async def _let_out(self) -> None:
+        self._writer.insist_on_events = True
+        while self._queue:
+            await self._await_verdicts(self._queue[0][1])
+            frames: list[Frame] = []
+            while self._queue and not self._undecided(self._queue[0][1]):
+                frame, calls = self._queue.popleft()
+                await self._await_verdicts(calls)  # They are all in, so this only collects them.
+                self._lease.resize(self._lease.size - len(frame.raw))
+                frames += self._edited(frame, calls) if self._denials else [frame]
+            await self._writer.send(frames)
+        self._writer.insist_on_events = False
+
+    def _undecided(self, calls: Sequence[SeenCall]) -> bool:
+        return any(call in self._holds and not self._holds[call].verdict.done() for call in calls)
+
+    async def _await_verdicts(self, calls: Sequence[SeenCall]) -> None:
+        for call in calls:
+            if call in self._holds and (text := await self._holds[call].verdict):
+                self._denials[call] = text
+
+    def _edited(self, frame: Frame, calls: Sequence[SeenCall]) -> list[Frame]:
+        denied = {call.id for call in self._denials}
+        events = [
+            event
+            for event in frame.events
+            if not isinstance(event, PartStart | PartDelta | PartEnd)
+            or self._call_ids.get(event.index) not in denied
+        ]
+        return self._editor.rewrite(Frame(frame.raw, events, frame.payload), calls, self._denials)

@@ -1,0 +1,99 @@
+"""The verdict on one complete tool call: rules and hooks first, then grants, then a person."""
+
+import asyncio
+import os
+from copy import copy, deepcopy
+
+from proxy.approvals.desk import Desk
+from proxy.config.approvals import Approvals
+from proxy.dialects.calls import SeenCall
+from proxy.hooks.registry import Hooks
+from proxy.model.approval import Approval, Decider, Decision, Finding
+from proxy.model.clock import Clock
+from proxy.model.hooks import ToolCall
+from proxy.model.shell import Action, Rule
+from proxy.model.text import label
+from proxy.model.turn import Turn
+from proxy.policy import identity
+from proxy.policy.approvals import Rulebook, denial, is_granted
+from proxy.store import Store, StoreError
+
+# Nothing keeps an unstreamed request alive, and agents give up on one after 300 s.
+_LONGEST_UNSTREAMED = 280.0
+_TICK = 1e-6
+
+
+class Judge:
+    def __init__(
+        self, config: Approvals, desk: Desk, hooks: Hooks, store: Store, clock: Clock
+    ) -> None:
+        self._rulebook = Rulebook(config)
+        self._timeout = config.timeout
+        self._desk = desk
+        self._hooks = hooks
+        self._store = store
+        self._clock = clock
+        self._newest = 0.0
+
+    def cares_about(self, call: SeenCall) -> bool:
+        return self._hooks.reviews_calls or self._rulebook.could_match(call)
+
+    def may_yet_care_about(self, call: SeenCall) -> bool:
+        return not call.named and self._rulebook.could_come_to_match(call)
+
+    async def verdict(self, call: SeenCall, turn: Turn) -> str | None:
+        """None if the call may go to the client, else the text to send in its place."""
+        # In a thread, so that parsing a long script does not stall the other streams.
+        finding = await asyncio.to_thread(self._rulebook.examine, copy(call))
+        rules = [*finding.rules]
+        if not _denying(rules):
+            rules += await self._hooks.review(
+                lambda: ToolCall(turn.session, turn.client, call.tool, deepcopy(finding.arguments))
+            )
+        if not rules:
+            return None
+
+        own_session = turn.session is not None and not identity.is_inferred(turn.session)
+        if denying := _denying(rules):
+            approval = self._approval(call, finding, denying, turn)
+            self._desk.resolve(approval, Decision.DENY, Decider.RULE, None)
+            return denial(approval)
+        try:
+            grants = await self._store.grants_for(
+                turn.session if own_session else None, turn.client
+            )
+        except StoreError:
+            grants = None
+        approval = self._approval(call, finding, rules, turn)
+        if grants is None:
+            self._desk.resolve(approval, Decision.DENY, Decider.ERROR, "Its grants are unknown.")
+        elif is_granted(rules, finding.digest, grants):
+            self._desk.resolve(approval, Decision.ONCE, Decider.GRANT, None)
+        else:
+            await self._desk.wait(approval, finding.digest, own_session=own_session)
+        return denial(approval) if approval.decision is Decision.DENY else None
+
+    def _approval(
+        self, call: SeenCall, finding: Finding, rules: list[Rule], turn: Turn
+    ) -> Approval:
+        # No two are made at the same time, so that a time can serve as a cursor.
+        now = self._newest = max(self._clock(), self._newest + _TICK)
+        expires_at = now + self._timeout
+        if not turn.stream:
+            expires_at = min(expires_at, turn.started_at + _LONGEST_UNSTREAMED)
+        return Approval(
+            os.urandom(6).hex(),
+            turn.session,
+            turn.client,
+            label(call.tool),
+            finding.arguments,
+            finding.command,
+            [rule.name for rule in rules],
+            [rule.reason for rule in rules],
+            now,
+            expires_at,
+        )
+
+
+def _denying(rules: list[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.action is Action.DENY]

@@ -1,0 +1,87 @@
+"""Which tool calls are held for a person, or refused outright."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from proxy.config.errors import Problem, refuse, suggest
+from proxy.config.fields import Name, NotEmpty, OneOrMany, Section
+from proxy.config.routes import repeated_names
+from proxy.config.units import Duration
+from proxy.model.approval import UNREADABLE_ARGUMENTS
+from proxy.model.shell import SHELL_RULES, Action
+
+_PRESETS = ("shell",)
+
+
+@cache
+def linear_pattern(pattern: str) -> Any:
+    """RE2 never backtracks, so no argument can make a pattern slow."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern.encode(), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(
+            f"not a pattern ({cause}); use RE2 syntax, which has no look-around or back-references"
+        ) from None
+
+
+def _pattern(text: str) -> str:
+    linear_pattern(text)
+    return text
+
+
+def _one_of(what: str, known: tuple[str, ...]) -> BeforeValidator:
+    def check(value: object) -> str:
+        if (name := str(value).strip().lower()) not in known:
+            raise ValueError(f"no such {what}; {suggest(name, known)}")
+        return name
+
+    return BeforeValidator(check)
+
+
+class ApprovalRule(Section):
+    """A rule of your own."""
+
+    name: Name
+    """Shown to the approver, and granted by a `session` decision."""
+    tool: Annotated[tuple[Name, ...], OneOrMany, NotEmpty] = ("*",)
+    """A glob for the tool's name, in any case, or a list of them. Default: every tool."""
+    match: Annotated[str, AfterValidator(_pattern)] | None = None
+    """A regular expression, searched in each string of the arguments. Default: every call."""
+    action: Annotated[Action, _one_of("action", tuple(Action))] = Action.ASK
+
+
+class Approvals(Section):
+    """Holds tool calls until a person decides."""
+
+    presets: Annotated[tuple[Annotated[str, _one_of("preset", _PRESETS)], ...], OneOrMany] = ()
+    """Built-in sets of rules: shell."""
+    skip: Annotated[tuple[Annotated[str, _one_of("rule", (*SHELL_RULES,))], ...], OneOrMany] = ()
+    """The preset rules to leave out."""
+    timeout: Duration = 300.0
+    """How long a call waits before it is denied."""
+    rules: tuple[ApprovalRule, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        refuse(chain(repeated_names("rules", (it.name for it in self.rules)), self._problems()))
+        return self
+
+    def _problems(self) -> Iterator[Problem]:
+        if self.skip and not self.presets:
+            yield Problem(("skip",), "has no preset to apply to; add `presets: [shell]`")
+        taken = {
+            UNREADABLE_ARGUMENTS.name,
+            *(SHELL_RULES.keys() - {*self.skip} if self.presets else ()),
+        }
+        for index, rule in enumerate(self.rules):
+            if rule.name in taken:
+                yield Problem(("rules", index, "name"), "is a built-in rule's; choose another")

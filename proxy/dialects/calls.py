@@ -1,0 +1,79 @@
+"""Finding the tool calls in what a client is about to get, and putting text in a call's place."""
+
+import json as stdlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from proxy.dialects import json
+from proxy.model.stream import Frame
+
+
+@dataclass(slots=True, eq=False)
+class SeenCall:
+    id: str
+    name: str
+    namespace: str = ""
+    free_text: bool = False
+    pieces: list[str] = field(default_factory=list)
+    named: bool = True
+    """False while more of the name may follow."""
+    complete: bool = False
+    contradicted: list[str] = field(default_factory=list)
+    """What was said of it earlier and then said otherwise. Clients may go by either."""
+    version: int = 0
+    """Goes up with each change."""
+
+    @property
+    def tool(self) -> str:
+        return f"{self.namespace}.{self.name}" if self.namespace else self.name
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+    def extend(self, piece: object) -> None:
+        if piece:
+            self.pieces.append(_as_text(piece))
+            self.version += 1
+
+    def restate(self, whole: object) -> None:
+        """The arguments again, all at once, as a later event repeats them."""
+        before, now = self.text, _as_text(whole or "")
+        if not _same(before, now):
+            if before:
+                self.contradicted.append(before)
+            self.pieces = [now or before]
+            self.version += 1
+
+
+Denials = Mapping[SeenCall, str]
+"""The text that takes each denied call's place."""
+
+
+class CallEditor(Protocol):
+    """Follows one answer. An unstreamed answer is scanned and rewritten as a single payload."""
+
+    def scan(self, payload: dict[str, Any]) -> Sequence[SeenCall]:
+        """The calls that a payload holds any part of."""
+
+    def rewrite(self, frame: Frame, calls: Sequence[SeenCall], denials: Denials) -> list[Frame]:
+        """A frame without the denied calls. `calls` is what `scan` found in it.
+
+        The text keeps a call's place and index, and the stop reason stays true.
+        """
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value).decode()
+
+
+def _same(one: str, other: str) -> bool:
+    """Equal but for layout. Pairs are kept as lists, so that a repeated key is a difference."""
+    if one == other:
+        return True
+    try:
+        first, second = (stdlib.loads(it or "{}", object_pairs_hook=tuple) for it in (one, other))
+    except (ValueError, RecursionError):
+        return False
+    return bool(one and first == second)

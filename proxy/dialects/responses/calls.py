@@ -1,0 +1,134 @@
+"""The tool calls in responses events."""
+
+from collections.abc import Sequence
+
+from proxy.dialects.base import Json, count, members, objects, string
+from proxy.dialects.calls import Denials, SeenCall
+from proxy.dialects.responses.decode import call_input, is_client_call, tool_name
+from proxy.model.stream import Frame, PartDelta, PartKind
+
+_INPUT_EVENTS = {
+    "response.function_call_arguments": "arguments",
+    "response.custom_tool_call_input": "input",
+}
+_TERMINAL = ("response.completed", "response.incomplete")
+
+
+class ResponsesCalls:
+    def __init__(self) -> None:
+        self._known: dict[object, SeenCall] = {}
+        """By each of output index, item id and call id."""
+        self._positions: dict[SeenCall, int] = {}
+        self._items = 0
+        self._replaced: set[SeenCall] = set()
+
+    def scan(self, payload: Json) -> Sequence[SeenCall]:
+        name = string(payload.get("type"))
+        if name == "response.output_text.delta":
+            return ()
+        if name.startswith("response.output_item."):
+            added = name.endswith(".added")
+            position = count(payload.get("output_index", self._items - (not added)))
+            self._items += added
+            item = members(payload.get("item"))
+            return [self._stated(item, position, final=not added)] if is_client_call(item) else ()
+        if output := objects(_response(payload).get("output")):
+            final = not name or name in _TERMINAL
+            calls = ((at, item) for at, item in enumerate(output) if is_client_call(item))
+            return [self._stated(item, at, final=final) for at, item in calls]
+        return self._inside(name, payload)
+
+    def rewrite(self, frame: Frame, calls: Sequence[SeenCall], denials: Denials) -> list[Frame]:
+        denied = [call for call in calls if call in denials]
+        if not denied:
+            return [frame]
+        # A frame with no bytes has the encoder write it, and number all events from there on.
+        frames = []
+        for call in denied:
+            if call not in self._replaced:
+                self._replaced.add(call)
+                frames += _text_item(self._positions[call], call, denials[call])
+        response, remaining = _response(frame.payload), iter(calls)
+        if response.get("output"):
+            output = [
+                _message(self._positions[call], call, denials[call])
+                if is_client_call(item) and (call := next(remaining)) in denials
+                else item
+                for item in objects(response["output"])
+            ]
+            response = {**response, "output": output}
+            whole = "response" not in frame.payload
+            payload = response if whole else {**frame.payload, "response": response}
+            frames.append(Frame(b"", frame.events, payload))
+        return frames
+
+    def _stated(self, item: Json, position: int, *, final: bool) -> SeenCall:
+        call_id, name = string(item.get("call_id")), tool_name(item)
+        keys = [key for key in (("item", string(item.get("id"))), ("call", call_id)) if key[1]]
+        call = self._known.get(keys[0] if keys else position)
+        if call is None and final and (same := self._known.get(("call", call_id))):
+            call = same if self._positions[same] == position else None  # Its item id has changed.
+        if call is None:
+            call = SeenCall(call_id, name, string(item.get("namespace")))
+            call.free_text = item.get("type") == "custom_tool_call"
+            self._positions[call] = position
+            self._known[position] = call
+        self._known |= dict.fromkeys(keys, call)
+        if name != call.name:
+            call.contradicted += filter(None, [call.name])
+            call.name, call.version = name, call.version + 1
+        # A built-in call's input is an object that is still filling in.
+        if final or (not call.pieces and isinstance(item.get("arguments", item.get("input")), str)):
+            call.restate(call_input(item))
+        call.complete = call.complete or final
+        return call
+
+    def _inside(self, name: str, payload: Json) -> Sequence[SeenCall]:
+        """An event about the inside of an item."""
+        call = self._known.get(("item", string(payload.get("item_id"))))
+        if call is None and "output_index" in payload:
+            call = self._known.get(count(payload["output_index"]))
+        if call is None:
+            return ()
+        family, _, stage = name.rpartition(".")
+        if family in _INPUT_EVENTS and stage == "delta":
+            call.extend(payload.get("delta"))
+        elif family in _INPUT_EVENTS:
+            call.restate(payload.get(_INPUT_EVENTS[family]))
+        return [call]
+
+
+def _response(payload: Json) -> Json:
+    return members(payload.get("response", payload))
+
+
+def _message(position: int, call: SeenCall, text: str) -> Json:
+    return {
+        "id": f"msg_denied_{id(call):x}_{position}",
+        "type": "message",
+        "role": "assistant",
+        "status": "completed",
+        "content": [{"type": "output_text", "text": text, "annotations": []}],
+    }
+
+
+def _text_item(position: int, call: SeenCall, text: str) -> list[Frame]:
+    item = _message(position, call, text)
+    (part,) = item["content"]
+    within = {"item_id": item["id"], "content_index": 0}
+    steps: dict[str, Json] = {
+        "output_item.added": {"item": {**item, "status": "in_progress", "content": []}},
+        "content_part.added": {**within, "part": {**part, "text": ""}},
+        "output_text.delta": {**within, "delta": text, "logprobs": []},
+        "output_text.done": {**within, "text": text, "logprobs": []},
+        "content_part.done": {**within, "part": part},
+        "output_item.done": {"item": item},
+    }
+    return [
+        Frame(
+            b"",
+            [PartDelta(position, PartKind.TEXT, text)] if "delta" in fields else [],
+            {"type": f"response.{name}", "output_index": position, **fields},
+        )
+        for name, fields in steps.items()
+    ]

@@ -1,0 +1,78 @@
+"""Held tool calls, the decisions on them, and the grants that decisions leave behind."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from proxy.model.shell import Action, Rule
+
+UNREADABLE_ARGUMENTS = Rule(
+    "unreadable-arguments", Action.ASK, "Its arguments cannot be read with certainty."
+)
+
+
+class Decision(StrEnum):
+    ONCE = "once"
+    SESSION = "session"
+    ALWAYS = "always"
+    DENY = "deny"
+
+
+class Decider(StrEnum):
+    """Who decides when no person does."""
+
+    RULE = "rule"
+    GRANT = "grant"
+    TIMEOUT = "timeout"
+    WITHDRAWN = "withdrawn"
+    """The request ended first: its client left, it was stopped, or its stream broke."""
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What the rules make of one call."""
+
+    rules: tuple[Rule, ...]
+    arguments: Any
+    """Decoded, or the text itself if it is free text or cannot be read."""
+    command: str
+    """What would run: a shell's command, else the arguments."""
+    digest: str
+    """The same only for calls that would do the same thing."""
+
+
+class Approval(Struct):
+    """`decision` is null while it is pending."""
+
+    id: str
+    session: str | None
+    client: str | None
+    tool: str
+    arguments: Any
+    command: str
+    rules: list[str]
+    reasons: list[str]
+    created_at: float
+    expires_at: float
+    decision: Decision | None = None
+    reason: str | None = None
+    decided_by: str | None = None
+    grant: str | None = None
+
+
+class Grant(Struct, frozen=True):
+    """Rules that a session may pass, or one exact call that a client may always make."""
+
+    id: str
+    scope: Decision
+    session: str | None
+    client: str | None
+    rules: list[str]
+    tool: str
+    command: str
+    digest: str
+    created_at: float
+    decided_by: str
