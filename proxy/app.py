@@ -49,7 +49,7 @@ def create_app(config: Config, *, clock: Clock = time.time) -> web.Application:
     bus, flights, access = Bus(), Flights(), Access(config)
     metrics, reports, feed = Metrics(config), TargetReports(config, clock), Feed(bus, clock)
     bus.subscribe(flights.on_event, metrics.on_event, reports.on_event, log_event, feed.on_event)
-    store = build_store(config, bus, clock)
+    store = build_store(config, bus, clock, flights.any_of)
     upstreams = Upstreams(config)
     hooks = Hooks(config, feed)
     desk = Desk(config.heartbeat, store, bus, clock)

@@ -74,6 +74,8 @@ class Admin:
             cursor = page["next"]
 
     def open(self, method: str, *path: str, body: object = None, **query: object) -> "HTTPResponse":
+        if not all(path):
+            fail("The id is empty.", 2)
         # Dots are quoted too, since `..` is a session id like any other.
         segments = (quote(each, "", errors="replace").replace(".", "%2E") for each in path)
         given = urlencode({name: value for name, value in query.items() if value is not None})

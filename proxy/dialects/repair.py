@@ -9,6 +9,7 @@ from proxy.dialects import DIALECTS, json
 from proxy.dialects.base import Json, members
 from proxy.model.request import Request
 from proxy.model.session import OpenCall
+from proxy.model.text import label
 
 UNKNOWN_OUTCOME = (
     "This tool call was cancelled and its outcome is unknown. It may have run fully, in part or "
@@ -27,7 +28,10 @@ class Reconciled:
 def reconcile(request: Request, calls: Sequence[OpenCall]) -> Reconciled:
     """Reads from the end and stops at the last open call, which is nearly always just there."""
     results = DIALECTS[request.endpoint.api].results
-    wanted = {call.id for call in calls}
+    # A history that has gained no mention of a reused id holds only its earlier uses.
+    wanted = {
+        it.id for it in calls if not it.mentions or mentions(request.body, it.id) != it.mentions
+    }
     if len(wanted) <= _FEW:
         wanted = {each for each in wanted if _may_be_in(request.body, each)}
     items = _history(request, results.history) if wanted else []
@@ -39,17 +43,21 @@ def reconcile(request: Request, calls: Sequence[OpenCall]) -> Reconciled:
         if not wanted:
             break
         item: Json = members(json.loads(items[position]))
-        answered |= wanted.intersection(results.answers_in(item))
+        answered |= wanted.intersection(map(label, results.answers_in(item)))
         # Only an id's last use counts, since some providers number their calls afresh each turn.
-        made = [each for each in results.calls_in(item) if each in wanted]
+        made = {label(each): each for each in results.calls_in(item) if label(each) in wanted}
         wanted.difference_update(made)
         if orphans := [each for each in made if each in cut and each not in answered]:
-            results.supply(items, position, orphans, UNKNOWN_OUTCOME)
+            results.supply(items, position, [made[each] for each in orphans], UNKNOWN_OUTCOME)
             repaired.update(orphans)
     if repaired:
         fields = {**request.fields, results.history: json.raw(items)}
         request = replace(request, fields=fields, body=json.join_object(fields))
     return Reconciled(request, answered, repaired)
+
+
+def mentions(body: bytes, call_id: str) -> int:
+    return body.count(b'"%b"' % call_id.encode()) if call_id else 0
 
 
 def _may_be_in(body: bytes, call_id: str) -> bool:

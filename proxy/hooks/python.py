@@ -14,28 +14,43 @@ _MOST_PENDING = 4096
 
 
 class PythonHook:
-    """Runs on a thread and event loop of its own, so that even a blocking call delays only it."""
-
     def __init__(self, hook: Hook) -> None:
         self.name = hook.python or ""
         self._object = hook.implementation
-        self._timeout = hook.timeout
-        self._room = threading.Semaphore(_MOST_PENDING)
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._run, name=self.name, daemon=True).start()
+        # Apart, so that an observer which blocks cannot make a decision late.
+        self._observing = _Worker(hook.timeout)
+        self._deciding = _Worker(hook.timeout)
 
     def has(self, method: str) -> bool:
         return hasattr(self._object, method)
 
     async def deliver(self, event: Published) -> None:
-        await self.call("on_event", Event(**json.loads(event.json)))
+        await self._observing.call(self._object, "on_event", Event(**json.loads(event.json)))
 
-    async def call(self, method: str, argument: object) -> object:
+    async def ask(self, method: str, argument: object) -> object:
+        return await self._deciding.call(self._object, method, argument)
+
+    def close(self) -> None:
+        self._observing.close()
+        self._deciding.close()
+
+
+class _Worker:
+    """A thread with an event loop, on which even a blocking call delays no request."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._room = threading.Semaphore(_MOST_PENDING)
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._run, name="hook", daemon=True).start()
+
+    async def call(self, hook: object, method: str, argument: object) -> object:
         if not self._room.acquire(blocking=False):
             raise HookError(f"{_MOST_PENDING} calls are already waiting")
-        running = asyncio.run_coroutine_threadsafe(self._invoke(method, argument), self._loop)
+        running = asyncio.run_coroutine_threadsafe(self._invoke(hook, method, argument), self._loop)
         try:
-            result, failure = await asyncio.wait_for(asyncio.wrap_future(running), self._timeout)
+            async with asyncio.timeout(self._timeout):
+                result, failure = await asyncio.wrap_future(running)
         except TimeoutError:
             raise HookError(f"{method} took longer than {self._timeout:g} s") from None
         if failure:
@@ -45,9 +60,9 @@ class PythonHook:
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    async def _invoke(self, method: str, argument: object) -> tuple[object, str]:
+    async def _invoke(self, hook: object, method: str, argument: object) -> tuple[object, str]:
         try:
-            return await getattr(self._object, method)(argument), ""
+            return await getattr(hook, method)(argument), ""
         except BaseException:  # An exit or a stray cancel in a hook is only that hook's failure.
             return None, traceback.format_exc()
         finally:

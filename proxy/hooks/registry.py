@@ -56,7 +56,7 @@ class Hooks:
         for hook in self._python:
             if hook.has("before_request"):
                 try:
-                    reason = await hook.call("before_request", describe())
+                    reason = await hook.ask("before_request", describe())
                 except HookError as error:
                     log.error("hook.failed", hook=hook.name, error=str(error))
                     return "A hook that must allow this request failed; see backstay's log."
@@ -70,7 +70,7 @@ class Hooks:
         for hook in self._python:
             if hook.has("review_tool_call"):
                 try:
-                    answer = await hook.call("review_tool_call", describe())
+                    answer = await hook.ask("review_tool_call", describe())
                     if answer is None:
                         continue
                     if not isinstance(answer, str) or answer not in tuple(Action):

@@ -14,7 +14,6 @@ class Session:
     id: str
     sticky: bool = True
     """False while an inferred id may still be shared with an unrelated conversation."""
-    parent: str | None = None
 
 
 class Pin(Struct, frozen=True):
@@ -58,6 +57,8 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
     turn: int
     cut: bool = False
     """Whether a cancel, a stop or a broken stream came after it."""
+    mentions: int = 0
+    """How often its id was in the history already. Some providers number calls afresh each turn."""
 
 
 class Effects(StrEnum):

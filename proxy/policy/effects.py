@@ -4,19 +4,20 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from proxy.dialects.repair import mentions
 from proxy.model.session import Effects, OpenCall
-from proxy.model.turn import CallStatus, Outcome, Turn
+from proxy.model.turn import CallStatus, Turn
 
 # An app that uses calls only to get structured output never answers one.
 _MOST_OPEN = 256
 
 
-def after_turn(calls: Sequence[OpenCall], turn: Turn, number: int, kept: int) -> list[OpenCall]:
+def after_turn(
+    calls: Sequence[OpenCall], turn: Turn, history: bytes, number: int, kept: int
+) -> list[OpenCall]:
     """`number` is the turn's place in its session, which keeps its last `kept` turns."""
-    delivered = (each for each in turn.tool_calls if each.status is CallStatus.DELIVERED)
-    calls = [*calls, *(OpenCall(each.id, number) for each in delivered)]
-    if turn.outcome in (Outcome.CANCELLED, Outcome.INTERRUPTED):
-        calls = after_cut(calls)
+    ids = (each.id for each in turn.tool_calls if each.status is CallStatus.DELIVERED)
+    calls = [*calls, *(OpenCall(each, number, mentions=mentions(history, each)) for each in ids)]
     surplus = len(calls) - _MOST_OPEN
     return [each for at, each in enumerate(calls) if at >= surplus or each.turn > number - kept]
 

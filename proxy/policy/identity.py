@@ -27,10 +27,13 @@ _INFERRED_STOP_SECONDS = 3600
 def named_session(headers: Mapping[str, str], client: str | None) -> Session | None:
     for name in SESSION_HEADERS:
         if value := headers.get(name):
-            parent = _checked(_PARENT_HEADER, headers.get(_PARENT_HEADER, ""))
-            session_id = _scoped(client, _checked(name, value))
-            return Session(session_id, parent=_scoped(client, parent) if parent else None)
+            return Session(_scoped(client, _checked(name, value)))
     return None
+
+
+def named_parent(headers: Mapping[str, str], client: str | None) -> str | None:
+    value = headers.get(_PARENT_HEADER)
+    return _scoped(client, _checked(_PARENT_HEADER, value)) if value else None
 
 
 def inferred_session(request: Request, client: str | None, caller: str) -> Session:

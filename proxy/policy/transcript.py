@@ -12,6 +12,7 @@ from proxy.model.turn import CallStatus, ToolCallRecord
 INCOMPLETE = "[incomplete: the answer ended early]"
 _KEPT_BYTES = 64 * 1024
 _MOST_PIECES = 512
+_LONGEST_ARGUMENTS = 1024 * 1024
 
 
 @dataclass(slots=True)
@@ -19,7 +20,15 @@ class _Call:
     id: str
     name: str
     arguments: list[str] = field(default_factory=list)
+    size: int = 0
     closed: bool = False
+
+    def add(self, piece: str) -> None:
+        self.size += len(piece)
+        if self.size <= _LONGEST_ARGUMENTS:
+            self.arguments.append(piece)
+        else:  # Too long to keep checking, so it is assumed that it may have run.
+            self.arguments, self.closed = [], True
 
 
 class Transcript:
@@ -41,7 +50,7 @@ class Transcript:
                 if event.kind is PartKind.TEXT and self._keep_text:
                     self._add_text(event.text)
                 elif call := self._calls.get(event.index):
-                    call.arguments.append(event.text)
+                    call.add(event.text)
             elif isinstance(event, PartStart) and event.kind is PartKind.TOOL_CALL:
                 self._calls[event.index] = _Call(label(event.call_id), label(event.name))
                 self.finished = False

@@ -71,6 +71,8 @@ class Attempt:
         return replace(failure, message=f"Target '{self._target.name}' failed: {failure.message}.")
 
     async def _converse(self) -> Failure | None:
+        if is_being_cancelled():  # Something lost the cancel, but nothing may be sent after it.
+            raise asyncio.CancelledError
         request = self._request
         self._response = response = await self._upstream.post(
             request.endpoint.api,

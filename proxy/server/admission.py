@@ -50,14 +50,15 @@ class Admission:
 
         # The session is named before each wait, so a stop that lands in one finds the request.
         session = _name(flight, identity.named_session(http.headers, caller.client))
-        body = await read_body(http, self.config.limits.body, flight.lease)
+        flight.parent = identity.named_parent(http.headers, caller.client)
+        body = flight.body = await read_body(http, self.config.limits.body, flight.lease)
         request = requests.parse(endpoint, body)
         turn.model, turn.stream = request.model, request.stream
         if session is None and self.config.sessions.infer:
             who = caller.client or " ".join([http.remote or "", *caller.credentials.values()])
             session = _name(flight, identity.inferred_session(request, caller.client, who))
 
-        standing = await self.store.admit(session, caller.client)
+        standing = await self.store.admit(turn.session, flight.parent, caller.client)
         # Even a refused request tells which calls have been answered.
         if session and standing.open_calls:
             history = repair.reconcile(request, standing.open_calls)

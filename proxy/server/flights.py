@@ -21,14 +21,16 @@ class Flight:
     task: asyncio.Task[web.StreamResponse] | None = None
     """Does the work. It is the handler's child, as a cancelled handler gets no last word."""
     cause: CancelCause | None = None
+    parent: str | None = None
+    body: bytes = b""
     announced: bool = False
     forgotten: bool = False
     """Its session was deleted, so its turn must not be stored."""
 
     def cancel(self, cause: CancelCause) -> None:
         """The first cause stands."""
-        if self.cause is None and self.task and self.task.cancel():
-            self.cause = cause
+        if self.task and self.task.cancel():
+            self.cause = self.cause or cause
             self.writer.seal()
 
     def announce(self, bus: events.Bus) -> None:
@@ -69,7 +71,9 @@ class Flights:
             case events.SessionStopped(session=None, client=client):
                 _cancel((each for each in self if each.turn.client == client), CancelCause.STOP)
             case events.SessionStopped(session=str(session), children=children):
-                _cancel(self._of([*children, session]), CancelCause.STOP)
+                self._stop([*children, session])
+            case events.StopInherited(sessions=sessions):
+                self._stop(sessions)
             case events.SessionDeleted(session=session):
                 for flight in self._of([session]):
                     flight.forgotten = True
@@ -83,12 +87,22 @@ class Flights:
         """Let requests finish, then end the rest with an error that their clients retry."""
         self.ready = self.accepting = False
         try:
-            await asyncio.wait_for(self._until_gone(list(self)), seconds)
+            async with asyncio.timeout(seconds):
+                await self._until_gone(list(self))
         except TimeoutError:
             pass
         finally:
             _cancel(self, CancelCause.SHUTDOWN)
         await self.settled()
+
+    def any_of(self, sessions: Collection[str]) -> bool:
+        return bool(self._of(sessions))
+
+    def _stop(self, family: Collection[str]) -> None:
+        # These name a parent that the store keeps no link to, as when their own id is inferred.
+        members = set(family)
+        unlinked = (it for it in self if it.parent in members and it.turn.session not in members)
+        _cancel([*unlinked, *self._of(family)], CancelCause.STOP)
 
     def _of(self, sessions: Collection[str]) -> list[Flight]:
         order: dict[str | None, int] = {session: at for at, session in enumerate(sessions)}

@@ -110,7 +110,8 @@ class Lifecycle:
         turn.duration = round(time.perf_counter() - flight.arrived, 4)
 
         if turn.session is not None and not flight.forgotten:
-            self._store.end_turn(turn.session, turn)
+            cut = flight.cause is not None or turn.outcome is Outcome.INTERRUPTED
+            self._store.end_turn(turn.session, turn, history=flight.body, cut=cut)
         flight.announce(self._bus)
         self._bus.emit(RequestFinished(turn))
 

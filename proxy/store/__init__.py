@@ -6,12 +6,13 @@ from proxy.store.base import Store, StoreError
 from proxy.store.journal import Journal, MemoryJournal
 from proxy.store.local import LocalStore
 from proxy.store.sqlite import SqliteJournal
+from proxy.store.table import Busy
 from proxy.telemetry.events import Bus
 
 __all__ = ["Store", "StoreError", "build_store"]
 
 
-def build_store(config: Config, bus: Bus, clock: Clock) -> Store:
+def build_store(config: Config, bus: Bus, clock: Clock, busy: Busy = lambda _: False) -> Store:
     kept, state = config.sessions.max_turns, config.state
     journal: Journal = MemoryJournal(kept) if state == "memory" else SqliteJournal(state, kept)
-    return LocalStore(config, journal, bus, clock)
+    return LocalStore(config, journal, bus, clock, busy)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from typing import Protocol
 
 from proxy.model.approval import Grant
-from proxy.model.session import Admission, Rescue, Session, SessionSummary, Standing
+from proxy.model.session import Admission, Rescue, SessionSummary, Standing
 from proxy.model.turn import Turn
 
 
@@ -22,9 +22,9 @@ class Store(Protocol):
     async def sweep(self) -> None:
         """End the pins that have lapsed, and forget what is past retention."""
 
-    # The steps of a request. None of them fails: routing goes on when the disk does not.
+    # The steps of a request. Routing goes on when the disk fails.
 
-    async def admit(self, session: Session | None, client: str | None) -> Admission:
+    async def admit(self, session: str | None, parent: str | None, client: str | None) -> Admission:
         """Note the session and its parent, and tell whether a stop covers the request."""
 
     def note_history(
@@ -37,8 +37,13 @@ class Store(Protocol):
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         """Count a rescue, pin if it fills the window, and return the count to report."""
 
-    def end_turn(self, session: str, turn: Turn) -> None:
-        """Not a coroutine, because the finaliser must not wait."""
+    def end_turn(
+        self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
+    ) -> None:
+        """Not a coroutine, because the finaliser must not wait.
+
+        `history` is the request's body, and `cut` tells whether it was cancelled or broke.
+        """
 
     # An operator's steps. Each returns once it would survive `kill -9`, or raises StoreError.
 

@@ -13,7 +13,7 @@ import msgspec
 from proxy.config import Config
 from proxy.model.approval import Grant
 from proxy.model.clock import Clock
-from proxy.model.session import Admission, Rescue, Session, SessionSummary, Standing, Stop
+from proxy.model.session import Admission, Rescue, SessionSummary, Standing, Stop
 from proxy.model.turn import Turn
 from proxy.policy import effects, identity
 from proxy.store.base import StoreError
@@ -21,7 +21,7 @@ from proxy.store.grants import Grants
 from proxy.store.journal import Journal
 from proxy.store.pins import Pins
 from proxy.store.records import SessionRecord, StoredTurn
-from proxy.store.table import SessionTable
+from proxy.store.table import Busy, SessionTable
 from proxy.telemetry import events
 
 _BRIEF_FLUSH = 1.0
@@ -32,13 +32,15 @@ _decode_turn = msgspec.json.Decoder(Turn).decode
 
 
 class LocalStore:
-    def __init__(self, config: Config, journal: Journal, bus: events.Bus, clock: Clock) -> None:
+    def __init__(
+        self, config: Config, journal: Journal, bus: events.Bus, clock: Clock, busy: Busy
+    ) -> None:
         self._bounds = config.sessions
         self._clients = config.clients
         self._journal = journal
         self._emit = bus.emit
         self._clock = clock
-        self._table = SessionTable(config.sessions, clock, self._forget)
+        self._table = SessionTable(config.sessions, clock, self._forget, busy)
         self._records = self._table.records
         self._pins = Pins(config, self._records, journal, bus, clock)
         self._grants = Grants(journal)
@@ -60,17 +62,21 @@ class LocalStore:
         with suppress(StoreError):  # The journal has logged it.
             await self._journal.drop_turns(self._clock() - self._bounds.retention)
 
-    async def admit(self, session: Session | None, client: str | None) -> Admission:
+    async def admit(self, session: str | None, parent: str | None, client: str | None) -> Admission:
+        stopped = client in self._client_stops or bool(parent and self._table.stop_over(parent))
         if session is None:
-            return Admission(stopped=client in self._client_stops)
-        record = self._touch(session.id)
+            return Admission(stopped)
+        record = self._touch(session)
         record.client = client
-        if session.parent:
-            self._table.adopt(session.id, session.parent)
-        stopped = self._stop_over(session.id, client) is not None
+        # An inferred id may be another conversation's too, so it is linked to no parent.
+        linked = parent and not identity.is_inferred(session) and self._table.adopt(session, parent)
+        if linked and stopped and (children := self._table.descendants(session)):
+            self._cut(children)
+            self._emit(events.StopInherited(children))
+        stopped = stopped or self._table.stop_over(session) is not None
         if record.parent:
             # A family's links must last as long as its youngest is at work.
-            for member in (*self._table.ancestors(session.id), session.id):
+            for member in (*self._table.ancestors(session), session):
                 if member in self._records:
                     self._touch(member)
         return Admission(stopped, record.open_calls)
@@ -92,7 +98,9 @@ class LocalStore:
             await self._flush(_BRIEF_FLUSH)
         return count
 
-    def end_turn(self, session: str, turn: Turn) -> None:
+    def end_turn(
+        self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
+    ) -> None:
         record = self._touch(session)
         record.client = turn.client
         record.turns = number = record.turns + 1
@@ -100,7 +108,8 @@ class LocalStore:
             record.routes[turn.route] = Standing()
         if turn.tool_calls or record.open_calls:
             kept = self._bounds.max_turns
-            record.open_calls = effects.after_turn(record.open_calls, turn, number, kept)
+            calls = effects.after_turn(record.open_calls, turn, history, number, kept)
+            record.open_calls = effects.after_cut(calls) if cut else calls
         stored = StoredTurn(number, record.seen_at, msgspec.json.encode(turn))
         self._journal.add_turn(session, stored)
 
@@ -231,7 +240,8 @@ class LocalStore:
     def _forget(self, session: str) -> None:
         self._pins.unpin(session, "session_forgotten")
         self._grants.remove_session(session)
-        self._table.remove(session)
+        for orphan in self._table.remove(session):
+            self._journal.save(orphan, self._records[orphan])
         self._journal.forget(session)
 
     async def _sweep_sessions(self) -> None:

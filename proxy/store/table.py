@@ -1,23 +1,31 @@
 """The sessions that a process holds: their order, their families and their bounds."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from proxy.config import Sessions
 from proxy.model.clock import Clock
+from proxy.model.failure import bad_request
 from proxy.model.session import Stop
 from proxy.store.records import SessionRecord
 
+Busy = Callable[[Collection[str]], bool]
+"""Whether any of these sessions has a request in flight."""
+
 _TICK = 1e-6
+_GENERATIONS = 256
 
 
 class SessionTable:
     """`forget` is called for each session that passes a bound, and must `remove` it."""
 
-    def __init__(self, bounds: Sessions, clock: Clock, forget: Callable[[str], None]) -> None:
+    def __init__(
+        self, bounds: Sessions, clock: Clock, forget: Callable[[str], None], busy: Busy
+    ) -> None:
         self._bounds = bounds
         self._clock = clock
         self._forget = forget
+        self._busy = busy
         self.records: dict[str, SessionRecord] = {}
         """The oldest first."""
         self._newest = 0.0
@@ -44,20 +52,34 @@ class SessionTable:
             self._evict(next(iter(self._by_use)))
         return record
 
-    def remove(self, session: str) -> None:
-        if parent := self.records.pop(session).parent:
-            del self._children[parent][session]
-            if not self._children[parent]:
-                del self._children[parent]
+    def remove(self, session: str) -> list[str]:
+        """Returns its children if they pass to its parent, under whose stop they must remain."""
         self._by_use.pop(session, None)
         self._spared.pop(session, None)
+        if (parent := self.records.pop(session).parent) is None:
+            return []
+        orphans = self._children.pop(session, {})
+        for orphan in orphans:
+            self.records[orphan].parent = parent
+        del self._children[parent][session]
+        self._children[parent] |= orphans
+        if not self._children[parent]:
+            del self._children[parent]
+        return [*orphans]
 
-    def adopt(self, child: str, parent: str) -> None:
+    def adopt(self, child: str, parent: str) -> bool:
         """The first parent stands, so that a child cannot leave a stop by naming another."""
         record = self.records[child]
-        if record.parent is None and child not in (parent, *self.ancestors(parent)):
-            record.parent = parent
-            self._children[parent][child] = None
+        if record.parent is not None:
+            return False
+        line = [parent, *self.ancestors(parent)]
+        if child in line:
+            return False
+        if len(line) > _GENERATIONS:
+            raise bad_request(f"`x-parent-session-id` makes more than {_GENERATIONS} generations.")
+        record.parent = parent
+        self._children[parent][child] = None
+        return True
 
     def ancestors(self, session: str) -> Iterator[str]:
         while (record := self.records.get(session)) and record.parent:
@@ -110,7 +132,9 @@ class SessionTable:
         stop = self.stop_over(session)
         # Only an operator makes stops, but a client could make children without end.
         room = len(self._spared) < max(self._bounds.max, Sessions().max)
-        if stop and (stop.session == session or room):
+        # A stop above reaches a request in flight only through the links in between.
+        in_use = self.records[session].parent and self._busy([session, *self.descendants(session)])
+        if in_use or (stop and (stop.session == session or room)):
             del self._by_use[session]
             self._spared[session] = None
         else:

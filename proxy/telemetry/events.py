@@ -95,6 +95,13 @@ class SessionStopped(Happening, frozen=True):
     """All its known descendants, the youngest generation first."""
 
 
+class StopInherited(Happening, frozen=True):
+    """A session has turned out to be under a stop, and so have its descendants."""
+
+    type = "stop.inherited"
+    sessions: list[str]
+
+
 class SessionResumed(Happening, frozen=True):
     type = "session.resumed"
     session: str | None

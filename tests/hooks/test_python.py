@@ -87,3 +87,11 @@ async def test_a_full_queue_drops_events_and_counts_them(start, python_hook, mon
 async def test_a_hook_that_could_not_work_is_refused(a, b, python_hook, source, settings, words):
     with pytest.raises(ConfigError, match=words):
         parse_config(config_for(a, b, hooks=[python_hook(source, **settings)]))
+
+
+async def test_a_blocked_observer_does_not_hold_up_the_same_hooks_decisions(start, python_hook):
+    source = (
+        method("on_event", MISBEHAVIOUR["blocks"]) + "    async def before_request(self, it): ..."
+    )
+    proxy = await start(hooks=[python_hook(source)])
+    assert [(await proxy.ask(CHAT)).text for _ in range(2)] == [FROM_A] * 2

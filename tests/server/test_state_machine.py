@@ -25,17 +25,16 @@ class Machine:
         """Requests made under a stop: no provider may ever see one."""
 
     def is_stopped(self, session):
-        return bool(session) and (
-            session in self.stopped or self.is_stopped(self.links.get(session))
-        )
+        link = self.links.get(session)
+        return session in self.stopped or bool(link and self.is_stopped(link))
 
     async def request(self, session):
         name, api = f"r{len(self.requests)}", self.random.choice(FORMATS)
-        self.links[session] = PARENTS[session]
+        self.links[session] = self.links.get(session) or PARENTS[session]
         options = {"stream": self.random.random() < 0.7, "model": name, "session": session}
         text = self.proxy.text(api, headers={"x-parent-session-id": PARENTS[session]}, **options)
         self.requests[name] = task = asyncio.create_task(text)
-        if self.is_stopped(session):
+        if self.is_stopped(session) or self.is_stopped(PARENTS[session]):
             self.doomed.add(name)
             assert "session_stopped" in await task
         return name
@@ -46,8 +45,8 @@ class Machine:
             self.stopped.add(session)
         elif action in ("resume", "delete"):
             self.stopped.discard(session)
-        if action == "delete":
-            self.links.pop(session, None)
+        if action == "delete" and (parent := self.links.pop(session, None)):
+            self.links = {key: parent if it == session else it for key, it in self.links.items()}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -310,3 +310,43 @@ async def test_late_work_does_not_bring_a_deleted_session_back(start, a, b, api)
     a.script()
     assert (await proxy.ask(api))["routing"] == "primary"
     assert len((await proxy.session())["turns"]) == 1
+
+
+async def in_flight(proxy, a, **options):
+    a.script(Silence())
+    asked = len(a.requests)
+    request = asyncio.create_task(proxy.text(CHAT, **options))
+    await a.until(lambda: len(a.requests) > asked)
+    return request
+
+
+async def test_a_link_that_comes_after_the_stop_ends_those_below_it(start, a):
+    proxy = await start()
+    request = await in_flight(proxy, a, session="grandchild", headers=child_of("child"))
+    await proxy.act("stop", "root")
+    assert await is_refused(proxy, session="child", headers=child_of("root"))
+    assert "session_stopped" in await request
+
+
+async def test_a_busy_family_is_not_forgotten_to_make_room(start, a):
+    proxy = await start(sessions={"max": 2})
+    await proxy.text(CHAT, session="child", headers=child_of("root"))
+    request = await in_flight(proxy, a, session="grandchild", headers=child_of("child"))
+    for session in "xyz":
+        await proxy.text(CHAT, session=session)
+    await proxy.act("stop", "root")
+    assert "session_stopped" in await request
+
+
+async def test_a_child_with_no_id_of_its_own_is_stopped_with_its_parent(start, a):
+    proxy = await start()
+    request = await in_flight(proxy, a, session=None, headers=child_of("root"))
+    await proxy.act("stop", "root")
+    assert "session_stopped" in await request
+    assert await is_refused(proxy, session=None, headers=child_of("root"))
+    assert not await is_refused(proxy, session=None)
+
+
+async def test_a_stop_that_could_never_apply_is_refused(start):
+    response = await (await start(clients=CLIENTS)).admin("POST", "sessions/job/stop")
+    assert (response.status, "CLIENT:ID" in await response.text()) == (400, True)

@@ -4,8 +4,8 @@ import pytest
 
 from proxy.dialects.repair import UNKNOWN_OUTCOME
 from proxy.policy.transcript import INCOMPLETE
-from proxy.simulator import Answer, Call, Reply
-from tests.support.formats import CHAT, MESSAGES, RESPONSES, called, result
+from proxy.simulator import Answer, Call, Raw, Reply
+from tests.support.formats import CHAT, MESSAGES, RESPONSES, called, chunk, result
 from tests.support.rig import read_until
 
 TWO_CALLS = Answer("Checking.", calls=[Call("run", {"n": 1}, "c1"), Call("run", {"n": 2}, "c2")])
@@ -165,3 +165,29 @@ async def test_a_history_is_left_alone_unless_a_cut_came_after_the_call(start, a
     history = [GO_ON, *called(api, "c1", "never delivered"), GO_ON]
     await proxy.text(api, *history)
     assert a.requests[-1].json[api.history] == history
+
+
+async def test_a_retried_history_does_not_answer_a_new_call_with_a_reused_id(start, a, api):
+    a.script(Reply(Answer("", calls=[Call("run", {}, "c1")])))
+    proxy = await start()
+    for _ in range(2):
+        await proxy.text(api, "Hello", *called(api, "c1"), result(api, "c1"))
+    assert await statuses(proxy) == ("unknown", ["delivered"])
+
+
+async def test_a_very_long_id_is_answered_like_any_other(start, a, api):
+    a.script(Reply(Answer("", calls=[Call("run", {}, "c" * 900)])))
+    proxy = await start()
+    await proxy.text(api)
+    await proxy.text(api, "Hello", *called(api, "c" * 900), result(api, "c" * 900))
+    assert await statuses(proxy) == ("partial", ["answered"])
+
+
+async def test_a_stop_just_after_the_finish_still_leads_to_a_repair(start, a):
+    call = {"index": 0, "id": "c1", "function": {"name": "run", "arguments": "{}"}}
+    a.script(Raw([chunk({"tool_calls": [call]}, "tool_calls")], then="hang"))
+    proxy = await start()
+    async with proxy.post(CHAT):
+        await cut(proxy, a, CHAT, "stop")
+    await proxy.text(CHAT, "Hello", *called(CHAT, "c1"))
+    assert a.requests[-1].json["messages"][-1] == result(CHAT, "c1", UNKNOWN_OUTCOME)

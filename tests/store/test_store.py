@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from proxy.model.session import Rescue, Session
+from proxy.model.failure import ProxyError
+from proxy.model.session import Rescue
 from proxy.model.turn import Turn
 
 RESCUE = Rescue("b", by_primary=False, pinned_to=None)
@@ -41,14 +42,14 @@ async def test_an_idle_session_is_forgotten_and_a_busy_one_is_kept(opened, clock
             await store.record_rescue(session, "main", RESCUE)
         for _ in range(2):
             clock.now += 60
-            await store.admit(Session("busy"), None)
+            await store.admit("busy", None, None)
         await store.sweep()
         assert await store.pin_counts() == {"main": 1}
         assert (await store.standing("idle", "main")).pin is None
 
 
 async def stopped(store, session, parent=None, client=None):
-    return (await store.admit(Session(session, parent=parent), client)).stopped
+    return (await store.admit(session, parent, client)).stopped
 
 
 def turn(name):
@@ -57,7 +58,7 @@ def turn(name):
 
 async def test_a_stop_and_the_family_under_it_outlast_both_bounds(opened, clock):
     async with opened(sessions={"max": 2, "retention": 100}) as store:
-        await store.admit(Session("child", parent="root"), None)
+        await store.admit("child", "root", None)
         await store.stop("root")
         for session in "wxyz":
             assert not await stopped(store, session)
@@ -77,6 +78,23 @@ async def test_a_cycle_of_parents_is_ignored(opened):
             assert not await stopped(store, child, parent)
         await store.stop("y")
         assert [await stopped(store, each) for each in "xyz"] == [True, True, False]
+
+
+async def test_deleting_the_middle_of_a_family_frees_nobody_below_it(opened):
+    async with opened() as store:
+        for child, parent in ("yx", "zy"):
+            await stopped(store, child, parent)
+        await store.stop("x")
+        await store.delete("y")
+        assert await stopped(store, "z", "y")
+
+
+async def test_a_family_has_at_most_256_generations(opened):
+    async with opened() as store:
+        for number in range(256):
+            await stopped(store, str(number + 1), str(number))
+        with pytest.raises(ProxyError, match="256 generations"):
+            await stopped(store, "257", "256")
 
 
 async def test_a_child_cannot_leave_a_stop_by_naming_another_parent(opened):

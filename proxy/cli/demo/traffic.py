@@ -37,7 +37,8 @@ async def _work(stage: Stage, name: str) -> None:
     for turn in count():
         impatient = random.random() < 0.05
         with suppress(TimeoutError):
-            await asyncio.wait_for(stage.ask(f"{name}-{turn // _TURNS}"), 0.1 if impatient else 10)
+            async with asyncio.timeout(0.1 if impatient else 10):
+                await stage.ask(f"{name}-{turn // _TURNS}")
         stage.primary.requests.clear()
         stage.fallback.requests.clear()
         await asyncio.sleep(random.uniform(0.2, 1))

@@ -17,11 +17,13 @@ def _supply(messages: list[Raw], position: int, calls: list[str], text: str) -> 
         json.raw({"type": "tool_result", "tool_use_id": call, "content": text, "is_error": True})
         for call in calls
     ]
-    after = position + 1
-    following = members(json.loads(messages[after])) if after < len(messages) else {}
+    later = ((at, members(json.loads(messages[at]))) for at in range(position + 1, len(messages)))
+    after, following = next(
+        (it for it in later if it[1].get("role") != "system"), (0, members(None))
+    )
     content = following.get("content")
     if following.get("role") != "user" or not isinstance(content, str | list):
-        messages.insert(after, json.raw({"role": "user", "content": results}))
+        messages.insert(position + 1, json.raw({"role": "user", "content": results}))
         return
 
     fields = json.split_object(messages[after])

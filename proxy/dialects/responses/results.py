@@ -16,6 +16,8 @@ def _output(call_type: str, text: str) -> Json | None:
             return {"type": "function_call_output", "output": text}
         case "custom_tool_call":
             return {"type": "custom_tool_call_output", "output": text}
+        case "tool_search_call":
+            return {"type": "tool_search_output", "execution": "client", "tools": []}
         case "apply_patch_call":
             return {"type": "apply_patch_call_output", "status": "failed", "output": text}
         case "shell_call":

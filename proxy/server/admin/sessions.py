@@ -10,9 +10,10 @@ from msgspec import Meta, Struct
 
 from proxy.approvals.desk import Desk
 from proxy.config import Config
-from proxy.model.failure import ProxyError
+from proxy.model.failure import ProxyError, bad_request
 from proxy.model.session import Effects, Pin, SessionSummary, Stop
 from proxy.model.turn import CallStatus, CancelCause, Turn
+from proxy.policy import identity
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging
 from proxy.server.flights import Flight, Flights
 from proxy.store import Store
@@ -105,6 +106,10 @@ class SessionsApi:
 
     async def stop(self, call: Call[Nothing]) -> Acted:
         """Cancel the session and its descendants, and refuse their requests until it is resumed."""
+        clients = self.config.clients
+        if clients and not identity.client_of(call.id, clients):
+            # No request could ever have this id, so the stop would only seem to work.
+            raise bad_request(f"`id` must be CLIENT:ID, with one of: {', '.join(clients)}.")
         return await self._act(call.id, self.store.stop)
 
     async def resume(self, call: Call[Nothing]) -> Acted:
