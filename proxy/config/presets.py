@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from proxy.config import quirks
+from proxy.config.quirks import Quirks
 from proxy.model.api import Api
 
 
@@ -19,6 +21,8 @@ class Preset:
     auth_header: str | None = None
     chat_only_under: str | None = None
     """A path under which the other formats are not served."""
+    chat: Quirks | None = None
+    """How its chat format differs from OpenAI's."""
 
 
 def _all_under(root: str) -> dict[Api, str]:
@@ -27,6 +31,11 @@ def _all_under(root: str) -> dict[Api, str]:
 
 def _openai_under(root: str) -> dict[Api, str]:
     return dict.fromkeys((Api.CHAT, Api.RESPONSES), root)
+
+
+def _local(port: int, chat: Quirks) -> Preset:
+    origin = f"http://localhost:{port}"
+    return Preset(origin, _all_under("/v1"), auth_header="authorization", chat=chat)
 
 
 PRESETS: Mapping[str, Preset] = {
@@ -45,18 +54,32 @@ PRESETS: Mapping[str, Preset] = {
         _all_under("/api/v1"),
         "OPENROUTER_API_KEY",
         auth_header="authorization",
+        chat=quirks.OPENROUTER,
     ),
     "gemini": Preset(
-        "https://generativelanguage.googleapis.com", {Api.CHAT: "/v1beta/openai"}, "GEMINI_API_KEY"
+        "https://generativelanguage.googleapis.com",
+        {Api.CHAT: "/v1beta/openai"},
+        "GEMINI_API_KEY",
+        chat=quirks.GEMINI,
     ),
     "deepseek": Preset(
         "https://api.deepseek.com",
         {**_openai_under("/v1"), Api.MESSAGES: "/anthropic/v1"},
         "DEEPSEEK_API_KEY",
+        chat=quirks.DEEPSEEK,
     ),
-    "groq": Preset("https://api.groq.com", _openai_under("/openai/v1"), "GROQ_API_KEY"),
-    "mistral": Preset("https://api.mistral.ai", {Api.CHAT: "/v1"}, "MISTRAL_API_KEY"),
-    "ollama": Preset("http://localhost:11434", _all_under("/v1"), auth_header="authorization"),
-    "vllm": Preset("http://localhost:8000", _all_under("/v1"), auth_header="authorization"),
-    "llamacpp": Preset("http://localhost:8080", _all_under("/v1"), auth_header="authorization"),
+    "groq": Preset(
+        "https://api.groq.com", _openai_under("/openai/v1"), "GROQ_API_KEY", chat=quirks.GROQ
+    ),
+    "mistral": Preset(
+        "https://api.mistral.ai", {Api.CHAT: "/v1"}, "MISTRAL_API_KEY", chat=quirks.MISTRAL
+    ),
+    "ollama": _local(11434, quirks.COMPATIBLE),
+    "vllm": _local(8000, quirks.VLLM),
+    "llamacpp": _local(8080, quirks.COMPATIBLE),
 }
+
+
+def quirks_of(preset: str | None, api: Api, model: str) -> Quirks:
+    own = PRESETS[preset].chat if preset and api is Api.CHAT else None
+    return (own or quirks.VENDORS[api]).for_model(model)

@@ -85,6 +85,18 @@ def is_whole(text: str) -> bool:
     return True
 
 
+def object_in(text: str) -> dict[str, Any] | None:
+    """Tool arguments, or None if they are not a JSON object."""
+    try:
+        value = _decode(text)
+    except (ValueError, RecursionError):
+        try:
+            value = json.loads(text, parse_int=_integer, parse_constant=int)  # NaN is not JSON.
+        except (ValueError, RecursionError):
+            return None
+    return value if isinstance(value, dict) else None
+
+
 def nests_deeper(data: bytes, limit: int) -> bool:
     """Whether valid JSON has more than `limit` arrays and objects inside one another."""
     if data.count(b"{") + data.count(b"[") <= limit:

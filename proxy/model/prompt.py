@@ -1,0 +1,103 @@
+"""What a request asks for, in no format's terms.
+
+A long history makes thousands of these, so they are msgspec structs.
+"""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Role = Literal["system", "user", "assistant"]
+
+
+class Media(Struct, frozen=True):
+    kind: Literal["image", "document"]
+    url: str
+    """A link, or a `data:` URL."""
+    name: str | None = None
+    detail: str | None = None
+
+
+Content = str | Media
+
+
+class Thought(Struct, frozen=True):
+    """Earlier reasoning, with the sealed state that lets its owner take it up again."""
+
+    text: str
+    seal: str
+
+
+class Call(Struct):
+    """A tool call with its result, so that no format's writer can part the two."""
+
+    id: str
+    name: str
+    arguments: str
+    namespace: str | None = None
+    result: list[Content] | None = None
+    failed: bool = False
+
+
+Part = Content | Thought | Call
+
+
+class Message(Struct, frozen=True):
+    role: Role
+    parts: list[Part]
+    """Only the assistant has thoughts and calls, and only the user has media."""
+
+    @property
+    def content(self) -> list[Content]:
+        return [part for part in self.parts if isinstance(part, Content)]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join([part for part in self.parts if isinstance(part, str)])
+
+
+class ToolKind(StrEnum):
+    FUNCTION = "function"
+    CUSTOM = "custom"
+    """It takes free text, which crosses as the one argument of a function."""
+    SEARCH = "search"
+    """The client's own search for more tools."""
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str | None = None
+    schema: dict[str, Any] | None = None
+    strict: bool | None = None
+    namespace: str | None = None
+    kind: ToolKind = ToolKind.FUNCTION
+
+
+ToolChoice = Literal["auto", "none", "required"] | Tool
+
+
+class Output(Struct, frozen=True):
+    """The answer must be JSON, and follow the schema if there is one."""
+
+    schema: dict[str, Any] | None = None
+    name: str | None = None
+    strict: bool | None = None
+
+
+class Prompt(Struct, frozen=True, kw_only=True):
+    system: list[str]
+    messages: list[Message]
+    """No two neighbours share a role, unless tool results come between them."""
+    tools: list[Tool]
+    tool_choice: ToolChoice
+    parallel_calls: bool
+    output: Output | None
+    limit: int | None
+    stops: list[str]
+    effort: str | None
+    show_reasoning: bool = False
+    knobs: dict[str, Any]
+    """Sampling settings and hints, under OpenAI's names. Any may be dropped."""
+    dropped: frozenset[str]
+    """What the request held that no other format can."""

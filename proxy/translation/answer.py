@@ -1,0 +1,124 @@
+"""The vocabulary of an answer on its way back, and the two roles that each format plays in it."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import ClassVar, Protocol
+
+from proxy.dialects.base import Json
+from proxy.model.prompt import Tool
+from proxy.model.request import Request
+from proxy.model.stream import PartKind, StreamEvent, Usage
+
+
+class Stop(Enum):
+    END = auto()
+    CALLS = auto()
+    SEQUENCE = auto()
+    LIMIT = auto()
+    FILTER = auto()
+
+    @property
+    def cut_short(self) -> bool:
+        return self in (Stop.LIMIT, Stop.FILTER)
+
+
+@dataclass(slots=True)
+class Ending:
+    """How an answer ended. It is filled in as the facts arrive."""
+
+    stop: Stop = Stop.END
+    sequence: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    reasoning_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """What a target wants back with the reasoning at `index`, or by itself if that is None."""
+
+    index: int | None
+    native: Json
+
+
+Heard = StreamEvent | State
+
+
+@dataclass(slots=True, eq=False)
+class Passage:
+    """One part of the answer: a run of text or of reasoning, or a call."""
+
+    kind: PartKind
+    source: int | None
+    """Its index in the target's stream."""
+    tool: Tool = field(default_factory=lambda: Tool(""))
+    call_id: str = ""
+    pieces: list[str] = field(default_factory=list)
+    seal: str = ""
+    index: int = -1
+    """Its place in the client's stream, once it has begun."""
+    ended: bool = False
+    """Whether the target has said all of it."""
+    closed: bool = False
+    """Whether the client has been told so."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    """What identifies an answer to its client."""
+
+    request: Request
+    id: str
+    created: int
+    model: str
+
+
+class Listener(Protocol):
+    """Reads from a target's answer what the neutral events leave out."""
+
+    def __init__(self, ending: Ending) -> None: ...
+
+    def hear(self, payload: Json, events: list[StreamEvent]) -> list[Heard]:
+        """`payload` is one event or a whole answer, and `events` is what it decoded to."""
+
+
+class Speaker(Protocol):
+    """Gives an answer as a provider of the client's format would. One passage is open at a time."""
+
+    takes_broken_arguments: ClassVar[bool]
+    """Whether arguments are a string here, which can be passed on whatever it holds."""
+    repeats_text: ClassVar[bool]
+    """Whether a stream says the text again, so that it must be kept."""
+
+    def __init__(self, heading: Heading) -> None: ...
+
+    def opening(self, usage: Usage) -> list[Json]: ...
+
+    def begin(self, passage: Passage) -> list[Json]: ...
+
+    def piece(self, passage: Passage, text: str) -> Json: ...
+
+    def close(self, passage: Passage) -> list[Json]: ...
+
+    def finish(self, passages: list[Passage], ending: Ending) -> list[Json]: ...
+
+    def whole(self, passages: list[Passage], ending: Ending) -> Json:
+        """The unstreamed body."""
+
+
+def openai_usage(ending: Ending, input_key: str, output_key: str) -> Json:
+    usage = ending.usage
+    read = usage.input + usage.cache_read + usage.cache_write
+    return {
+        input_key: read,
+        f"{input_key}_details": {
+            "cached_tokens": usage.cache_read,
+            "cache_write_tokens": usage.cache_write,
+        },
+        output_key: usage.output,
+        f"{output_key}_details": {"reasoning_tokens": ending.reasoning_tokens},
+        "total_tokens": read + usage.output,
+    }

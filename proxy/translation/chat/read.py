@@ -1,0 +1,184 @@
+"""A chat request to the neutral prompt."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from proxy.dialects.base import Json, members, string
+from proxy.model.prompt import Call, Content, Media, Output, Prompt, Thought, Tool
+from proxy.model.request import Request
+from proxy.translation import reading
+from proxy.translation.fitting import REASONING
+from proxy.translation.reading import History, OpenAiKnobs, Shape
+from proxy.translation.unfit import UnfitError, untranslatable
+
+
+class _Image(Struct):
+    url: str
+    detail: str | None = None
+
+
+class _File(Struct):
+    file_data: str | None = None
+    filename: str | None = None
+
+
+class _Part(Struct):
+    type: str
+    text: str | None = None
+    refusal: str | None = None
+    image_url: _Image | None = None
+    file: _File | None = None
+
+
+class _Invocation(Struct):
+    name: str
+    arguments: str | None = None
+    input: str = ""
+
+
+class _Call(Struct):
+    id: str
+    type: str | None = None
+    function: _Invocation | None = None
+    custom: _Invocation | None = None
+    extra_content: Any = None
+
+
+class _Message(Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    name: str | None = None
+    tool_calls: list[_Call] | None = None
+    tool_call_id: str = ""
+    reasoning_content: Any = None
+    reasoning_details: list[Json] | None = None
+    function_call: Any = None
+    audio: Any = None
+
+
+class _Definition(Struct):
+    name: str
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+    format: Json | None = None
+
+
+class _Tool(Struct):
+    type: str = "function"
+    function: _Definition | None = None
+    custom: _Definition | None = None
+
+
+class _ResponseFormat(Struct):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: Output | None = None
+
+
+class _Body(OpenAiKnobs):
+    messages: list[_Message]
+    tools: list[_Tool] | None = None
+    tool_choice: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: _ResponseFormat | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    stop: str | list[str] | None = None
+    reasoning_effort: str | None = None
+    stream_options: Any = None
+    n: int | None = None
+
+
+_SHAPE = Shape(_Body, ("audio", "logprobs", "functions", "function_call", "web_search_options"))
+
+
+def read(request: Request) -> Prompt:
+    body, dropped = _SHAPE.parse(request)
+    if body.n not in (None, 1):
+        raise UnfitError("`n` cannot be translated")
+    history = History()
+    for at, message in enumerate(body.messages):
+        _message(message, at, history, dropped)
+    tools = [_tool(tool, at) for at, tool in enumerate(body.tools or ())]
+    tools, choice = reading.openai_choice(body.tool_choice, tools)
+    stops = [body.stop] if isinstance(body.stop, str) else body.stop or []
+    return Prompt(
+        system=history.system,
+        messages=history.messages(),
+        tools=tools,
+        tool_choice=choice,
+        parallel_calls=body.parallel_tool_calls is not False,
+        output=_output(body.response_format),
+        limit=body.max_completion_tokens or body.max_tokens,
+        stops=[stop for stop in stops if stop],
+        effort=body.reasoning_effort,
+        knobs=body.knobs(),
+        dropped=frozenset(dropped),
+    )
+
+
+def _message(message: _Message, at: int, history: History, dropped: set[str]) -> None:
+    content = message.content
+    if isinstance(content, list):
+        said = [_content(part, at, index) for index, part in enumerate(content)]
+    else:
+        said = [content or message.refusal or ""]
+    if message.role == "tool":
+        history.answer(message.tool_call_id, said)
+        return
+    if message.name:
+        dropped.add("name")
+    if message.role != "assistant":
+        history.say("user" if message.role == "user" else "system", said)
+        return
+
+    if message.function_call or message.audio:
+        field = "audio" if message.audio else "function_call"
+        raise untranslatable("field", field, f"messages[{at}]")
+    if message.reasoning_details:
+        for detail in message.reasoning_details:
+            history.add("assistant", Thought("", string(detail.get("data"))))
+    elif message.reasoning_content:
+        dropped.add(REASONING)
+    history.say("assistant", said)
+    for call in message.tool_calls or ():
+        if call.extra_content:
+            dropped.add(REASONING)
+        history.call(_call(call, at))
+
+
+def _content(part: _Part, at: int, index: int) -> Content:
+    if part.type == "text" and part.text is not None:
+        return part.text
+    if part.type == "refusal":
+        return part.refusal or ""
+    if part.type == "image_url" and part.image_url:
+        return Media("image", part.image_url.url, detail=part.image_url.detail)
+    if part.type == "file" and part.file and part.file.file_data:
+        return reading.inline_file(part.file.file_data, part.file.filename)
+    raise untranslatable("part", part.type, f"messages[{at}].content[{index}]")
+
+
+def _call(call: _Call, at: int) -> Call:
+    if call.function:
+        return Call(call.id, call.function.name, call.function.arguments or "{}")
+    if call.custom:
+        return Call(call.id, call.custom.name, reading.custom_arguments(call.custom.input))
+    raise untranslatable("tool call", call.type, f"messages[{at}].tool_calls")
+
+
+def _tool(tool: _Tool, at: int) -> Tool:
+    if tool.type == "function" and (function := tool.function):
+        return Tool(function.name, function.description, function.parameters, function.strict)
+    if tool.type == "custom" and (custom := tool.custom):
+        grammar = members(members(custom.format).get("grammar"))
+        return reading.custom_tool(custom.name, custom.description, grammar)
+    raise untranslatable("tool", tool.type, f"tools[{at}]")
+
+
+def _output(asked: _ResponseFormat | None) -> Output | None:
+    if asked is None or asked.type == "text":
+        return None
+    return asked.json_schema or Output()

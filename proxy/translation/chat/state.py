@@ -1,0 +1,50 @@
+"""What ties a chat request to one provider."""
+
+from functools import partial
+
+from proxy.config.quirks import Quirks
+from proxy.dialects.base import Json, string
+from proxy.translation import editing
+from proxy.translation.editing import objects, remove
+from proxy.translation.names import CallIds
+from proxy.translation.seals import is_marked
+
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+STORED_FIELDS = ()
+
+stored_input = partial(editing.file_id, history="messages")
+
+
+def unmarked(body: Json) -> None:
+    for message in objects(body.get("messages")):
+        if remove(message, "reasoning_details", lambda detail: is_marked(detail.get("data"))):
+            _forget_reasoning(message)
+
+
+def stateless(body: Json, quirks: Quirks) -> None:
+    ids, renamed = CallIds(quirks), {}
+    for message in objects(body.get("messages")):
+        if not quirks.reasoning_filler:
+            _forget_reasoning(message)
+        for call in (calls := objects(message.get("tool_calls"))):
+            call.pop("extra_content", None)
+            old = string(call.get("id"))
+            call["id"] = renamed[old] = ids.fit(old)
+        if calls:
+            fill_in(message, quirks)
+        if new := renamed.get(string(message.get("tool_call_id"))):
+            message["tool_call_id"] = new
+
+
+def fill_in(message: Json, quirks: Quirks) -> None:
+    """Give a message with tool calls what the target would have given it, had it made them."""
+    if quirks.reasoning_filler and not message.get("reasoning_content"):
+        message["reasoning_content"] = quirks.reasoning_filler
+    if quirks.signature_filler:
+        filler = {"google": {"thought_signature": quirks.signature_filler}}
+        objects(message["tool_calls"])[0].setdefault("extra_content", filler)
+
+
+def _forget_reasoning(message: Json) -> None:
+    for name in (*REASONING_FIELDS, "reasoning_details"):
+        message.pop(name, None)

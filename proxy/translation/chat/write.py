@@ -1,0 +1,141 @@
+"""The neutral prompt to a chat body."""
+
+from proxy.dialects.base import Json, count
+from proxy.model.prompt import Call, Content, Media, Message, Thought, Tool
+from proxy.translation.chat.state import REASONING_FIELDS, fill_in
+from proxy.translation.editing import objects
+from proxy.translation.fitting import Fitting, flagged_result, reminder, text_only
+from proxy.translation.reading import given
+from proxy.translation.unfit import UnfitError
+
+_ATTACHED = "[The tool's images or files follow in the next message.]"
+
+
+def write(fit: Fitting, stream: bool, params: Json) -> Json:
+    prompt = fit.prompt
+    body: Json = {
+        "messages": _Messages(fit).written(),
+        fit.quirks.output_limit: fit.limit(),
+        "reasoning_effort": fit.effort(),
+        **prompt.knobs,
+    }
+    if prompt.tools:
+        body["tools"] = [
+            {"type": "function", "function": fit.function(name, tool)}
+            for name, tool in fit.names.offered.items()
+        ]
+        if isinstance(choice := prompt.tool_choice, Tool):
+            name = fit.names.of(choice.namespace, choice.name)
+            body["tool_choice"] = {"type": "function", "function": {"name": name}}
+        elif choice != "auto":
+            body["tool_choice"] = choice
+        if not prompt.parallel_calls:
+            body["parallel_tool_calls"] = False
+    if prompt.output and prompt.output.schema is None:
+        body["response_format"] = {"type": "json_object"}
+    elif prompt.output:
+        schema = fit.json_schema(prompt.output)
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if prompt.stops and fit.takes_stops:
+        body["stop"] = prompt.stops
+    if stream:
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+    return given(fit.without_refused(body) | params)
+
+
+class _Messages:
+    def __init__(self, fit: Fitting) -> None:
+        self._fit = fit
+        self._out: list[Json] = []
+        self._user: list[Content] = []
+        """Gathered into one message, since chat templates want the roles to alternate."""
+
+    def written(self) -> list[Json]:
+        prompt = self._fit.prompt
+        if prompt.system:
+            self._out.append({"role": "system", "content": "\n\n".join(prompt.system)})
+        for message in prompt.messages:
+            if message.role == "assistant":
+                self._assistant(message)
+            elif message.role == "user":
+                self._user += message.content
+            elif self._fit.quirks.late_system:
+                self._end_user()
+                self._out.append({"role": "system", "content": message.text})
+            else:
+                self._user.append(reminder(message.text))
+        self._end_user()
+        return self._out
+
+    def _end_user(self) -> None:
+        if not self._user:
+            return
+        bridge = self._fit.quirks.after_results
+        if bridge and self._out and self._out[-1]["role"] == "tool":
+            self._out.append({"role": "assistant", "content": bridge})
+        content = text_only(self._user) or [self._part(part) for part in self._user]
+        self._out.append({"role": "user", "content": content})
+        self._user = []
+
+    def _assistant(self, message: Message) -> None:
+        fit = self._fit
+        texts: list[str] = []
+        calls: list[Json] = []
+        results: list[Json] = []
+        thoughts: list[Thought] = []
+        attached: list[Content] = []
+        for part in message.parts:
+            if isinstance(part, str):
+                texts.append(part)
+            elif isinstance(part, Call):
+                call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
+                function = {"name": name, "arguments": part.arguments}
+                calls.append({"id": call_id, "type": "function", "function": function})
+                text = _result(part, attached)
+                results.append({"role": "tool", "tool_call_id": call_id, "content": text})
+            elif isinstance(part, Thought):
+                thoughts.append(part)
+
+        said: Json = {"role": "assistant", "content": "\n\n".join(texts) or None}
+        for thought in thoughts:
+            if state := fit.state(thought):
+                _restore(said, calls, state, thought.text)
+        if calls:
+            said["tool_calls"] = calls
+            fill_in(said, fit.quirks)
+        elif not texts:
+            return
+        self._end_user()
+        self._out.append(said)
+        self._out += results
+        self._user = attached
+
+    def _part(self, part: Content) -> Json:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        self._fit.admit(part)
+        if part.kind == "image":
+            detail = "high" if part.detail == "original" else part.detail
+            return {"type": "image_url", "image_url": given({"url": part.url, "detail": detail})}
+        if not part.url.startswith("data:"):
+            raise UnfitError("the chat format takes no document by its URL")
+        file = {"filename": part.name or "document.pdf", "file_data": part.url}
+        return {"type": "file", "file": file}
+
+
+def _result(call: Call, attached: list[Content]) -> str:
+    """A tool message holds only text, so the rest is added to `attached`."""
+    result = flagged_result(call)
+    if (text := text_only(result)) is not None:
+        return text
+    attached += [part for part in result if isinstance(part, Media)]
+    return "\n\n".join([*(part for part in result if isinstance(part, str)), _ATTACHED])
+
+
+def _restore(said: Json, calls: list[Json], state: Json, text: str) -> None:
+    if (field := state.get("field")) in REASONING_FIELDS:
+        said[field] = said.get(field, "") + text
+    if details := objects(state.get("details")):
+        said["reasoning_details"] = said.get("reasoning_details", []) + details
+    if "extra_content" in state and (at := count(state.get("call"))) < len(calls):
+        calls[at]["extra_content"] = state["extra_content"]

@@ -1,0 +1,188 @@
+"""Which of a route's targets can take one request, and in what form."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import cached_property
+
+from proxy.config import Config, Route, Target
+from proxy.config.presets import quirks_of
+from proxy.config.quirks import Quirks
+from proxy.dialects import json, requests
+from proxy.dialects.base import Json
+from proxy.model.api import RESPONSES, Api
+from proxy.model.failure import Failure, FailureKind, ProxyError
+from proxy.model.prompt import Prompt
+from proxy.model.request import Request
+from proxy.model.text import shorten
+from proxy.model.turn import Turn
+from proxy.translation import seals, stored
+from proxy.translation.answer import Heading
+from proxy.translation.fitting import REASONING, Fitting
+from proxy.translation.formats import FORMATS
+from proxy.translation.legs import Leg, TaggedLeg, TranslatedLeg
+from proxy.translation.unfit import UnfitError
+
+_MARK = seals.MARK.encode()
+_ABOUT_STATE = re.compile(
+    r"signature|thinking|encrypted.content|reasoning_(content|details|text)|'reasoning'"
+    r"|item with id|expected an id|tool.call.id|tool_calls\[\d+\]\.id|extra_content",
+    re.IGNORECASE,
+)
+_NOT_IN_A_HEADER = re.compile(r"[^\w.-]", re.ASCII)
+_LONGEST_HEADER = 1000
+
+
+class Crossing:
+    """Nothing is translated until a target needs it, so an unused fallback costs nothing."""
+
+    def __init__(self, config: Config, route: Route, request: Request, turn: Turn) -> None:
+        self._providers = config.providers
+        self._route = route
+        self._request = request
+        self._api = request.endpoint.api
+        self._format = FORMATS[self._api]
+        self._turn = turn
+        self._legs: dict[str, Leg] = {}
+        self._mended: set[str] = set()
+        self._skipped: dict[str, str] = {}
+        """Why, for each target that cannot take the request."""
+
+    def speaks(self, target: Target) -> bool:
+        return self._api in self._providers[target.provider].api
+
+    def may_take(self, target: Target) -> bool:
+        """False where that is plain without reading the history."""
+        if reason := self._objection(target):
+            self._skipped[target.name] = reason
+        return not reason
+
+    def takes(self, target: Target) -> bool:
+        """For a target that `may_take` it. If so, `leg` has the request in its form."""
+        if target.name not in self._legs and target.name not in self._skipped:
+            try:
+                self._legs[target.name] = self._build(target, with_state=True)
+            except UnfitError as error:
+                self._skipped[target.name] = str(error)
+        return target.name in self._legs
+
+    def leg(self, target: Target) -> Leg:
+        return self._legs[target.name]
+
+    def mend(self, target: Target, failure: Failure) -> bool:
+        """If the target refused state in the history, leave it out, and tell whether any was."""
+        refused = failure.kind is FailureKind.REQUEST and _ABOUT_STATE.search(failure.message)
+        if not refused or target.name in self._mended:
+            return False
+        self._mended.add(target.name)
+        before = self.leg(target)
+        self._legs[target.name] = self._build(target, with_state=False)
+        return self.leg(target).body != before.body
+
+    def dropped(self, target: Target) -> str:
+        """As a header's value. Some of the names are the client's own."""
+        names = sorted(_NOT_IN_A_HEADER.sub("_", name) for name in self.leg(target).dropped)
+        return shorten(", ".join(names), _LONGEST_HEADER)
+
+    def no_target(self) -> ProxyError:
+        message = f"No target of route '{self._route.name}' can take this request. {self._why()}"
+        return ProxyError(400, "no_target", message)
+
+    def explained(self, error: ProxyError) -> ProxyError:
+        """The error of the targets that were tried, with why the others were not."""
+        if not (self._skipped and self._request.endpoint.generates):
+            return error
+        return replace(error, message=f"{error.message} {self._why()}", body=b"")
+
+    def _why(self) -> str:
+        return " ".join(f"Skipped '{name}': {why}." for name, why in self._skipped.items())
+
+    @cached_property
+    def _first_native(self) -> str | None:
+        """The provider whose storage a request refers to, unless a tag says otherwise."""
+        return next((each.provider for each in self._route.targets if self.speaks(each)), None)
+
+    def _objection(self, target: Target) -> str | None:
+        request = self._request
+        if not self.speaks(target):
+            if not request.endpoint.generates:
+                return f"it has no /{request.endpoint.path}"
+            if self._providers[target.provider].forward_auth:
+                return "it would get the caller's key for another format's vendor"
+        for name in self._format.stored_fields:
+            if name in request.fields and (value := json.field(request.fields, name)):
+                if seals.is_marked(value):
+                    known = value.endswith(stored.tag_of(target.provider))
+                else:
+                    known = target.provider == self._first_native
+                if not (known and self.speaks(target)):
+                    return _not_stored(name)
+        return None
+
+    def _build(self, target: Target, *, with_state: bool) -> Leg:
+        if self.speaks(target):
+            return self._direct(target, with_state=with_state)
+        return self._translated(target, with_state=with_state)
+
+    def _direct(self, target: Target, *, with_state: bool) -> Leg:
+        request, at_home = self._request, target.provider == self._first_native
+        if not at_home:
+            self._refuse_stored_input()
+        if _MARK in request.body:
+            request = _edited(request, self._format.unmarked)
+        if not with_state:
+            quirks = self._quirks(target, self._api)
+            request = _edited(request, lambda body: self._format.stateless(body, quirks))
+        dropped: Collection[str] = () if request is self._request else (REASONING,)
+
+        tag = None if at_home or self._api is not Api.RESPONSES else stored.tag_of(target.provider)
+        if tag and (previous := stored.previous_id(request)):
+            plain = {stored.PREVIOUS: previous.removesuffix(tag)}
+            request = _with_body(request, json.loads(request.body) | plain)
+        body = requests.body_for(request, target)
+        if tag and request.endpoint is RESPONSES and stored.is_stored(request):
+            return TaggedLeg(request, body, dropped, tag)
+        return Leg(request, body, dropped)
+
+    def _translated(self, target: Target, *, with_state: bool) -> Leg:
+        request, turn = self._request, self._turn
+        api, model = self._providers[target.provider].api[0], target.model or request.model
+        owner = seals.owner(target.provider, api, model)
+        quirks = self._quirks(target, api)
+        fit = Fitting(self._prompt, quirks, owner if with_state else None, target.max_output_tokens)
+        body = {"model": model, **FORMATS[api].write(fit, request.stream, target.params)}
+        sent = _with_body(replace(request, endpoint=FORMATS[api].endpoint, model=model), body)
+        heading = Heading(request, turn.id, int(turn.started_at), model)
+        return TranslatedLeg(sent, sent.body, fit.dropped, heading, fit, owner)
+
+    @cached_property
+    def _prompt(self) -> Prompt:
+        try:
+            return self._format.read(self._request)
+        except UnfitError:
+            self._refuse_stored_input()  # The plainer reason, if it is the one.
+            raise
+
+    def _refuse_stored_input(self) -> None:
+        if name := self._format.stored_input(self._request):
+            raise UnfitError(_not_stored(name))
+
+    def _quirks(self, target: Target, api: Api) -> Quirks:
+        preset = self._providers[target.provider].preset
+        return quirks_of(preset, api, target.model or self._request.model)
+
+
+def _not_stored(name: str) -> str:
+    return f"`{name}` refers to something that this provider has not stored"
+
+
+def _edited(request: Request, edit: Callable[[Json], None]) -> Request:
+    """The very same request if the edit changes nothing."""
+    body = json.loads(request.body)
+    edit(body)
+    return request if body == json.loads(request.body) else _with_body(request, body)
+
+
+def _with_body(request: Request, body: Json) -> Request:
+    fields = {name: json.raw(value) for name, value in body.items()}
+    return replace(request, body=json.join_object(fields), fields=fields)

@@ -1,0 +1,36 @@
+"""Reading and editing a body of unchecked shape, which is its provider's to judge."""
+
+from collections.abc import Callable, Iterator
+
+from proxy.dialects import json
+from proxy.dialects.base import Json, members
+from proxy.model.request import Request
+
+
+def objects(value: object) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def remove(holder: Json, key: str, unwanted: Callable[[Json], bool]) -> bool:
+    """Take objects out of a list, and tell whether there were any."""
+    items = holder.get(key)
+    if not isinstance(items, list):
+        return False
+    holder[key] = [each for each in items if not (isinstance(each, dict) and unwanted(each))]
+    return len(holder[key]) < len(items)
+
+
+def file_id(request: Request, history: str) -> str | None:
+    """Finds an uploaded file in a history of any format. Most need no parsing to tell."""
+    if b'"file_id"' in request.body:
+        for part in _parts(json.field(request.fields, history)):
+            holders = (part, members(part.get("file")), members(part.get("source")))
+            if any(holder.get("file_id") for holder in holders):
+                return "file_id"
+    return None
+
+
+def _parts(content: object) -> Iterator[Json]:
+    for part in objects(content):
+        yield part
+        yield from _parts(part.get("content") or part.get("output"))

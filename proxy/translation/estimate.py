@@ -1,0 +1,36 @@
+"""A count of tokens for when no target can give one."""
+
+from proxy.dialects import json
+from proxy.dialects.base import Json, members
+from proxy.model.api import Api, Endpoint
+from proxy.model.request import Request
+
+_PATHS = ("messages/count_tokens", "responses/input_tokens")
+_BYTES_PER_TOKEN = 3.5
+"""Lower than for prose, since an agent that counts too few overruns its context."""
+_TOKENS_PER_IMAGE = 1600
+_PDF_BYTES_PER_TOKEN = 50
+_UNREAD = ("model", "type", "signature", "encrypted_content", "cache_control")
+
+
+def counts_tokens(endpoint: Endpoint) -> bool:
+    return endpoint.path in _PATHS
+
+
+def answer(request: Request) -> bytes:
+    body: Json = {"input_tokens": max(round(_tokens(json.loads(request.body))), 1)}
+    if request.endpoint.api is Api.RESPONSES:
+        body["object"] = "response.input_tokens"
+    return json.dumps({**body, "estimated": True})
+
+
+def _tokens(value: object) -> float:
+    if isinstance(value, list):
+        return sum(map(_tokens, value))
+    if not isinstance(value, dict):
+        return len(str(value).encode(errors="replace")) / _BYTES_PER_TOKEN
+    if value.get("type") in ("image", "input_image"):
+        return _TOKENS_PER_IMAGE
+    if value.get("file_data") or members(value.get("source")).get("type") == "base64":
+        return max(len(json.dumps(value)) / _PDF_BYTES_PER_TOKEN, _TOKENS_PER_IMAGE)
+    return sum(1 + _tokens(each) for key, each in value.items() if key not in _UNREAD)

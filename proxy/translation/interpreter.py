@@ -1,0 +1,101 @@
+"""A target's answer, given as a provider of the client's format would have given it."""
+
+from collections.abc import Iterable
+
+from proxy.config.quirks import VENDORS
+from proxy.dialects import DIALECTS, json
+from proxy.dialects.base import MalformedError, members
+from proxy.dialects.replies import StreamReader
+from proxy.model.prompt import Call
+from proxy.model.request import Request
+from proxy.model.stream import End, Frame, PartDelta, PartKind, StreamEvent
+from proxy.translation.answer import Heading, Heard
+from proxy.translation.fitting import Fitting
+from proxy.translation.formats import FORMATS
+from proxy.translation.names import CallIds
+from proxy.translation.narrator import Narrator
+from proxy.translation.stops import Stopper
+
+_MEMORY_STEP = 64 * 1024
+
+
+class Interpreter:
+    """Joins the listener of the target's format to the speaker of the client's, for one answer."""
+
+    def __init__(self, heading: Heading, sent: Request, fit: Fitting, owner: str) -> None:
+        request, prompt = heading.request, fit.prompt
+        api = request.endpoint.api
+        # The client may take these ids to its own vendor later, so they follow that one's rules.
+        parts = (part for message in prompt.messages for part in message.parts)
+        ids = CallIds(VENDORS[api], (p.id for p in parts if type(p) is Call), salt=heading.id)
+        self._speaker = FORMATS[api].speaker(heading)
+        self._narrator = Narrator(self._speaker, fit.names, ids, owner, streamed=request.stream)
+        ending = self._narrator.ending
+        self._listener = FORMATS[sent.endpoint.api].listener(ending)
+        self._stopper = None if fit.takes_stops else Stopper(prompt.stops, ending)
+        self._event = FORMATS[api].event
+        self._decode = DIALECTS[api].decoder(request).decode
+        self._end = Frame(DIALECTS[api].end_marker, [End()])
+        self._flowing: int | None = None
+        """The text that is streaming, of which one more piece needs no listener."""
+
+    @property
+    def kept(self) -> int:
+        return self._narrator.kept
+
+    def whole(self, body: bytes, events: list[StreamEvent]) -> bytes:
+        """Raises MalformedError."""
+        self._tell(self._listener.hear(members(json.loads(body)), events))
+        return json.dumps(self._speaker.whole(self._narrator.passages, self._narrator.ending))
+
+    def stream(self, heard: list[Frame], said: list[Frame]) -> None:
+        """Adds to `said`, which holds all that is sound even if this raises MalformedError."""
+        narrator = self._narrator
+        try:
+            for frame in heard:
+                first = frame.events[0] if len(frame.events) == 1 else None
+                if type(first) is PartDelta and first.index == self._flowing and first.text:
+                    narrator.piece(first)
+                else:
+                    self._tell(self._listener.hear(frame.payload, frame.events))
+        finally:
+            event, decode = self._event, self._decode
+            said += [Frame(event(each), decode(each), each) for each in narrator.said]
+            narrator.said.clear()
+
+    def end(self, said: list[Frame]) -> None:
+        """Adds the end marker, in the format where that is no event of the speaker's."""
+        if not (said and End() in said[-1].events):
+            said.append(self._end)
+
+    def _tell(self, events: Iterable[Heard]) -> None:
+        self._flowing = None
+        for event in self._stopper.filter(events) if self._stopper else events:
+            self._narrator.tell(event)
+            if isinstance(event, PartDelta) and event.kind is PartKind.TEXT and not self._stopper:
+                self._flowing = event.index if event.text else None
+
+
+class InterpretedReader(StreamReader):
+    """Reads a stream in the target's format, and returns frames in the client's."""
+
+    def __init__(
+        self, sent: Request, interpreter: Interpreter, *, event_limit: int, trust_end_marker: bool
+    ) -> None:
+        super().__init__(sent, event_limit=event_limit, trust_end_marker=trust_end_marker)
+        self._interpreter = interpreter
+
+    @property
+    def pending(self) -> int:
+        return self._framer.pending + self._interpreter.kept // _MEMORY_STEP * _MEMORY_STEP
+
+    def feed(self, chunk: bytes) -> list[Frame]:
+        said: list[Frame] = []
+        try:
+            self._interpreter.stream(super().feed(chunk), said)
+        except MalformedError as error:
+            self.finished = False
+            self._stop(error, said)
+        if self.over and self.finished:
+            self._interpreter.end(said)
+        return said

@@ -1,0 +1,90 @@
+"""One request as one target gets it, and the way back for that target's answer."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from proxy.dialects import json
+from proxy.dialects.replies import StreamReader, read_whole
+from proxy.model.failure import Failure, FailureKind, ProviderError
+from proxy.model.request import Request
+from proxy.model.stream import StreamEvent
+from proxy.translation import stored
+from proxy.translation.answer import Heading
+from proxy.translation.fitting import Fitting
+from proxy.translation.interpreter import InterpretedReader, Interpreter
+
+Whole = tuple[bytes, list[StreamEvent]]
+
+
+@dataclass(frozen=True, slots=True)
+class Leg:
+    """To a target of the client's own format, whose answer passes as it is."""
+
+    request: Request
+    """In the target's format, but without the target's own settings unless it was translated."""
+    body: bytes
+    dropped: Collection[str]
+
+    def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
+        return StreamReader(
+            self.request, event_limit=event_limit, trust_end_marker=trust_end_marker
+        )
+
+    def whole(self, body: bytes) -> Whole:
+        """An unstreamed reply for the client, and what it means. Raises MalformedError."""
+        return body, read_whole(self.request.endpoint, body)
+
+    def retold(self, failure: Failure) -> Failure:
+        """A failure as the client should hear it."""
+        return failure
+
+
+@dataclass(frozen=True, slots=True)
+class TaggedLeg(Leg):
+    """To a fallback that stores its response, so that the next request must find it again."""
+
+    tag: str
+
+    def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
+        return stored.TaggingReader(
+            self.request, self.tag, event_limit=event_limit, trust_end_marker=trust_end_marker
+        )
+
+    def whole(self, body: bytes) -> Whole:
+        events = read_whole(self.request.endpoint, body)
+        if not _failed(events):
+            body = json.dumps(stored.tagged(json.loads(body), self.tag))
+        return body, events
+
+
+@dataclass(frozen=True, slots=True)
+class TranslatedLeg(Leg):
+    heading: Heading
+    fit: Fitting
+    owner: str
+
+    def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
+        interpreter = self._interpreter()
+        return InterpretedReader(
+            self.request, interpreter, event_limit=event_limit, trust_end_marker=trust_end_marker
+        )
+
+    def whole(self, body: bytes) -> Whole:
+        events = read_whole(self.request.endpoint, body)
+        if _failed(events):
+            return body, events
+        body = self._interpreter().whole(body, events)
+        return body, read_whole(self.heading.request.endpoint, body)
+
+    def retold(self, failure: Failure) -> Failure:
+        if failure.kind is FailureKind.CONTEXT:
+            # Claude Code compacts its history on these words. Other agents go by the code.
+            return replace(failure, message=f"prompt is too long: {failure.message}", body=b"")
+        return replace(failure, body=b"")
+
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(self.heading, self.request, self.fit, self.owner)
+
+
+def _failed(events: list[StreamEvent]) -> bool:
+    return any(isinstance(event, ProviderError) for event in events)

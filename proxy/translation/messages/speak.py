@@ -1,0 +1,92 @@
+"""An answer as a messages provider would give it."""
+
+from typing import ClassVar
+
+from proxy.dialects import json
+from proxy.dialects.base import Json
+from proxy.model.stream import PartKind, Usage
+from proxy.translation.answer import Ending, Heading, Passage, Stop
+
+_REASONS = {
+    Stop.END: "end_turn",
+    Stop.CALLS: "tool_use",
+    Stop.SEQUENCE: "stop_sequence",
+    Stop.LIMIT: "max_tokens",
+    Stop.FILTER: "refusal",
+}
+_DELTAS = {
+    PartKind.TEXT: ("text_delta", "text"),
+    PartKind.REASONING: ("thinking_delta", "thinking"),
+    PartKind.TOOL_CALL: ("input_json_delta", "partial_json"),
+}
+
+
+class MessagesSpeaker:
+    # The SDKs would parse what they can of broken arguments, and so make up a call.
+    takes_broken_arguments: ClassVar[bool] = False
+    repeats_text: ClassVar[bool] = False
+
+    def __init__(self, heading: Heading) -> None:
+        self._message: Json = {
+            "id": f"msg_{heading.id}",
+            "type": "message",
+            "role": "assistant",
+            "model": heading.model,
+            "content": [],
+            "stop_reason": None,
+            "stop_sequence": None,
+        }
+
+    def opening(self, usage: Usage) -> list[Json]:
+        return [{"type": "message_start", "message": self._message | {"usage": _tokens(usage)}}]
+
+    def begin(self, passage: Passage) -> list[Json]:
+        block = _block(passage, "", "")
+        return [{"type": "content_block_start", "index": passage.index, "content_block": block}]
+
+    def piece(self, passage: Passage, text: str) -> Json:
+        kind, field = _DELTAS[passage.kind]
+        delta = {"type": kind, field: text}
+        return {"type": "content_block_delta", "index": passage.index, "delta": delta}
+
+    def close(self, passage: Passage) -> list[Json]:
+        stop = {"type": "content_block_stop", "index": passage.index}
+        if passage.kind is not PartKind.REASONING:
+            return [stop]
+        delta = {"type": "signature_delta", "signature": passage.seal}
+        return [{"type": "content_block_delta", "index": passage.index, "delta": delta}, stop]
+
+    def finish(self, passages: list[Passage], ending: Ending) -> list[Json]:
+        finish = {"type": "message_delta", "delta": _stop(ending), "usage": _usage(ending)}
+        return [finish, {"type": "message_stop"}]
+
+    def whole(self, passages: list[Passage], ending: Ending) -> Json:
+        content = [_block(each, each.text, each.seal) for each in passages if each.closed]
+        return self._message | _stop(ending) | {"content": content, "usage": _usage(ending)}
+
+
+def _block(passage: Passage, text: str, seal: str) -> Json:
+    if passage.kind is PartKind.TEXT:
+        return {"type": "text", "text": text}
+    if passage.kind is PartKind.REASONING:
+        return {"type": "thinking", "thinking": text, "signature": seal}
+    call = {"type": "tool_use", "id": passage.call_id, "name": passage.tool.name}
+    return {**call, "input": json.object_in(text) if text else {}}
+
+
+def _stop(ending: Ending) -> Json:
+    return {"stop_reason": _REASONS[ending.stop], "stop_sequence": ending.sequence}
+
+
+def _tokens(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.input,
+        "output_tokens": usage.output,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation_input_tokens": usage.cache_write,
+    }
+
+
+def _usage(ending: Ending) -> Json:
+    details = {"thinking_tokens": ending.reasoning_tokens}
+    return _tokens(ending.usage) | {"output_tokens_details": details}

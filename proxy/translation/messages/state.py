@@ -1,0 +1,55 @@
+"""What ties a messages request to one provider."""
+
+from collections.abc import Callable
+from functools import partial
+
+from proxy.config.quirks import Quirks
+from proxy.dialects.base import Json, members, string
+from proxy.translation import editing
+from proxy.translation.editing import objects, remove
+from proxy.translation.seals import is_marked
+
+THINKING = ("thinking", "redacted_thinking")
+STORED_FIELDS = ("container", "thread")
+
+stored_input = partial(editing.file_id, history="messages")
+
+
+def unmarked(body: Json) -> None:
+    if _remove_blocks(body, lambda block: is_marked(block.get("signature"))):
+        settle_thinking(body)
+
+
+def stateless(body: Json, quirks: Quirks) -> None:
+    _remove_blocks(body, lambda block: block.get("type") in THINKING)
+    settle_thinking(body)
+
+
+def settle_thinking(body: Json) -> bool:
+    """Turn thinking off if it is on a budget, and an open tool turn did not begin with any.
+
+    Tells whether it did. Adaptive thinking makes no such demand.
+    """
+    if members(body.get("thinking")).get("type") != "enabled":
+        return False
+    opener: list[object] | None = None
+    for message in objects(body.get("messages")):
+        kinds = [block.get("type") for block in objects(message.get("content"))]
+        if message.get("role") == "user" and "tool_result" not in kinds:
+            opener = None
+        elif opener is None and "tool_use" in kinds:
+            opener = kinds
+    if opener is None or opener[0] in THINKING:
+        return False
+    del body["thinking"]
+    _remove_blocks(body, lambda block: block.get("type") in THINKING)
+    edits = members(body.get("context_management"))
+    remove(edits, "edits", lambda edit: string(edit.get("type")).startswith("clear_thinking"))
+    return True
+
+
+def _remove_blocks(body: Json, unwanted: Callable[[Json], bool]) -> bool:
+    edited = [each for each in objects(body.get("messages")) if remove(each, "content", unwanted)]
+    emptied = {id(each) for each in edited if not each["content"]}
+    remove(body, "messages", lambda message: id(message) in emptied)
+    return bool(edited)

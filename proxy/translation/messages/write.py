@@ -1,0 +1,157 @@
+"""The neutral prompt to a messages body."""
+
+import base64
+
+from proxy.dialects import json
+from proxy.dialects.base import Json
+from proxy.model.prompt import Call, Content, Media, Message, Output, Thought, Tool
+from proxy.translation import schemas
+from proxy.translation.fitting import Fitting, reminder
+from proxy.translation.messages.state import THINKING, settle_thinking
+from proxy.translation.reading import given
+from proxy.translation.unfit import UnfitError, quoted
+
+_BREAKPOINT = {"type": "ephemeral"}
+_MEDIA_TYPES = {
+    "image": ("image/jpeg", "image/png", "image/gif", "image/webp"),
+    "document": ("application/pdf",),
+}
+_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+# A conversation must begin and end with the user, or the last turn would be a prefill.
+_NUDGE = "Continue."
+
+
+def write(fit: Fitting, stream: bool, params: Json) -> Json:
+    prompt = fit.prompt
+    fit.dropped.update(name for name in prompt.knobs if name not in ("temperature", "top_p"))
+    system = _blocks(fit, list(prompt.system))
+    tools = [_tool(fit, name, tool) for name, tool in fit.names.offered.items()]
+    for prefix in (tools, system):
+        if prefix:
+            prefix[-1]["cache_control"] = _BREAKPOINT
+    config = given({"effort": fit.effort(), "format": _format(fit, prompt.output)})
+    body: Json = {
+        "system": system or None,
+        "messages": _messages(fit),
+        fit.quirks.output_limit: fit.limit(),
+        "tools": tools or None,
+        "tool_choice": _choice(fit) if tools else None,
+        "stop_sequences": prompt.stops if prompt.stops and fit.takes_stops else None,
+        "output_config": config or None,
+        "temperature": prompt.knobs.get("temperature"),
+        "top_p": prompt.knobs.get("top_p"),
+        # This one follows the end of the conversation, and leaves each message's bytes alone.
+        "cache_control": _BREAKPOINT,
+        "stream": stream or None,
+    }
+    body = given(fit.without_refused(body) | params)
+    if settle_thinking(body):
+        fit.dropped.add("thinking")
+    return body
+
+
+def _messages(fit: Fitting) -> list[Json]:
+    out: list[Json] = []
+
+    def add(role: str, blocks: list[Json]) -> None:
+        if out and out[-1]["role"] == role:
+            out[-1]["content"] += blocks
+        elif blocks:
+            out.append({"role": role, "content": blocks})
+
+    for message in fit.prompt.messages:
+        if message.role == "assistant":
+            said, results = _assistant(fit, message)
+            add("assistant", said)
+            add("user", results)
+        elif message.role == "user":
+            add("user", _blocks(fit, message.content))
+        else:
+            add("user", _blocks(fit, [reminder(message.text)]))
+    if not out or out[0]["role"] != "user":
+        out.insert(0, {"role": "user", "content": _blocks(fit, [_NUDGE])})
+    if out[-1]["role"] != "user":
+        add("user", _blocks(fit, [_NUDGE]))
+    return out
+
+
+def _assistant(fit: Fitting, message: Message) -> tuple[list[Json], list[Json]]:
+    """Its blocks, and the results that must open the user's next turn."""
+    said: list[Json] = []
+    results: list[Json] = []
+    for part in message.parts:
+        if isinstance(part, Call):
+            call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
+            arguments = json.object_in(part.arguments)
+            if arguments is None:  # The model is shown its own slip, and no guess at its intent.
+                arguments = {"invalid_json": part.arguments}
+            said.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
+            results.append({"type": "tool_result", "tool_use_id": call_id})
+            if content := _blocks(fit, part.result or []):
+                results[-1]["content"] = content
+        elif isinstance(part, Thought):
+            if (block := fit.state(part)) and block.get("type") in THINKING:
+                said.append(block)
+        elif isinstance(part, str) and not part.isspace():
+            said.append({"type": "text", "text": part})
+    while said and said[-1]["type"] in THINKING:
+        said.pop()
+    return said, results
+
+
+def _blocks(fit: Fitting, content: list[Content]) -> list[Json]:
+    """Blank text is refused."""
+    return [
+        {"type": "text", "text": part} if isinstance(part, str) else _media(fit, part)
+        for part in content
+        if not isinstance(part, str) or (part and not part.isspace())
+    ]
+
+
+def _media(fit: Fitting, media: Media) -> Json:
+    fit.admit(media)
+    source = _inline(media) if media.url.startswith("data:") else {"type": "url", "url": media.url}
+    return given({"type": media.kind, "source": source, "title": media.name})
+
+
+def _inline(media: Media) -> Json:
+    header, _, data = media.url.partition(",")
+    kind = header.removeprefix("data:").partition(";")[0].lower().replace("/jpg", "/jpeg")
+    if header.endswith(";base64") and kind in _MEDIA_TYPES[media.kind]:
+        return {"type": "base64", "media_type": kind, "data": data}
+    if header.endswith(";base64") and media.kind == "document" and kind.startswith("text/"):
+        try:
+            text = base64.b64decode(data).decode()
+        except ValueError:
+            raise UnfitError("a text file is not UTF-8 in base64") from None
+        return {"type": "text", "media_type": "text/plain", "data": text}
+    raise UnfitError(f"it takes no {media.kind} given as {quoted(header)}")
+
+
+def _tool(fit: Fitting, name: str, tool: Tool) -> Json:
+    if tool.strict:
+        fit.dropped.add("strict")  # Anthropic bounds how many tools may be, and how complex.
+    schema = schemas.flattened(schemas.for_tool(tool.schema))
+    return given({"name": name, "description": tool.description, "input_schema": schema})
+
+
+def _choice(fit: Fitting) -> Json | None:
+    asked = fit.prompt.tool_choice
+    if isinstance(asked, Tool):
+        choice: Json = {"type": "tool", "name": fit.names.of(asked.namespace, asked.name)}
+    else:
+        choice = {"type": _CHOICES[asked]}
+    if not fit.prompt.parallel_calls and asked != "none":
+        choice["disable_parallel_tool_use"] = True
+    return None if choice == {"type": "auto"} else choice
+
+
+def _format(fit: Fitting, output: Output | None) -> Json | None:
+    if output is None:
+        return None
+    if output.schema is None:
+        raise UnfitError("the messages format has no JSON mode without a schema")
+    schema, loosened = schemas.closed(output.schema)
+    if loosened:
+        fit.dropped.add("schema_bounds")
+    return {"type": "json_schema", "schema": schema}

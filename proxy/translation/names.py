@@ -1,0 +1,56 @@
+"""Tool names and call ids in the form that their reader demands.
+
+A replacement is a hash of what it replaces, so it is the same on every turn and every replica.
+"""
+
+import re
+from collections.abc import Iterable
+
+from proxy.config.quirks import Quirks
+from proxy.model.prompt import Tool
+from proxy.translation.seals import digest
+
+_FORBIDDEN = re.compile(r"[^a-zA-Z0-9_-]")
+_DEFAULT_NAMESPACES = (None, "", "functions")
+_HASH_LENGTH = 8
+
+
+class ToolNames:
+    """Gives each tool one flat name, and finds the tool again when the model calls it."""
+
+    def __init__(self, tools: Iterable[Tool], length: int) -> None:
+        self._length = length
+        self._names: dict[tuple[str | None, str], str] = {}
+        self.offered = {self.of(tool.namespace, tool.name): tool for tool in tools}
+
+    def of(self, namespace: str | None, name: str) -> str:
+        key = (None if namespace in _DEFAULT_NAMESPACES else namespace, name)
+        if known := self._names.get(key):
+            return known
+        flat = f"{namespace}__{name}" if key[0] else name
+        taken = flat in self._names.values()
+        if taken or not 0 < len(flat) <= self._length or _FORBIDDEN.search(flat):
+            stem = _FORBIDDEN.sub("_", flat)[: self._length - _HASH_LENGTH - 1]
+            flat = f"{stem}_{digest(key, _HASH_LENGTH)}"
+        self._names[key] = flat
+        return flat
+
+    def tool(self, flat: str) -> Tool:
+        """A name that the model made up goes to the client as it is."""
+        return self.offered.get(flat) or Tool(flat)
+
+
+class CallIds:
+    """Keeps each id that is well formed and new, and replaces the others."""
+
+    def __init__(self, quirks: Quirks, taken: Iterable[str] = (), salt: str = "") -> None:
+        self._fits = re.compile(quirks.call_id).fullmatch
+        self._length = quirks.minted_id_length
+        self._taken = set(taken)
+        self._salt = salt
+
+    def fit(self, call_id: str) -> str:
+        if call_id in self._taken or not self._fits(call_id):
+            call_id = digest((self._salt, call_id, len(self._taken)), self._length)
+        self._taken.add(call_id)
+        return call_id

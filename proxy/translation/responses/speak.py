@@ -1,0 +1,132 @@
+"""An answer as a responses provider would give it."""
+
+from itertools import count
+from typing import ClassVar
+
+from proxy.dialects import json
+from proxy.dialects.base import Json
+from proxy.model.prompt import ToolKind
+from proxy.model.stream import PartKind, Usage
+from proxy.translation.answer import Ending, Heading, Passage, Stop, openai_usage
+from proxy.translation.seals import MARK
+
+_INCOMPLETE = {Stop.LIMIT: "max_output_tokens", Stop.FILTER: "content_filter"}
+# The prefix of an item's id, its type, and the field that holds the call's input.
+_CALLS = {
+    ToolKind.FUNCTION: ("fc", "function_call", "arguments"),
+    ToolKind.CUSTOM: ("ctc", "custom_tool_call", "input"),
+    ToolKind.SEARCH: ("tsc", "tool_search_call", "arguments"),
+}
+# The prefix of an item's id, and the names in the events about its part and its text.
+_WORDS = {
+    PartKind.TEXT: ("msg", "content_part", "output_text"),
+    PartKind.REASONING: ("rs", "reasoning_summary_part", "reasoning_summary_text"),
+}
+
+
+class ResponsesSpeaker:
+    takes_broken_arguments: ClassVar[bool] = True
+    repeats_text: ClassVar[bool] = True
+
+    def __init__(self, heading: Heading) -> None:
+        self._tag = MARK + heading.id
+        self._sequence = count()
+        self._response: Json = {
+            "id": f"resp_{self._tag}",
+            "object": "response",
+            "created_at": heading.created,
+            "status": "in_progress",
+            "error": None,
+            "incomplete_details": None,
+            "model": heading.model,
+            "output": [],
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "store": False,
+            "usage": None,
+        }
+        self._stem = ""
+        """What the names of the events about the open passage's text begin with."""
+        self._place: Json = {}
+        """The fields that tell which passage an event is about."""
+
+    def opening(self, usage: Usage) -> list[Json]:
+        return [self._event(name, response=self._response) for name in ("created", "in_progress")]
+
+    def begin(self, passage: Passage) -> list[Json]:
+        item = self._item(passage, None)
+        events = [self._event("output_item.added", output_index=passage.index, item=item)]
+        self._place = {"item_id": item["id"], "output_index": passage.index}
+        if passage.kind is PartKind.TOOL_CALL:
+            self._stem = "_".join(_CALLS[passage.tool.kind][1:])
+            return events
+        _, part, self._stem = _WORDS[passage.kind]
+        self._place["content_index" if passage.kind is PartKind.TEXT else "summary_index"] = 0
+        return [*events, self._event(f"{part}.added", **self._place, part=_part(passage, ""))]
+
+    def piece(self, passage: Passage, text: str) -> Json:
+        kind, number = f"response.{self._stem}.delta", next(self._sequence)
+        event = {"type": kind, "sequence_number": number, **self._place, "delta": text}
+        if passage.kind is PartKind.TEXT:
+            event["logprobs"] = []
+        return event
+
+    def close(self, passage: Passage) -> list[Json]:
+        text, done, events = passage.text, f"{self._stem}.done", []
+        if passage.kind is not PartKind.TOOL_CALL:
+            logprobs: Json = {"logprobs": []} if passage.kind is PartKind.TEXT else {}
+            part_done = f"{_WORDS[passage.kind][1]}.done"
+            events.append(self._event(done, **self._place, text=text, **logprobs))
+            events.append(self._event(part_done, **self._place, part=_part(passage, text)))
+        elif passage.tool.kind is not ToolKind.SEARCH:
+            whole = {"name": passage.tool.name, _CALLS[passage.tool.kind][2]: text}
+            events.append(self._event(done, **self._place, **whole))
+        item = self._item(passage, text)
+        return [*events, self._event("output_item.done", output_index=passage.index, item=item)]
+
+    def finish(self, passages: list[Passage], ending: Ending) -> list[Json]:
+        response = self.whole(passages, ending)
+        return [self._event(response["status"], response=response)]
+
+    def whole(self, passages: list[Passage], ending: Ending) -> Json:
+        reason = _INCOMPLETE.get(ending.stop)
+        return self._response | {
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": {"reason": reason} if reason else None,
+            "output": [self._item(each, each.text) for each in passages if each.closed],
+            "usage": openai_usage(ending, "input_tokens", "output_tokens"),
+        }
+
+    def _event(self, name: str, /, **fields: object) -> Json:
+        return {"type": f"response.{name}", "sequence_number": next(self._sequence), **fields}
+
+    def _item(self, passage: Passage, text: str | None) -> Json:
+        """With no text, the item as it is announced."""
+        is_call = passage.kind is PartKind.TOOL_CALL
+        prefix = (_CALLS[passage.tool.kind] if is_call else _WORDS[passage.kind])[0]
+        item: Json = {"id": f"{prefix}_{self._tag}_{passage.index}"}
+        parts = [] if text is None else [_part(passage, text)]
+        if passage.kind is PartKind.REASONING:
+            seal = None if text is None else passage.seal
+            return item | {"type": "reasoning", "summary": parts, "encrypted_content": seal}
+        item["status"] = "in_progress" if text is None else "completed"
+        if is_call:
+            return item | _call(passage, text or "")
+        return item | {"type": "message", "role": "assistant", "content": parts}
+
+
+def _call(call: Passage, text: str) -> Json:
+    tool = call.tool
+    _, kind, field = _CALLS[tool.kind]
+    item = {"type": kind, "call_id": call.call_id}
+    if tool.kind is ToolKind.SEARCH:
+        return {**item, "execution": "client", field: json.object_in(text) or {}}
+    namespace = {"namespace": tool.namespace} if tool.namespace else {}
+    return {**item, "name": tool.name, **namespace, field: text}
+
+
+def _part(passage: Passage, text: str) -> Json:
+    if passage.kind is PartKind.REASONING:
+        return {"type": "summary_text", "text": text}
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}

@@ -1,0 +1,51 @@
+"""What ties a responses request to one provider."""
+
+from proxy.config.quirks import Quirks
+from proxy.dialects import json
+from proxy.dialects.base import Json
+from proxy.model.request import Request
+from proxy.translation import editing
+from proxy.translation.editing import objects, remove
+from proxy.translation.seals import is_marked
+
+STORED_FIELDS = ("previous_response_id", "conversation", "prompt")
+
+_WHOLE_WITHOUT_ID = (
+    "message",
+    "function_call",
+    "function_call_output",
+    "custom_tool_call",
+    "custom_tool_call_output",
+    "tool_search_call",
+)
+
+
+def stored_input(request: Request) -> str | None:
+    if b'"item_reference"' in request.body:
+        items = objects(json.field(request.fields, "input"))
+        if any(item.get("type") == "item_reference" for item in items):
+            return "item_reference"
+    return editing.file_id(request, "input")
+
+
+def unmarked(body: Json) -> None:
+    remove(body, "input", _is_sealed)
+    for item in objects(body.get("input")):
+        if is_marked(item.get("id")) and _needs_no_id(item):
+            del item["id"]
+
+
+def stateless(body: Json, quirks: Quirks) -> None:
+    remove(body, "input", lambda item: item.get("type") == "reasoning")
+    # An item's id would make the provider look for the reasoning that went with it.
+    for item in filter(_needs_no_id, objects(body.get("input"))):
+        item.pop("id", None)
+
+
+def _is_sealed(item: Json) -> bool:
+    marked = is_marked(item.get("encrypted_content")) or is_marked(item.get("id"))
+    return marked and item.get("type") == "reasoning"
+
+
+def _needs_no_id(item: Json) -> bool:
+    return item.get("type") in _WHOLE_WITHOUT_ID or "role" in item

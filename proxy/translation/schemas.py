@@ -1,0 +1,82 @@
+"""JSON schemas, as far as the vendors' rules for them differ."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from proxy.dialects import json
+from proxy.dialects.base import Json, members
+
+_COMBINERS = ("anyOf", "oneOf", "allOf")
+_BOUNDS = (
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "maxItems"),
+)
+
+
+def for_tool(schema: Json | None) -> Json:
+    """Vendors want an object with properties, and some refuse `$schema`."""
+    whole = {"type": "object", "properties": {}, **(schema or {})}
+    whole.pop("$schema", None)
+    return whole
+
+
+def is_strict(schema: Json) -> bool:
+    """Whether OpenAI's strict mode takes it: every object is closed, and nothing is optional."""
+    return all(
+        node.get("additionalProperties") is False
+        and all(name in _listed(node.get("required")) for name in members(node.get("properties")))
+        for node in _nodes(schema)
+        if _is_object(node)
+    )
+
+
+def flattened(schema: Json) -> Json:
+    """With no alternatives at the top, which Anthropic refuses. The model can still read them."""
+    combined = {key: schema[key] for key in _COMBINERS if key in schema}
+    if not combined:
+        return schema
+    flat = {key: value for key, value in schema.items() if key not in combined}
+    flat["properties"] = dict(members(flat.get("properties")))
+    for branches in combined.values():
+        for branch in _listed(branches):
+            flat["properties"] = members(members(branch).get("properties")) | flat["properties"]
+    _describe(flat, combined)
+    return flat
+
+
+def closed(schema: Json) -> tuple[Json, bool]:
+    """As Anthropic's structured output takes it, and whether a bound became mere description."""
+    schema, loosened = deepcopy(schema), False
+    for node in _nodes(schema):
+        if _is_object(node):
+            node.setdefault("additionalProperties", False)
+        if bounds := {key: node.pop(key) for key in _BOUNDS if key in node}:
+            _describe(node, bounds)
+            loosened = True
+    return schema, loosened
+
+
+def _describe(node: Json, rules: Json) -> None:
+    rule = f"Must also satisfy: {json.dumps(rules).decode()}"
+    node["description"] = f"{node['description']}\n{rule}" if node.get("description") else rule
+
+
+def _is_object(node: Json) -> bool:
+    return node.get("type") == "object" or "properties" in node
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
+
+
+def _nodes(schema: object) -> Iterator[Json]:
+    if not isinstance(schema, dict):
+        return
+    yield schema
+    yield from _nodes(schema.get("items"))
+    for key in ("properties", "$defs", "definitions"):
+        for child in members(schema.get(key)).values():
+            yield from _nodes(child)
+    for key in (*_COMBINERS, "prefixItems"):
+        for child in _listed(schema.get(key)):
+            yield from _nodes(child)

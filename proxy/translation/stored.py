@@ -1,0 +1,49 @@
+"""Stored responses, which only the provider that made them can continue.
+
+The proxy remembers none of them. An id belongs to the route's first provider of the format,
+unless it ends in the tag of another.
+"""
+
+from proxy.dialects import json, sse
+from proxy.dialects.base import Json, members, string
+from proxy.dialects.replies import StreamReader
+from proxy.model.request import Request
+from proxy.model.stream import Frame
+from proxy.translation import seals
+
+PREVIOUS = "previous_response_id"
+
+
+def tag_of(provider: str) -> str:
+    return f"_{seals.owner(provider)}"
+
+
+def previous_id(request: Request) -> str:
+    return string(json.field(request.fields, PREVIOUS))
+
+
+def is_stored(request: Request) -> bool:
+    return json.field(request.fields, "store") is not False
+
+
+def tagged(response: Json, tag: str) -> Json:
+    return {**response, "id": response["id"] + tag} if string(response.get("id")) else response
+
+
+class TaggingReader(StreamReader):
+    """Alters only the few events that hold the whole response."""
+
+    def __init__(
+        self, request: Request, tag: str, *, event_limit: int, trust_end_marker: bool
+    ) -> None:
+        super().__init__(request, event_limit=event_limit, trust_end_marker=trust_end_marker)
+        self._tag = tag
+
+    def feed(self, chunk: bytes) -> list[Frame]:
+        frames = super().feed(chunk)
+        return [self._tagged(each) if "response" in each.payload else each for each in frames]
+
+    def _tagged(self, frame: Frame) -> Frame:
+        response = tagged(members(frame.payload["response"]), self._tag)
+        payload = {**frame.payload, "response": response}
+        return Frame(sse.named(payload), frame.events, payload)

@@ -1,0 +1,16 @@
+"""Why a target cannot take a request."""
+
+from proxy.model.text import printable, shorten
+
+
+class UnfitError(Exception):
+    """The request would lose its meaning on the way to this target, which is therefore skipped."""
+
+
+def quoted(name: object) -> str:
+    """Something that a client wrote, made fit for a message."""
+    return f"'{shorten(printable(str(name)), 100)}'"
+
+
+def untranslatable(what: str, kind: object, where: str) -> UnfitError:
+    return UnfitError(f"the {what} {quoted(kind)} at `{where}` cannot be translated")
