@@ -30,6 +30,10 @@ def simulate(
     pace: Annotated[
         str, typer.Option(metavar="DURATION", help="The wait between streamed words.")
     ] = "0s",
+    strict: Annotated[
+        str | None,
+        typer.Option(metavar="VENDOR", help="Refuse the requests that this vendor would refuse."),
+    ] = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", help="Print the URL, and no line for each request.")
     ] = False,
@@ -40,7 +44,10 @@ def simulate(
     from proxy.config.units import parse_duration
     from proxy.simulator import Reply, standalone
     from proxy.simulator.script import Script
+    from proxy.simulator.strict import VENDORS
 
+    if strict not in (None, *VENDORS):
+        fail(f"--strict: choose one of {', '.join(VENDORS)}", 2)
     address = _read("--listen", Address.parse, listen)
     healthy = Reply(
         standalone.answer_of(words, name),
@@ -49,7 +56,7 @@ def simulate(
     )
     steps = _read("--script", lambda text: Script.parse(text, healthy), script)
     try:
-        standalone.run(name, address.host, address.port, steps, quiet=quiet)
+        standalone.run(name, address.host, address.port, steps, quiet=quiet, vendor=strict)
     except OSError as error:
         cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror or error
         fail(f"cannot listen on {address}: {cause}; choose another address with --listen")

@@ -12,7 +12,8 @@ from typing import Self
 from aiohttp import web
 from yarl import URL
 
-from proxy.simulator import endpoints
+from proxy.simulator import endpoints, strict
+from proxy.simulator.endpoints import Endpoint
 from proxy.simulator.exchange import Exchange
 from proxy.simulator.formats import Chat, Messages
 from proxy.simulator.line import Line
@@ -31,13 +32,19 @@ class Simulator:
     """A provider that answers each request with the next step of its script.
 
     With `record` off, `requests` and `listings` stay empty and memory stays flat. `on_end` is
-    called for each request but a listing, once it is over.
+    called for each request but a listing, once it is over. With `vendor` set, a request that
+    that vendor would refuse gets a 400 and takes no step.
     """
 
     def __init__(
-        self, name: str, record: bool = True, on_end: Callable[[Seen], None] | None = None
+        self,
+        name: str,
+        record: bool = True,
+        on_end: Callable[[Seen], None] | None = None,
+        vendor: str | None = None,
     ) -> None:
         self.name = name
+        self.vendor = vendor
         self.url = ""
         """Where it listens, or last listened, without /v1."""
         self.models = ["simulated"]
@@ -112,12 +119,11 @@ class Simulator:
                 error = format_.error(404, tag, f"Invalid URL ({request.method} {seen.path})")
                 await line.send(encode(error), status=404)
             else:
-                if isinstance(seen.json, dict):
+                if objection := self._objection(seen, endpoint):
+                    seen.step = Status(400, format_.error(400, tag, objection))
+                else:
                     cue = next(self._cues, _HEALTHY)
                     seen.step = cue(seen) if callable(cue) else cue
-                else:
-                    error = format_.error(400, tag, "The body is not a JSON object.")
-                    seen.step = Status(400, error)
                 exchange = Exchange(line, seen, endpoint, self.name, tag, self._changed.set)
                 await exchange.play(seen.step)
         except ConnectionError:
@@ -131,6 +137,14 @@ class Simulator:
             if self._on_end and not is_listing:
                 self._on_end(seen)
         return line.response
+
+    def _objection(self, seen: Seen, endpoint: Endpoint) -> str | None:
+        if not isinstance(seen.json, dict):
+            return "The body is not a JSON object."
+        if self.vendor is None or endpoint.body is not None:
+            return None
+        version = seen.headers.get("anthropic-version", "")
+        return strict.refusal(self.vendor, self._slug, endpoint.format, seen.json, version)
 
 
 async def _read(request: web.Request) -> Seen:

@@ -22,10 +22,12 @@ def answer_of(length: int, speaker: str) -> Answer:
     return Answer(" ".join(islice(cycle(usual_text(speaker).split()), length)))
 
 
-def run(name: str, host: str, port: int, script: Script, *, quiet: bool) -> None:
+def run(
+    name: str, host: str, port: int, script: Script, *, quiet: bool, vendor: str | None
+) -> None:
     """Serves until SIGINT or SIGTERM. Raises OSError if it cannot listen."""
     report = None if quiet else lambda seen: _say(_describe(seen, script))
-    simulator = Simulator(name, record=False, on_end=report)
+    simulator = Simulator(name, record=False, on_end=report, vendor=vendor)
     simulator.script(*script.steps, repeat=True)
     with suppress(KeyboardInterrupt):
         asyncio.run(_serve(simulator, host, port))

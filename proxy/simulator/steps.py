@@ -19,6 +19,8 @@ class Call:
     id: str | None = None
     custom: bool = False
     """Whether the tool takes free text. Messages has no such tools and sends an ordinary call."""
+    signed: bool = False
+    """Whether it has a thought signature in chat, as Gemini's calls do."""
 
 
 @dataclass(frozen=True, slots=True)

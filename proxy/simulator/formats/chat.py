@@ -74,7 +74,10 @@ class Chat(OpenAIFormat):
     def _call(self, part: Part, arguments: str) -> Json:
         kind, field = _call_fields(part)
         call = {"name": part.call.name, field: arguments}
-        return {"id": self._call_id(part), "type": kind, kind: call}
+        whole: Json = {"id": self._call_id(part), "type": kind, kind: call}
+        if part.call.signed:
+            whole["extra_content"] = {"google": {"thought_signature": f"signed_{self.tag}"}}
+        return whole
 
     @property
     def _finish_reason(self) -> str:

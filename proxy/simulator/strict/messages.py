@@ -1,0 +1,127 @@
+"""What is refused in a messages request."""
+
+import re
+
+from proxy.simulator.strict import rules
+from proxy.simulator.strict.rules import Review, need, only
+from proxy.simulator.wire import Json, encode
+
+_FIELDS = """
+    max_tokens messages model cache_control container context_management inference_geo mcp_servers
+    metadata output_config service_tier speed stop_sequences stream system temperature thinking
+    tool_choice tools top_k top_p
+"""
+_BLOCKS = {
+    "text": "text citations",
+    "image": "source",
+    "document": "source title context citations",
+    "thinking": "thinking signature",
+    "redacted_thinking": "data",
+    "tool_use": "id name input caller",
+    "tool_result": "tool_use_id content is_error",
+}
+_THINKING = ("thinking", "redacted_thinking")
+_IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+_EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
+
+
+def check(review: Review, body: Json) -> None:
+    only(body, _FIELDS)
+    need(isinstance(body.get("max_tokens"), int), "max_tokens: Field required")
+    if review.version >= "2026-10-21":
+        need(not body.keys() & {"temperature", "top_p", "top_k"}, "Sampling is not supported.")
+    need(0 <= body.get("temperature", 1) <= 1, "temperature: range: 0..1")
+    need(encode(body).count(b'"cache_control":') <= 4, "At most 4 blocks may have cache_control.")
+    _tools(body)
+    config = body.get("output_config", {})
+    need(config.get("effort") in _EFFORTS, "output_config.effort: Input should be 'low' to 'max'")
+    for node in rules.object_schemas(config.get("format")):
+        need(node.get("additionalProperties") is False, "'additionalProperties' must be false.")
+    for block in _blocks(body.get("system") or []):
+        _block(review, block, "system.")
+
+    turns = _merged(body["messages"])
+    need(turns and turns[0][0] == "user", "messages: the first message must use the user role")
+    need(turns[-1][0] == "user", "This model does not support assistant message prefill.")
+    for at, (_, blocks) in enumerate(turns):
+        for block in blocks:
+            _block(review, block, f"messages.{at}.content.")
+    _pairs(turns)
+    if body.get("thinking", {}).get("type") == "enabled":
+        _budgeted(body, turns)
+
+
+def _tools(body: Json) -> None:
+    need(isinstance(tools := body.get("tools", []), list), "tools: Input should be a valid list")
+    need(tools or "tool_choice" not in body, "tool_choice may only be specified with tools")
+    rules.tool_names([tool["name"] for tool in tools], 128)
+    for tool in tools:
+        if tool.get("type", "custom") == "custom":
+            schema = tool["input_schema"]
+            need(schema.get("type") == "object", "input_schema.type: Input should be 'object'")
+            combined = schema.keys() & {"oneOf", "allOf", "anyOf"}
+            need(not combined, "input_schema does not support oneOf, allOf or anyOf at the top")
+
+
+def _blocks(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _merged(messages: list[Json]) -> list[tuple[str, list[Json]]]:
+    turns: list[tuple[str, list[Json]]] = []
+    for at, message in enumerate(messages):
+        role = message["role"]
+        need(message["content"], f"messages.{at}: all messages must have non-empty content")
+        need(role in ("user", "assistant") or (role == "system" and at), f"Unexpected role {role}")
+        if turns and turns[-1][0] == role:
+            turns[-1][1].extend(_blocks(message["content"]))
+        elif role != "system":
+            turns.append((role, list(_blocks(message["content"]))))
+    return turns
+
+
+def _block(review: Review, block: Json, where: str) -> None:
+    kind = block["type"]
+    need(kind in _BLOCKS, f"{where}type: Input tag '{kind}' does not match any expected tag")
+    only(block, f"type cache_control {_BLOCKS[kind]}", where)
+    match kind:
+        case "text":
+            need(block["text"].strip(), "text content blocks must be non-empty")
+        case "image" if block["source"]["type"] == "base64":
+            need(block["source"]["media_type"] in _IMAGES, f"{where}source.media_type is invalid")
+        case "thinking":
+            need(review.made(block["signature"]), "Invalid `signature` in `thinking` block")
+        case "redacted_thinking":
+            need(review.made(block["data"]), "Invalid `data` in `redacted_thinking` block")
+        case "tool_use":
+            need(re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"]), f"{where}id: wrong pattern")
+            need(isinstance(block["input"], dict), f"{where}input: should be a valid dictionary")
+        case "tool_result":
+            need(block.get("content") or not block.get("is_error"), "An error cannot be empty.")
+            for inner in _blocks(block.get("content") or []):
+                _block(review, inner, f"{where}content.")
+
+
+def _pairs(turns: list[tuple[str, list[Json]]]) -> None:
+    seen: list[str] = []
+    waiting: list[str] = []
+    for _, blocks in turns:
+        leading = [block.get("tool_use_id", "") for block in blocks[: len(waiting)]]
+        missing = "`tool_use` ids were found without `tool_result` blocks immediately after"
+        need(sorted(leading) == sorted(waiting), missing)
+        orphans = [block for block in blocks[len(waiting) :] if block["type"] == "tool_result"]
+        need(not orphans, "unexpected `tool_use_id` found in `tool_result` blocks")
+        waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        seen += waiting
+    need(len(set(seen)) == len(seen), "`tool_use` ids must be unique")
+
+
+def _budgeted(body: Json, turns: list[tuple[str, list[Json]]]) -> None:
+    budget = body["thinking"]["budget_tokens"]
+    need(1024 <= budget < body["max_tokens"], "`max_tokens` must be greater than `budget_tokens`")
+    at = len(turns) - 1
+    while turns[at][1][0]["type"] == "tool_result":
+        at -= 2
+    if at < len(turns) - 1:
+        found = turns[at + 1][1][0]["type"]
+        need(found in _THINKING, f"Expected `thinking` or `redacted_thinking`, but found `{found}`")
