@@ -10,28 +10,32 @@ from proxy.model.api import Api
 
 def warnings(config: Config) -> list[str]:
     """One line for each thing to tell the operator that does not stop start-up."""
-    checks = (_skipped_targets, _shadowed_patterns, _unused_providers, _dated_azure_versions)
+    checks = (
+        _fallbacks_in_other_formats,
+        _shadowed_patterns,
+        _unused_providers,
+        _dated_azure_versions,
+    )
     return [line for check in checks for line in check(config)]
 
 
-def _skipped_targets(config: Config) -> Iterator[str]:
+def _fallbacks_in_other_formats(config: Config) -> Iterator[str]:
     for route in config.routes:
         primary, *fallbacks = route.targets
         wanted = config.providers[primary.provider].api
         for target in fallbacks:
-            spoken = config.providers[target.provider].api
-            lacking = [api for api in wanted if api not in spoken]
+            provider = config.providers[target.provider]
+            lacking = [api for api in wanted if api not in provider.api]
             where = f"route {route.name}: target {target.name}"
-            if len(lacking) == len(wanted):
+            if lacking and provider.forward_auth:
                 yield (
-                    f"{where} speaks {_listed(spoken)} but the primary, {primary.name}, speaks "
-                    f"{_listed(wanted)}; formats are not translated, so it is skipped for the "
-                    "primary's requests and can never rescue one"
+                    f"{where} is skipped for {_listed(lacking)} requests: with forward_auth "
+                    "nothing is translated for it, since it would get another vendor's key"
                 )
-            elif lacking:
+            elif len(lacking) == len(wanted) and target.model is None:
                 yield (
-                    f"{where} does not speak {_listed(lacking)}, as the primary, {primary.name}, "
-                    "does; formats are not translated, so it is skipped for those requests"
+                    f"{where} speaks another format than the primary, {primary.name}, but would "
+                    "be asked for the same model; give it a `model` of its own"
                 )
 
 

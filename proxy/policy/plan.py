@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from proxy.config import Config, Route, Target, Timeouts
+from proxy.config import Route, Target, Timeouts
 from proxy.dialects import json
 from proxy.model.api import CHAT, EMBEDDINGS
 from proxy.model.failure import ProxyError
 from proxy.model.request import Request
 from proxy.model.turn import Routing
+from proxy.translation.crossing import Crossing
 
 _HIGH_EFFORTS = ("high", "xhigh", "max")
 _SILENT_THINKING = 300.0
@@ -22,26 +23,32 @@ class Plan:
     """What it is called if the first of `targets` answers."""
 
 
-def plan(config: Config, route: Route, request: Request, pinned_to: str | None) -> Plan:
-    endpoint = request.endpoint
-    able = [each for each in route.targets if endpoint.api in config.providers[each.provider].api]
-    if not able:
-        message = f"No target of route '{route.name}' speaks the {endpoint.api} format."
-        raise ProxyError(400, "no_target", message)
+def plan(route: Route, request: Request, crossing: Crossing, pinned_to: str | None) -> Plan:
+    """The first target surely takes the request. Each of the others is asked in its turn."""
+    able = [each for each in route.targets if crossing.may_take(each)]
+    if request.endpoint is EMBEDDINGS:
+        able, pinned_to = _with_primarys_model(route, request, able), None
 
-    home = able[0]
-    if endpoint is EMBEDDINGS:
-        # Vectors from two models cannot be compared.
-        model = route.targets[0].model or request.model
-        able = [each for each in able if (each.model or request.model) == model]
-        if not able:
-            message = f"No target of route '{route.name}' serves embeddings from '{model}'."
-            raise ProxyError(400, "no_target", message)
-    elif pinned := next((each for each in able if each.name == pinned_to), None):
-        others = [each for each in (*able[1:], home) if each is not pinned]
-        return Plan((pinned, *others), home, Routing.PINNED)
+    pinned = next((each for each in able if each.name == pinned_to), None)
+    if pinned and crossing.takes(pinned):
+        others = [each for each in (*able[1:], able[0]) if each is not pinned]
+        return Plan((pinned, *others), able[0], Routing.PINNED)
+    while able and not crossing.takes(able[0]):
+        del able[0]
+    if not able:
+        raise crossing.no_target()
     routing = Routing.PRIMARY if able[0] is route.targets[0] else Routing.DIVERTED
-    return Plan(tuple(able), home, routing)
+    return Plan(tuple(able), able[0], routing)
+
+
+def _with_primarys_model(route: Route, request: Request, able: list[Target]) -> list[Target]:
+    """Vectors from two models cannot be compared."""
+    model = route.targets[0].model or request.model
+    same = [each for each in able if (each.model or request.model) == model]
+    if able and not same:
+        message = f"No target of route '{route.name}' serves embeddings from '{model}'."
+        raise ProxyError(400, "no_target", message)
+    return same
 
 
 def patience(request: Request, timeouts: Timeouts, *, last: bool) -> tuple[str, float]:

@@ -8,15 +8,15 @@ from dataclasses import replace
 from aiohttp import ClientResponse
 
 from proxy.config import Config, Target
-from proxy.dialects import requests
 from proxy.dialects.base import MalformedError
-from proxy.dialects.replies import StreamReader, read_whole
+from proxy.dialects.replies import StreamReader
 from proxy.model.failure import Failure, FailureKind, ProviderError
 from proxy.model.stream import Frame, Usage
 from proxy.policy import plan
 from proxy.relay.budget import Lease
 from proxy.relay.exchange import Exchange
 from proxy.relay.watchdog import Watchdog
+from proxy.translation.legs import Leg
 from proxy.upstream import faults, headers
 from proxy.upstream.pool import is_being_cancelled, next_bytes
 from proxy.upstream.provider import Upstream
@@ -34,14 +34,15 @@ class Attempt:
         config: Config,
         exchange: Exchange,
         target: Target,
+        leg: Leg,
         upstream: Upstream,
         commit: Callable[[], Awaitable[None]],
     ) -> None:
         self._limits = config.limits
         self._timeouts = config.timeouts_for(target)
         self._exchange = exchange
-        self._request = requests.for_target(exchange.request, target)
         self._target = target
+        self._leg = leg
         self._upstream = upstream
         self._on_commit = commit
         self._watchdog = Watchdog()
@@ -52,7 +53,7 @@ class Attempt:
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the client has the whole answer. However it ends, the upstream closes."""
-        name, seconds = plan.patience(self._request, self._timeouts, last=last)
+        name, seconds = plan.patience(self._leg.request, self._timeouts, last=last)
         try:
             async with self._watchdog:
                 self._watchdog.allow(name, seconds)
@@ -73,7 +74,7 @@ class Attempt:
     async def _converse(self) -> Failure | None:
         if is_being_cancelled():  # Something lost the cancel, but nothing may be sent after it.
             raise asyncio.CancelledError
-        request = self._request
+        request = self._leg.request
         self._response = response = await self._upstream.post(
             request.endpoint.api,
             request.endpoint.path,
@@ -91,15 +92,16 @@ class Attempt:
             error = await self._relay_stream(response)
         else:
             error = await self._relay_whole(response)
-        return judge(self._upstream, self._target, response, error) if error else None
+        if error is None:
+            return None
+        return self._leg.retold(judge(self._upstream, self._target, response, error))
 
     async def _relay_whole(self, response: ClientResponse) -> ProviderError | None:
         chunks: list[bytes] = []
         while chunk := await next_bytes(response):
             chunks.append(chunk)
             self._hold(self._lease.size + len(chunk))
-        body = b"".join(chunks)
-        events = read_whole(self._exchange.request.endpoint, body)
+        body, events = self._leg.whole(b"".join(chunks))
         if error := next((each for each in events if isinstance(each, ProviderError)), None):
             return error
 
@@ -110,8 +112,7 @@ class Attempt:
         return None
 
     async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
-        reader = StreamReader(
-            self._request,
+        reader = self._leg.reader(
             event_limit=self._limits.event,
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )

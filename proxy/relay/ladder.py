@@ -9,16 +9,18 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_random
 from proxy.config import Config, Target
 from proxy.dialects import DIALECTS
 from proxy.model.clock import Clock
-from proxy.model.failure import Failure
+from proxy.model.failure import Failure, ProxyError
 from proxy.model.session import Rescue, Standing
 from proxy.model.turn import AttemptRecord, Outcome, Routing
 from proxy.policy import recovery
 from proxy.policy.plan import Plan, plan
 from proxy.policy.recovery import Recovery
+from proxy.relay import counting
 from proxy.relay.attempt import Attempt
 from proxy.relay.exchange import Exchange
 from proxy.store import Store
 from proxy.telemetry.events import AttemptEnded, AttemptFailed, Bus, SessionRescued
+from proxy.translation.crossing import Crossing
 from proxy.upstream.provider import Upstreams
 
 
@@ -37,14 +39,25 @@ class Relay:
         if session and session.sticky:
             standing = await self.store.standing(session.id, exchange.route.name)
         exchange.writer.note("rescues", len(standing.rescues))
-        chosen = plan(self.config, exchange.route, request, standing.pinned_to)
+        crossing = Crossing(self.config, exchange.route, request, exchange.turn)
+        if not counting.is_pinned_away(exchange, crossing, standing.pinned_to):
+            try:
+                return await self._relay(exchange, crossing, standing.pinned_to)
+            except ProxyError as error:
+                if not counting.is_uncounted(exchange, crossing, error):
+                    raise
+        return counting.answer_with_estimate(exchange)
+
+    async def _relay(self, exchange: Exchange, crossing: Crossing, pinned_to: str | None) -> None:
+        request = exchange.request
+        chosen = plan(exchange.route, request, crossing, pinned_to)
         if request.stream:
             exchange.writer.begin_stream(
                 DIALECTS[request.endpoint.api].encoder(request, exchange.turn.id),
                 heartbeat=self.config.heartbeat,
                 stall_limit=self.config.timeouts.response,
             )
-        await _Ladder(self, exchange, chosen).descend()
+        await _Ladder(self, exchange, crossing, chosen).descend()
         await exchange.outlet.settle()
 
 
@@ -56,16 +69,17 @@ class _Setback:
 
 
 class _Ladder:
-    def __init__(self, relay: Relay, exchange: Exchange, chosen: Plan) -> None:
+    def __init__(self, relay: Relay, exchange: Exchange, crossing: Crossing, chosen: Plan) -> None:
         self._relay = relay
         self._exchange = exchange
+        self._crossing = crossing
         self._plan = chosen
         self._failures: list[Failure] = []
         """The last failure of each target given up on."""
         self._tries = 0
 
     async def descend(self) -> None:
-        for target in self._plan.targets:
+        for target in filter(self._crossing.takes, self._plan.targets):
             self._tries = 0
             setback = await self._try(target)
             if setback and setback.recovery is Recovery.RETRY:
@@ -77,7 +91,7 @@ class _Ladder:
                 raise recovery.reported(setback.failure, committed=setback.committed)
             self._failures.append(setback.failure)
         self._give_up(Outcome.FAILED)
-        raise recovery.exhausted(self._failures)
+        raise self._crossing.explained(recovery.exhausted(self._failures))
 
     async def _retry(self, target: Target, first: _Setback) -> _Setback | None:
         """tenacity is entered only here, since it costs about as much as relaying a request."""
@@ -99,7 +113,8 @@ class _Ladder:
         relay, exchange = self._relay, self._exchange
         self._tries += 1
         upstream = relay.upstreams[target.provider]
-        attempt = Attempt(relay.config, exchange, target, upstream, partial(self._commit, target))
+        leg, commit = self._crossing.leg(target), partial(self._commit, target)
+        attempt = Attempt(relay.config, exchange, target, leg, upstream, commit)
         started_at, began = relay.clock(), time.perf_counter()
         failure: Failure | None = None
         try:
@@ -116,6 +131,9 @@ class _Ladder:
         if failure is None:
             return None
         exchange.writer.transcript.begun = attempt.committed
+        if not attempt.committed and self._crossing.mend(target, failure):
+            self._tries -= 1
+            return await self._try(target)
         next_step = recovery.recover(
             failure,
             committed=attempt.committed,
@@ -141,6 +159,8 @@ class _Ladder:
         writer.note("model", target.model or exchange.request.model)
         writer.note("attempts", len(turn.attempts) + 1)
         writer.note("routing", turn.routing)
+        if dropped := self._crossing.dropped(target):
+            writer.note("dropped", dropped)
         if turn.routing is Routing.RESCUED:
             await self._count_rescue(target)
 

@@ -26,7 +26,8 @@ from proxy.translation.unfit import UnfitError
 _MARK = seals.MARK.encode()
 _ABOUT_STATE = re.compile(
     r"signature|thinking|encrypted.content|reasoning_(content|details|text)|'reasoning'"
-    r"|item with id|expected an id|tool.call.id|tool_calls\[\d+\]\.id|extra_content",
+    r"|item with id|expected an id|tool.call.id|tool_calls\[\d+\]\.id|extra_content"
+    r"|after role .tool",
     re.IGNORECASE,
 )
 _NOT_IN_A_HEADER = re.compile(r"[^\w.-]", re.ASCII)

@@ -84,12 +84,13 @@ def test_bad_routes_are_refused(routed, refusal, routes, message):
     assert refusal(routed, *routes).startswith(message)
 
 
-def test_fallback_that_lacks_the_primarys_formats_is_warned_of(routed):
-    config = routed(targets("both", "chat", "messages"))
-    partly, wholly = (line for line in warnings(config) if line.startswith("route"))
-    assert "target chat does not speak responses" in partly
-    assert "target messages speaks messages" in wholly
-    assert "can never rescue" in wholly
+def test_fallback_that_translation_cannot_serve_is_warned_of(routed):
+    config = routed(
+        targets("both", "chat", "messages"), {"model": "x", **targets("both", "forwarded")}
+    )
+    same_model, forwarded = (line for line in warnings(config) if ": target" in line)
+    assert "target messages speaks another format" in same_model
+    assert "target forwarded is skipped for responses requests" in forwarded
 
 
 @pytest.mark.parametrize(

@@ -50,11 +50,11 @@ async def test_a_mistake_stops_both_check_and_serve(tmp_path, command, text, wor
     assert all(word in result.err for word in words), result.err
 
 
-async def test_check_says_that_a_target_in_another_format_is_skipped(a, b, tmp_path):
+async def test_check_says_that_a_target_in_another_format_needs_a_model(a, b, tmp_path):
     config = config_for(a, b, provider_a={"api": "messages"}, provider_b={"api": "chat"})
     (tmp_path / "other.yaml").write_text(json.dumps(config))
     result = await backstay("check", folder=tmp_path, env={"BACKSTAY_CONFIG": "other.yaml"})
-    assert (result.code, "skipped" in result.out, a.requests) == (0, True, [])
+    assert (result.code, "`model`" in result.out, a.requests) == (0, True, [])
 
 
 async def test_probe_tries_each_target_and_fails_if_one_does(a, b, api, tmp_path):

@@ -167,10 +167,10 @@ async def test_embeddings_never_fall_back_to_another_model(start, a, b):
     assert (response.status, b.requests) == (503, [])
 
 
-async def test_a_target_in_another_format_is_skipped(start, a):
+async def test_a_target_that_lacks_an_endpoint_is_skipped(start, a):
     proxy = await start(provider_a={"api": "messages"}, provider_b={"api": "chat"})
-    assert (await proxy.ask(CHAT))["routing"] == "diverted"
+    await proxy.http.post(f"{proxy.url}/v1/embeddings", json={"model": "m", "input": ""})
     assert (results(await proxy.turn()), a.requests) == ([("b", "ok")], [])
-    response = await proxy.post(RESPONSES)
+    response = await proxy.http.post(f"{proxy.url}/v1/responses/compact", json=RESPONSES.body())
     assert response.status == 400
-    assert "speaks the responses format" in await response.text()
+    assert "it has no /responses/compact" in await response.text()

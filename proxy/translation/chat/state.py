@@ -34,6 +34,12 @@ def stateless(body: Json, quirks: Quirks) -> None:
             fill_in(message, quirks)
         if new := renamed.get(string(message.get("tool_call_id"))):
             message["tool_call_id"] = new
+    if quirks.after_results:
+        messages = objects(body.get("messages"))
+        for at in reversed(range(1, len(messages))):
+            if (messages[at - 1].get("role"), messages[at].get("role")) == ("tool", "user"):
+                messages.insert(at, {"role": "assistant", "content": quirks.after_results})
+                body["messages"] = messages
 
 
 def fill_in(message: Json, quirks: Quirks) -> None:
