@@ -44,11 +44,20 @@ async def ask_messages(url, stream):
 
 
 @pytest.mark.parametrize("stream", [True, False], ids=["streamed", "unstreamed"])
-@pytest.mark.parametrize("ask", [ask_chat, ask_responses, ask_messages])
-async def test_an_sdk_gets_an_answer_from_llama_cpp(sandbox, tmp_path, ask, stream):
+@pytest.mark.parametrize(
+    ("ask", "api"),
+    [
+        (ask_chat, "chat"),
+        (ask_responses, "responses"),
+        (ask_messages, "messages"),
+        (ask_responses, "chat"),
+        (ask_messages, "chat"),
+    ],
+)
+async def test_an_sdk_gets_an_answer_from_llama_cpp(sandbox, tmp_path, ask, api, stream):
     async with llama_server(sandbox) as url:
         config = {
-            "providers": {"llamacpp": {"base_url": url}},
+            "providers": {"llamacpp": {"base_url": url, "api": api}},
             "routes": [{"model": "smol", "targets": [{"provider": "llamacpp"}]}],
         }
         async with running(config, tmp_path) as proxy:

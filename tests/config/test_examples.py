@@ -13,7 +13,8 @@ from proxy.config.presets import PRESETS
 from proxy.config.schema import SCHEMA_FILE, render
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = [ROOT / f"config/backstay.{name}.yaml" for name in ("minimal", "example", "company")]
+NAMES = ("minimal", "example", "company", "claude-code", "codex", "opencode")
+EXAMPLES = [ROOT / f"config/backstay.{name}.yaml" for name in NAMES]
 SCHEMA = json.loads((ROOT / SCHEMA_FILE).read_text("utf-8"))
 DOCS = "".join(
     (ROOT / f"docs/{page}.md").read_text("utf-8")
@@ -38,6 +39,7 @@ def schema_errors(text):
 def _what_the_examples_need(_own_environment, monkeypatch):
     for name in ("ANTHROPIC_API", "OPENAI_API", "OPENROUTER_API", "AZURE_OPENAI_API", "SUPPORT"):
         monkeypatch.setenv(f"{name}_KEY", name)
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "k")
     monkeypatch.setenv("RESEARCH_KEY_SHA256", "ab" * 32)
     trustme.CA().cert_pem.write_to_path("company-ca.pem")
     Path("gpu.key").write_text("k")
