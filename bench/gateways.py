@@ -21,11 +21,16 @@ def _relay(port: int, provider: str, _folder: Path) -> list[str]:
 
 
 def _backstay(port: int, provider: str, folder: Path) -> list[str]:
-    settings = {"api": ["chat", "responses", "messages"], "base_url": provider, "api_key": "none"}
+    apis = ["chat", "responses", "messages"]
+    settings = {"api": apis, "base_url": provider, "api_key": "none"}
     config = {
         "listen": f"127.0.0.1:{port}",
-        "providers": {"primary": settings, "fallback": settings},
-        "routes": [{"model": "*", "targets": [{"provider": "primary"}, {"provider": "fallback"}]}],
+        "providers": {"primary": settings, "fallback": settings}
+        | {api: settings | {"api": api} for api in apis},
+        "routes": [
+            {"model": "bench", "targets": [{"provider": "primary"}, {"provider": "fallback"}]},
+            *({"model": f"only-{api}", "targets": [{"provider": api}]} for api in apis),
+        ],
     }
     file = folder / "backstay.yaml"
     file.write_text(json.dumps(config))

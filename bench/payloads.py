@@ -34,18 +34,29 @@ class Request:
 
 
 def request(
-    api: Api, session: str, *, size: int = 1000, stream: bool = True, named: bool = True
+    api: Api,
+    session: str,
+    *,
+    size: int = 1000,
+    stream: bool = True,
+    named: bool = True,
+    model: str = "bench",
 ) -> Request:
     """A conversation of about `size` bytes. Unless `named`, only its opening tells its session."""
     turns = max(3, size // _LONGEST_MESSAGE | 1)
-    text = _PROSE * round(size / turns / len(json.dumps(_PROSE)) - 0.4)
+    text = prose(size / turns)
     history = [{"role": ("user", "assistant")[turn % 2], "content": text} for turn in range(turns)]
     history[0]["content"] = f"{session}: {text}"
-    body: dict[str, Any] = {"model": "bench", "stream": stream, api.history: history}
+    body: dict[str, Any] = {"model": model, "stream": stream, api.history: history}
     headers = {"content-type": "application/json", "authorization": "Bearer none"}
     if named:
         headers["x-backstay-session"] = session
     return Request(api.path, headers, json.dumps(body).encode())
+
+
+def prose(size: float) -> str:
+    """Text that takes about `size` bytes as JSON."""
+    return _PROSE * round(size / len(json.dumps(_PROSE)) - 0.4)
 
 
 def streamed_answer(api: Api, words: int) -> list[bytes]:

@@ -3,10 +3,13 @@
 from statistics import median
 
 from bench.payloads import CHAT, MESSAGES, RESPONSES
-from bench.scenarios import events, hangups, memory, requests
+from bench.scenarios import events, hangups, memory, requests, translation
 from bench.scenarios.base import Scenario
 
 __all__ = ["SCENARIOS", "Scenario"]
+
+_PAIRS = ((MESSAGES, CHAT), (RESPONSES, MESSAGES), (CHAT, RESPONSES))
+"""A client and a provider, so that each format is once on each side."""
 
 SCENARIOS = (
     *(
@@ -16,6 +19,8 @@ SCENARIOS = (
     ),
     *(requests.per_request(400, turns=3, stream=True, named=named) for named in (True, False)),
     *(events.per_event(api, target=1.5) for api in (CHAT, RESPONSES, MESSAGES)),
+    *(translation.per_event(*pair, target=2) for pair in _PAIRS),
+    *(translation.per_history(*pair, target=4) for pair in _PAIRS),
     memory.idle(),
     memory.at_streams(1000),
     hangups.upstream_close("median", median),
