@@ -51,6 +51,8 @@ async def _run(scenarios: Sequence[Scenario], rounds: int) -> bool:
         result = await compare(scenario, rounds)
         print(table.row(result), flush=True)
         missed += result.missed
+    if any(scenario.baseline for scenario in scenarios):
+        print("\n(*) The first figure is backstay's own, with no translation.")
     print(f"\nEvery answer was whole. Targets missed: {missed}.")
     return not missed
 

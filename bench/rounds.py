@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 
 from bench.errors import BenchError
@@ -41,11 +42,14 @@ async def compare(scenario: Scenario, rounds: int) -> Result:
         async with asyncio.timeout(limit), AsyncExitStack() as stack:
             # New processes, so that no scenario inherits another's heap or connections.
             rigs = {each: await stack.enter_async_context(set_up(each)) for each in GATEWAYS}
-            for rig in rigs.values():
-                await scenario.measure(rig)  # Warms the pools and the interpreter.
+            rounds_of = {each: partial(scenario.measure, rigs[each]) for each in GATEWAYS}
+            if scenario.baseline:
+                rounds_of[RELAY] = partial(scenario.baseline, rigs[BACKSTAY])
+            for one_round in rounds_of.values():
+                await one_round()  # Warms the pools and the interpreter.
             for number in range(rounds):
                 for gateway in reversed(GATEWAYS) if number % 2 else GATEWAYS:
-                    samples[gateway].append(await scenario.measure(rigs[gateway]))
+                    samples[gateway].append(await rounds_of[gateway]())
     except TimeoutError:
         raise BenchError(f"'{scenario.title}' did not end within {limit} s") from None
     return Result(scenario, samples)

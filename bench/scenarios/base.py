@@ -21,3 +21,5 @@ class Scenario:
     """Makes one figure of the rounds."""
     relative: bool = True
     """Whether a ratio to the relay means anything."""
+    baseline: Callable[[Rig], Awaitable[float]] | None = None
+    """A round against backstay itself, to take the bare relay's place."""

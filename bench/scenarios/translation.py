@@ -1,7 +1,8 @@
-"""CPU for translating. The bare relay is given the same bytes, and passes them on."""
+"""CPU for translating."""
 
 import asyncio
 import json
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -18,14 +19,15 @@ _ENDS = (b"[DONE]", b"message_stop", b"response.completed")
 
 
 def per_event(client: Api, provider: Api, *, target: float) -> Scenario:
-    """Long streams less short ones, which takes out the cost of the request."""
+    """Beside backstay's own relaying of the same events, to a client of the provider's format."""
 
-    async def measure(rig: Rig) -> float:
-        long, short = [await _cpu_of_streams(rig, client, provider, n) for n in (_LONG, _SHORT)]
+    async def measure(asker: Api, rig: Rig) -> float:
+        long, short = [await _cpu_of_streams(rig, asker, provider, n) for n in (_LONG, _SHORT)]
         return (long - short) / (CONCURRENCY * (_LONG - _SHORT))
 
-    title = f"CPU per translated event, {provider.name} to {client.name}"
-    return Scenario(title, "µs", measure, target)
+    title = f"CPU per translated event, {provider.name} to {client.name} (*)"
+    relayed = partial(measure, provider)
+    return Scenario(title, "µs", partial(measure, client), target, baseline=relayed)
 
 
 def per_history(client: Api, provider: Api, *, target: float) -> Scenario:

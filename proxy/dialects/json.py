@@ -23,6 +23,7 @@ _encode = msgspec.json.Encoder().encode
 _MASK = b"\\u0000" + secrets.token_hex(8).encode()
 _SURROGATE = re.compile(rb"\\u(?=[dD][89a-fA-F][0-9a-fA-F]{2})")
 
+_LONG = 16 * 1024
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -43,6 +44,11 @@ def dumps(value: object) -> bytes:
         return _encode(value)
     except UnicodeEncodeError:
         return json.dumps(value, separators=(",", ":"), default=msgspec.to_builtins).encode()
+
+
+def without_half_pairs(data: bytes) -> bytes:
+    """Valid JSON, with a question mark for each half of a surrogate pair that lacks its other."""
+    return json.dumps(loads(data), ensure_ascii=False).encode(errors="replace")
 
 
 def split_object(data: bytes | Raw) -> dict[str, Raw]:
@@ -99,12 +105,21 @@ def object_in(text: str) -> dict[str, Any] | None:
 
 def nests_deeper(data: bytes, limit: int) -> bool:
     """Whether valid JSON has more than `limit` arrays and objects inside one another."""
-    if data.count(b"{") + data.count(b"[") <= limit:
+    # `replace` finds a byte many times faster than `count` does.
+    if len(data) - len(data.replace(b"{", b"").replace(b"[", b"")) <= limit:
         return False
     plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = plain.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
     outside_strings = b"".join(marks.split(b'"')[::2])
     return max(accumulate(array("b", outside_strings)), default=0) > limit
+
+
+def member_nests_deeper(value: Raw, limit: int) -> bool:
+    """The same, but a long array is taken item by item: few items have enough brackets to scan."""
+    if len(value) > _LONG and memoryview(value)[:1] == b"[":
+        long = (item for item in split_array(value) if len(item) >= 2 * limit)
+        return any(nests_deeper(bytes(item), limit - 1) for item in long)
+    return nests_deeper(bytes(value), limit)
 
 
 def _masked(data: bytes | Raw) -> bytes:

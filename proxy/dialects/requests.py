@@ -68,7 +68,7 @@ def _split(body: bytes) -> dict[str, Raw]:
         raise bad_request(f"The request body is not valid JSON: {reason}.") from None
     except RecursionError:
         raise bad_request(too_deep) from None
-    if json.nests_deeper(body, MAX_DEPTH):
+    if any(json.member_nests_deeper(value, MAX_DEPTH - 1) for value in fields.values()):
         raise bad_request(too_deep)
     return fields
 

@@ -6,7 +6,7 @@ A long history makes thousands of these, so they are msgspec structs.
 from enum import StrEnum
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 Role = Literal["system", "user", "assistant"]
 
@@ -20,6 +20,10 @@ class Media(Struct, frozen=True):
 
 
 Content = str | Media
+
+
+Result = list[Content] | Raw
+"""Results are most of an agent's history, so a long text stays the JSON string that it came as."""
 
 
 class Thought(Struct, frozen=True):
@@ -36,7 +40,7 @@ class Call(Struct):
     name: str
     arguments: str
     namespace: str | None = None
-    result: list[Content] | None = None
+    result: Result = []
     failed: bool = False
 
 

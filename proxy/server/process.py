@@ -1,6 +1,7 @@
 """Running the app as a process: its sockets, its limits and its signals."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -23,6 +24,9 @@ ADMIN_URL = web.AppKey("admin_url", str)
 
 _BACKLOG = 2048
 _MOST_FILES = 1 << 20
+# Translating one history makes more short-lived objects than Python's default of 700, and each
+# collection that they set off walks everything else that is alive.
+_OBJECTS_PER_COLLECTION = 20_000
 
 log = structlog.get_logger()
 
@@ -34,6 +38,7 @@ class ListenError(Exception):
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Run on uvloop where it is installed, with as many open files as the system allows."""
     _raise_file_limit()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         import uvloop
     except ImportError:

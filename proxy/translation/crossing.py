@@ -150,13 +150,15 @@ class Crossing:
         api, model = self._providers[target.provider].api[0], target.model or request.model
         owner = seals.owner(target.provider, api, model)
         quirks = self._quirks(target, api)
-        fit = Fitting(self._prompt, quirks, owner if with_state else None, target.max_output_tokens)
+        fit = Fitting(
+            self._prompt(), quirks, owner if with_state else None, target.max_output_tokens
+        )
         body = {"model": model, **FORMATS[api].write(fit, request.stream, target.params)}
-        sent = _with_body(replace(request, endpoint=FORMATS[api].endpoint, model=model), body)
+        settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
+        sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
         heading = Heading(request, turn.id, int(turn.started_at), model)
-        return TranslatedLeg(sent, sent.body, fit.dropped, heading, fit, owner)
+        return TranslatedLeg(sent, sent.body, fit.dropped, heading, fit.terms(), owner)
 
-    @cached_property
     def _prompt(self) -> Prompt:
         try:
             return self._format.read(self._request)
@@ -185,5 +187,5 @@ def _edited(request: Request, edit: Callable[[Json], None]) -> Request:
 
 
 def _with_body(request: Request, body: Json) -> Request:
-    fields = {name: json.raw(value) for name, value in body.items()}
-    return replace(request, body=json.join_object(fields), fields=fields)
+    data = json.dumps(body)
+    return replace(request, body=data, fields=json.split_object(data))

@@ -1,5 +1,7 @@
 """What the writers of requests share: fitting one prompt to one target's quirks."""
 
+from dataclasses import dataclass
+
 from proxy.config.quirks import Quirks
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Output, Prompt, Thought, Tool
@@ -12,6 +14,17 @@ REASONING = "reasoning"
 """How withheld reasoning is named among what was dropped."""
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """The little that an answer's translation needs of its request, which can then be freed."""
+
+    names: ToolNames
+    call_ids: list[str]
+    """Those in the client's history."""
+    stops: list[str]
+    """The stop sequences that are left for the proxy to apply."""
 
 
 class Fitting:
@@ -29,6 +42,9 @@ class Fitting:
     @property
     def takes_stops(self) -> bool:
         return self.quirks.stops is None or len(self.prompt.stops) <= self.quirks.stops
+
+    def terms(self) -> Terms:
+        return Terms(self.names, self.ids.asked, [] if self.takes_stops else self.prompt.stops)
 
     def limit(self) -> int | None:
         quirks, asked = self.quirks, self.prompt.limit
@@ -100,9 +116,8 @@ def reminder(text: str) -> str:
     return f"<system-reminder>\n{text}\n</system-reminder>"
 
 
-def flagged_result(call: Call) -> list[Content]:
+def flagged_result(call: Call, result: list[Content]) -> list[Content]:
     """For a format with no flag for a failed call."""
-    result = call.result or []
     return ["The tool call failed.", *result] if call.failed else result
 
 

@@ -6,11 +6,10 @@ from proxy.config.quirks import VENDORS
 from proxy.dialects import DIALECTS, json
 from proxy.dialects.base import MalformedError, members
 from proxy.dialects.replies import StreamReader
-from proxy.model.prompt import Call
 from proxy.model.request import Request
 from proxy.model.stream import End, Frame, PartDelta, PartKind, StreamEvent
 from proxy.translation.answer import Heading, Heard
-from proxy.translation.fitting import Fitting
+from proxy.translation.fitting import Terms
 from proxy.translation.formats import FORMATS
 from proxy.translation.names import CallIds
 from proxy.translation.narrator import Narrator
@@ -22,17 +21,16 @@ _MEMORY_STEP = 64 * 1024
 class Interpreter:
     """Joins the listener of the target's format to the speaker of the client's, for one answer."""
 
-    def __init__(self, heading: Heading, sent: Request, fit: Fitting, owner: str) -> None:
-        request, prompt = heading.request, fit.prompt
+    def __init__(self, heading: Heading, sent: Request, terms: Terms, owner: str) -> None:
+        request = heading.request
         api = request.endpoint.api
         # The client may take these ids to its own vendor later, so they follow that one's rules.
-        parts = (part for message in prompt.messages for part in message.parts)
-        ids = CallIds(VENDORS[api], (p.id for p in parts if type(p) is Call), salt=heading.id)
+        ids = CallIds(VENDORS[api], terms.call_ids, salt=heading.id)
         self._speaker = FORMATS[api].speaker(heading)
-        self._narrator = Narrator(self._speaker, fit.names, ids, owner, streamed=request.stream)
+        self._narrator = Narrator(self._speaker, terms.names, ids, owner, streamed=request.stream)
         ending = self._narrator.ending
         self._listener = FORMATS[sent.endpoint.api].listener(ending)
-        self._stopper = None if fit.takes_stops else Stopper(prompt.stops, ending)
+        self._stopper = Stopper(terms.stops, ending) if terms.stops else None
         self._event = FORMATS[api].event
         self._decode = DIALECTS[api].decoder(request).decode
         self._end = Frame(DIALECTS[api].end_marker, [End()])

@@ -10,7 +10,7 @@ from proxy.model.request import Request
 from proxy.model.stream import StreamEvent
 from proxy.translation import stored
 from proxy.translation.answer import Heading
-from proxy.translation.fitting import Fitting
+from proxy.translation.fitting import Terms
 from proxy.translation.interpreter import InterpretedReader, Interpreter
 
 Whole = tuple[bytes, list[StreamEvent]]
@@ -21,7 +21,7 @@ class Leg:
     """To a target of the client's own format, whose answer passes as it is."""
 
     request: Request
-    """In the target's format, but without the target's own settings unless it was translated."""
+    """In the target's format, for whatever reads its answer. Its fields may lack the history."""
     body: bytes
     dropped: Collection[str]
 
@@ -60,7 +60,7 @@ class TaggedLeg(Leg):
 @dataclass(frozen=True, slots=True)
 class TranslatedLeg(Leg):
     heading: Heading
-    fit: Fitting
+    terms: Terms
     owner: str
 
     def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
@@ -83,7 +83,7 @@ class TranslatedLeg(Leg):
         return replace(failure, body=b"")
 
     def _interpreter(self) -> Interpreter:
-        return Interpreter(self.heading, self.request, self.fit, self.owner)
+        return Interpreter(self.heading, self.request, self.terms, self.owner)
 
 
 def _failed(events: list[StreamEvent]) -> bool:

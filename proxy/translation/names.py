@@ -48,8 +48,10 @@ class CallIds:
         self._length = quirks.minted_id_length
         self._taken = set(taken)
         self._salt = salt
+        self.asked: list[str] = []
 
     def fit(self, call_id: str) -> str:
+        self.asked.append(call_id)
         if call_id in self._taken or not self._fits(call_id):
             call_id = digest((self._salt, call_id, len(self._taken)), self._length)
         self._taken.add(call_id)

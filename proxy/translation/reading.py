@@ -1,14 +1,25 @@
 """What the readers of requests share."""
 
 from collections.abc import Collection, Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from proxy.dialects import json
 from proxy.dialects.base import Json, members, string
-from proxy.model.prompt import Call, Content, Media, Message, Part, Role, Tool, ToolChoice, ToolKind
+from proxy.model.prompt import (
+    Call,
+    Content,
+    Media,
+    Message,
+    Part,
+    Result,
+    Role,
+    Tool,
+    ToolChoice,
+    ToolKind,
+)
 from proxy.model.request import Request
 from proxy.model.text import printable, shorten
 from proxy.translation.editing import objects
@@ -17,43 +28,58 @@ from proxy.translation.unfit import UnfitError, quoted
 T = TypeVar("T")
 Body = TypeVar("Body", bound=Struct)
 
-_UNSET: tuple[object, ...] = (None, False, [])
+_UNSET: tuple[object, ...] = (False, [])
+_LONG_TEXT = 256
+_QUOTE = ord('"')
 
+NULL = Raw(b"null")
 CUSTOM_INPUT = "input"
 """The one argument of the function that stands for a custom tool."""
+
+
+class Piece(Generic[T]):
+    """The type of some JSON in a request."""
+
+    def __init__(self, shape: Any) -> None:
+        self._decode = msgspec.json.Decoder(shape).decode
+
+    def read(self, data: bytes | Raw, where: str = "") -> T:
+        try:
+            try:
+                return cast(T, self._decode(data))
+            except msgspec.ValidationError:
+                raise
+            except ValueError:
+                # Clients send these when they cut a string, and Anthropic refuses them.
+                return cast(T, self._decode(json.without_half_pairs(bytes(data))))
+        except ValueError as error:
+            what, _, inside = str(error).partition(" - at `$")
+            place = (where + inside.rstrip("`")).lstrip(".") or "the top"
+            raise UnfitError(f"{shorten(printable(what), 200)} at `{place}`") from None
 
 
 class Shape(Generic[Body]):
     """A format's request body: what is read from it, and what makes it untranslatable."""
 
     def __init__(self, body: type[Body], meaningful: Collection[str]) -> None:
-        self._body = body
-        self._decode = msgspec.json.Decoder(body).decode
+        self._body = Piece[Body](body)
         self._read = {"model", "stream", *body.__struct_fields__}
         self._meaningful = meaningful
 
     def parse(self, request: Request) -> tuple[Body, set[str]]:
         """The body, and the names of the fields that are dropped from it."""
-        unread = [name for name in request.fields if name not in self._read]
-        for name in unread:
-            if name in self._meaningful and json.field(request.fields, name) not in _UNSET:
-                raise UnfitError(f"`{name}` cannot be translated")
-        dropped = {name for name in unread if bytes(request.fields[name]) != b"null"}
-        dropped.difference_update(self._meaningful)
-        try:
-            return self._decode(request.body), dropped
-        except ValueError:
-            # The slower way also takes the valid JSON that msgspec's decoder refuses.
-            return converted(json.loads(request.body), self._body), dropped
+        dropped = set()
+        for name in request.fields:
+            if name not in self._read and (value := json.field(request.fields, name)) is not None:
+                if name not in self._meaningful:
+                    dropped.add(name)
+                elif value not in _UNSET:
+                    raise UnfitError(f"`{name}` cannot be translated")
+        return self._body.read(request.body), dropped
 
 
-def converted(value: object, shape: type[T], where: str = "") -> T:
-    try:
-        return msgspec.convert(value, shape)
-    except ValueError as error:
-        what, _, inside = str(error).partition(" - at `$")
-        place = (where + inside.rstrip("`")).lstrip(".") or "the top"
-        raise UnfitError(f"{shorten(printable(what), 200)} at `{place}`") from None
+def is_long_text(value: Raw) -> bool:
+    return len(value) > _LONG_TEXT and memoryview(value)[0] == _QUOTE
 
 
 class History:
@@ -87,7 +113,7 @@ class History:
         self._open[call.id] = call
         self.add("assistant", call)
 
-    def answer(self, call_id: str, result: list[Content], failed: bool = False) -> None:
+    def answer(self, call_id: str, result: Result, failed: bool = False) -> None:
         if (call := self._open.pop(call_id, None)) is None:
             raise UnfitError(f"the tool result for {quoted(call_id)} follows no such call")
         call.result, call.failed = result, failed

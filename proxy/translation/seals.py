@@ -11,8 +11,11 @@ from collections.abc import Iterable
 from proxy.dialects import json
 from proxy.dialects.base import Json, members
 
-MARK = "bkst1_"
-"""Is in every seal and every item id that the proxy makes up."""
+MARK = "BACKSTAY1_"
+"""Is in every seal and every item id that the proxy makes up.
+
+Every request is searched for it, and capitals, being rare, let the search take long strides.
+"""
 
 _OWNER_LENGTH = 12
 

@@ -73,6 +73,6 @@ async def test_an_agent_goes_on_at_another_vendor_and_comes_back(agent, sandbox,
     assert [type(seen.step) for seen in fallback.requests] == [Reply, Reply]
     there, back = fallback.requests[-1].body, primary.requests[-1].body
     assert b"touch first" in there and b'_primary_1"' not in there
-    assert b"touch third" in back and b"bkst1_" not in back
+    assert b"touch third" in back and b"BACKSTAY1_" not in back
     if agent.api != "chat" and api != "chat":  # opencode sends back no opaque field.
         assert b'ed_fallback_1"' in there

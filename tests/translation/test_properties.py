@@ -30,8 +30,9 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-9, 9) | st.text
 VALUES = st.recursive(
     SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=4
 )
+RESULTS = TEXT | TEXT.map(lambda text: text * 300)
 CALLS = st.lists(
-    st.tuples(st.text(min_size=1, max_size=70), st.dictionaries(TEXT, VALUES, max_size=2), TEXT),
+    st.tuples(st.text(min_size=1, max_size=70), st.dictionaries(TEXT, VALUES, max_size=2), RESULTS),
     max_size=3,
     unique_by=lambda call: call[0],
 )
@@ -108,7 +109,9 @@ def places(value):
         yield from places(value[key])
 
 
-@pytest.mark.parametrize("junk", [None, 7, "", "bkst1_x", [], [7], [{}], {}, {"type": []}, True])
+@pytest.mark.parametrize(
+    "junk", [None, 7, "", "BACKSTAY1_x", [], [7], [{}], {}, {"type": []}, True]
+)
 def test_junk_at_any_place_is_translated_or_refused_with_a_reason(api, junk):
     turns = [("Hm", [("c", {"city": "Oslo"}, "Rain")], "More")]
     body = api.body(*history(api, turns), tools=[tool(api)], tool_choice={"type": "auto"})

@@ -269,7 +269,7 @@ async def test_a_callers_key_is_never_forwarded_to_another_formats_vendor(start,
     assert (await proxy.ask(CHAT))["target"] == "a"
 
 
-async def test_half_a_surrogate_pair_crosses(only, sent, pair):
+async def test_half_a_surrogate_pair_is_replaced(only, sent, pair):
     client, target = pair
     body, _ = await sent(await only(target), client, "cut \ud83d")
-    assert "cut \\ud83d" in ascii(body)
+    assert "cut ?" in str(body)

@@ -42,7 +42,7 @@ async def test_reasoning_reaches_nobody_else(start, a, b, pair, same):
     said = await proxy.ask(client, *await after_a_call(proxy, client))
     [seen] = b.requests
     assert (said.text, said["dropped"]) == (FROM_B, "reasoning")
-    assert not any(text in seen.body.decode() for text in ("It may rain.", "bkst1_"))
+    assert not any(text in seen.body.decode() for text in ("It may rain.", "BACKSTAY1_"))
     assert all(text in seen.body.decode() for text in ("I will look.", "Oslo", "Rain"))
 
 

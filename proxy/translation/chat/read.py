@@ -2,14 +2,14 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from proxy.dialects.base import Json, members, string
 from proxy.model.prompt import Call, Content, Media, Output, Prompt, Thought, Tool
 from proxy.model.request import Request
 from proxy.translation import reading
 from proxy.translation.fitting import REASONING
-from proxy.translation.reading import History, OpenAiKnobs, Shape
+from proxy.translation.reading import NULL, History, OpenAiKnobs, Piece, Shape
 from proxy.translation.unfit import UnfitError, untranslatable
 
 
@@ -47,7 +47,7 @@ class _Call(Struct):
 
 class _Message(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[_Part] | None = None
+    content: Raw = NULL
     refusal: str | None = None
     name: str | None = None
     tool_calls: list[_Call] | None = None
@@ -91,6 +91,7 @@ class _Body(OpenAiKnobs):
     n: int | None = None
 
 
+_CONTENT = Piece[str | list[_Part] | None](str | list[_Part] | None)
 _SHAPE = Shape(_Body, ("audio", "logprobs", "functions", "function_call", "web_search_options"))
 
 
@@ -120,7 +121,10 @@ def read(request: Request) -> Prompt:
 
 
 def _message(message: _Message, at: int, history: History, dropped: set[str]) -> None:
-    content = message.content
+    if message.role == "tool" and reading.is_long_text(message.content):
+        history.answer(message.tool_call_id, message.content)
+        return
+    content = _CONTENT.read(message.content, f"messages[{at}].content")
     if isinstance(content, list):
         said = [_content(part, at, index) for index, part in enumerate(content)]
     else:

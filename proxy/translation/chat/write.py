@@ -1,5 +1,7 @@
 """The neutral prompt to a chat body."""
 
+from msgspec import Raw
+
 from proxy.dialects.base import Json, count
 from proxy.model.prompt import Call, Content, Media, Message, Thought, Tool
 from proxy.translation.chat.state import REASONING_FIELDS, fill_in
@@ -123,9 +125,11 @@ class _Messages:
         return {"type": "file", "file": file}
 
 
-def _result(call: Call, attached: list[Content]) -> str:
+def _result(call: Call, attached: list[Content]) -> str | Raw:
     """A tool message holds only text, so the rest is added to `attached`."""
-    result = flagged_result(call)
+    if isinstance(call.result, Raw):
+        return call.result
+    result = flagged_result(call, call.result)
     if (text := text_only(result)) is not None:
         return text
     attached += [part for part in result if isinstance(part, Media)]

@@ -2,14 +2,14 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Output, Prompt, Role, Thought, Tool
 from proxy.model.request import Request
 from proxy.translation import reading
-from proxy.translation.reading import History, Shape
+from proxy.translation.reading import NULL, History, Piece, Shape
 from proxy.translation.unfit import UnfitError, untranslatable
 
 _HOSTED_TOOLS = ("web_search_", "web_fetch_", "code_execution_", "tool_search_tool_", "advisor_")
@@ -24,7 +24,7 @@ class _Source(Struct):
     media_type: str = ""
     data: str = ""
     url: str = ""
-    content: "str | list[_Block]" = ""
+    content: Raw = NULL
 
 
 class _Block(Struct):
@@ -34,7 +34,7 @@ class _Block(Struct):
     name: str | None = None
     input: Json | None = None
     tool_use_id: str = ""
-    content: "str | list[_Block] | _Block | None" = None
+    content: Raw = NULL
     is_error: bool | None = None
     status: str | None = None
     thinking: str = ""
@@ -43,6 +43,7 @@ class _Block(Struct):
     title: str | None = None
     tool_name: str = ""
     citations: Any = None
+    cache_control: Any = None
 
 
 class _Effort(Struct):
@@ -62,6 +63,7 @@ class _Tool(Struct):
     description: str | None = None
     input_schema: Json | None = None
     strict: bool | None = None
+    cache_control: Any = None
 
 
 class _Choice(Struct):
@@ -90,18 +92,19 @@ class _Body(Struct):
     top_p: float | None = None
 
 
+_CONTENT = Piece[str | list[_Block] | None](str | list[_Block] | None)
 _SHAPE = Shape(_Body, ("container", "thread", "mcp_servers", "prefill", "resumption", "compaction"))
 
 
 def read(request: Request) -> Prompt:
     body, dropped = _SHAPE.parse(request)
-    if b'"cache_control"' in request.body:
+    blocks = body.system if isinstance(body.system, list) else []
+    if any(each.cache_control for each in blocks):
         dropped.add("cache_control")
     history = History()
-    system = _contents(body.system, "system")
-    history.say(
-        "system", [s for s in system if not (isinstance(s, str) and s.startswith(_BILLING))]
-    )
+    for part in _contents(body.system, "system"):
+        if not (isinstance(part, str) and part.startswith(_BILLING)):
+            history.say("system", [part])
     config = body.output_config or _Effort()
     effort = config.effort or _effort(body.thinking)
     for at, message in enumerate(body.messages):
@@ -143,11 +146,17 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
         kind = block.type
         if block.citations:
             dropped.add("citations")
+        if block.cache_control:
+            dropped.add("cache_control")
         if kind == "text" and block.text:
             history.add(role, block.text)
         elif kind == "tool_result":
-            result = _contents(block.content, f"messages[{at}].content[{index}].content")
-            history.answer(block.tool_use_id, result, block.is_error or block.status == "failed")
+            failed = block.is_error or block.status == "failed"
+            if reading.is_long_text(block.content) and not failed:
+                history.answer(block.tool_use_id, block.content)
+            else:
+                result = _inner(block.content, f"messages[{at}].content[{index}].content")
+                history.answer(block.tool_use_id, result, failed)
         elif kind == "tool_use" and role == "assistant" and block.id and block.name:
             history.call(Call(block.id, block.name, json.dumps(block.input or {}).decode()))
         elif kind in ("thinking", "redacted_thinking") and role == "assistant":
@@ -158,11 +167,13 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
             history.say(role, _content(block, f"messages[{at}].content[{index}]"))
 
 
-def _contents(content: str | list[_Block] | _Block | None, where: str) -> list[Content]:
-    if isinstance(content, _Block):
-        raise UnfitError(f"Expected `str | array`, got `object` at `{where}`")
+def _inner(content: Raw, where: str) -> list[Content]:
+    return _contents(_CONTENT.read(content, where), where)
+
+
+def _contents(content: str | list[_Block] | None, where: str) -> list[Content]:
     if not isinstance(content, list):
-        return [content or ""]
+        return [content] if content else []
     return [part for at, block in enumerate(content) for part in _content(block, f"{where}[{at}]")]
 
 
@@ -174,10 +185,12 @@ def _content(block: _Block, where: str) -> list[Content]:
         case "tool_reference":
             return [f"The tool {block.tool_name} can now be called."]
         case "search_result":
-            return [f"{block.title} ({source})", *_contents(block.content, f"{where}.content")]
+            return [f"{block.title} ({source})", *_inner(block.content, f"{where}.content")]
         case "image" | "document" if isinstance(source, _Source):
-            if source.type in ("text", "content"):
-                return _contents(source.data or source.content, f"{where}.source.content")
+            if source.type == "text":
+                return [source.data]
+            if source.type == "content":
+                return _inner(source.content, f"{where}.source.content")
             if source.type not in ("base64", "url"):
                 raise untranslatable("source", source.type, where)
             url = source.url or f"data:{source.media_type};base64,{source.data}"
@@ -188,6 +201,8 @@ def _content(block: _Block, where: str) -> list[Content]:
 def _tools(offered: list[_Tool], dropped: set[str]) -> list[Tool]:
     tools = []
     for at, tool in enumerate(offered):
+        if tool.cache_control:
+            dropped.add("cache_control")
         if tool.type in (None, "custom") and tool.name:
             tools.append(Tool(tool.name, tool.description, tool.input_schema, tool.strict))
         elif tool.type and tool.type.startswith(_HOSTED_TOOLS):

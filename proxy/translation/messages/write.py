@@ -2,6 +2,8 @@
 
 import base64
 
+from msgspec import Raw
+
 from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Message, Output, Thought, Tool
@@ -87,7 +89,8 @@ def _assistant(fit: Fitting, message: Message) -> tuple[list[Json], list[Json]]:
                 arguments = {"invalid_json": part.arguments}
             said.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
             results.append({"type": "tool_result", "tool_use_id": call_id})
-            if content := _blocks(fit, part.result or []):
+            result = part.result
+            if content := result if isinstance(result, Raw) else _blocks(fit, result):
                 results[-1]["content"] = content
         elif isinstance(part, Thought):
             if (block := fit.state(part)) and block.get("type") in THINKING:

@@ -3,14 +3,25 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from proxy.dialects import json
 from proxy.dialects.base import Json
-from proxy.model.prompt import Call, Content, Media, Output, Prompt, Role, Thought, Tool, ToolKind
+from proxy.model.prompt import (
+    Call,
+    Content,
+    Media,
+    Output,
+    Prompt,
+    Result,
+    Role,
+    Thought,
+    Tool,
+    ToolKind,
+)
 from proxy.model.request import Request
 from proxy.translation import reading
-from proxy.translation.reading import History, OpenAiKnobs, Shape
+from proxy.translation.reading import NULL, History, OpenAiKnobs, Piece, Shape
 from proxy.translation.responses.state import STORED_FIELDS
 from proxy.translation.unfit import UnfitError, untranslatable
 
@@ -62,11 +73,11 @@ class _Item(Struct):
     namespace: str | None = None
     arguments: Any = None
     input: str = ""
-    output: str | list[_Part] | Json | None = None
+    output: Raw = NULL
     summary: list[_Part] | None = None
     encrypted_content: str | None = None
     execution: str | None = None
-    tools: list[Json] | None = None
+    tools: Raw = NULL
 
 
 class _Format(Output, frozen=True, kw_only=True):
@@ -95,6 +106,8 @@ class _Body(OpenAiKnobs):
     include: list[str] | None = None
 
 
+_OUTPUT = Piece[str | list[_Part]](str | list[_Part])
+_TOOLS = Piece[list[_Tool]](list[_Tool])
 _SHAPE = Shape(_Body, (*STORED_FIELDS, "background", "top_logprobs"))
 
 
@@ -150,7 +163,7 @@ class _Reader:
                 arguments = reading.custom_arguments(item.input)
                 history.call(Call(call_id, item.name, arguments, item.namespace))
             case "function_call_output" | "custom_tool_call_output":
-                history.answer(call_id, _contents(item.output, at, "output"))
+                history.answer(call_id, _result(item.output, at))
             case "reasoning":
                 text = "".join(part.text or "" for part in item.summary or ())
                 history.add("assistant", Thought(text, item.encrypted_content or ""))
@@ -169,7 +182,7 @@ class _Reader:
 
     def _load(self, item: _Item, at: int) -> list[Tool]:
         known, where = len(self.tools), f"input[{at}].tools"
-        self.offer(reading.converted(item.tools or [], list[_Tool], where), where)
+        self.offer(_TOOLS.read(item.tools, where), where)
         return self.tools[known:]
 
     def _flattened(self, tools: list[_Tool], where: str, namespace: str | None) -> Iterator[Tool]:
@@ -188,10 +201,16 @@ class _Reader:
                 raise untranslatable("tool", tool.type, f"{where}[{at}]")
 
 
-def _contents(content: str | list[_Part] | Json | None, at: int, field: str) -> list[Content]:
+def _result(output: Raw, at: int) -> Result:
+    if reading.is_long_text(output):
+        return output
+    return _contents(_OUTPUT.read(output, f"input[{at}].output"), at, "output")
+
+
+def _contents(content: str | list[_Part] | None, at: int, field: str) -> list[Content]:
     if isinstance(content, str):
         return [content]
-    if not isinstance(content, list):
+    if content is None:
         raise UnfitError(f"Expected `str | array` at `input[{at}].{field}`")
     said: list[Content] = []
     for part in content:

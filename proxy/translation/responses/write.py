@@ -1,5 +1,7 @@
 """The neutral prompt to a responses body."""
 
+from msgspec import Raw
+
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Message, Thought, Tool
 from proxy.translation.fitting import Fitting, flagged_result, text_only
@@ -53,13 +55,18 @@ def _items(fit: Fitting, message: Message) -> list[Json]:
             call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
             call = {"call_id": call_id, "name": name, "arguments": part.arguments}
             said.append({"type": "function_call", **call})
-            output = _content(fit, flagged_result(part))
+            output = _output(fit, part)
             results.append({"type": "function_call_output", "call_id": call_id, "output": output})
         elif isinstance(part, Thought) and (item := fit.state(part)):
             said.append({**item, "type": "reasoning"})
     while said and said[-1]["type"] == "reasoning":  # It is refused with nothing after it.
         said.pop()
     return said + results
+
+
+def _output(fit: Fitting, call: Call) -> Raw | str | list[Json]:
+    result = call.result
+    return result if isinstance(result, Raw) else _content(fit, flagged_result(call, result))
 
 
 def _content(fit: Fitting, content: list[Content]) -> str | list[Json]:
