@@ -116,7 +116,7 @@ def nests_deeper(data: bytes, limit: int) -> bool:
 
 def member_nests_deeper(value: Raw, limit: int) -> bool:
     """The same, but a long array is taken item by item: few items have enough brackets to scan."""
-    if len(value) > _LONG and memoryview(value)[:1] == b"[":
+    if len(value) > _LONG and memoryview(value)[0] == ord("["):
         long = (item for item in split_array(value) if len(item) >= 2 * limit)
         return any(nests_deeper(bytes(item), limit - 1) for item in long)
     return nests_deeper(bytes(value), limit)

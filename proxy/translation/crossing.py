@@ -78,7 +78,7 @@ class Crossing:
         self._mended.add(target.name)
         before = self.leg(target)
         self._legs[target.name] = self._build(target, with_state=False)
-        return self.leg(target).body != before.body
+        return self.leg(target).request.body != before.request.body
 
     def dropped(self, target: Target) -> str:
         """As a header's value. Some of the names are the client's own."""
@@ -136,14 +136,16 @@ class Crossing:
             request = _edited(request, lambda body: self._format.stateless(body, quirks))
         dropped: Collection[str] = () if request is self._request else (REASONING,)
 
-        tag = None if at_home or self._api is not Api.RESPONSES else stored.tag_of(target.provider)
-        if tag and (previous := stored.previous_id(request)):
+        if self._api is not Api.RESPONSES:
+            return Leg(requests.for_target(request, target), dropped)
+        tag = stored.tag_of(target.provider)
+        if (previous := stored.previous_id(request)).endswith(tag):
             plain = {stored.PREVIOUS: previous.removesuffix(tag)}
             request = _with_body(request, json.loads(request.body) | plain)
-        body = requests.body_for(request, target)
-        if tag and request.endpoint is RESPONSES and stored.is_stored(request):
-            return TaggedLeg(request, body, dropped, tag)
-        return Leg(request, body, dropped)
+        request = requests.for_target(request, target)
+        if not at_home and request.endpoint is RESPONSES and stored.is_stored(request):
+            return TaggedLeg(request, dropped, tag)
+        return Leg(request, dropped)
 
     def _translated(self, target: Target, *, with_state: bool) -> Leg:
         request, turn = self._request, self._turn
@@ -157,7 +159,7 @@ class Crossing:
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
         heading = Heading(request, turn.id, int(turn.started_at), model)
-        return TranslatedLeg(sent, sent.body, fit.dropped, heading, fit.terms(), owner)
+        return TranslatedLeg(sent, fit.dropped, heading, fit.terms(), owner)
 
     def _prompt(self) -> Prompt:
         try:

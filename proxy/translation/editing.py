@@ -3,12 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from proxy.dialects import json
-from proxy.dialects.base import Json, members
+from proxy.dialects.base import Json, members, objects
 from proxy.model.request import Request
-
-
-def objects(value: object) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def remove(holder: Json, key: str, unwanted: Callable[[Json], bool]) -> bool:

@@ -83,10 +83,6 @@ class InterpretedReader(StreamReader):
         super().__init__(sent, event_limit=event_limit, trust_end_marker=trust_end_marker)
         self._interpreter = interpreter
 
-    @property
-    def pending(self) -> int:
-        return self._framer.pending + self._interpreter.kept // _MEMORY_STEP * _MEMORY_STEP
-
     def feed(self, chunk: bytes) -> list[Frame]:
         said: list[Frame] = []
         try:
@@ -94,6 +90,8 @@ class InterpretedReader(StreamReader):
         except MalformedError as error:
             self.finished = False
             self._stop(error, said)
+        # In steps, so that the budget for memory is not asked at every event.
+        self.pending = self._framer.pending + self._interpreter.kept // _MEMORY_STEP * _MEMORY_STEP
         if self.over and self.finished:
             self._interpreter.end(said)
         return said

@@ -21,8 +21,7 @@ class Leg:
     """To a target of the client's own format, whose answer passes as it is."""
 
     request: Request
-    """In the target's format, for whatever reads its answer. Its fields may lack the history."""
-    body: bytes
+    """As it is sent. If it was translated, only its body has the history, and not its fields."""
     dropped: Collection[str]
 
     def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:

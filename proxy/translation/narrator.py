@@ -126,6 +126,8 @@ class Narrator:
     def _begin(self, passage: Passage) -> None:
         if passage.index >= 0:
             return
+        if self.passages and not self.passages[-1].closed:
+            raise MalformedError("the answer went on after a tool call that was cut off")
         self._open()
         passage.index = len(self.passages)
         self.passages.append(passage)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from proxy.dialects import json
-from proxy.dialects.base import Json, members, string
+from proxy.dialects.base import Json, members, objects, string
 from proxy.model.prompt import (
     Call,
     Content,
@@ -22,7 +22,6 @@ from proxy.model.prompt import (
 )
 from proxy.model.request import Request
 from proxy.model.text import printable, shorten
-from proxy.translation.editing import objects
 from proxy.translation.unfit import UnfitError, quoted
 
 T = TypeVar("T")

@@ -4,6 +4,8 @@ The proxy remembers none of them. An id belongs to the route's first provider of
 unless it ends in the tag of another.
 """
 
+from functools import cache
+
 from proxy.dialects import json, sse
 from proxy.dialects.base import Json, members, string
 from proxy.dialects.replies import StreamReader
@@ -14,6 +16,7 @@ from proxy.translation import seals
 PREVIOUS = "previous_response_id"
 
 
+@cache
 def tag_of(provider: str) -> str:
     return f"_{seals.owner(provider)}"
 

@@ -114,6 +114,14 @@ async def test_calls_that_are_mixed_or_have_no_arguments_come_out_whole(only, a,
     ]
 
 
+async def test_calls_that_each_come_with_a_finish_of_their_own_all_arrive(only, a, client):
+    proxy = await only(CHAT)
+    finish = chunk(finish="tool_calls")
+    a.script(Raw([piece(0, "{}", "c0"), finish, piece(0, "{}", "c1"), finish, DONE]))
+    said = await proxy.ask(client)
+    assert ([call[0] for call in said.calls], said.stop) == (["c0", "c1"], CALLED[client.name])
+
+
 async def test_a_messages_client_gets_ids_that_its_own_vendor_takes(only, a):
     proxy = await only(CHAT)
     a.script(

@@ -47,7 +47,7 @@ def crossing_for(api, body):
 def translated(body, source, target):
     crossing = crossing_for(source, body)
     assert crossing.takes(TARGETS[target.name]), crossing.no_target()
-    return json.loads(crossing.leg(TARGETS[target.name]).body)
+    return json.loads(crossing.leg(TARGETS[target.name]).request.body)
 
 
 def history(api, turns):
@@ -129,7 +129,7 @@ def test_junk_at_any_place_is_translated_or_refused_with_a_reason(api, junk):
             for name, target in TARGETS.items():
                 if crossing.takes(target):
                     crossing.mend(target, refusal)
-                    assert json.loads(crossing.leg(target).body)["model"] == "m"
+                    assert json.loads(crossing.leg(target).request.body)["model"] == "m"
                 else:
                     assert f"Skipped '{name}': " in crossing.no_target().message
             holder[key] = sound

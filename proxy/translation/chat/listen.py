@@ -1,11 +1,10 @@
 """What a chat answer holds beyond its neutral events."""
 
-from proxy.dialects.base import Json, count, members, string
+from proxy.dialects.base import Json, count, members, objects, string
 from proxy.dialects.history import text_of
 from proxy.model.stream import Finish, PartDelta, PartKind, PartStart, StreamEvent
 from proxy.translation.answer import Ending, Heard, State, Stop
 from proxy.translation.chat.state import REASONING_FIELDS
-from proxy.translation.editing import objects
 
 _STOPS = {"length": Stop.LIMIT, "model_length": Stop.LIMIT, "content_filter": Stop.FILTER}
 _IDENTITY = ("type", "index")

@@ -3,9 +3,9 @@
 from functools import partial
 
 from proxy.config.quirks import Quirks
-from proxy.dialects.base import Json, string
+from proxy.dialects.base import Json, objects, string
 from proxy.translation import editing
-from proxy.translation.editing import objects, remove
+from proxy.translation.editing import remove
 from proxy.translation.names import CallIds
 from proxy.translation.seals import is_marked
 

@@ -2,10 +2,9 @@
 
 from msgspec import Raw
 
-from proxy.dialects.base import Json, count
+from proxy.dialects.base import Json, count, objects
 from proxy.model.prompt import Call, Content, Media, Message, Thought, Tool
 from proxy.translation.chat.state import REASONING_FIELDS, fill_in
-from proxy.translation.editing import objects
 from proxy.translation.fitting import Fitting, flagged_result, reminder, text_only
 from proxy.translation.reading import given
 from proxy.translation.unfit import UnfitError

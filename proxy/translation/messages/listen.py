@@ -1,9 +1,8 @@
 """What a messages answer holds beyond its neutral events."""
 
-from proxy.dialects.base import Json, count, members, string
+from proxy.dialects.base import Json, count, members, objects, string
 from proxy.model.stream import Finish, PartEnd, StreamEvent
 from proxy.translation.answer import Ending, Heard, State, Stop
-from proxy.translation.editing import objects
 from proxy.translation.messages.state import THINKING
 
 _STOPS = {

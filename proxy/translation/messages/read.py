@@ -118,7 +118,7 @@ def read(request: Request) -> Prompt:
     tools = _tools(body.tools or [], dropped)
     choice = body.tool_choice or _Choice()
     output = config.format or body.output_format
-    thinks = body.thinking and body.thinking.type != "disabled"
+    thinking = body.thinking or _Thinking("disabled")
     return Prompt(
         system=history.system,
         messages=messages,
@@ -131,7 +131,7 @@ def read(request: Request) -> Prompt:
         limit=body.max_tokens,
         stops=[stop for stop in body.stop_sequences or () if stop],
         effort=effort,
-        show_reasoning=bool(thinks and body.thinking and body.thinking.display != "omitted"),
+        show_reasoning=thinking.type != "disabled" and thinking.display != "omitted",
         knobs=reading.given({"temperature": body.temperature, "top_p": body.top_p}),
         dropped=frozenset(dropped),
     )

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from proxy.config.quirks import Quirks
-from proxy.dialects.base import Json, members, string
+from proxy.dialects.base import Json, members, objects, string
 from proxy.translation import editing
-from proxy.translation.editing import objects, remove
+from proxy.translation.editing import remove
 from proxy.translation.seals import is_marked
 
 THINKING = ("thinking", "redacted_thinking")

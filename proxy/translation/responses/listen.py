@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from proxy.dialects.base import Json, count, members, string
+from proxy.dialects.base import Json, count, members, objects, string
 from proxy.model.stream import Finish, PartDelta, PartEnd, PartKind, StreamEvent
 from proxy.translation.answer import Ending, Heard, State, Stop
-from proxy.translation.editing import objects
 
 
 class ResponsesListener:

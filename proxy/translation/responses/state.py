@@ -2,10 +2,10 @@
 
 from proxy.config.quirks import Quirks
 from proxy.dialects import json
-from proxy.dialects.base import Json
+from proxy.dialects.base import Json, objects
 from proxy.model.request import Request
 from proxy.translation import editing
-from proxy.translation.editing import objects, remove
+from proxy.translation.editing import remove
 from proxy.translation.seals import is_marked
 
 STORED_FIELDS = ("previous_response_id", "conversation", "prompt")
