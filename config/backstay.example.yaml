@@ -20,7 +20,7 @@ providers:
     trust_end_marker: false           # true: for a server that sends no finish reason
 
 # The first route that matches the client's model takes the request. Its first target is the
-# primary. A target that does not speak the request's format is skipped.
+# primary. A request is translated for a target that does not speak its format.
 routes:
   - name: coding
     model: "claude-*"

@@ -53,17 +53,18 @@ def per_history(client: Api, provider: Api, *, target: float) -> Scenario:
 
 async def _cpu_of_streams(rig: Rig, client: Api, provider: Api, words: int) -> float:
     """The provider sends a word only when the client has the last, so no two share a read."""
-    *chunks, closing = payloads.streamed_answer(provider, words)
+    chunks = payloads.streamed_answer(provider, words)
     opening = asyncio.Lock()
 
     async def worker(number: int) -> None:
         gates = [asyncio.Event() for _ in chunks]
         async with opening:  # One at a time, so that each request gets its own gates.
-            rig.provider.script(Raw([*chain(*zip(chunks, gates, strict=True)), closing]))
+            rig.provider.script(Raw(list(chain(*zip(chunks, gates, strict=True)))))
             request = payloads.request(client, f"agent-{number}", model=_model(provider))
             response = await rig.send(request)
         async with response:
-            for word, gate in enumerate(gates):
+            gates[-1].set()
+            for word, gate in enumerate(gates[:-1]):
                 await response.content.readuntil(b' w%d"' % word)
                 gate.set()
             _verify_end(rig, await response.content.read())
