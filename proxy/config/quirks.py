@@ -39,6 +39,8 @@ class Quirks:
     """Whether a system message may come after the conversation has begun."""
     after_results: str | None = None
     """What the assistant must say between tool results and a user's message."""
+    named_results: bool = False
+    """Whether a result must repeat its tool's name."""
     reasoning_filler: str | None = None
     """Stands in for the reasoning that it demands with another model's tool calls."""
     signature_filler: str | None = None
@@ -100,6 +102,7 @@ GEMINI = replace(
     COMPATIBLE,
     largest_limit=65536,
     efforts=("low", "medium", "high"),
+    named_results=True,
     signature_filler="skip_thought_signature_validator",
     refuses=_OPENAI_HINTS | {"parallel_tool_calls"},
 )

@@ -23,8 +23,8 @@ def example(agent, primary, fallback, api):
     [route] = config["routes"]
     route["model"] = "*"
     first, second = (target["provider"] for target in route["targets"])
-    if api not in config["providers"][second].get("api", ["messages"])[:1]:
-        config["providers"][second] = {"preset": "openai", "api": [api]}
+    if api != config["providers"][second].get("api", ["messages"])[0]:
+        config["providers"][second] = {"preset": "openai", "api": api}  # The example has the other.
     for name, simulator in ((first, primary), (second, fallback)):
         config["providers"][name] |= {"base_url": simulator.url, "api_key": "dummy"}
     return config | {"retry": {"attempts": 1}}

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.dialogue import assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
+from tests.support.process import backstay
 
 
 def turn(api, call_id="call12345"):
@@ -56,6 +57,11 @@ async def test_a_vendor_refuses(a, vendor, api, turns, fields, words):
     a.vendor = vendor
     status, text = await post(a, api, *turns, **fields)
     assert (status, words in text) == (400, True), text
+
+
+async def test_the_command_names_the_vendors_that_it_knows(tmp_path):
+    result = await backstay("simulate", "--strict", "acme", folder=tmp_path)
+    assert (result.code, "mistral" in result.err) == (2, True)
 
 
 async def test_a_sound_tool_turn_is_answered(a, api):

@@ -40,7 +40,7 @@ def client(request):
 async def test_text_reasoning_parallel_calls_and_usage_arrive(only, a, api, target, stream):
     proxy = await only(target)
     a.script(Reply(FULL))
-    said = await proxy.ask(api, stream=stream, tools=[strict_tool(api)])
+    said = await proxy.ask(api, stream=stream, tools=[tool(api)])
 
     assert a.requests[0].path == target.path
     assert (said.text, reasoning(api, said)) == (FULL.text, FULL.reasoning)
@@ -48,15 +48,6 @@ async def test_text_reasoning_parallel_calls_and_usage_arrive(only, a, api, targ
     assert len({call[0] for call in said.calls}) == 2
     assert (said.stop, tokens(api, said)) == (CALLED[api.name], (10, 11))
     assert (await proxy.turn())["usage"]["output"] == 11
-
-
-def strict_tool(api):
-    """OpenAI's stream helper for chat takes no other kind."""
-    if api is not CHAT:
-        return tool(api)
-    described = tool(api)
-    schema = described["function"]["parameters"] | {"additionalProperties": False}
-    return described | {"function": described["function"] | {"strict": True, "parameters": schema}}
 
 
 async def test_a_fallback_in_another_format_rescues_unseen(start, a, pair):

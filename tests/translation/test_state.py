@@ -52,6 +52,7 @@ async def test_geminis_signature_returns_on_its_own_call(only, a, stream):
     await proxy.ask(MESSAGES, *await after_a_call(proxy, MESSAGES, stream=stream))
     extras = [call.get("extra_content") for call in a.requests[1].json["messages"][1]["tool_calls"]]
     assert extras == [{"google": {"thought_signature": "signed_A_1"}}, None]
+    assert [result["name"] for result in a.requests[1].json["messages"][2:]] == ["weather", "time"]
 
 
 async def test_reasoning_details_that_came_in_pieces_return_whole(start, a):
@@ -183,7 +184,7 @@ async def test_ten_turns_that_change_vendor_every_time_complete(start, api, stre
         history = [user("Go")]
         for turn in range(10):
             model = routes[turn % len(routes)]["model"]
-            offer = {} if api is CHAT else {"tools": [tool(api)]}
+            offer = {"tools": [tool(api)]}
             history = await after_a_call(proxy, api, *history, stream=stream, model=model, **offer)
             history.append(user("Go on"))
 
@@ -193,4 +194,5 @@ async def test_ten_turns_that_change_vendor_every_time_complete(start, api, stre
 
 def params(api, vendor, spoken):
     """A request in the target's own format is its client's to get right."""
-    return {"stream_options": None} if api is CHAT and vendor == "mistral" else {}
+    needs = {"mistral": {"stream_options": None}, "openai": {"reasoning_effort": "none"}}
+    return needs.get(vendor, {}) if api.name == spoken == "chat" else {}

@@ -94,6 +94,8 @@ class _Messages:
                 calls.append({"id": call_id, "type": "function", "function": function})
                 text = _result(part, attached)
                 results.append({"role": "tool", "tool_call_id": call_id, "content": text})
+                if fit.quirks.named_results:
+                    results[-1]["name"] = name
             elif isinstance(part, Thought):
                 thoughts.append(part)
 
