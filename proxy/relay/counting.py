@@ -24,6 +24,6 @@ def is_uncounted(exchange: Exchange, crossing: Crossing, error: ProxyError) -> b
     return error.status in _NO_SUCH_ENDPOINT or (translates and nobody_can)
 
 
-def answer_with_estimate(exchange: Exchange) -> None:
+async def answer_with_estimate(exchange: Exchange) -> None:
     exchange.writer.note("estimated", "true")
-    exchange.writer.answer(200, estimate.answer(exchange.request), [])
+    await exchange.writer.answer(200, estimate.answer(exchange.request), [])

@@ -46,7 +46,7 @@ class Relay:
             except ProxyError as error:
                 if not counting.is_uncounted(exchange, crossing, error):
                     raise
-        return counting.answer_with_estimate(exchange)
+        return await counting.answer_with_estimate(exchange)
 
     async def _relay(self, exchange: Exchange, crossing: Crossing, pinned_to: str | None) -> None:
         request = exchange.request
