@@ -24,12 +24,15 @@ providers:
 routes:
   - name: coding
     model: "claude-*"
+    delivery: live                    # whole: hold each answer until it is complete
+    hedge_after: null                 # a duration: start the next target beside a silent one
     targets:
       - provider: anthropic           # no model: the one that the client asked for
       - provider: local
         model: qwen3-coder
         max_output_tokens: 16000      # a cap on what the client asks for
         params: {top_k: null}         # body fields to set; null removes one
+        continuation: none            # prefill or prompt: finish a text that broke elsewhere
         timeouts: {first_token: 5m}
 
   - name: general
@@ -57,6 +60,10 @@ timeouts:
   response: 10m       # for the last target left, in place of first_token and unstreamed
   drain_delay: 0s     # after SIGTERM: still accept requests for this long,
   drain: 30s          # then give them this long to finish
+
+breaker:              # `breaker: null` turns it off
+  failures: 5         # after this many failed requests in a row, a target is passed over
+  cooldown: 15s       # until a trial request
 
 heartbeat: 10s        # keeps a silent stream alive
 

@@ -14,7 +14,8 @@ from proxy.config import Config
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
 from proxy.model.clock import Clock
-from proxy.relay.ladder import Relay
+from proxy.relay.health import Health
+from proxy.relay.services import Services
 from proxy.server import handlers, paths, process
 from proxy.server.access import Access
 from proxy.server.admin import admin_routes
@@ -31,7 +32,6 @@ from proxy.store import Store, build_store
 from proxy.telemetry.events import Bus
 from proxy.telemetry.logs import log_event
 from proxy.telemetry.metrics import Metrics
-from proxy.telemetry.targets import TargetReports
 from proxy.upstream.provider import Upstreams
 
 _SWEEP_SECONDS = 10.0
@@ -47,8 +47,8 @@ _HANDLER_ARGS = {
 def create_app(config: Config, *, clock: Clock = time.time) -> web.Application:
     """The proxy as an aiohttp application. `clock` gives the time that windows and pins go by."""
     bus, flights, access = Bus(), Flights(), Access(config)
-    metrics, reports, feed = Metrics(config), TargetReports(config, clock), Feed(bus, clock)
-    bus.subscribe(flights.on_event, metrics.on_event, reports.on_event, log_event, feed.on_event)
+    metrics, health, feed = Metrics(config), Health(config, bus, clock), Feed(bus, clock)
+    bus.subscribe(flights.on_event, metrics.on_event, log_event, feed.on_event)
     store = build_store(config, bus, clock, flights.any_of)
     upstreams = Upstreams(config)
     hooks = Hooks(config, feed)
@@ -59,15 +59,15 @@ def create_app(config: Config, *, clock: Clock = time.time) -> web.Application:
     if config.approvals:
         judge = Judge(config.approvals, desk, hooks, store, clock)
         app.middlewares.append(approval_middleware(judge, config.limits.body))
-    relay = Relay(config, upstreams, store, bus, clock)
-    app.add_routes(handlers.model_routes(relay, Catalogue(config, access, upstreams, clock)))
+    services = Services(config, upstreams, store, health, bus, clock)
+    app.add_routes(handlers.model_routes(services, Catalogue(config, access, upstreams, clock)))
 
     admin = _application(config, flights) if config.admin.listen else app
-    overview = OverviewApi(store, flights, desk, reports, feed)
+    overview = OverviewApi(store, flights, desk, health, feed)
     apis = (SessionsApi(config, store, flights, desk), ApprovalsApi(desk, store), overview)
     operations = [operation for api in apis for operation in api.operations()]
     admin.add_routes(admin_routes(config, access, operations))
-    admin.add_routes(handlers.metrics_routes(config, metrics, store, flights, desk, access))
+    admin.add_routes(handlers.metrics_routes(services, metrics, flights, desk, access))
 
     async def resources(_: web.Application) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:

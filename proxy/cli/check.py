@@ -22,7 +22,10 @@ def check(
 
     loaded = config_from_file(config)
     for route in loaded.routes:
-        say(f"route {route.name}: {' -> '.join(target.name for target in route.targets)}")
+        steps = (
+            " | ".join(it.name for it in getattr(step, "pool", [step])) for step in route.steps
+        )
+        say(f"route {route.name}: {' -> '.join(steps)}")
     for warning in warnings(loaded):
         say(f"warning: {warning}", colour="yellow")
     say("The config is valid.", colour="green")

@@ -1,7 +1,10 @@
 """`backstay status`."""
 
+import time
+from typing import Any
+
 from proxy.cli.admin import Admin, JsonOption, UrlOption
-from proxy.cli.output import ago, counted, print_json, say, table
+from proxy.cli.output import ago, counted, print_json, say, span, table
 
 
 def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
@@ -24,12 +27,13 @@ def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
         say(f"Stopped clients: {', '.join(proxy['stopped_clients'])}", colour="yellow")
     say()
     table(
-        ("route", "target", "health", "attempts", "failures", "last failure"),
+        ("route", "target", "health", "in flight", "attempts", "failures", "last failure"),
         (
             (
                 each["route"],
                 each["name"],
-                "unused" if not each["attempts"] else "up" if each["up"] else "failing",
+                _health(each),
+                each["in_flight"],
                 each["attempts"],
                 each["failures"],
                 f"{ago(each['last_failure_at'])}, {each['last_error']}" if each["failures"] else "",
@@ -37,3 +41,11 @@ def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
             for each in targets
         ),
     )
+
+
+def _health(target: Any) -> str:
+    if not target["up"]:
+        return f"down, trial in {span(target['down_until'] - time.time())}"
+    if (target["last_failure_at"] or 0) > (target["last_success_at"] or 0):
+        return "failing"
+    return "up" if target["attempts"] else "unused"

@@ -17,10 +17,11 @@ from proxy.config.quick import quick_config
 from proxy.config.root import Config
 from proxy.config.routes import Route, Target
 from proxy.config.state import state_folder
-from proxy.config.tuning import Limits, Retry, Sessions, Sticky, Timeouts
+from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
 
 __all__ = [
     "Address",
+    "Breaker",
     "Client",
     "Config",
     "ConfigError",

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from proxy.config.globs import compile_globs, is_glob
+from proxy.config.presets import prefill_of
 from proxy.config.root import Config
+from proxy.config.routes import Continuation
 from proxy.model.api import Api
 
 
@@ -12,6 +14,7 @@ def warnings(config: Config) -> list[str]:
     """One line for each thing to tell the operator that does not stop start-up."""
     checks = (
         _fallbacks_in_other_formats,
+        _idle_continuations,
         _shadowed_patterns,
         _unused_providers,
         _dated_azure_versions,
@@ -36,6 +39,21 @@ def _fallbacks_in_other_formats(config: Config) -> Iterator[str]:
                 yield (
                     f"{where} speaks another format than the primary, {primary.name}, but would "
                     "be asked for the same model; give it a `model` of its own"
+                )
+
+
+def _idle_continuations(config: Config) -> Iterator[str]:
+    for route in config.routes:
+        for target in route.targets:
+            where = f"route {route.name}: target {target.name}"
+            provider = config.providers[target.provider]
+            lacking = [api for api in provider.api if not prefill_of(provider.preset, api)]
+            if route.is_whole and target.continuation is not Continuation.NONE:
+                yield f"{where} has a continuation, which `delivery: whole` never needs"
+            elif lacking and target.continuation is Continuation.PREFILL:
+                yield (
+                    f"{where} takes no prefill in {' or '.join(lacking)}, so it is passed over "
+                    "there; use `continuation: prompt`"
                 )
 
 

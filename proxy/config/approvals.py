@@ -5,10 +5,10 @@ from functools import cache
 from itertools import chain
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, model_validator
 
-from proxy.config.errors import Problem, refuse, suggest
-from proxy.config.fields import Name, NotEmpty, OneOrMany, Section
+from proxy.config.errors import Problem, refuse
+from proxy.config.fields import Name, NotEmpty, OneOrMany, Section, one_of
 from proxy.config.routes import repeated_names
 from proxy.config.units import Duration
 from proxy.model.approval import UNREADABLE_ARGUMENTS
@@ -38,15 +38,6 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _one_of(what: str, known: tuple[str, ...]) -> BeforeValidator:
-    def check(value: object) -> str:
-        if (name := str(value).strip().lower()) not in known:
-            raise ValueError(f"no such {what}; {suggest(name, known)}")
-        return name
-
-    return BeforeValidator(check)
-
-
 class ApprovalRule(Section):
     """A rule of your own."""
 
@@ -56,15 +47,15 @@ class ApprovalRule(Section):
     """A glob for the tool's name, in any case, or a list of them. Default: every tool."""
     match: Annotated[str, AfterValidator(_pattern)] | None = None
     """A regular expression, searched in each string of the arguments. Default: every call."""
-    action: Annotated[Action, _one_of("action", tuple(Action))] = Action.ASK
+    action: Annotated[Action, one_of("action", tuple(Action))] = Action.ASK
 
 
 class Approvals(Section):
     """Holds tool calls until a person decides."""
 
-    presets: Annotated[tuple[Annotated[str, _one_of("preset", _PRESETS)], ...], OneOrMany] = ()
+    presets: Annotated[tuple[Annotated[str, one_of("preset", _PRESETS)], ...], OneOrMany] = ()
     """Built-in sets of rules: shell."""
-    skip: Annotated[tuple[Annotated[str, _one_of("rule", (*SHELL_RULES,))], ...], OneOrMany] = ()
+    skip: Annotated[tuple[Annotated[str, one_of("rule", (*SHELL_RULES,))], ...], OneOrMany] = ()
     """The preset rules to leave out."""
     timeout: Duration = 300.0
     """How long a call waits before it is denied."""

@@ -1,7 +1,7 @@
 """Pydantic's errors, put as what is wrong and the likely fix. The input is never quoted."""
 
 from collections.abc import Iterator
-from typing import get_args
+from typing import get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -21,6 +21,8 @@ _MESSAGES = {
     "int_type": _WHOLE_NUMBER,
     "int_parsing": _WHOLE_NUMBER,
     "int_from_float": _WHOLE_NUMBER,
+    "float_type": "must be a number; write digits only",
+    "float_parsing": "must be a number; write digits only",
     "bool_type": _BOOLEAN,
     "bool_parsing": _BOOLEAN,
     "greater_than_equal": "must be at least {ge}; raise it, or leave it out for the default",
@@ -62,6 +64,8 @@ def _problems(detail: ErrorDetails) -> Iterator[Problem]:
 
 def _fix_for_unknown(path: KeyPath) -> str:
     key, known = str(path[-1]), _keys_at(path[:-1])
+    if key in known:
+        return "it cannot stand beside pool; give it to each member"
     if not closest(key, known):
         if key in Config.model_fields:
             return "it belongs at the top level, with no indentation"
@@ -74,16 +78,15 @@ def _keys_at(path: KeyPath) -> list[str]:
     """The keys of the block at a path."""
     annotation: object = Config
     for part in path:
-        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-            annotation = annotation.model_fields[str(part)].annotation
-            if type(None) not in get_args(annotation):
-                continue
-        annotation = _model_in(annotation)
-    model = _model_in(annotation)
-    return list(model.model_fields) if model else []
+        if get_origin(annotation) in (dict, tuple):  # The part is an index, or a name.
+            annotation = get_args(annotation)[get_origin(annotation) is dict]
+        else:
+            annotation = _keys_in(annotation).get(str(part))
+    return list(_keys_in(annotation))
 
 
-def _model_in(annotation: object) -> type[BaseModel] | None:
+def _keys_in(annotation: object) -> dict[str, object]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+        fields = annotation.model_fields.items()
+        return {field.alias or name: field.annotation for name, field in fields}
+    return {key: it for inner in get_args(annotation) for key, it in _keys_in(inner).items()}

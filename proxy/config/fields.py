@@ -18,6 +18,7 @@ from pydantic import (
     WrapValidator,
 )
 
+from proxy.config.errors import suggest
 from proxy.config.keys import clean_key
 
 T = TypeVar("T")
@@ -85,6 +86,15 @@ def _not_empty(items: T) -> T:
     if not items:
         raise ValueError("is empty; add at least one")
     return items
+
+
+def one_of(what: str, known: tuple[str, ...]) -> BeforeValidator:
+    def check(value: object) -> str:
+        if (name := str(value).strip().lower()) not in known:
+            raise ValueError(f"no such {what}; {suggest(name, known)}")
+        return name
+
+    return BeforeValidator(check)
 
 
 class _OneOrMany(WrapValidator):

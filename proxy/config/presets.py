@@ -1,11 +1,25 @@
 """What is known about each vendor, as data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from proxy.config import quirks
 from proxy.config.quirks import Quirks
 from proxy.model.api import Api
+
+
+@dataclass(frozen=True, slots=True)
+class Prefill:
+    """What makes a provider go on from a last message that is the assistant's."""
+
+    message: Mapping[str, object] = field(default_factory=dict)
+    body: Mapping[str, object] = field(default_factory=dict)
+    path: str | None = None
+
+
+_PLAIN = Prefill()
+_PREFIX = {"prefix": True}
+_VLLM_PREFILL = Prefill(body={"continue_final_message": True, "add_generation_prompt": False})
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +37,8 @@ class Preset:
     """A path under which the other formats are not served."""
     chat: Quirks | None = None
     """How its chat format differs from OpenAI's."""
+    prefill: Mapping[Api, Prefill] | None = None
+    """The formats in which it takes a prefill, and how. None where that is not known."""
 
 
 def _all_under(root: str) -> dict[Api, str]:
@@ -39,7 +55,7 @@ def _local(port: int, chat: Quirks) -> Preset:
 
 
 PRESETS: Mapping[str, Preset] = {
-    "openai": Preset("https://api.openai.com", _openai_under("/v1"), "OPENAI_API_KEY"),
+    "openai": Preset("https://api.openai.com", _openai_under("/v1"), "OPENAI_API_KEY", prefill={}),
     "anthropic": Preset("https://api.anthropic.com", {Api.MESSAGES: "/v1"}, "ANTHROPIC_API_KEY"),
     "azure": Preset(
         None,
@@ -48,6 +64,7 @@ PRESETS: Mapping[str, Preset] = {
         url_variable="AZURE_OPENAI_ENDPOINT",
         auth_header="api-key",
         chat_only_under="/openai/deployments/",
+        prefill={},
     ),
     "openrouter": Preset(
         "https://openrouter.ai",
@@ -67,15 +84,20 @@ PRESETS: Mapping[str, Preset] = {
         {**_openai_under("/v1"), Api.MESSAGES: "/anthropic/v1"},
         "DEEPSEEK_API_KEY",
         chat=quirks.DEEPSEEK,
+        prefill={Api.CHAT: Prefill(_PREFIX, path="../beta/chat/completions")},
     ),
     "groq": Preset(
         "https://api.groq.com", _openai_under("/openai/v1"), "GROQ_API_KEY", chat=quirks.GROQ
     ),
     "mistral": Preset(
-        "https://api.mistral.ai", {Api.CHAT: "/v1"}, "MISTRAL_API_KEY", chat=quirks.MISTRAL
+        "https://api.mistral.ai",
+        {Api.CHAT: "/v1"},
+        "MISTRAL_API_KEY",
+        chat=quirks.MISTRAL,
+        prefill={Api.CHAT: Prefill(_PREFIX)},
     ),
     "ollama": _local(11434, quirks.COMPATIBLE),
-    "vllm": _local(8000, quirks.VLLM),
+    "vllm": replace(_local(8000, quirks.VLLM), prefill={Api.CHAT: _VLLM_PREFILL}),
     "llamacpp": _local(8080, quirks.COMPATIBLE),
 }
 
@@ -83,3 +105,9 @@ PRESETS: Mapping[str, Preset] = {
 def quirks_of(preset: str | None, api: Api, model: str) -> Quirks:
     own = PRESETS[preset].chat if preset and api is Api.CHAT else None
     return (own or quirks.VENDORS[api]).for_model(model)
+
+
+def prefill_of(preset: str | None, api: Api) -> Prefill | None:
+    """Where nothing is known, the operator's word is taken that a plain one works."""
+    known = PRESETS[preset].prefill if preset else None
+    return _PLAIN if known is None else known.get(api)

@@ -20,6 +20,7 @@ from proxy.config.errors import Invalid, Problem, refuse, suggest
 from proxy.config.fields import (
     BlankIsEmpty,
     Context,
+    Count,
     Key,
     Name,
     NotEmpty,
@@ -110,6 +111,8 @@ class Provider(Section):
     """An HTTP proxy to reach it through. Default: HTTPS_PROXY and NO_PROXY decide."""
     ca_file: Annotated[Path, BeforeValidator(_ca_file)] | None = None
     """A PEM file of certificate authorities to trust for this provider."""
+    concurrent: Count | None = None
+    """The most requests that it is sent at once. Further ones go to the next target."""
     forward_auth: bool = False
     """Pass on the caller's own credential in place of a key."""
     trust_end_marker: bool = False

@@ -26,7 +26,7 @@ from proxy.config.presets import PRESETS
 from proxy.config.providers import Provider
 from proxy.config.routes import Route, Target, repeated_names
 from proxy.config.state import default_state, parse_state
-from proxy.config.tuning import Limits, Retry, Sessions, Sticky, Timeouts
+from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
 from proxy.config.units import Duration
 from proxy.config.urls import web_origin
 
@@ -67,6 +67,8 @@ class Config(Section):
     timeouts: Timeouts = Timeouts()
     heartbeat: Duration = 10.0
     """How long a stream may be silent before the client is sent a keep-alive."""
+    breaker: Breaker | None = Breaker()
+    """null turns it off."""
     limits: Limits = Limits()
     sessions: Sessions = Sessions()
     state: _State = Field(default_factory=default_state)
@@ -107,9 +109,21 @@ class Config(Section):
                 self._client_problems(),
                 self._access_problems(),
                 self._hook_problems(),
+                self._hedge_problems(),
             )
         )
         return self
+
+    def _hedge_problems(self) -> Iterator[Problem]:
+        for index, route in enumerate(self.routes):
+            if route.hedge_after is None:
+                continue
+            where = ("routes", index, "hedge_after")
+            early = route.targets if route.has_pools else route.targets[:-1]
+            if len(route.targets) == 1:
+                yield Problem(where, "can never fire with one target; add another, or remove it")
+            elif all(self.timeouts_for(each).first_token <= route.hedge_after for each in early):
+                yield Problem(where, "can never fire, as timeouts.first_token ends first; lower it")
 
     def _hook_problems(self) -> Iterator[Problem]:
         for index, hook in enumerate(self.hooks):

@@ -1,8 +1,11 @@
 """A route: the ordered targets for some model names."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,11 +18,21 @@ from pydantic import (
 )
 
 from proxy.config.errors import Problem, refuse, shown, suggest
-from proxy.config.fields import BlankIsEmpty, Context, Count, Name, NotEmpty, OneOrMany, Section
+from proxy.config.fields import (
+    BlankIsEmpty,
+    Context,
+    Count,
+    Name,
+    NotEmpty,
+    OneOrMany,
+    Section,
+    one_of,
+)
 from proxy.config.globs import compile_globs
 from proxy.config.presets import PRESETS
 from proxy.config.scalars import as_json
 from proxy.config.tuning import AttemptTimeouts
+from proxy.config.units import Duration
 
 _RESERVED_PARAMS = {
     "model": "cannot be set here; use the target's own `model`",
@@ -58,6 +71,18 @@ _Params = dict[
 ]
 
 
+class Continuation(StrEnum):
+    NONE = "none"
+    PREFILL = "prefill"
+    PROMPT = "prompt"
+
+
+def _weight(number: float) -> float:
+    if not 0 < number < math.inf:
+        raise ValueError("must be above zero; to leave a member out, remove it")
+    return number
+
+
 class Target(Section):
     """A provider, and a model on it."""
 
@@ -73,6 +98,29 @@ class Target(Section):
     """Body fields to set for this target. null removes one."""
     timeouts: AttemptTimeouts | None = None
     """Replaces the top-level timeouts that it names."""
+    continuation: Annotated[Continuation, one_of("way", tuple(Continuation))] = Continuation.NONE
+    """How it is asked to finish a text answer that broke at another target."""
+
+
+class Member(Target):
+    """A target in a pool."""
+
+    weight: Annotated[float, AfterValidator(_weight)] = 1
+    """Its share of the sessions, against the other members' weights."""
+
+
+class Pool(Section):
+    """Targets that share one step of a route. Each session tries them in an order of its own."""
+
+    pool: Annotated[tuple[Member, ...], NotEmpty]
+
+
+def _step(value: object, info: ValidationInfo) -> Target | Pool:
+    kind = Pool if isinstance(value, Mapping) and "pool" in value else Target
+    return kind.model_validate(value, context=info.context)
+
+
+_Step = Annotated[Target | Pool, PlainValidator(_step, json_schema_input_type=Target | Pool)]
 
 
 class Route(Section):
@@ -82,32 +130,66 @@ class Route(Section):
     """For metrics and for clients' routes. Default: the first pattern."""
     model: Annotated[tuple[_Pattern, ...], OneOrMany, NotEmpty]
     """The model names it takes: a case-sensitive glob, or a list of them."""
-    targets: Annotated[tuple[Target, ...], NotEmpty]
+    steps: Annotated[tuple[_Step, ...], NotEmpty] = Field(alias="targets")
     """The primary first, then its fallbacks."""
+    delivery: Annotated[Literal["live", "whole"], one_of("delivery", ("live", "whole"))] = "live"
+    """whole keeps a streamed answer back until it is complete, so that any break is recovered."""
+    hedge_after: Duration | None = None
+    """With no content by then, the next target starts too."""
+
+    @cached_property
+    def targets(self) -> tuple[Target, ...]:
+        """All of them, with a pool's members as they are written."""
+        return tuple(target for step in self.steps for target in _members(step))
+
+    @cached_property
+    def has_pools(self) -> bool:
+        return any(isinstance(step, Pool) for step in self.steps)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.delivery == "whole"
+
+    @cached_property
+    def continues(self) -> bool:
+        ways = {target.continuation for target in self.targets}
+        return not self.is_whole and ways != {Continuation.NONE}
 
     def matches(self, model: str) -> bool:
         return compile_globs(self.model).fullmatch(model) is not None
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        uses = Counter(target.provider for target in self.targets)
-        targets = tuple(_named(target, uses[target.provider] > 1) for target in self.targets)
-        self._fill(name=self.name or self.model[0], targets=targets)
-        refuse(repeated_names("targets", (target.name for target in targets)))
+        uses = Counter(each.provider for step in self.steps for each in _members(step))
+        steps = tuple(
+            step.model_copy(update={"pool": tuple(_named(each, uses) for each in step.pool)})
+            if isinstance(step, Pool)
+            else _named(step, uses)
+            for step in self.steps
+        )
+        self._fill(name=self.name or self.model[0], steps=steps)
+        places = [at for at, step in enumerate(steps) for _ in _members(step)]
+        refuse(repeated_names("targets", (target.name for target in self.targets), places))
         return self
 
 
-def repeated_names(key: str, names: Iterable[str]) -> Iterator[Problem]:
+def _members(step: Target | Pool) -> tuple[Target, ...]:
+    return step.pool if isinstance(step, Pool) else (step,)
+
+
+def repeated_names(key: str, names: Iterable[str], places: Sequence[int] = ()) -> Iterator[Problem]:
     """A problem for each item of the list `key` that has the name of an earlier one."""
     first: dict[str, int] = {}
     for index, name in enumerate(names):
-        if first.setdefault(name, index) != index:
+        place = places[index] if places else index
+        if name in first:
             yield Problem(
-                (key, index, "name"),
+                (key, place, "name"),
                 f"{key}[{first[name]}] is also named {name}; give this one its own name",
             )
+        first.setdefault(name, place)
 
 
-def _named(target: Target, provider_repeats: bool) -> Target:
-    suffix = f"/{target.model}" if provider_repeats and target.model else ""
+def _named(target: Target, uses: Counter[str]) -> Target:
+    suffix = f"/{target.model}" if uses[target.provider] > 1 and target.model else ""
     return target.model_copy(update={"name": target.name or target.provider + suffix})

@@ -55,6 +55,15 @@ class Timeouts(AttemptTimeouts):
     """How long requests then get to finish."""
 
 
+class Breaker(Section):
+    """When a failing target is passed over."""
+
+    failures: Count = 5
+    """This many failed requests in a row open the breaker."""
+    cooldown: Duration = 15.0
+    """How long until a trial request is let through."""
+
+
 class Limits(Section):
     """What the process will hold at once."""
 

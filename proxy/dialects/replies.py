@@ -49,6 +49,8 @@ class StreamReader:
         self._first = True
         self.pieces = 0
         """How many pieces of content have arrived."""
+        self.length = 0
+        """How many characters they had."""
         self.pending = 0
         """The size of the event that is still arriving."""
         self.usage: Usage | None = None
@@ -107,6 +109,7 @@ class StreamReader:
         for event in frame.events:
             if type(event) is PartDelta:
                 self.pieces += 1
+                self.length += len(event.text)
             elif is_content(event):
                 self.pieces += 1
                 # Some providers finish after each tool call, and then begin another.

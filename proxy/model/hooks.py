@@ -17,6 +17,8 @@ EVENT_TYPES = (
     "approval.requested",
     "approval.heartbeat",
     "approval.resolved",
+    "target.down",
+    "target.up",
 )
 HOOK_METHODS = ("on_event", "before_request", "review_tool_call")
 

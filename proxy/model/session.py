@@ -41,6 +41,14 @@ class Rescue:
     """The pin that the request followed when it began."""
 
 
+class Break(Struct, frozen=True):
+    """A stream that broke after commit, and was not recovered."""
+
+    route: str
+    target: str
+    at: float
+
+
 class Stop(Struct, frozen=True):
     """It names the session, or else the client, that an operator stopped."""
 

@@ -5,9 +5,11 @@ costs several times as much to make.
 """
 
 from enum import StrEnum
+from operator import add
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from proxy.model.failure import ProviderError
 
@@ -51,6 +53,9 @@ class Usage(Struct, frozen=True):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
 
 
 class Finish(Struct, frozen=True):

@@ -61,7 +61,7 @@ _STATUS_BY_TYPE = {
 _STATUS_BY_KIND = {Kind.CONTEXT: 400, Kind.REQUEST: 400, Kind.FILTERED: 400, Kind.RATE_LIMITED: 429}
 
 _TOO_LARGE_TO_EVER_PASS = re.compile(r"request too large for")
-_RETRY_AFTER = re.compile(r"retry after (\d+) second")
+_RETRY_AFTER = re.compile(r"retry after (\d{1,12}) second")
 
 
 def classify(error: ProviderError, *, configured_model: bool, forward_auth: bool) -> Failure:

@@ -8,6 +8,7 @@ from proxy.model.api import CHAT, EMBEDDINGS
 from proxy.model.failure import ProxyError
 from proxy.model.request import Request
 from proxy.model.turn import Routing
+from proxy.policy import pools
 from proxy.translation.crossing import Crossing
 
 _HIGH_EFFORTS = ("high", "xhigh", "max")
@@ -17,28 +18,48 @@ _SILENT_THINKING = 300.0
 @dataclass(frozen=True, slots=True)
 class Plan:
     targets: tuple[Target, ...]
+    first_choice: Target
+    primary: Target
     home: Target
     """The primary or, if that cannot take the request, the first target that can."""
     routing: Routing
-    """What it is called if the first of `targets` answers."""
+    """What it is called if the first choice answers."""
+    after_break: bool = False
+    """Whether it starts further down, because the session's last stream broke."""
 
 
-def plan(route: Route, request: Request, crossing: Crossing, pinned_to: str | None) -> Plan:
-    """The first target surely takes the request. Each of the others is asked in its turn."""
-    able = [each for each in route.targets if crossing.may_take(each)]
+def plan(
+    route: Route,
+    request: Request,
+    crossing: Crossing,
+    session: str,
+    *,
+    pinned_to: str | None,
+    broke: str | None,
+) -> Plan:
+    """The first choice surely takes the request. Each of the others is asked in its turn."""
+    ordered = pools.order_for(route, session)
+    able = [each for each in ordered if crossing.may_take(each)]
     if request.endpoint is EMBEDDINGS:
         able, pinned_to = _with_primarys_model(route, request, able), None
 
     pinned = next((each for each in able if each.name == pinned_to), None)
     if pinned and crossing.takes(pinned):
-        others = [each for each in (*able[1:], able[0]) if each is not pinned]
-        return Plan((pinned, *others), able[0], Routing.PINNED)
-    while able and not crossing.takes(able[0]):
-        del able[0]
-    if not able:
-        raise crossing.no_target()
-    routing = Routing.PRIMARY if able[0] is route.targets[0] else Routing.DIVERTED
-    return Plan(tuple(able), able[0], routing)
+        others = (each for each in (*able[1:], able[0]) if each is not pinned)
+        targets, routing = (pinned, *others), Routing.PINNED
+    else:
+        while able and not crossing.takes(able[0]):
+            del able[0]
+        if not able:
+            raise crossing.no_target()
+        targets, routing = (
+            tuple(able),
+            Routing.PRIMARY if able[0] is ordered[0] else Routing.DIVERTED,
+        )
+
+    after = next((at for at, each in enumerate(targets, start=1) if each.name == broke), 0)
+    turned = targets[after:] + targets[:after]
+    return Plan(turned, targets[0], ordered[0], able[0], routing, after_break=after > 0)
 
 
 def _with_primarys_model(route: Route, request: Request, able: list[Target]) -> list[Target]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from proxy.model.failure import Failure, ProxyError
@@ -10,23 +11,46 @@ from proxy.model.failure import FailureKind as Kind
 _WORTH_REPEATING = {Kind.CONNECTION, Kind.SERVER, Kind.MALFORMED, Kind.RATE_LIMITED}
 _TRANSIENT = _WORTH_REPEATING | {Kind.TIMEOUT}
 TARGETS_FAULT = _TRANSIENT | {Kind.ACCOUNT}
+_LONGEST_RETRY_AFTER = 3600
 
 
 class Recovery(Enum):
     RETRY = auto()
     NEXT_TARGET = auto()
+    CONTINUE = auto()
+    """The next target that can is asked to finish the text."""
     REPORT = auto()
     """This very failure is the client's answer."""
 
 
+@dataclass(frozen=True, slots=True)
+class Setback:
+    failure: Failure
+    recovery: Recovery
+    committed: bool
+
+
 def recover(
-    failure: Failure, *, committed: bool, primary: bool, attempts_left: bool, max_wait: float
+    failure: Failure,
+    *,
+    committed: bool,
+    continuing: bool,
+    can_continue: bool,
+    primary: bool,
+    may_retry: bool,
+    max_wait: float,
 ) -> Recovery:
-    if committed or failure.callers_key or failure.kind is Kind.FILTERED:
-        return Recovery.REPORT
-    if failure.kind is Kind.REQUEST and primary:
-        return Recovery.REPORT
-    if failure.kind in _WORTH_REPEATING and attempts_left and failure.wait <= max_wait:
+    """`committed` is about the attempt that failed. `continuing`: an earlier one had committed."""
+    if committed:
+        goes_on = can_continue and is_targets_fault(failure)
+        return Recovery.CONTINUE if goes_on else Recovery.REPORT
+    # The client did not write a continuation's request, so it is never told of its refusal.
+    if not continuing:
+        if failure.callers_key or failure.kind is Kind.FILTERED:
+            return Recovery.REPORT
+        if failure.kind is Kind.REQUEST and primary:
+            return Recovery.REPORT
+    if failure.kind in _WORTH_REPEATING and may_retry and failure.wait <= max_wait:
         return Recovery.RETRY
     return Recovery.NEXT_TARGET
 
@@ -50,7 +74,10 @@ def exhausted(failures: Sequence[Failure]) -> ProxyError:
 
 def _error(failure: Failure, *, retryable: bool) -> ProxyError:
     headers = dict(failure.headers)
+    if not 0 < failure.wait <= _LONGEST_RETRY_AFTER:
+        # Anthropic's SDK sleeps for as long as it is told.
+        headers = {name: it for name, it in headers.items() if not name.startswith("retry-after")}
     if 0 < failure.wait < math.inf:
-        headers.setdefault("retry-after", str(math.ceil(failure.wait)))
+        headers.setdefault("retry-after", str(math.ceil(min(failure.wait, _LONGEST_RETRY_AFTER))))
     code = failure.code or f"upstream_{failure.kind}"
     return ProxyError(failure.status, code, failure.message, retryable, headers, failure.body)

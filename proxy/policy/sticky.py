@@ -3,6 +3,9 @@
 from proxy.config import Sticky
 from proxy.model.session import Pin, Rescue, Standing
 
+BREAK_SECONDS = 60
+"""A request this soon after a broken stream is taken for the agent's own retry."""
+
 
 def has_lapsed(pin: Pin | None, now: float) -> bool:
     return pin is not None and pin.until is not None and now >= pin.until

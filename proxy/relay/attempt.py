@@ -11,9 +11,10 @@ from proxy.config import Config, Target
 from proxy.dialects.base import MalformedError
 from proxy.dialects.replies import StreamReader
 from proxy.model.failure import Failure, FailureKind, ProviderError
-from proxy.model.stream import Frame, Usage
+from proxy.model.stream import Frame, PartDelta, Usage
 from proxy.policy import plan
 from proxy.relay.budget import Lease
+from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
 from proxy.relay.watchdog import Watchdog
 from proxy.translation.legs import Leg
@@ -22,12 +23,13 @@ from proxy.upstream.pool import is_being_cancelled, next_bytes
 from proxy.upstream.provider import Upstream
 from proxy.upstream.refusals import EPILOGUE_SECONDS, judge, read_error, read_if_prompt
 
+# A held event is kept both as it came and decoded, which takes several times its size.
+_HELD_EVENT_COST = 6
+_FRAMES_PER_WRITE = 256
+
 
 class Attempt:
-    """Sends the request, and holds the reply back until it has content.
-
-    `commit` is awaited once, just before the first content goes to the client.
-    """
+    """Sends the request, and holds the reply back until it has content or, if asked, is whole."""
 
     def __init__(
         self,
@@ -36,7 +38,8 @@ class Attempt:
         target: Target,
         leg: Leg,
         upstream: Upstream,
-        commit: Callable[[], Awaitable[None]],
+        delivery: Delivery,
+        on_content: Callable[[], None],
     ) -> None:
         self._limits = config.limits
         self._timeouts = config.timeouts_for(target)
@@ -44,15 +47,21 @@ class Attempt:
         self._target = target
         self._leg = leg
         self._upstream = upstream
-        self._on_commit = commit
+        self._delivery = delivery
+        self._on_content = on_content
         self._watchdog = Watchdog()
         self._lease = Lease(exchange.budget)
         self._response: ClientResponse | None = None
+        self._pieces = 0
+        self._epilogue_ends = 0.0
         self.committed = False
         self.answered = False
+        self.usage: Usage | None = None
+        self.length = 0
+        """How many characters of answer have arrived."""
 
     async def run(self, *, last: bool) -> Failure | None:
-        """Returns None if the client has the whole answer. However it ends, the upstream closes."""
+        """Returns None if the answer is whole. However it ends, the upstream closes."""
         name, seconds = plan.patience(self._leg.request, self._timeouts, last=last)
         try:
             async with self._watchdog:
@@ -72,9 +81,8 @@ class Attempt:
         return replace(failure, message=f"Target '{self._target.name}' failed: {failure.message}.")
 
     async def _converse(self) -> Failure | None:
-        if is_being_cancelled():  # Something lost the cancel, but nothing may be sent after it.
-            raise asyncio.CancelledError
         request = self._leg.request
+        self._heed_cancel()
         self._response = response = await self._upstream.post(
             request.endpoint.api,
             request.endpoint.path,
@@ -82,8 +90,7 @@ class Attempt:
             self._exchange.caller,
             self._timeouts.connect,
         )
-        if is_being_cancelled():  # The cancel came just as the response did, and was lost.
-            raise asyncio.CancelledError
+        self._heed_cancel()
         error: ProviderError | None
         if response.status >= 300:
             self._watchdog.excused = True
@@ -91,24 +98,34 @@ class Attempt:
         elif request.stream:
             error = await self._relay_stream(response)
         else:
-            error = await self._relay_whole(response)
+            error = await self._relay_unstreamed(response)
         if error is None:
             return None
         return self._leg.retold(judge(self._upstream, self._target, response, error))
 
-    async def _relay_whole(self, response: ClientResponse) -> ProviderError | None:
+    def _heed_cancel(self) -> None:
+        """For a cancel that has not reached this task yet, or that a library has lost."""
+        if self._exchange.writer.sealed or is_being_cancelled():
+            raise asyncio.CancelledError
+
+    async def _relay_unstreamed(self, response: ClientResponse) -> ProviderError | None:
         chunks: list[bytes] = []
         while chunk := await next_bytes(response):
             chunks.append(chunk)
-            self._hold(self._lease.size + len(chunk))
+            self._check_size(size := self._lease.size + len(chunk))
+            self._lease.resize(size)
         body, events = self._leg.whole(b"".join(chunks))
-        if error := next((each for each in events if isinstance(each, ProviderError)), None):
-            return error
-
+        for event in events:
+            if isinstance(event, ProviderError):
+                return event
+            if isinstance(event, Usage):
+                self.usage = event
+            elif isinstance(event, PartDelta):
+                self.length += len(event.text)
+        self._on_content()
         await self._commit(response)
-        self._exchange.turn.usage = next((it for it in events if isinstance(it, Usage)), None)
         self.answered = True
-        await self._exchange.outlet.answer(response.status, body, events)
+        self._delivery.keep(response.status, body, events)
         return None
 
     async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
@@ -117,47 +134,57 @@ class Attempt:
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
         self._exchange.writer.transcript.begun = True
-        frames = await self._await_content(response, reader)
-        if reader.pieces:
+        held = await self._hold_back(response, reader)
+        if reader.finished or (reader.pieces and not self._exchange.route.is_whole):
             await self._commit(response)
-            await self._stream_on(response, reader, frames)
+            for start in range(0, len(held), _FRAMES_PER_WRITE):
+                await self._send(reader, held[start : start + _FRAMES_PER_WRITE])
+            held.clear()
+            await self._stream_on(response, reader)
         if reader.finished:
             self._release(response)
         return reader.error()
 
-    async def _await_content(self, response: ClientResponse, reader: StreamReader) -> list[Frame]:
-        frames: list[Frame] = []
-        while not (reader.pieces or reader.over):
-            chunk = await next_bytes(response)
-            self._hold(self._lease.size + len(chunk))
-            frames += reader.feed(chunk)
-        return frames
+    async def _hold_back(self, response: ClientResponse, reader: StreamReader) -> list[Frame]:
+        held: list[Frame] = []
+        size, whole = 0, self._exchange.route.is_whole
+        while not reader.over and (whole or not reader.pieces):
+            chunk = await self._read(response, reader)
+            self._check_size(size := size + len(chunk))
+            silent = not reader.pieces
+            held += reader.feed(chunk)
+            self._lease.resize(size * _HELD_EVENT_COST if whole else size)
+            self.usage, self.length = reader.usage, reader.length
+            if silent and reader.pieces:
+                self._on_content()
+        return held
 
-    async def _stream_on(
-        self, response: ClientResponse, reader: StreamReader, frames: list[Frame]
-    ) -> None:
-        turn, outlet, watchdog = self._exchange.turn, self._exchange.outlet, self._watchdog
-        idle, pieces, patience = self._timeouts.idle, 0, 0.0
-        while True:
-            turn.usage, self.answered = reader.usage, reader.finished
-            if frames:
-                watchdog.excused = True
-                await outlet.send(frames)
-            if reader.over:
-                break
-            # Once the answer is complete, usage and the end marker may follow but cannot fail it.
-            watchdog.excused = reader.finished
-            if reader.pieces > pieces:
-                pieces = reader.pieces
-                watchdog.allow("idle", idle)
-                if reader.finished:
-                    patience = asyncio.get_running_loop().time() + min(idle, EPILOGUE_SECONDS)
+    async def _stream_on(self, response: ClientResponse, reader: StreamReader) -> None:
+        while not reader.over:
             if reader.pending != self._lease.size:
                 self._lease.resize(reader.pending)
-            reading = (
-                read_if_prompt(response, patience) if reader.finished else next_bytes(response)
-            )
-            frames = reader.feed(await reading)
+            if frames := reader.feed(await self._read(response, reader)):
+                await self._send(reader, frames)
+
+    def _read(self, response: ClientResponse, reader: StreamReader) -> Awaitable[bytes]:
+        """Once the answer is complete, usage and the end marker may follow but cannot fail it."""
+        self._watchdog.excused = reader.finished
+        if reader.pieces > self._pieces:
+            self._pieces = reader.pieces
+            self._watchdog.allow("idle", self._timeouts.idle)
+            if reader.finished:
+                patience = min(self._timeouts.idle, EPILOGUE_SECONDS)
+                self._epilogue_ends = asyncio.get_running_loop().time() + patience
+            if reader.length + reader.pieces > self._limits.body:
+                self._check_size(reader.length + reader.pieces)
+        if reader.finished:
+            return read_if_prompt(response, self._epilogue_ends)
+        return next_bytes(response)
+
+    def _send(self, reader: StreamReader, frames: list[Frame]) -> Awaitable[None]:
+        self.usage, self.length, self.answered = reader.usage, reader.length, reader.finished
+        self._watchdog.excused = True
+        return self._delivery.send(frames)
 
     def _release(self, response: ClientResponse) -> None:
         if not response.content.is_eof():
@@ -167,15 +194,13 @@ class Attempt:
             response.content.on_eof(timer.cancel)
 
     async def _commit(self, response: ClientResponse) -> None:
-        self._watchdog.excused = True
-        self.committed = True
-        self._exchange.writer.pass_on(headers.for_client(response.headers))
-        await self._on_commit()
+        self._heed_cancel()
+        self._watchdog.excused = self.committed = True
+        await self._delivery.commit(self._target, headers.for_client(response.headers))
 
-    def _hold(self, size: int) -> None:
+    def _check_size(self, size: int) -> None:
         if size > self._limits.body:
-            raise MalformedError(f"its reply is over limits.body ({self._limits.body} bytes)")
-        self._lease.resize(size)
+            raise MalformedError(f"its answer is over limits.body ({self._limits.body} bytes)")
 
     def _timed_out(self) -> Failure:
         watchdog = self._watchdog

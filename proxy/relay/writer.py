@@ -65,7 +65,7 @@ class Writer:
         self._timer: asyncio.TimerHandle | None = None
         self._period = self._stall_limit = 0.0
         self._wrote_at = self._event_at = self._loop.time()
-        self._blocked = self._sealed = False
+        self._blocked = self.sealed = False
 
     @property
     def status(self) -> int | None:
@@ -104,8 +104,10 @@ class Writer:
 
     async def send(self, frames: Sequence[Frame]) -> None:
         """Returns when the client has room for more, which is what slows a provider down."""
-        if self._sealed:
+        if self.sealed:
             raise asyncio.CancelledError
+        if not frames:
+            return
         self._wrote_at = now = self._loop.time()
         pieces = []
         for frame in frames:
@@ -139,7 +141,7 @@ class Writer:
 
     def seal(self) -> None:
         """From now on only the last word is sent, whatever else is still on its way."""
-        self._sealed = True
+        self.sealed = True
         if self._timer:
             self._timer.cancel()
         if self._pulse:

@@ -4,21 +4,20 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from proxy.approvals.desk import Desk
-from proxy.config import Config
-from proxy.relay.ladder import Relay
+from proxy.relay.run import relay
+from proxy.relay.services import Services
 from proxy.server.access import Access
 from proxy.server.flights import Flights
 from proxy.server.lifecycle import EXCHANGE
 from proxy.server.models import Catalogue
 from proxy.server.paths import LISTING_PATHS, MODEL_PATHS
-from proxy.store import Store
 from proxy.telemetry.metrics import Metrics
 
 
-def model_routes(relay: Relay, catalogue: Catalogue) -> list[web.RouteDef]:
+def model_routes(services: Services, catalogue: Catalogue) -> list[web.RouteDef]:
     async def infer(http: web.Request) -> web.StreamResponse:
         exchange = http[EXCHANGE]
-        await relay.run(exchange)
+        await relay(services, exchange)
         return exchange.writer.response
 
     return [
@@ -28,14 +27,16 @@ def model_routes(relay: Relay, catalogue: Catalogue) -> list[web.RouteDef]:
 
 
 def metrics_routes(
-    config: Config, metrics: Metrics, store: Store, flights: Flights, desk: Desk, access: Access
+    services: Services, metrics: Metrics, flights: Flights, desk: Desk, access: Access
 ) -> list[web.RouteDef]:
     render = make_aiohttp_handler(metrics.registry)
 
     async def scrape(http: web.Request) -> web.StreamResponse:
-        access.guard(http, config.admin.listen)
-        pinned = await store.pin_counts()
+        access.guard(http, services.config.admin.listen)
+        pinned = await services.store.pin_counts()
         metrics.set_gauges(in_flight=len(flights), pending=len(desk.pending()), pinned=pinned)
+        for report in services.health.reports():
+            metrics.set_up(report.route, report.name, up=report.up)
         return await render(http)
 
     return [web.get("/metrics", scrape)]

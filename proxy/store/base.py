@@ -37,6 +37,11 @@ class Store(Protocol):
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         """Count a rescue, pin if it fills the window, and return the count to report."""
 
+    def note_break(self, session: str, route: str, target: str) -> None: ...
+
+    async def take_break(self, session: str, route: str) -> str | None:
+        """The target whose stream broke within the last minute, once. A stop clears it."""
+
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
     ) -> None:

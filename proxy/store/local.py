@@ -13,9 +13,9 @@ import msgspec
 from proxy.config import Config
 from proxy.model.approval import Grant
 from proxy.model.clock import Clock
-from proxy.model.session import Admission, Rescue, SessionSummary, Standing, Stop
+from proxy.model.session import Admission, Break, Rescue, SessionSummary, Standing, Stop
 from proxy.model.turn import Turn
-from proxy.policy import effects, identity
+from proxy.policy import effects, identity, sticky
 from proxy.store.base import StoreError
 from proxy.store.grants import Grants
 from proxy.store.journal import Journal
@@ -98,6 +98,16 @@ class LocalStore:
             await self._flush(_BRIEF_FLUSH)
         return count
 
+    def note_break(self, session: str, route: str, target: str) -> None:
+        self._touch(session).broken = Break(route, target, self._clock())
+
+    async def take_break(self, session: str, route: str) -> str | None:
+        broken = record.broken if (record := self._records.get(session)) else None
+        if broken is None or broken.route != route:
+            return None
+        self._touch(session).broken = None
+        return broken.target if self._clock() - broken.at <= sticky.BREAK_SECONDS else None
+
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
     ) -> None:
@@ -114,7 +124,7 @@ class LocalStore:
         self._journal.add_turn(session, stored)
 
     async def cancel(self, session: str) -> None:
-        self._cut([session])
+        self._cut([session], stopped=False)
         self._emit(events.SessionCancelled(session))
         await self._flush()
 
@@ -231,10 +241,11 @@ class LocalStore:
     def _stop_over(self, session: str, client: str | None) -> Stop | None:
         return self._table.stop_over(session) or self._client_stops.get(client or "")
 
-    def _cut(self, sessions: Iterable[str]) -> None:
+    def _cut(self, sessions: Iterable[str], *, stopped: bool = True) -> None:
         for session in sessions:
-            if (record := self._records.get(session)) and record.open_calls:
+            if (record := self._records.get(session)) and (record.open_calls or record.broken):
                 record.open_calls = effects.after_cut(record.open_calls)
+                record.broken = None if stopped else record.broken
                 self._journal.save(session, record)
 
     def _forget(self, session: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from proxy.model.approval import Grant
-from proxy.model.session import OpenCall, Standing, Stop
+from proxy.model.session import Break, OpenCall, Standing, Stop
 
 
 class SessionRecord(Struct, omit_defaults=True):
@@ -19,6 +19,7 @@ class SessionRecord(Struct, omit_defaults=True):
     """How many it has had, which is also the number of the last."""
     open_calls: list[OpenCall] = []
     any_answered: bool = False
+    broken: Break | None = None
 
 
 @dataclass(slots=True)

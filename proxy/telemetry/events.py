@@ -8,6 +8,7 @@ import structlog
 from msgspec import Struct
 
 from proxy.model.approval import Approval
+from proxy.model.stream import Usage
 from proxy.model.turn import Turn
 
 log = structlog.get_logger()
@@ -46,10 +47,15 @@ class AttemptEnded(Happening, frozen=True):
     type = "attempt.ended"
     id: str
     session: str | None
+    client: str | None
     route: str
     target: str
+    model: str
     result: str
     error: str | None
+    usage: Usage | None
+    length: int
+    """How many characters of answer had arrived."""
 
 
 class AttemptFailed(AttemptEnded, frozen=True):
@@ -132,6 +138,22 @@ class ApprovalHeartbeat(Happening, frozen=True):
     id: str
     session: str | None
     expires_at: float
+
+
+class TargetUp(Happening, frozen=True):
+    """`route` and `target` are those of the request that showed it."""
+
+    type = "target.up"
+    route: str
+    target: str
+    provider: str
+    model: str
+
+
+class TargetDown(TargetUp, frozen=True):
+    type = "target.down"
+    reason: str
+    until: float
 
 
 class EventDropped(Happening, frozen=True):

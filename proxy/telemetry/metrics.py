@@ -58,6 +58,7 @@ class Metrics:
         ).labels
         self._approvals = self._counter("approvals", "Tool calls decided.", "decision").labels
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
+        self._up = self._gauge("target_up", "0 while its breaker is open.", "route target").labels
         self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route").labels
         self._in_flight = self._gauge("requests_in_flight", "Requests being served now.", "")
 
@@ -71,7 +72,7 @@ class Metrics:
             case events.RequestFinished(turn=turn):
                 self._finished(turn)
             case events.AttemptEnded():
-                self._attempts(event.route, event.target, event.result).inc()
+                self._attempted(event)
             case events.SessionRescued():
                 self._rescues(event.route, event.from_target, event.to_target).inc()
             case events.SessionPinned():
@@ -89,6 +90,9 @@ class Metrics:
         for route in self._routes:
             self._pinned(route).set(pinned.get(route, 0))
 
+    def set_up(self, route: str, target: str, *, up: bool) -> None:
+        self._up(route, target).set(up)
+
     def _finished(self, turn: Turn) -> None:
         route, target = turn.route or NONE, turn.target or NONE
         self._requests(route, target, turn.routing or NONE, turn.outcome).inc()
@@ -97,11 +101,13 @@ class Metrics:
             self._first_token(route, target).observe(turn.time_to_first_token)
         if turn.cancelled_by:
             self._cancellations(route, turn.cancelled_by).inc()
-        if turn.usage:
-            for kind in Usage.__struct_fields__:
-                counter = self._tokens(turn.client or NONE, route, target, kind)
-                if tokens := getattr(turn.usage, kind):
-                    counter.inc(tokens)
+
+    def _attempted(self, event: events.AttemptEnded) -> None:
+        self._attempts(event.route, event.target, event.result).inc()
+        for kind in Usage.__struct_fields__ if event.usage else ():
+            counter = self._tokens(event.client or NONE, event.route, event.target, kind)
+            if tokens := getattr(event.usage, kind):
+                counter.inc(tokens)
 
     def _start_at_zero(self, route: Route) -> None:
         """`increase()` misses the event that creates a series, and these events are rare."""

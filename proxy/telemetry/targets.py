@@ -14,7 +14,11 @@ class TargetReport(Struct):
     provider: str
     model: str | None
     up: bool = True
-    """False if its last attempt failed through its own fault."""
+    """False while its breaker is open."""
+    down_until: float | None = None
+    """When a trial request is next let through."""
+    in_flight: int = 0
+    """At its provider, from all routes."""
     attempts: int = 0
     failures: int = 0
     last_success_at: float | None = None
@@ -31,8 +35,8 @@ class TargetReports:
             for each in route.targets
         }
 
-    def all(self) -> list[TargetReport]:
-        return list(self._reports.values())
+    def of(self, route: str, target: str) -> TargetReport:
+        return self._reports[route, target]
 
     def on_event(self, event: Happening) -> None:
         if not isinstance(event, AttemptEnded):
@@ -40,8 +44,8 @@ class TargetReports:
         report = self._reports[event.route, event.target]
         report.attempts += 1
         if event.result == "ok":
-            report.up, report.last_success_at = True, self._clock()
+            report.last_success_at = self._clock()
         elif event.result in TARGETS_FAULT:
-            report.up, report.last_failure_at = False, self._clock()
+            report.last_failure_at = self._clock()
             report.failures += 1
             report.last_error = f"{event.result}: {event.error}"

@@ -18,7 +18,7 @@ EXAMPLES = [ROOT / f"config/backstay.{name}.yaml" for name in NAMES]
 SCHEMA = json.loads((ROOT / SCHEMA_FILE).read_text("utf-8"))
 DOCS = "".join(
     (ROOT / f"docs/{page}.md").read_text("utf-8")
-    for page in ("configuration", "hooks", "approvals")
+    for page in ("configuration", "hooks", "approvals", "recovery")
 )
 
 

@@ -78,7 +78,7 @@ def test_value_in_an_unknown_encoding_is_not_guessed(refusal):
     ("text", "message"),
     [
         ("stiky: {}", "1: stiky: unknown key; did you mean sticky?"),
-        ("breaker: {failures: 5}", "1: breaker: unknown key"),
+        ("colours: {failures: 5}", "1: colours: unknown key"),
         ("sessions:\n  colour: 5", "2: sessions.colour: unknown key"),
         ("retry:\n  heartbeat: 1", "2: retry.heartbeat: unknown key; it belongs at the top"),
         ("heartbeat: 1\nheartbeat: 2", "2: heartbeat: repeats the key on line 1"),

@@ -62,7 +62,7 @@ def test_targets_timeouts_lie_over_the_top_level_ones(routed):
         ({"timeouts": {"drain": 1}}, "timeouts.drain: unknown key"),
         ({"timeouts": {"idel": 1}}, "timeouts.idel: unknown key; did you mean idle?"),
         ({"max_output_tokens": 0}, "max_output_tokens: must be at least 1"),
-        ({"continuation": "none"}, "continuation: unknown key"),
+        ({"continuation": "prefil"}, "continuation: no such way; did you mean prefill"),
     ],
 )
 def test_bad_target_is_refused(routed, refusal, keys, message):

@@ -95,7 +95,7 @@ async def test_leaving_after_the_finish_is_no_cancel(launch, a):
 
 async def test_a_slow_client_slows_the_provider_and_loses_nothing(launch, a):
     piece, pieces = chunk({"content": "x" * 65536}), 2000
-    proxy = await launch(timeouts={"idle": 1})
+    proxy = await launch(timeouts={"idle": 1}, limits={"body": "1GB"})
     memory = psutil.Process(proxy.process.child.pid).memory_info
     before = memory().rss
     a.script(Raw([*[piece] * pieces, chunk(finish="stop"), DONE]))

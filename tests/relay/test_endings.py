@@ -163,13 +163,13 @@ async def test_a_finish_that_arrived_just_before_a_break_is_not_lost(start):
         await reader.read()
         broken.set()
 
-    async def slow_disk(_):
+    async def slow_disk(*_):
         committing.set()
         await broken.wait()
 
     async with listening(provider) as url:
         proxy = await start(provider_a={"base_url": url, "api": "chat"})
-        with patch("proxy.relay.ladder._Ladder._commit", lambda self, _: slow_disk(self)):
+        with patch("proxy.relay.delivery.Delivery.commit", slow_disk):
             assert (await proxy.ask(CHAT)).stop == "stop"
 
 

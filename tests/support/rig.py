@@ -11,6 +11,7 @@ from yarl import URL
 
 from proxy.app import create_app
 from proxy.config import parse_config
+from proxy.simulator import Reply
 from tests.support.log import Log
 from tests.support.process import running
 
@@ -21,7 +22,9 @@ TOKEN = "the-admin-token"
 ADMIN = {"authorization": f"Bearer {TOKEN}"}
 
 
-def config_for(a, b, *, provider_a=(), provider_b=(), target_a=(), target_b=(), **settings):
+def config_for(
+    a, b, *, provider_a=(), provider_b=(), target_a=(), target_b=(), route=(), **settings
+):
     """Route `main` takes every model to A, then B. Each gets one attempt unless `retry` is set."""
     every = ["chat", "responses", "messages"]
     targets = [{"provider": "a", **dict(target_a)}, {"provider": "b", **dict(target_b)}]
@@ -30,7 +33,7 @@ def config_for(a, b, *, provider_a=(), provider_b=(), target_a=(), target_b=(), 
             "a": {"api": every, "base_url": a.url, "api_key": KEY_A, **dict(provider_a)},
             "b": {"api": every, "base_url": b.url, "api_key": KEY_B, **dict(provider_b)},
         },
-        "routes": [{"name": "main", "model": "*", "targets": targets}],
+        "routes": [{"name": "main", "model": "*", "targets": targets, **dict(route)}],
         "retry": {"attempts": 1},
         "admin": {"token": TOKEN},
         **settings,
@@ -106,6 +109,13 @@ def _headers(session, others):
 
 def results(turn):
     return [(attempt["target"], attempt["result"]) for attempt in turn["attempts"]]
+
+
+async def events_of(proxy, provider, api, answer):
+    """The events in which a provider streams an answer."""
+    provider.script(Reply(answer))
+    async with proxy.http.post(provider.url + api.path, json=api.body(stream=True)) as direct:
+        return [each + b"\n\n" for each in (await direct.read()).split(b"\n\n")[:-1]]
 
 
 async def read_until(response, marker):

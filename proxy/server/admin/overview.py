@@ -11,11 +11,12 @@ from msgspec import Struct
 from proxy.approvals.desk import Desk
 from proxy.dialects import sse
 from proxy.hooks.feed import Feed, Subscription
+from proxy.relay.health import Health
 from proxy.relay.writer import STREAM_HEADERS
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
 from proxy.server.flights import Flights
 from proxy.store import Store
-from proxy.telemetry.targets import TargetReport, TargetReports
+from proxy.telemetry.targets import TargetReport
 
 _KEEP_ALIVE_SECONDS = 15.0
 
@@ -34,7 +35,7 @@ class OverviewApi:
     store: Store
     flights: Flights
     desk: Desk
-    reports: TargetReports
+    health: Health
     feed: Feed
     _readers: set[asyncio.Transport | None] = field(default_factory=set)
 
@@ -59,7 +60,7 @@ class OverviewApi:
 
     async def targets(self, call: Call[Paging]) -> Page[TargetReport]:
         """Each route's targets, in order, and how they have been doing."""
-        reports = self.reports.all()
+        reports = self.health.reports()
         return page_of(reports, call.given, reports.index)
 
     async def events(self, call: Call[Nothing]) -> web.StreamResponse:

@@ -111,7 +111,7 @@ async def test_a_bad_body_is_a_400_and_does_nothing(start, body, words):
 
 async def test_targets_show_their_health_in_pages(start, a):
     a.script(Status(503))
-    proxy = await start()
+    proxy = await start(breaker={"failures": 1})
     await proxy.text(CHAT)
     first = await proxy.get("targets?limit=1")
     second = await proxy.get(f"targets?cursor={first['next']}")

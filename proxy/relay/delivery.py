@@ -1,0 +1,122 @@
+"""One request's answer on its way to the client, whichever targets it comes from."""
+
+import time
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import replace
+
+from proxy.config import Target
+from proxy.config.routes import Continuation
+from proxy.continuation import asking
+from proxy.continuation.splicer import Splicer
+from proxy.model.failure import Failure
+from proxy.model.request import Request
+from proxy.model.session import Rescue
+from proxy.model.stream import Frame, StreamEvent
+from proxy.model.turn import Routing
+from proxy.policy import recovery
+from proxy.policy.plan import Plan
+from proxy.relay.exchange import Exchange
+from proxy.relay.services import Services
+from proxy.telemetry.events import SessionRescued
+from proxy.translation.crossing import Crossing
+from proxy.translation.legs import Leg
+
+
+class Delivery:
+    def __init__(
+        self, services: Services, exchange: Exchange, crossing: Crossing, chosen: Plan
+    ) -> None:
+        self._services = services
+        self._exchange = exchange
+        self._crossing = crossing
+        self._plan = chosen
+        self.mend = crossing.mend
+        self.committed = False
+        """Whether the client has content. Any attempt from then on is a continuation."""
+        self._let_down = chosen.after_break
+        """Whether the first choice had its chance and did not answer."""
+        self._rescued = False
+        self.attempts = 0
+        """How many have begun."""
+        self._unstreamed: tuple[int, bytes, Sequence[StreamEvent]] | None = None
+        request = exchange.request
+        continues = exchange.route.continues and request.stream and asking.is_plain_text(request)
+        self._splicer = Splicer(request) if continues else None
+
+    @property
+    def can_continue(self) -> bool:
+        return self._splicer is not None and self._splicer.can_resume
+
+    def is_primary(self, target: Target) -> bool:
+        return target is self._plan.primary
+
+    def can_use(self, target: Target) -> bool:
+        if self.committed and target.continuation is Continuation.NONE:
+            return False
+        return self._crossing.takes(target) and not (self.committed and not self._going_on(target))
+
+    def leg(self, target: Target) -> Leg:
+        leg = self._crossing.leg(target)
+        going_on = self._going_on(target) if self.committed else None
+        return replace(leg, request=going_on) if going_on else leg
+
+    def note_failure(self, target: Target, failure: Failure) -> None:
+        if target is self._plan.first_choice:
+            self._let_down = recovery.is_targets_fault(failure)
+
+    def note_slow(self, target: Target) -> None:
+        self._let_down = self._let_down or target is self._plan.first_choice
+
+    async def commit(self, target: Target, headers: Mapping[str, str]) -> None:
+        """Awaited just before a target's first content goes to the client."""
+        exchange = self._exchange
+        turn, writer = exchange.turn, exchange.writer
+        turn.target, turn.routing = target.name, self._routing(target)
+        if self.committed and self._splicer:
+            self._splicer.resume(prompted=target.continuation is Continuation.PROMPT)
+        elif exchange.request.stream:
+            turn.time_to_first_token = round(time.perf_counter() - exchange.arrived, 4)
+        self.committed = True
+        writer.pass_on(headers)
+        writer.note("target", target.name)
+        writer.note("model", target.model or exchange.request.model)
+        writer.note("attempts", self.attempts)
+        writer.note("routing", turn.routing)
+        if dropped := self._crossing.dropped(target):
+            writer.note("dropped", dropped)
+        if turn.routing is Routing.RESCUED and not self._rescued:
+            self._rescued = True
+            await self._count_rescue(target)
+
+    def send(self, frames: Sequence[Frame]) -> Awaitable[None]:
+        outlet = self._exchange.outlet
+        return outlet.send(self._splicer.pass_on(frames) if self._splicer else frames)
+
+    def keep(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
+        """An unstreamed answer goes out once its target is let go, since it may have to wait."""
+        self._unstreamed = status, body, events
+
+    async def conclude(self) -> None:
+        if self._unstreamed:
+            await self._exchange.outlet.answer(*self._unstreamed)
+
+    def _going_on(self, target: Target) -> Request | None:
+        said = self._splicer.said if self._splicer else ""
+        provider = self._services.config.providers[target.provider]
+        return asking.continuing(self._crossing.leg(target).request, said, target, provider)
+
+    def _routing(self, target: Target) -> Routing:
+        if target is self._plan.first_choice:
+            return self._plan.routing
+        is_rescue = self._let_down and self._exchange.request.endpoint.generates
+        return Routing.RESCUED if is_rescue else Routing.DIVERTED
+
+    async def _count_rescue(self, rescuer: Target) -> None:
+        exchange, first = self._exchange, self._plan.first_choice.name
+        session, route = exchange.session, exchange.route.name
+        self._services.bus.emit(SessionRescued(exchange.turn.session, route, first, rescuer.name))
+        if session and session.sticky:
+            pinned_to = first if self._plan.routing is Routing.PINNED else None
+            rescue = Rescue(rescuer.name, rescuer is self._plan.home, pinned_to)
+            count = await self._services.store.record_rescue(session.id, route, rescue)
+            exchange.writer.note("rescues", count)

@@ -1,0 +1,146 @@
+"""What this process knows of its targets: who is failing, and who is full."""
+
+import math
+from collections import Counter, OrderedDict
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from proxy.config import Config, Route, Target
+from proxy.model.api import EMBEDDINGS
+from proxy.model.clock import Clock
+from proxy.model.failure import Failure
+from proxy.model.request import Request
+from proxy.policy.breaker import Circuit, RetryBudget
+from proxy.policy.recovery import is_targets_fault
+from proxy.telemetry.events import Bus, TargetDown, TargetUp
+from proxy.telemetry.targets import TargetReport, TargetReports
+
+Key = tuple[str, str]
+"""A provider and the model that it is sent. Routes that share one share its health."""
+
+# Clients choose model names, so only those most recently asked for are remembered.
+_MOST_KEYS = 4096
+_FORGOTTEN_MODEL = 300.0
+
+
+@dataclass(slots=True)
+class _Record:
+    circuit: Circuit = field(default_factory=Circuit)
+    budget: RetryBudget = field(default_factory=RetryBudget)
+    wanted_at: float = 0.0
+
+
+class Health:
+    def __init__(self, config: Config, bus: Bus, clock: Clock) -> None:
+        self.config = config
+        self.bus = bus
+        self.clock = clock
+        self._history = TargetReports(config, clock)
+        bus.subscribe(self._history.on_event)
+        self._records: OrderedDict[Key, _Record] = OrderedDict()
+        self.busy: Counter[str] = Counter()
+        """The requests at each provider."""
+
+    def is_full(self, target: Target) -> bool:
+        limit = self.config.providers[target.provider].concurrent
+        return limit is not None and self.busy[target.provider] >= limit
+
+    def admits(self, target: Target, model: str) -> bool:
+        return self._record((target.provider, target.model or model)).circuit.admits(self.clock())
+
+    def visit(self, route: Route, target: Target, request: Request) -> "Visit":
+        key = target.provider, target.model or request.model
+        # Counting tokens can work, or not, whatever state the model is in.
+        counts = request.endpoint.generates or request.endpoint is EMBEDDINGS
+        return Visit(self, self._record(key), key, (route.name, target.name), counts)
+
+    def reports(self) -> list[TargetReport]:
+        return [self._report(route, each) for route in self.config.routes for each in route.targets]
+
+    def _report(self, route: Route, target: Target) -> TargetReport:
+        outage = self._outage(route, target)
+        return replace(
+            self._history.of(route.name, target.name),
+            up=outage is None,
+            down_until=outage.until if outage else None,
+            in_flight=self.busy[target.provider],
+        )
+
+    def _outage(self, route: Route, target: Target) -> Circuit | None:
+        """The open breaker that a target is under, if any. It may be sent many models."""
+        records = [
+            record
+            for (provider, model), record in self._records.items()
+            if provider == target.provider
+            and (model == target.model if target.model else route.matches(model))
+        ]
+        # A model that nobody asks for any more gets no trial, and would stay down for ever.
+        recent = max((each.wanted_at for each in records), default=0) - _FORGOTTEN_MODEL
+        circuits = (each.circuit for each in records if each.wanted_at >= recent)
+        return next((each for each in circuits if each.is_open), None)
+
+    def _record(self, key: Key) -> _Record:
+        record = self._records.get(key) or self._records.setdefault(key, _Record())
+        record.wanted_at = self.clock()
+        self._records.move_to_end(key)
+        if len(self._records) > _MOST_KEYS:
+            self._records.popitem(last=False)
+        return record
+
+
+class Visit:
+    """One request's stay at one target, retries included. It must be ended with `leave`."""
+
+    def __init__(
+        self, health: Health, record: _Record, key: Key, names: tuple[str, str], counts: bool
+    ) -> None:
+        self._health = health
+        self._circuit, self._budget = record.circuit, record.budget
+        self._key = key
+        self._names = names
+        self._counts = counts
+        self._left = False
+        self._found = self._circuit.opened_at
+        """Only a request that began during an outage can show that it is over."""
+        now = record.wanted_at
+        self._budget.count_request(now)
+        health.busy[key[0]] += 1
+        if counts and self._circuit.is_open and self._circuit.admits(now):
+            self._circuit.trial = self
+
+    def may_retry(self, *, last: bool) -> bool:
+        """An open target gets no second try while there is anywhere else to go."""
+        return (last or not self._circuit.is_open) and self._budget.has_room(self._health.clock())
+
+    def count_retry(self) -> None:
+        self._budget.count_retry(self._health.clock())
+
+    def responded(self) -> None:
+        circuit = self._circuit
+        if self._counts and circuit.is_open and circuit.opened_at == self._found:
+            circuit.responded()
+            self._health.bus.emit(TargetUp(*self._names, *self._key))
+
+    def succeeded(self) -> None:
+        if self._counts and not self._circuit.is_open:
+            self._circuit.failures = 0
+
+    def failed(self, failure: Failure) -> None:
+        config, circuit = self._health.config, self._circuit
+        # A 4xx for the caller's own key is about the caller.
+        callers = config.providers[self._key[0]].forward_auth and 400 <= failure.status < 500
+        if not (config.breaker and self._counts and is_targets_fault(failure)) or callers:
+            return
+        was_open = circuit.is_open
+        rest = failure.wait if config.retry.max_wait < failure.wait < math.inf else 0
+        circuit.failed(self._health.clock(), rest, config.breaker)
+        if circuit.is_open and not was_open:
+            event = TargetDown(*self._names, *self._key, failure.kind, circuit.until)
+            self._health.bus.emit(event)
+
+    def leave(self) -> None:
+        self._health.busy[self._key[0]] -= not self._left
+        self._left = True
+        if self._circuit.trial is self:
+            self._circuit.trial = None

@@ -1,0 +1,41 @@
+"""Where the relay begins: it plans a request, and takes it down the ladder."""
+
+from proxy.dialects import DIALECTS
+from proxy.model.failure import ProxyError
+from proxy.model.session import Standing
+from proxy.policy.plan import plan
+from proxy.relay import counting
+from proxy.relay.exchange import Exchange
+from proxy.relay.ladder import Ladder
+from proxy.relay.services import Services
+from proxy.translation.crossing import Crossing
+
+
+async def relay(services: Services, exchange: Exchange) -> None:
+    """Gives the exchange's writer a whole answer, or raises ProxyError."""
+    request, session, route = exchange.request, exchange.session, exchange.route
+    standing, broke = Standing(), None
+    if session and session.sticky:
+        standing = await services.store.standing(session.id, route.name)
+    if session and request.endpoint.generates:
+        broke = await services.store.take_break(session.id, route.name)
+    exchange.writer.note("rescues", len(standing.rescues))
+
+    crossing = Crossing(services.config, route, request, exchange.turn)
+    if counting.is_pinned_away(exchange, crossing, standing.pinned_to):
+        return await counting.answer_with_estimate(exchange)
+    try:
+        who = exchange.turn.session or exchange.turn.id
+        chosen = plan(route, request, crossing, who, pinned_to=standing.pinned_to, broke=broke)
+        if request.stream:
+            exchange.writer.begin_stream(
+                DIALECTS[request.endpoint.api].encoder(request, exchange.turn.id),
+                heartbeat=services.config.heartbeat,
+                stall_limit=services.config.timeouts.response,
+            )
+        await Ladder(services, exchange, crossing, chosen).descend()
+    except ProxyError as error:
+        if not counting.is_uncounted(exchange, crossing, error):
+            raise
+        await counting.answer_with_estimate(exchange)
+    return await exchange.outlet.settle()
