@@ -131,12 +131,12 @@ class StreamReader:
             if raw.lstrip().startswith((b"{", b"[", b"<")):
                 raise MalformedError("the reply is not an event stream")
             return Frame(raw)
+        if len(data) < 16 and data.strip() == b"[DONE]":
+            marker = self._dialect.end_marker
+            return Frame(marker if marker.startswith(b"event:") else raw, [End()])
         try:
             payload = json.loads(data)
         except ValueError:
-            if data.strip() == b"[DONE]":
-                marker = self._dialect.end_marker
-                return Frame(marker if marker.startswith(b"event:") else raw, [End()])
             if not data.strip() or name in _KEEP_ALIVES:
                 return None  # It says nothing, and would crash the SDKs.
             if name == b"error":

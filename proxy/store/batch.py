@@ -3,12 +3,15 @@
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from msgspec.json import encode
 
 from proxy.model.approval import Grant
 from proxy.model.session import Stop
 from proxy.store.records import SessionRecord, StoredTurn
+
+_ROWS_AT_ONCE = 200
 
 
 @dataclass(slots=True)
@@ -75,6 +78,17 @@ class Batch:
         def write(db: sqlite3.Connection) -> None:
             for statement, rows in steps.items():
                 if rows:
-                    db.executemany(statement, rows)
+                    _execute(db, statement, rows)
 
         return write
+
+
+def _execute(db: sqlite3.Connection, statement: str, rows: list[tuple[object, ...]]) -> None:
+    """Inserts many rows a step, since each step has to win the GIL back from the event loop."""
+    head, values, row = statement.partition(" VALUES ")
+    if not (values and row.endswith("?)")):
+        db.executemany(statement, rows)
+        return
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[start : start + _ROWS_AT_ONCE]
+        db.execute(head + values + ",".join([row] * len(some)), [*chain.from_iterable(some)])
