@@ -37,6 +37,15 @@ class SeenCall:
             self.pieces.append(_as_text(piece))
             self.version += 1
 
+    def rename(self, name: str, namespace: str = "") -> None:
+        """The whole name, which a later event may state for the first time, or otherwise."""
+        if (name, namespace) != (self.name, self.namespace):
+            if self.named:
+                self.contradicted.append(self.tool)
+            self.name, self.namespace = name, namespace
+            self.version += 1
+        self.named = self.named or bool(name)
+
     def restate(self, whole: object) -> None:
         """The arguments again, all at once, as a later event repeats them."""
         before, now = self.text, _as_text(whole or "")

@@ -1,6 +1,7 @@
 """Reading a tool call's arguments so strictly that no client could read them otherwise."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +33,10 @@ def read(text: str, *, free_text: bool) -> Arguments:
 
     try:
         value = json.loads(
-            text.strip() or "{}", object_pairs_hook=to_object, parse_constant=_refuse
+            text.strip() or "{}",
+            object_pairs_hook=to_object,
+            parse_float=_finite,
+            parse_constant=_finite,
         )
     except (ValueError, RecursionError):
         return Arguments(text, certain=False)
@@ -51,5 +55,8 @@ def strings_in(value: object) -> Iterator[str]:
             yield from strings_in(item)
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
+def _finite(text: str) -> float:
+    """Any other would be shown as null, and would share its grants with every number as large."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number

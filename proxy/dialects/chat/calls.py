@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 
 from proxy.dialects import sse
 from proxy.dialects.base import Json, count, members, objects, string
@@ -31,7 +30,9 @@ class ChatCalls:
                 if "tool_calls" in delta or "function_call" in delta:
                     found += [self._piece(number, *each) for each in _entries(delta)]
             if message := choice.get("message"):
-                found += [self._whole(number, *each) for each in _entries(members(message))]
+                # Each streamed call stands for one entry at most, however alike two entries are.
+                streamed = [*self._calls[number]]
+                found += [self._whole(number, *it, streamed) for it in _entries(members(message))]
             if choice.get("finish_reason"):
                 for call in self._calls[number]:
                     call.complete = call.named = True
@@ -41,13 +42,18 @@ class ChatCalls:
         choices = objects(frame.payload.get("choices"))
         if not calls and not any(choice.get("finish_reason") for choice in choices):
             return [frame]
-        payload, remaining, events = deepcopy(frame.payload), iter(calls), [*frame.events]
+        payload = {**frame.payload, "choices": [dict(choice) for choice in choices]}
+        remaining, events = iter(calls), [*frame.events]
         for choice in payload["choices"]:
             number = count(choice.get("index"))
             for key in ("delta", "message"):
-                said = members(choice.get(key))
+                if not (said := dict(members(choice.get(key)))):
+                    continue
                 if text := self._strike(said, number, remaining, denials, whole=key == "message"):
                     events.insert(0, PartDelta(-1, PartKind.TEXT, text))
+                if said != choice[key] and choice.get("logprobs"):
+                    choice["logprobs"] = None  # Their tokens may spell the call out.
+                choice[key] = said
             none_left = self._calls[number] and all(it in denials for it in self._calls[number])
             if none_left and choice.get("finish_reason") in ("tool_calls", "function_call"):
                 choice["finish_reason"] = "stop"
@@ -64,20 +70,23 @@ class ChatCalls:
         call.id = call.id or call_id
         call.free_text = call.free_text or bool(entry.get("custom"))
         # Some providers repeat the name in each piece, and some send it in pieces.
-        if (name := string(function.get("name"))) and name != call.name:
+        if (name := string(function.get("name"))) and call.named:
+            call.rename(name)
+        elif name and name != call.name:
             call.name += name
             call.version += 1
         call.extend(function.get("arguments") or function.get("input"))
         call.named = call.named or bool(call.name and call.pieces)
         return call
 
-    def _whole(self, choice: int, index: int, entry: Json) -> SeenCall:
+    def _whole(self, choice: int, index: int, entry: Json, streamed: list[SeenCall]) -> SeenCall:
         function = _function(entry)
         call = SeenCall(string(entry.get("id")), string(function.get("name")), complete=True)
         call.free_text = bool(entry.get("custom"))
         call.extend(function.get("arguments") or function.get("input"))
-        for earlier in self._calls[choice]:
+        for earlier in streamed:
             if (earlier.id, earlier.name, earlier.text) == (call.id, call.name, call.text):
+                streamed.remove(earlier)
                 return earlier
         self._calls[choice][call] = index
         return call
@@ -96,9 +105,8 @@ class ChatCalls:
                     self._replaced.add(call)
                     texts.append(denials[call])
             elif index != _LEGACY:
-                if type(entry.get("index")) is int:
-                    entry["index"] -= sum(at < index for at in gone)
-                kept.append(entry)
+                shift = sum(at < index for at in gone)
+                kept.append({**entry, "index": index - shift} if shift else entry)
         if kept:
             said["tool_calls"] = kept
         elif said.get("tool_calls"):
@@ -106,11 +114,14 @@ class ChatCalls:
         if not texts:
             return ""
 
-        before = string(said.get("content"))
+        before = said.get("content")
         follows_text = before if whole else choice in self._spoken
         self._spoken.add(choice)
         text = "\n\n" * bool(follows_text) + "\n\n".join(texts)
-        said["content"] = before + text
+        if isinstance(before, list):
+            said["content"] = [*before, {"type": "text", "text": text}]
+        else:
+            said["content"] = string(before) + text
         return text
 
 

@@ -19,6 +19,7 @@ class ResponsesCalls:
         self._known: dict[object, SeenCall] = {}
         """By each of output index, item id and call id."""
         self._positions: dict[SeenCall, int] = {}
+        self._latest: SeenCall | None = None
         self._items = 0
         self._replaced: set[SeenCall] = set()
 
@@ -62,6 +63,11 @@ class ResponsesCalls:
             frames.append(Frame(b"", frame.events, payload))
         return frames
 
+    def _new(self, position: int) -> SeenCall:
+        call = self._latest = self._known[position] = SeenCall("", "", named=False)
+        self._positions[call] = position
+        return call
+
     def _stated(self, item: Json, position: int, *, final: bool) -> SeenCall:
         call_id, name = string(item.get("call_id")), tool_name(item)
         keys = [key for key in (("item", string(item.get("id"))), ("call", call_id)) if key[1]]
@@ -69,14 +75,13 @@ class ResponsesCalls:
         if call is None and final and (same := self._known.get(("call", call_id))):
             call = same if self._positions[same] == position else None  # Its item id has changed.
         if call is None:
-            call = SeenCall(call_id, name, string(item.get("namespace")))
-            call.free_text = item.get("type") == "custom_tool_call"
-            self._positions[call] = position
-            self._known[position] = call
+            early = self._known.get(position)
+            call = early if early and not (early.named or early.id) else self._new(position)
         self._known |= dict.fromkeys(keys, call)
-        if name != call.name:
-            call.contradicted += filter(None, [call.name])
-            call.name, call.version = name, call.version + 1
+        call.id = call.id or call_id
+        if not call.named:
+            call.free_text = item.get("type") == "custom_tool_call"
+        call.rename(name, string(item.get("namespace")) or call.namespace)
         # A built-in call's input is an object that is still filling in.
         if final or (not call.pieces and isinstance(item.get("arguments", item.get("input")), str)):
             call.restate(call_input(item))
@@ -85,12 +90,20 @@ class ResponsesCalls:
 
     def _inside(self, name: str, payload: Json) -> Sequence[SeenCall]:
         """An event about the inside of an item."""
-        call = self._known.get(("item", string(payload.get("item_id"))))
+        item_id = string(payload.get("item_id"))
+        family, _, stage = name.rpartition(".")
+        # llama.cpp gives a call's item no id, and refers to it by its call id.
+        keys = [("item", item_id), ("call", item_id)] if item_id else []
+        call = next(filter(None, map(self._known.get, keys)), None)
         if call is None and "output_index" in payload:
             call = self._known.get(count(payload["output_index"]))
+        elif call is None and family in _INPUT_EVENTS:
+            call = self._latest
+        if call is None and family in _INPUT_EVENTS:  # Arguments are held even with no item yet.
+            call = self._new(count(payload.get("output_index", self._items)))
+            self._known |= dict.fromkeys(keys[:1], call)
         if call is None:
             return ()
-        family, _, stage = name.rpartition(".")
         if family in _INPUT_EVENTS and stage == "delta":
             call.extend(payload.get("delta"))
         elif family in _INPUT_EVENTS:
