@@ -3,18 +3,25 @@
 import json
 from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from proxy.simulator import Call
 from tests.agents.sandbox import Run, Sandbox, installed
 
 
+@dataclass(frozen=True)
 class Agent(ABC):
-    name: str
-    api: str
-    session_header: str
-    session_field: str
+    name: ClassVar[str]
+    api: ClassVar[str]
+    session_header: ClassVar[str]
+    session_field: ClassVar[str]
     """Where the first line of its output names the session."""
+    shortest_idle_limit: ClassVar[int] = 3
+
+    idle_limit: int | None = None
+    """Seconds of silence after which it gives up on a stream, in place of its default."""
 
     @property
     def program(self) -> Path:
@@ -22,7 +29,7 @@ class Agent(ABC):
 
     @abstractmethod
     def start(self, sandbox: Sandbox, url: str, prompt: str) -> AbstractAsyncContextManager[Run]:
-        """Gives it one task, with `url` as its provider and leave to run `touch`."""
+        """Gives it one task, with `url` as its provider and leave to make empty files."""
 
     def session_id(self, run: Run) -> str:
         """The id that it reports for its own session."""
@@ -41,9 +48,10 @@ class ClaudeCode(Agent):
     api = "messages"
     session_header = "x-claude-code-session-id"
     session_field = "session_id"
+    shortest_idle_limit = 10
 
     def start(self, sandbox, url, prompt):
-        options = ["--output-format", "json", "--allowedTools", "Bash(touch:*)"]
+        options = ["--output-format", "json", "--allowedTools", "Bash(touch:*),Bash(mktemp:*)"]
         variables = {
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": "dummy",
@@ -51,6 +59,8 @@ class ClaudeCode(Agent):
             "DISABLE_AUTOUPDATER": "1",
             "DISABLE_TELEMETRY": "1",
         }
+        if self.idle_limit:  # On bytes. Its other limit, on events, cannot be made as short.
+            variables["CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS"] = str(self.idle_limit * 1000)
         return sandbox.start([self.program, "-p", prompt, *options], variables)
 
     def shell_call(self, request, command):
@@ -89,7 +99,10 @@ wire_api = "responses"
     def start(self, sandbox, url, prompt):
         settings = sandbox.home / ".codex"
         settings.mkdir(exist_ok=True)
-        (settings / "config.toml").write_text(self.CONFIG.format(url=url))
+        config = self.CONFIG.format(url=url)
+        if self.idle_limit:
+            config += f"stream_idle_timeout_ms = {self.idle_limit * 1000}\n"
+        (settings / "config.toml").write_text(config)
         options = ["--json", "--skip-git-repo-check", "--sandbox", "workspace-write"]
         return sandbox.start([self.program, "exec", *options, prompt], {"BACKSTAY_KEY": "dummy"})
 
@@ -116,6 +129,8 @@ class Opencode(Agent):
             "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
             "models": {"coder": {}},
         }
+        if self.idle_limit:
+            provider["options"]["chunkTimeout"] = self.idle_limit * 1000
         variables = {
             "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"backstay": provider}}),
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
