@@ -7,6 +7,7 @@ import platform
 import signal
 import sys
 from collections.abc import Sequence
+from itertools import groupby
 
 import aiohttp
 
@@ -43,14 +44,15 @@ def main() -> int:
 async def _run(scenarios: Sequence[Scenario], rounds: int) -> bool:
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
-        f"Python {platform.python_version()}, aiohttp {aiohttp.__version__}, rounds: {rounds}\n"
+        f"Python {platform.python_version()}, aiohttp {aiohttp.__version__}, rounds: {rounds}"
     )
-    print(table.head(), flush=True)
     missed = 0
-    for scenario in scenarios:
-        result = await compare(scenario, rounds)
-        print(table.row(result), flush=True)
-        missed += result.missed
+    for gateways, rows in groupby(scenarios, lambda scenario: scenario.gateways):
+        print(f"\n{table.head(gateways)}", flush=True)
+        for scenario in rows:
+            result = await compare(scenario, rounds)
+            print(table.row(result), flush=True)
+            missed += result.missed
     if any(scenario.baseline for scenario in scenarios):
         print("\n(*) The first figure is backstay's own, with no translation.")
     print(f"\nEvery answer was whole. Targets missed: {missed}.")

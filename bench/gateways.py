@@ -4,7 +4,10 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+ADMIN_TOKEN = "the-bench-admin-token"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +23,7 @@ def _relay(port: int, provider: str, _folder: Path) -> list[str]:
     return [sys.executable, "-m", "bench.relay", str(port), provider]
 
 
-def _backstay(port: int, provider: str, folder: Path) -> list[str]:
+def _backstay(port: int, provider: str, folder: Path, **extra: object) -> list[str]:
     apis = ["chat", "responses", "messages"]
     settings = {"api": apis, "base_url": provider, "api_key": "none"}
     config = {
@@ -31,6 +34,7 @@ def _backstay(port: int, provider: str, folder: Path) -> list[str]:
             {"model": "bench", "targets": [{"provider": "primary"}, {"provider": "fallback"}]},
             *({"model": f"only-{api}", "targets": [{"provider": api}]} for api in apis),
         ],
+        **extra,
     }
     file = folder / "backstay.yaml"
     file.write_text(json.dumps(config))
@@ -39,4 +43,8 @@ def _backstay(port: int, provider: str, folder: Path) -> list[str]:
 
 RELAY = Gateway("bare relay", _relay)
 BACKSTAY = Gateway("backstay", _backstay, lag=0.27)  # It writes its state every 250 ms.
-GATEWAYS = (RELAY, BACKSTAY)
+GATED = Gateway(
+    "approvals on",
+    partial(_backstay, approvals={"presets": ["shell"]}, admin={"token": ADMIN_TOKEN}),
+    BACKSTAY.lag,
+)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from proxy.simulator import Answer
+from proxy.simulator import Answer, Call
 from proxy.simulator.formats import Chat, Format, Messages, Responses
 from proxy.simulator.parts import lay_out
 
@@ -66,10 +66,20 @@ def streamed_answer(api: Api, words: int) -> list[bytes]:
     return [opening + first, *rest, answer.closing()]
 
 
+def streamed_call(api: Api, command: str) -> bytes:
+    """An answer that is one call to a shell."""
+    answer = _in_format(api, Answer("", calls=[Call("bash", {"command": command})]))
+    return b"".join([answer.opening(), *answer.pieces(), answer.closing()])
+
+
 def whole_answer(api: Api, words: int) -> bytes:
     return json.dumps(_answer(api, words).whole()).encode()
 
 
 def _answer(api: Api, words: int) -> Format:
-    parts = lay_out(Answer([f" w{number}" for number in range(words)]), "bench")
+    return _in_format(api, Answer([f" w{number}" for number in range(words)]))
+
+
+def _in_format(api: Api, answer: Answer) -> Format:
+    parts = lay_out(answer, "bench")
     return api.format("bench", {"model": "bench", "stream_options": {"include_usage": True}}, parts)

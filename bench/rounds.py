@@ -1,4 +1,4 @@
-"""Running one scenario against every gateway."""
+"""Running one scenario against each of its gateways."""
 
 import asyncio
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from functools import partial
 from statistics import median
 
 from bench.errors import BenchError
-from bench.gateways import BACKSTAY, GATEWAYS, RELAY, Gateway
+from bench.gateways import Gateway
 from bench.rig import set_up
 from bench.scenarios import Scenario
 
@@ -26,29 +26,33 @@ class Result:
     @property
     def ratio(self) -> float:
         """Taken within each round, since a shared machine's speed drifts between them."""
-        pairs = zip(self.samples[BACKSTAY], self.samples[RELAY], strict=True)
+        gateways = self.scenario.gateways
+        pairs = zip(self.samples[gateways[-1]], self.samples[gateways[0]], strict=True)
         return median(ours / baseline for ours, baseline in pairs)
 
     @property
     def missed(self) -> bool:
-        return self.scenario.target is not None and self.ratio > self.scenario.target
+        scenario = self.scenario
+        judged = self.ratio if scenario.relative else self.figure(scenario.gateways[-1])
+        return scenario.target is not None and judged > scenario.target
 
 
 async def compare(scenario: Scenario, rounds: int) -> Result:
     """The gateways take turns, so that a noisy spell on the machine falls on all of them."""
-    samples: dict[Gateway, list[float]] = {gateway: [] for gateway in GATEWAYS}
+    gateways = scenario.gateways
+    samples: dict[Gateway, list[float]] = {gateway: [] for gateway in gateways}
     limit = _SECONDS_A_ROUND * (1 + rounds)
     try:
         async with asyncio.timeout(limit), AsyncExitStack() as stack:
             # New processes, so that no scenario inherits another's heap or connections.
-            rigs = {each: await stack.enter_async_context(set_up(each)) for each in GATEWAYS}
-            rounds_of = {each: partial(scenario.measure, rigs[each]) for each in GATEWAYS}
+            rigs = {each: await stack.enter_async_context(set_up(each)) for each in gateways}
+            rounds_of = {each: partial(scenario.measure, rigs[each]) for each in gateways}
             if scenario.baseline:
-                rounds_of[RELAY] = partial(scenario.baseline, rigs[BACKSTAY])
+                rounds_of[gateways[0]] = partial(scenario.baseline, rigs[gateways[-1]])
             for one_round in rounds_of.values():
                 await one_round()  # Warms the pools and the interpreter.
             for number in range(rounds):
-                for gateway in reversed(GATEWAYS) if number % 2 else GATEWAYS:
+                for gateway in reversed(gateways) if number % 2 else gateways:
                     samples[gateway].append(await rounds_of[gateway]())
     except TimeoutError:
         raise BenchError(f"'{scenario.title}' did not end within {limit} s") from None

@@ -1,22 +1,24 @@
-"""The results as a Markdown table, a row at a time."""
+"""The results as Markdown tables, a row at a time."""
 
-from bench.gateways import GATEWAYS
+from collections.abc import Sequence
+
+from bench.gateways import Gateway
 from bench.rounds import Result
 from bench.scenarios import SCENARIOS
 
-_COLUMNS = (*(gateway.name for gateway in GATEWAYS), "ratio", "target")
 _TITLE_WIDTH = max(len(scenario.title) for scenario in SCENARIOS)
-_CELL_WIDTH = max(map(len, _COLUMNS))
+_CELL_WIDTH = max(len(gateway.name) for scenario in SCENARIOS for gateway in scenario.gateways)
 
 
-def head() -> str:
-    rule = _line("-" * _TITLE_WIDTH, *["-" * (_CELL_WIDTH - 1) + ":"] * len(_COLUMNS))
-    return f"{_line('', *_COLUMNS)}\n{rule}"
+def head(gateways: Sequence[Gateway]) -> str:
+    columns = (*(gateway.name for gateway in gateways), "ratio", "target")
+    rule = _line("-" * _TITLE_WIDTH, *["-" * (_CELL_WIDTH - 1) + ":"] * len(columns))
+    return f"{_line('', *columns)}\n{rule}"
 
 
 def row(result: Result) -> str:
     scenario = result.scenario
-    figures = (f"{_number(result.figure(gateway))} {scenario.unit}" for gateway in GATEWAYS)
+    figures = (f"{_number(result.figure(each))} {scenario.unit}" for each in scenario.gateways)
     ratio = f"{result.ratio:.2f}" if scenario.relative else ""
     verdict = ""
     if scenario.target is not None:

@@ -3,7 +3,7 @@
 from statistics import median
 
 from bench.payloads import CHAT, MESSAGES, RESPONSES
-from bench.scenarios import events, hangups, memory, requests, translation
+from bench.scenarios import approvals, events, hangups, memory, requests, translation
 from bench.scenarios.base import Scenario
 
 __all__ = ["SCENARIOS", "Scenario"]
@@ -25,4 +25,8 @@ SCENARIOS = (
     memory.at_streams(1000),
     hangups.upstream_close("median", median),
     hangups.upstream_close("worst", max),
+    *(approvals.per_text_event(api, target=1.1) for api in (CHAT, RESPONSES, MESSAGES)),
+    approvals.decision("median", median, target=50),
+    approvals.decision("worst", max),
+    *(approvals.judging(shape, target=100) for shape in approvals.COMMANDS),
 )

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from bench.gateways import BACKSTAY, RELAY, Gateway
 from bench.rig import Rig
 
 
@@ -16,10 +17,12 @@ class Scenario:
     measure: Callable[[Rig], Awaitable[float]]
     """One round against one gateway."""
     target: float | None = None
-    """The most that backstay's figure may be, as a multiple of the relay's."""
+    """The most that the ratio may be, or the figure itself if there is no ratio."""
     summarise: Callable[[Sequence[float]], float] = median
     """Makes one figure of the rounds."""
     relative: bool = True
-    """Whether a ratio to the relay means anything."""
+    """Whether a ratio between the gateways means anything."""
+    gateways: tuple[Gateway, ...] = (RELAY, BACKSTAY)
+    """The last is the one on trial, and the first is its baseline."""
     baseline: Callable[[Rig], Awaitable[float]] | None = None
     """A round against backstay itself, to take the bare relay's place."""
