@@ -15,7 +15,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from proxy.config import parse_config
-from proxy.simulator import Reply, Simulator, Status
+from proxy.simulator import Answer, Call, Reply, Simulator, Status
 from tests.support.process import running
 from tests.support.programs import require
 
@@ -24,6 +24,7 @@ SCRAPE_CONFIG = ROOT / "config/prometheus.yml"
 DASHBOARD = json.loads((ROOT / "grafana/dashboards/backstay.json").read_text(encoding="utf-8"))
 ROUTE = "assistant"
 POLL_SECONDS = 0.2
+HOOK_SECRET = "whsec_" + "A" * 32
 VARIABLES = {"$route": ROUTE, "$__rate_interval": "1m", "$__range": "1m"}
 
 
@@ -37,19 +38,23 @@ class Traffic:
         self._sessions = count()
 
     async def send_one_of_each(self):
-        """A healthy answer, four rescues, a pinned request and a cancel."""
+        """A healthy answer, four rescues, a pinned request, a cancel and a withdrawn approval."""
         session = f"agent-{next(self._sessions)}"
         self._primary.script(Reply(), *[Status(503)] * 4)
         for _ in range(6):
             async with await self._ask(session) as response:
                 await response.read()
-        (await self.open_stream()).close()
-        await self._primary.until(lambda: self._primary.requests[-1].abandoned)
+        resolved = len(self.proxy.lines("approval.resolved"))
+        (await self.hold_a_call()).close()
+        await self.proxy.logged("approval.resolved", resolved + 1)
 
-    async def open_stream(self):
-        """It stays in flight until it is closed."""
-        self._primary.script(Reply(fault="hang", after=1))
-        return await self._ask("waiting")
+    async def hold_a_call(self):
+        """Its stream stays in flight, and its approval pending, until it is closed."""
+        held = len(self.proxy.lines("approval.requested"))
+        self._primary.script(Reply(Answer(calls=[Call("refund", {})])))
+        response = await self._ask("waiting")
+        await self.proxy.logged("approval.requested", held + 1)
+        return response
 
     async def _ask(self, session):
         body = {"model": "gpt", "messages": [{"role": "user", "content": "Hi"}], "stream": True}
@@ -94,6 +99,9 @@ async def traffic(tmp_path, http):
             "providers": {each.name: {"base_url": each.url} for each in (primary, spare)},
             "routes": [{"name": ROUTE, "model": "*", "targets": targets}],
             "retry": {"attempts": 1},
+            "approvals": {"rules": [{"name": "refunds", "tool": "refund"}]},
+            # The simulator has no such path, so each event is dropped.
+            "hooks": [{"webhook": f"{spare.url}/hook", "secret": HOOK_SECRET}],
         }
         async with running(config, tmp_path) as proxy:
             yield Traffic(proxy, primary, http)
@@ -146,7 +154,7 @@ async def test_every_query_of_the_dashboard_has_data(traffic, tmp_path, http):
     empty = list(panel_queries(DASHBOARD["panels"]))
     assert empty
     async with (
-        await traffic.open_stream(),
+        await traffic.hold_a_call(),
         scraping(traffic.proxy.url, tmp_path, http) as prometheus,
     ):
         # A rate needs traffic between two scrapes, and the first comes some seconds after start-up.
