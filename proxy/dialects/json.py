@@ -43,12 +43,12 @@ def dumps(value: object) -> bytes:
     try:
         return _encode(value)
     except UnicodeEncodeError:
-        return json.dumps(value, separators=(",", ":"), default=msgspec.to_builtins).encode()
+        return json.dumps(value, separators=(",", ":"), default=_plain).encode()
 
 
 def without_half_pairs(data: bytes) -> bytes:
     """Valid JSON, with a question mark for each half of a surrogate pair that lacks its other."""
-    return json.dumps(loads(data), ensure_ascii=False).encode(errors="replace")
+    return _with_whole_pairs(loads(data))
 
 
 def split_object(data: bytes | Raw) -> dict[str, Raw]:
@@ -103,6 +103,16 @@ def object_in(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
+def object_as_written(text: str) -> Raw | None:
+    """The same, fit to be put inside other JSON, where each number keeps its digits."""
+    try:
+        _decode_object(text)
+    except (ValueError, RecursionError):
+        value = object_in(text)
+        return None if value is None else Raw(_with_whole_pairs(value))
+    return Raw(text)
+
+
 def nests_deeper(data: bytes, limit: int) -> bool:
     """Whether valid JSON has more than `limit` arrays and objects inside one another."""
     # `replace` finds a byte many times faster than `count` does.
@@ -120,6 +130,16 @@ def member_nests_deeper(value: Raw, limit: int) -> bool:
         long = (item for item in split_array(value) if len(item) >= 2 * limit)
         return any(nests_deeper(bytes(item), limit - 1) for item in long)
     return nests_deeper(bytes(value), limit)
+
+
+def _with_whole_pairs(value: object) -> bytes:
+    # Two halves that came in different pieces of a stream are a pair again in UTF-16.
+    data = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return data.decode("utf-16", "surrogatepass").encode(errors="replace")
+
+
+def _plain(value: object) -> Any:
+    return loads(value) if isinstance(value, Raw) else msgspec.to_builtins(value)
 
 
 def _masked(data: bytes | Raw) -> bytes:

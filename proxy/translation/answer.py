@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import ClassVar, Protocol
 
-from proxy.dialects.base import Json
+from proxy.dialects.base import Json, MalformedError
 from proxy.model.prompt import Tool
 from proxy.model.request import Request
 from proxy.model.stream import PartKind, StreamEvent, Usage
+from proxy.translation.unfit import quoted
 
 
 class Stop(Enum):
@@ -20,6 +21,23 @@ class Stop(Enum):
     @property
     def cut_short(self) -> bool:
         return self in (Stop.LIMIT, Stop.FILTER)
+
+
+_REASONS = {
+    Stop.END: "stop end_turn completed eos eos_token tool_calls tool_use function_call",
+    Stop.SEQUENCE: "stop_sequence",
+    Stop.LIMIT: "length max_tokens model_length model_context_window_exceeded pause_turn",
+    Stop.FILTER: "content_filter refusal safety recitation prohibited_content sensitive",
+}
+_STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reasons.split()}
+
+
+def stop_for(reason: str) -> Stop:
+    """In any format, since gateways pass on their vendors' words. Raises MalformedError."""
+    # Gemini adds a detail after a colon.
+    if stop := _STOPS.get(reason.partition(":")[0].lower()):
+        return stop
+    raise MalformedError(f"the answer stopped for the reason {quoted(reason)}")
 
 
 @dataclass(slots=True)
@@ -90,6 +108,8 @@ class Speaker(Protocol):
 
     takes_broken_arguments: ClassVar[bool]
     """Whether arguments are a string here, which can be passed on whatever it holds."""
+    takes_blank_text: ClassVar[bool]
+    """Whether the format's vendor takes a passage of mere whitespace back in a history."""
     repeats_text: ClassVar[bool]
     """Whether a stream says the text again, so that it must be kept."""
 

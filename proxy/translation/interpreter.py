@@ -44,6 +44,7 @@ class Interpreter:
     def whole(self, body: bytes, events: list[StreamEvent]) -> bytes:
         """Raises MalformedError."""
         self._tell(self._listener.hear(members(json.loads(body)), events))
+        self._narrator.settle()  # A whole answer may lack its finish.
         return json.dumps(self._speaker.whole(self._narrator.passages, self._narrator.ending))
 
     def stream(self, heard: list[Frame], said: list[Frame]) -> None:

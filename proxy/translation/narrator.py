@@ -33,6 +33,8 @@ class Narrator:
         self._owner = owner
         self._keeps_text = speaker.repeats_text or not streamed
         self._opened = False
+        self._blank = ""
+        """Whitespace that waits for words to go with."""
         self._line: deque[Passage] = deque()
         self._latest: dict[int, Passage] = {}
         self._states: dict[int | None, Json] = {}
@@ -56,27 +58,48 @@ class Narrator:
             case Usage():
                 self.ending.usage = event
             case Finish():
-                self._settle()
+                self.settle()
             case End():
                 # Not at the finish, since chat sends its usage after that.
+                self.settle()
                 self._open()
                 self.said += self._speaker.finish(self.passages, self.ending)
 
     def piece(self, delta: PartDelta) -> None:
-        passage = self._latest.get(delta.index)
+        passage, text = self._latest.get(delta.index), delta.text
         if passage is None or passage.closed:
-            if delta.kind is PartKind.TOOL_CALL and delta.text.strip():
+            if delta.kind is PartKind.TOOL_CALL and text.strip():
                 raise MalformedError("a tool call went on after its arguments were whole")
             if delta.kind not in (PartKind.TEXT, PartKind.REASONING):
                 return
+            if delta.kind is PartKind.TEXT:
+                if text.isspace() and not self._speaker.takes_blank_text:
+                    self._blank += text
+                    self.kept += len(text)
+                    return
+                text, self._blank = self._blank + text, ""
             passage = Passage(delta.kind, delta.index)
             self._queue(passage)
         live = passage.index >= 0 and passage.tool.kind is ToolKind.FUNCTION
         if live:
-            self.said.append(self._speaker.piece(passage, delta.text))
+            self.said.append(self._speaker.piece(passage, text))
         if self._keeps_text or not live or passage.kind is PartKind.TOOL_CALL:
-            passage.pieces.append(delta.text)
-            self.kept += len(delta.text)
+            passage.pieces.append(text)
+            self.kept += len(text)
+
+    def settle(self) -> None:
+        """Nothing more will come of the passages that are in line."""
+        while self._line:
+            passage = self._line.popleft()
+            is_call = passage.kind is PartKind.TOOL_CALL
+            if is_call and self.ending.stop.cut_short and _arguments(passage) is None:
+                self._line.clear()
+                return
+            self._begin(passage)
+            self._close(passage)
+        called = any(each.kind is PartKind.TOOL_CALL for each in self.passages)
+        if called and not self.ending.stop.cut_short:
+            self.ending.stop, self.ending.sequence = Stop.CALLS, None
 
     def _keep(self, state: State) -> None:
         passage = None if state.index is None else self._latest.get(state.index)
@@ -104,19 +127,6 @@ class Narrator:
                 if first.pieces or not goes_on:
                     return
             self._close(self._line.popleft())
-
-    def _settle(self) -> None:
-        while self._line:
-            passage = self._line.popleft()
-            is_call = passage.kind is PartKind.TOOL_CALL
-            if is_call and self.ending.stop.cut_short and _arguments(passage) is None:
-                self._line.clear()
-                return
-            self._begin(passage)
-            self._close(passage)
-        called = any(each.kind is PartKind.TOOL_CALL for each in self.passages)
-        if called and not self.ending.stop.cut_short:
-            self.ending.stop, self.ending.sequence = Stop.CALLS, None
 
     def _open(self) -> None:
         if not self._opened:

@@ -3,10 +3,9 @@
 from proxy.dialects.base import Json, count, members, objects, string
 from proxy.dialects.history import text_of
 from proxy.model.stream import Finish, PartDelta, PartKind, PartStart, StreamEvent
-from proxy.translation.answer import Ending, Heard, State, Stop
+from proxy.translation.answer import Ending, Heard, State, Stop, stop_for
 from proxy.translation.chat.state import REASONING_FIELDS
 
-_STOPS = {"length": Stop.LIMIT, "model_length": Stop.LIMIT, "content_filter": Stop.FILTER}
 _IDENTITY = ("type", "index")
 _REASONING = -1
 """The index for reasoning. The decoder's own events repeat it once for each field that holds it."""
@@ -69,7 +68,7 @@ class ChatListener:
         ]
 
     def _finish(self, reason: str, choice: Json) -> None:
-        self._ending.stop = _STOPS.get(reason, Stop.END)
+        self._ending.stop = stop_for(reason)
         if reason == "stop" and (sequence := string(choice.get("stop_reason"))):  # vLLM tells.
             self._ending.stop, self._ending.sequence = Stop.SEQUENCE, sequence
 

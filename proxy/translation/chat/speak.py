@@ -14,6 +14,7 @@ _FIELDS = {PartKind.TEXT: "content", PartKind.REASONING: "reasoning_content"}
 
 class ChatSpeaker:
     takes_broken_arguments: ClassVar[bool] = True
+    takes_blank_text: ClassVar[bool] = True
     repeats_text: ClassVar[bool] = False
 
     def __init__(self, heading: Heading) -> None:

@@ -2,16 +2,8 @@
 
 from proxy.dialects.base import Json, count, members, objects, string
 from proxy.model.stream import Finish, PartEnd, StreamEvent
-from proxy.translation.answer import Ending, Heard, State, Stop
+from proxy.translation.answer import Ending, Heard, State, stop_for
 from proxy.translation.messages.state import THINKING
-
-_STOPS = {
-    "stop_sequence": Stop.SEQUENCE,
-    "max_tokens": Stop.LIMIT,
-    "model_context_window_exceeded": Stop.LIMIT,
-    "pause_turn": Stop.LIMIT,
-    "refusal": Stop.FILTER,
-}
 
 
 class MessagesListener:
@@ -37,7 +29,7 @@ class MessagesListener:
             elif isinstance(event, Finish):
                 details = members(members(payload.get("usage")).get("output_tokens_details"))
                 self._ending.reasoning_tokens = count(details.get("thinking_tokens"))
-                self._ending.stop = _STOPS.get(event.reason, Stop.END)
+                self._ending.stop = stop_for(event.reason)
             heard.append(event)
         return heard
 

@@ -24,6 +24,7 @@ _DELTAS = {
 class MessagesSpeaker:
     # The SDKs would parse what they can of broken arguments, and so make up a call.
     takes_broken_arguments: ClassVar[bool] = False
+    takes_blank_text: ClassVar[bool] = False
     repeats_text: ClassVar[bool] = False
 
     def __init__(self, heading: Heading) -> None:
@@ -71,7 +72,7 @@ def _block(passage: Passage, text: str, seal: str) -> Json:
     if passage.kind is PartKind.REASONING:
         return {"type": "thinking", "thinking": text, "signature": seal}
     call = {"type": "tool_use", "id": passage.call_id, "name": passage.tool.name}
-    return {**call, "input": json.object_in(text) if text else {}}
+    return {**call, "input": json.object_as_written(text) if text else {}}
 
 
 def _stop(ending: Ending) -> Json:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proxy.dialects.base import Json, count, members, objects, string
 from proxy.model.stream import Finish, PartDelta, PartEnd, PartKind, StreamEvent
-from proxy.translation.answer import Ending, Heard, State, Stop
+from proxy.translation.answer import Ending, Heard, State, Stop, stop_for
 
 
 class ResponsesListener:
@@ -27,7 +27,7 @@ class ResponsesListener:
                 item = members(payload.get("item")) or items.get(event.index, {})
                 heard += self._rest(event.index, item)
             elif isinstance(event, Finish):
-                self._finish(response)
+                self._finish(response, event.reason, string(payload.get("type")))
             heard.append(event)
         return heard
 
@@ -46,9 +46,11 @@ class ResponsesListener:
         native = {key: item[key] for key in (*wanted, "content") if item.get(key)}
         yield State(index, {**native, "summary": item.get("summary") or []} if native else {})
 
-    def _finish(self, response: Json) -> None:
+    def _finish(self, response: Json, status: str, event: str) -> None:
         details = members(members(response.get("usage")).get("output_tokens_details"))
         self._ending.reasoning_tokens = count(details.get("reasoning_tokens"))
-        if response.get("status") == "incomplete":
+        if status == "incomplete" or event == "response.incomplete":
             reason = members(response.get("incomplete_details")).get("reason")
             self._ending.stop = Stop.FILTER if reason == "content_filter" else Stop.LIMIT
+        elif status and event != "response.completed":
+            self._ending.stop = stop_for(status)

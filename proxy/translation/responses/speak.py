@@ -26,6 +26,7 @@ _WORDS = {
 
 class ResponsesSpeaker:
     takes_broken_arguments: ClassVar[bool] = True
+    takes_blank_text: ClassVar[bool] = True
     repeats_text: ClassVar[bool] = True
 
     def __init__(self, heading: Heading) -> None:
