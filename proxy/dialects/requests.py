@@ -1,6 +1,7 @@
 """Reading a client's request, and fitting it to a target."""
 
 from codecs import BOM_UTF8
+from collections.abc import Container
 
 import msgspec
 from msgspec import Raw
@@ -8,7 +9,7 @@ from msgspec import Raw
 from proxy.config import Target
 from proxy.dialects import DIALECTS, json
 from proxy.dialects.base import members
-from proxy.model.api import Endpoint
+from proxy.model.api import BETA_HEADERS, Endpoint
 from proxy.model.failure import bad_request
 from proxy.model.request import Request
 
@@ -17,7 +18,7 @@ _LONGEST_MODEL = 2048
 _SMALLEST_THINKING_BUDGET = 1024
 
 
-def parse(endpoint: Endpoint, body: bytes) -> Request:
+def parse(endpoint: Endpoint, body: bytes, headers: Container[str] = ()) -> Request:
     body = body.removeprefix(BOM_UTF8)
     fields = _split(body)
     model = json.field(fields, "model")
@@ -28,7 +29,8 @@ def parse(endpoint: Endpoint, body: bytes) -> Request:
     stream = json.field(fields, "stream")
     if not isinstance(stream, bool | None):
         raise bad_request("`stream` must be true or false.")
-    return Request(endpoint, body, fields, model, stream=bool(stream) and endpoint.generates)
+    beta = BETA_HEADERS[endpoint.api] in headers
+    return Request(endpoint, body, fields, model, bool(stream) and endpoint.generates, beta)
 
 
 def for_target(request: Request, target: Target) -> Request:

@@ -12,6 +12,13 @@ class Api(StrEnum):
     MESSAGES = "messages"
 
 
+BETA_HEADERS = {
+    Api.CHAT: "openai-beta",
+    Api.RESPONSES: "openai-beta",
+    Api.MESSAGES: "anthropic-beta",
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     """A provider path that the proxy relays."""

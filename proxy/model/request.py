@@ -32,6 +32,8 @@ class Request:
     """The top-level fields, each still the bytes that the client wrote."""
     model: str
     stream: bool
+    beta: bool = False
+    """Whether it came with its format's header for beta features."""
 
 
 @dataclass(frozen=True, slots=True)

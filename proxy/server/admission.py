@@ -52,7 +52,7 @@ class Admission:
         session = _name(flight, identity.named_session(http.headers, caller.client))
         flight.parent = identity.named_parent(http.headers, caller.client)
         body = flight.body = await read_body(http, self.config.limits.body, flight.lease)
-        request = requests.parse(endpoint, body)
+        request = requests.parse(endpoint, body, http.headers)
         turn.model, turn.stream = request.model, request.stream
         if session is None and self.config.sessions.infer:
             who = caller.client or " ".join([http.remote or "", *caller.credentials.values()])

@@ -10,7 +10,7 @@ from proxy.config.presets import quirks_of
 from proxy.config.quirks import Quirks
 from proxy.dialects import json, requests
 from proxy.dialects.base import Json
-from proxy.model.api import RESPONSES, Api
+from proxy.model.api import BETA_HEADERS, RESPONSES, Api
 from proxy.model.failure import Failure, FailureKind, ProxyError
 from proxy.model.prompt import Prompt
 from proxy.model.request import Request
@@ -155,6 +155,8 @@ class Crossing:
         fit = Fitting(
             self._prompt(), quirks, owner if with_state else None, target.max_output_tokens
         )
+        if request.beta and BETA_HEADERS[self._api] != BETA_HEADERS[api]:
+            fit.dropped.add(BETA_HEADERS[self._api])
         body = {"model": model, **FORMATS[api].write(fit, request.stream, target.params)}
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)

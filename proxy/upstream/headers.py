@@ -7,10 +7,9 @@ from email.utils import parsedate_to_datetime
 from multidict import CIMultiDictProxy
 
 from proxy.config import Provider
-from proxy.model.api import Api
+from proxy.model.api import BETA_HEADERS, Api
 from proxy.model.request import Caller
 
-_BETA = {Api.CHAT: "openai-beta", Api.RESPONSES: "openai-beta", Api.MESSAGES: "anthropic-beta"}
 _DEFAULT_ANTHROPIC_VERSION = "2023-06-01"
 # These say whose account a forwarded credential is for.
 _ACCOUNT = ("openai-organization", "openai-project", "chatgpt-account-id")
@@ -33,7 +32,7 @@ def for_provider(provider: Provider, api: Api, caller: Caller, key: str | None) 
         headers[name] = f"Bearer {key}" if name == "authorization" else key
     headers |= provider.headers
 
-    if (beta := _BETA[api]) in asked:
+    if (beta := BETA_HEADERS[api]) in asked:
         listed = ",".join([headers.get(beta, ""), *asked.getall(beta)]).split(",")
         headers[beta] = ",".join(dict.fromkeys(filter(None, map(str.strip, listed))))
     return headers

@@ -22,3 +22,15 @@ def only(start, a):
         return await start(provider_a=provider, routes=routes)
 
     return only
+
+
+@pytest.fixture
+def sent(a):
+    """Sends a request that must succeed. Gives the body that A got, and what was dropped."""
+
+    async def sent(proxy, api, *turns, **fields):
+        response = await proxy.post(api, *turns, stream=False, **fields)
+        assert response.status == 200, await response.text()
+        return a.requests[-1].json, response.headers.get("x-backstay-dropped", "")
+
+    return sent

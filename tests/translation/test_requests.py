@@ -53,18 +53,6 @@ SETTINGS = {
 }
 
 
-@pytest.fixture
-def sent(a):
-    """Sends a request that must succeed. Gives the body that A got, and what was dropped."""
-
-    async def sent(proxy, api, *turns, **fields):
-        response = await proxy.post(api, *turns, stream=False, **fields)
-        assert response.status == 200, await response.text()
-        return a.requests[-1].json, response.headers.get("x-backstay-dropped", "")
-
-    return sent
-
-
 async def test_settings_cross(only, sent, pair):
     client, target = pair
     body, dropped = await sent(
@@ -113,7 +101,9 @@ async def test_what_claude_code_sends_reaches_a_strict_chat_vendor(only, sent):
         {"role": "system", "content": "Be brief."},
         user("Go\n\n<system-reminder>\nIt is Friday.\n</system-reminder>"),
     ]
-    assert dropped == "cache_control, context_management, max_tokens, web_search_20250305"
+    assert dropped == (
+        "anthropic-beta, cache_control, context_management, max_tokens, web_search_20250305"
+    )
 
 
 async def test_a_targets_cap_and_params_apply_in_its_own_format(only, sent):
