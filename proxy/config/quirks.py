@@ -24,7 +24,7 @@ class Quirks:
     """Set where a request must have an output limit."""
     least_limit: int = 1
     largest_limit: int | None = None
-    """A limit above this may be refused, so it is left to the model's own."""
+    """A limit above this may be refused, so it is lowered to it or left to the model's own."""
     refuses: frozenset[str] = frozenset()
     """Body fields that it does not take, and that an answer can do without."""
     media: frozenset[str] = frozenset({"image", "document"})
@@ -32,6 +32,12 @@ class Quirks:
     """Whether it can hold an answer to a JSON schema."""
     stops: int | None = None
     """How many stop sequences it takes, if there is a bound."""
+    blank_stops: bool = True
+    """Whether a stop sequence may be mere whitespace."""
+    forced_calls: bool = True
+    """Whether `tool_choice` may force a call."""
+    parses_arguments: bool = False
+    """Whether it refuses a history in which a call's arguments are not a JSON object."""
     efforts: tuple[str, ...] = ("low", "medium", "high")
     effort_with_tools: str | None = None
     """The only effort with which it takes tools."""
@@ -62,6 +68,10 @@ _OPENAI_MODELS: dict[tuple[str, ...], dict[str, Any]] = {
     ("o[1-9]*", "gpt-[5-9]*"): {"refuses": _SAMPLING, "stops": 0},
     _GPT_5_4_ON: {"efforts": ("none", "low", "medium", "high", "xhigh")},
 }
+_NEVER_FORCED = (
+    *("claude-opus-5-5*", "claude-sonnet-5-5*"),
+    *("claude-fable-5-[12]*", "claude-mythos-5-[12]*"),
+)
 
 VENDORS: Mapping[Api, Quirks] = {
     Api.CHAT: Quirks(
@@ -78,10 +88,15 @@ VENDORS: Mapping[Api, Quirks] = {
         "max_tokens",
         r"[a-zA-Z0-9_-]+",
         default_limit=32000,
+        largest_limit=128000,
+        blank_stops=False,
         refuses=_SAMPLING,
         efforts=("low", "medium", "high", "max"),
         late_system=False,
-        by_model={("claude-3*", "claude-*-4-[0125]*"): {"efforts": (), "largest_limit": 64000}},
+        by_model={
+            ("claude-3*", "claude-*-4-[0125]*"): {"efforts": (), "largest_limit": 64000},
+            _NEVER_FORCED: {"forced_calls": False},
+        },
     ),
 }
 """Each format's own vendor, whose rules hold wherever a preset has none."""
@@ -92,6 +107,7 @@ COMPATIBLE = Quirks(
     refuses=_OPENAI_HINTS,
     media=frozenset({"image"}),
     stops=4,
+    parses_arguments=True,
     efforts=(),
     late_system=False,
 )

@@ -86,6 +86,7 @@ class Output(Struct, frozen=True):
 
     schema: dict[str, Any] | None = None
     name: str | None = None
+    description: str | None = None
     strict: bool | None = None
 
 

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from msgspec import Raw
+
 from proxy.config.quirks import Quirks
+from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Output, Prompt, Thought, Tool
 from proxy.translation import schemas, seals
@@ -31,6 +34,8 @@ class Fitting:
     """`owner` is the target's tag, or None if it is to get no state back."""
 
     def __init__(self, prompt: Prompt, quirks: Quirks, owner: str | None, cap: int | None) -> None:
+        if prompt.tool_choice not in ("auto", "none") and not quirks.forced_calls:
+            raise UnfitError("it takes no `tool_choice` that forces a call")
         self.prompt = prompt
         self.quirks = quirks
         self.names = ToolNames(prompt.tools, quirks.tool_name_length)
@@ -41,7 +46,10 @@ class Fitting:
 
     @property
     def takes_stops(self) -> bool:
-        return self.quirks.stops is None or len(self.prompt.stops) <= self.quirks.stops
+        stops, quirks = self.prompt.stops, self.quirks
+        if not quirks.blank_stops and any(stop.isspace() for stop in stops):
+            return False
+        return quirks.stops is None or len(stops) <= quirks.stops
 
     def terms(self) -> Terms:
         return Terms(self.names, self.ids.asked, [] if self.takes_stops else self.prompt.stops)
@@ -52,7 +60,7 @@ class Fitting:
             asked = self._cap if asked is None else min(asked, self._cap)
         elif asked and quirks.largest_limit and asked > quirks.largest_limit:
             self.dropped.add("max_tokens")
-            asked = None
+            asked = quirks.largest_limit if quirks.default_limit else None
         return quirks.default_limit if asked is None else max(asked, quirks.least_limit)
 
     def effort(self) -> str | None:
@@ -94,7 +102,8 @@ class Fitting:
         if not self.quirks.schemas:
             raise UnfitError("it cannot hold an answer to a JSON schema")
         strict = self._strict(output.strict, output.schema or {})
-        return {"name": output.name or "answer", "schema": output.schema, "strict": strict}
+        about = {"name": output.name or "answer", "description": output.description}
+        return given({**about, "schema": output.schema, "strict": strict})
 
     def without_refused(self, body: Json) -> Json:
         body = given(body)
@@ -114,6 +123,11 @@ class Fitting:
 def reminder(text: str) -> str:
     """A system message, where it can only be put in the user's mouth."""
     return f"<system-reminder>\n{text}\n</system-reminder>"
+
+
+def object_arguments(call: Call) -> Raw:
+    """Broken ones are wrapped, so the model is shown its own slip and no guess at its intent."""
+    return json.object_as_written(call.arguments) or json.raw({"invalid_json": call.arguments})
 
 
 def flagged_result(call: Call, result: list[Content]) -> list[Content]:

@@ -146,12 +146,16 @@ def custom_arguments(text: str) -> str:
     return json.dumps({CUSTOM_INPUT: text}).decode()
 
 
-def chosen(tools: Iterable[Tool], name: object) -> Tool:
+def chosen(tools: Iterable[Tool], name: object, namespace: object = None) -> Tool:
     """The tool that `tool_choice` forces."""
     for tool in tools:
-        if tool.name == name:
+        if _is_named(tool, name, namespace):
             return tool
     raise UnfitError(f"`tool_choice` forces {quoted(name)}, which is no tool that the client runs")
+
+
+def _is_named(tool: Tool, name: object, namespace: object) -> bool:
+    return tool.name == name and namespace in (None, tool.namespace)
 
 
 def mode(name: object, tools: list[Tool]) -> ToolChoice:
@@ -171,9 +175,14 @@ def openai_choice(asked: str | Json | None, tools: list[Tool]) -> tuple[list[Too
         return tools, mode(asked, tools)
     kind, inner = _unnested(asked)
     if kind != "allowed_tools":
-        return tools, chosen(tools, inner.get("name") if kind in ("function", "custom") else kind)
-    names = [_unnested(each)[1].get("name") for each in objects(inner.get("tools"))]
-    allowed = [tool for tool in tools if tool.name in names]
+        name = inner.get("name") if kind in ("function", "custom") else kind
+        return tools, chosen(tools, name, inner.get("namespace"))
+    listed = [_unnested(each)[1] for each in objects(inner.get("tools"))]
+    allowed = [
+        tool
+        for tool in tools
+        if any(_is_named(tool, each.get("name"), each.get("namespace")) for each in listed)
+    ]
     return allowed, mode(inner.get("mode"), allowed)
 
 
@@ -199,6 +208,10 @@ class OpenAiKnobs(Struct, kw_only=True):
 
     def knobs(self) -> Json:
         return given({name: getattr(self, name) for name in OpenAiKnobs.__struct_fields__})
+
+
+def paragraphs(*texts: str | None) -> str | None:
+    return "\n\n".join(filter(None, texts)) or None
 
 
 def given(fields: dict[str, Any]) -> Json:

@@ -5,11 +5,12 @@ from copy import deepcopy
 
 from proxy.dialects import json
 from proxy.dialects.base import Json, members
+from proxy.translation.unfit import UnfitError
 
 _COMBINERS = ("anyOf", "oneOf", "allOf")
 _BOUNDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
-    *("minLength", "maxLength", "maxItems"),
+    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
 )
 
 
@@ -40,7 +41,7 @@ def flattened(schema: Json) -> Json:
     for branches in combined.values():
         for branch in _listed(branches):
             flat["properties"] = members(members(branch).get("properties")) | flat["properties"]
-    _describe(flat, combined)
+    _demand(flat, combined)
     return flat
 
 
@@ -49,16 +50,21 @@ def closed(schema: Json) -> tuple[Json, bool]:
     schema, loosened = deepcopy(schema), False
     for node in _nodes(schema):
         if _is_object(node):
-            node.setdefault("additionalProperties", False)
+            if node.get("additionalProperties", "properties" not in node) is not False:
+                raise UnfitError("it takes no output schema with an object of free keys")
+            node["additionalProperties"] = False
         if bounds := {key: node.pop(key) for key in _BOUNDS if key in node}:
-            _describe(node, bounds)
+            _demand(node, bounds)
             loosened = True
     return schema, loosened
 
 
-def _describe(node: Json, rules: Json) -> None:
-    rule = f"Must also satisfy: {json.dumps(rules).decode()}"
-    node["description"] = f"{node['description']}\n{rule}" if node.get("description") else rule
+def describe(node: Json, text: str) -> None:
+    node["description"] = f"{node['description']}\n{text}" if node.get("description") else text
+
+
+def _demand(node: Json, rules: Json) -> None:
+    describe(node, f"Must also satisfy: {json.dumps(rules).decode()}")
 
 
 def _is_object(node: Json) -> bool:

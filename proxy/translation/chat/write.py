@@ -5,7 +5,7 @@ from msgspec import Raw
 from proxy.dialects.base import Json, count, objects
 from proxy.model.prompt import Call, Content, Media, Message, Thought, Tool
 from proxy.translation.chat.state import REASONING_FIELDS, fill_in
-from proxy.translation.fitting import Fitting, flagged_result, reminder, text_only
+from proxy.translation.fitting import Fitting, flagged_result, object_arguments, reminder, text_only
 from proxy.translation.reading import given
 from proxy.translation.unfit import UnfitError
 
@@ -91,6 +91,8 @@ class _Messages:
             elif isinstance(part, Call):
                 call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
                 function = {"name": name, "arguments": part.arguments}
+                if fit.quirks.parses_arguments:
+                    function["arguments"] = bytes(object_arguments(part)).decode()
                 calls.append({"id": call_id, "type": "function", "function": function})
                 text = _result(part, attached)
                 results.append({"role": "tool", "tool_call_id": call_id, "content": text})

@@ -41,6 +41,7 @@ class _Block(Struct):
     signature: str = ""
     source: _Source | str | None = None
     title: str | None = None
+    context: str | None = None
     tool_name: str = ""
     citations: Any = None
     cache_control: Any = None
@@ -62,6 +63,7 @@ class _Tool(Struct):
     type: str | None = None
     description: str | None = None
     input_schema: Json | None = None
+    input_examples: list[Json] | None = None
     strict: bool | None = None
     cache_control: Any = None
 
@@ -118,6 +120,8 @@ def read(request: Request) -> Prompt:
     tools = _tools(body.tools or [], dropped)
     choice = body.tool_choice or _Choice()
     output = config.format or body.output_format
+    if body.thinking and body.thinking.type == "disabled":
+        dropped.add("thinking")  # Other formats have no switch that every model takes.
     thinking = body.thinking or _Thinking("disabled")
     return Prompt(
         system=history.system,
@@ -187,15 +191,24 @@ def _content(block: _Block, where: str) -> list[Content]:
         case "search_result":
             return [f"{block.title} ({source})", *_inner(block.content, f"{where}.content")]
         case "image" | "document" if isinstance(source, _Source):
-            if source.type == "text":
-                return [source.data]
-            if source.type == "content":
-                return _inner(source.content, f"{where}.source.content")
-            if source.type not in ("base64", "url"):
-                raise untranslatable("source", source.type, where)
-            url = source.url or f"data:{source.media_type};base64,{source.data}"
-            return [Media("image" if block.type == "image" else "document", url, block.title)]
+            return _attachment(block, source, where)
     raise untranslatable("block", block.type, where)
+
+
+def _attachment(block: _Block, source: _Source, where: str) -> list[Content]:
+    content: list[Content]
+    about = reading.paragraphs(block.title, block.context)
+    if source.type == "text":
+        content = [source.data]
+    elif source.type == "content":
+        content = _inner(source.content, f"{where}.source.content")
+    elif source.type in ("base64", "url"):
+        url = source.url or f"data:{source.media_type};base64,{source.data}"
+        about = block.context
+        content = [Media("image" if block.type == "image" else "document", url, block.title)]
+    else:
+        raise untranslatable("source", source.type, where)
+    return [about, *content] if about else content
 
 
 def _tools(offered: list[_Tool], dropped: set[str]) -> list[Tool]:
@@ -204,7 +217,9 @@ def _tools(offered: list[_Tool], dropped: set[str]) -> list[Tool]:
         if tool.cache_control:
             dropped.add("cache_control")
         if tool.type in (None, "custom") and tool.name:
-            tools.append(Tool(tool.name, tool.description, tool.input_schema, tool.strict))
+            examples = (f"Example: {json.dumps(it).decode()}" for it in tool.input_examples or ())
+            about = reading.paragraphs(tool.description, *examples)
+            tools.append(Tool(tool.name, about, tool.input_schema, tool.strict))
         elif tool.type and tool.type.startswith(_HOSTED_TOOLS):
             dropped.add(tool.type)
         else:

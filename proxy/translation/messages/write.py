@@ -4,11 +4,10 @@ import base64
 
 from msgspec import Raw
 
-from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Message, Output, Thought, Tool
 from proxy.translation import schemas
-from proxy.translation.fitting import Fitting, reminder
+from proxy.translation.fitting import Fitting, object_arguments, reminder
 from proxy.translation.messages.state import THINKING, settle_thinking
 from proxy.translation.reading import given
 from proxy.translation.unfit import UnfitError, quoted
@@ -84,9 +83,7 @@ def _assistant(fit: Fitting, message: Message) -> tuple[list[Json], list[Json]]:
     for part in message.parts:
         if isinstance(part, Call):
             call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
-            arguments = json.object_in(part.arguments)
-            if arguments is None:  # The model is shown its own slip, and no guess at its intent.
-                arguments = {"invalid_json": part.arguments}
+            arguments = object_arguments(part)
             said.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
             results.append({"type": "tool_result", "tool_use_id": call_id})
             result = part.result
@@ -155,6 +152,8 @@ def _format(fit: Fitting, output: Output | None) -> Json | None:
     if output.schema is None:
         raise UnfitError("the messages format has no JSON mode without a schema")
     schema, loosened = schemas.closed(output.schema)
+    if output.description:
+        schemas.describe(schema, output.description)
     if loosened:
         fit.dropped.add("schema_bounds")
     return {"type": "json_schema", "schema": schema}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from proxy.dialects import json
 from proxy.dialects.base import Json
@@ -192,7 +193,12 @@ class _Reader:
             elif tool.type == "custom" and tool.name:
                 yield reading.custom_tool(tool.name, tool.description, tool.format or {}, namespace)
             elif tool.type == "namespace":
-                yield from self._flattened(tool.tools, f"{where}[{at}].tools", tool.name)
+                inner = list(self._flattened(tool.tools, f"{where}[{at}].tools", tool.name))
+                if inner and tool.description:  # Said once, since it can be long.
+                    about = f"About the tools of {tool.name}: {tool.description}"
+                    about_both = reading.paragraphs(inner[0].description, about)
+                    inner[0] = replace(inner[0], description=about_both)
+                yield from inner
             elif tool.type == _SEARCH and tool.execution == "client":
                 yield Tool(_SEARCH, tool.description, tool.parameters, kind=ToolKind.SEARCH)
             elif tool.type.startswith(_HOSTED):

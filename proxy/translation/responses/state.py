@@ -21,10 +21,8 @@ _WHOLE_WITHOUT_ID = (
 
 
 def stored_input(request: Request) -> str | None:
-    if b'"item_reference"' in request.body:
-        items = objects(json.field(request.fields, "input"))
-        if any(item.get("type") == "item_reference" for item in items):
-            return "item_reference"
+    if any(map(_is_reference, objects(json.field(request.fields, "input")))):
+        return "item_reference"
     return editing.file_id(request, "input")
 
 
@@ -40,6 +38,11 @@ def stateless(body: Json, quirks: Quirks) -> None:
     # An item's id would make the provider look for the reasoning that went with it.
     for item in filter(_needs_no_id, objects(body.get("input"))):
         item.pop("id", None)
+
+
+def _is_reference(item: Json) -> bool:
+    """Its type is optional."""
+    return "id" in item and "role" not in item and item.get("type") in (None, "item_reference")
 
 
 def _is_sealed(item: Json) -> bool:

@@ -11,9 +11,16 @@ from proxy.translation.reading import given
 def write(fit: Fitting, stream: bool, params: Json) -> Json:
     prompt, reasons = fit.prompt, bool(fit.quirks.efforts)
     summary = "auto" if prompt.show_reasoning and reasons else None
+    system = "\n\n".join(prompt.system) or None
+    items = [item for message in prompt.messages for item in _items(fit, message)]
+    json_mode = prompt.output and prompt.output.schema is None
+    # The input may not be empty, and only there does JSON mode look for the word "JSON".
+    if system and (json_mode or not items):
+        items.insert(0, {"type": "message", "role": "developer", "content": system})
+        system = None
     body: Json = {
-        "instructions": "\n\n".join(prompt.system) or None,
-        "input": [item for message in prompt.messages for item in _items(fit, message)],
+        "instructions": system,
+        "input": items,
         fit.quirks.output_limit: fit.limit(),
         "reasoning": given({"effort": fit.effort(), "summary": summary}) or None,
         # The client could never refer to a stored response, so its reasoning travels with it.
@@ -35,7 +42,7 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
             else choice
         )
         body["parallel_tool_calls"] = prompt.parallel_calls
-    if prompt.output and prompt.output.schema is None:
+    if json_mode:
         body["text"] = {"format": {"type": "json_object"}}
     elif prompt.output:
         body["text"] = {"format": {"type": "json_schema", **fit.json_schema(prompt.output)}}
