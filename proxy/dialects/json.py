@@ -17,6 +17,7 @@ from msgspec import Raw
 _decode = msgspec.json.Decoder().decode
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_array = msgspec.json.Decoder(list[Raw]).decode
+_skip_object = msgspec.json.Decoder(msgspec.defstruct("Anything", (), gc=False)).decode
 _encode = msgspec.json.Encoder().encode
 
 # Stands in for the `\u` of a surrogate escape while msgspec looks for where each value ends.
@@ -106,7 +107,7 @@ def object_in(text: str) -> dict[str, Any] | None:
 def object_as_written(text: str) -> Raw | None:
     """The same, fit to be put inside other JSON, where each number keeps its digits."""
     try:
-        _decode_object(text)
+        _skip_object(text)
     except (ValueError, RecursionError):
         value = object_in(text)
         return None if value is None else Raw(_with_whole_pairs(value))
@@ -139,7 +140,8 @@ def _with_whole_pairs(value: object) -> bytes:
 
 
 def _plain(value: object) -> Any:
-    return loads(value) if isinstance(value, Raw) else msgspec.to_builtins(value)
+    """The hook gets what msgspec cannot convert, which is `Raw`."""
+    return msgspec.to_builtins(value, enc_hook=loads)
 
 
 def _masked(data: bytes | Raw) -> bytes:

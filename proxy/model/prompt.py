@@ -1,6 +1,7 @@
 """What a request asks for, in no format's terms.
 
-A long history makes thousands of these, so they are msgspec structs.
+A long history makes thousands of these, so they are msgspec structs. None is ever part of a
+cycle, so the commonest are kept from the garbage collector.
 """
 
 from enum import StrEnum
@@ -33,7 +34,7 @@ class Thought(Struct, frozen=True):
     seal: str
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     """A tool call with its result, so that no format's writer can part the two."""
 
     id: str
@@ -47,7 +48,7 @@ class Call(Struct):
 Part = Content | Thought | Call
 
 
-class Message(Struct, frozen=True):
+class Message(Struct, frozen=True, gc=False):
     role: Role
     parts: list[Part]
     """Only the assistant has thoughts and calls, and only the user has media."""

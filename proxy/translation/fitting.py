@@ -24,7 +24,7 @@ class Terms:
     """The little that an answer's translation needs of its request, which can then be freed."""
 
     names: ToolNames
-    call_ids: list[str]
+    call_ids: set[str]
     """Those in the client's history."""
     stops: list[str]
     """The stop sequences that are left for the proxy to apply."""
@@ -52,7 +52,7 @@ class Fitting:
         return quirks.stops is None or len(stops) <= quirks.stops
 
     def terms(self) -> Terms:
-        return Terms(self.names, self.ids.asked, [] if self.takes_stops else self.prompt.stops)
+        return Terms(self.names, self.ids.taken, [] if self.takes_stops else self.prompt.stops)
 
     def limit(self) -> int | None:
         quirks, asked = self.quirks, self.prompt.limit

@@ -46,13 +46,13 @@ class CallIds:
     def __init__(self, quirks: Quirks, taken: Iterable[str] = (), salt: str = "") -> None:
         self._fits = re.compile(quirks.call_id).fullmatch
         self._length = quirks.minted_id_length
-        self._taken = set(taken)
         self._salt = salt
-        self.asked: list[str] = []
+        self.taken = set(taken)
+        """Every id that was seen or made."""
 
     def fit(self, call_id: str) -> str:
-        self.asked.append(call_id)
-        if call_id in self._taken or not self._fits(call_id):
-            call_id = digest((self._salt, call_id, len(self._taken)), self._length)
-        self._taken.add(call_id)
+        if call_id in self.taken or not self._fits(call_id):
+            self.taken.add(call_id)
+            call_id = digest((self._salt, call_id, len(self.taken)), self._length)
+        self.taken.add(call_id)
         return call_id

@@ -1,7 +1,7 @@
 """What the readers of requests share."""
 
-from collections.abc import Collection, Iterable
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -40,20 +40,21 @@ class Piece(Generic[T]):
     """The type of some JSON in a request."""
 
     def __init__(self, shape: Any) -> None:
-        self._decode = msgspec.json.Decoder(shape).decode
+        self._decode: Callable[[bytes | Raw], T] = msgspec.json.Decoder(shape).decode
 
-    def read(self, data: bytes | Raw, where: str = "") -> T:
+    def read(self, data: bytes | Raw, where: str = "", *at: int) -> T:
+        """`at` fills the gaps in `where`, which is seldom needed and so is not built before."""
         try:
             try:
-                return cast(T, self._decode(data))
+                return self._decode(data)
             except msgspec.ValidationError:
                 raise
             except ValueError:
                 # Clients send these when they cut a string, and Anthropic refuses them.
-                return cast(T, self._decode(json.without_half_pairs(bytes(data))))
+                return self._decode(json.without_half_pairs(bytes(data)))
         except ValueError as error:
             what, _, inside = str(error).partition(" - at `$")
-            place = (where + inside.rstrip("`")).lstrip(".") or "the top"
+            place = (where.format(*at) + inside.rstrip("`")).lstrip(".") or "the top"
             raise UnfitError(f"{shorten(printable(what), 200)} at `{place}`") from None
 
 

@@ -188,3 +188,11 @@ async def test_thinking_that_cannot_be_turned_off_is_named(only, sent):
     history = [user("Go"), *assistant(MESSAGES, "Hi", []), user("More")]
     _, dropped = await sent(await only(CHAT), MESSAGES, *history, thinking={"type": "disabled"})
     assert dropped == "thinking"
+
+
+async def test_a_budget_from_the_config_is_off_in_a_tool_turn_that_another_began(only, sent):
+    thinking = {"type": "enabled", "budget_tokens": 2000}
+    proxy = await only(MESSAGES, params={"thinking": thinking})
+    assert (await sent(proxy, RESPONSES))[0]["thinking"] == thinking
+    body, dropped = await sent(proxy, RESPONSES, *called_with("{}"))
+    assert ("thinking" in body, dropped) == (False, "thinking")

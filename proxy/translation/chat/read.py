@@ -31,13 +31,13 @@ class _Part(Struct):
     file: _File | None = None
 
 
-class _Invocation(Struct):
+class _Invocation(Struct, gc=False):
     name: str
     arguments: str | None = None
     input: str = ""
 
 
-class _Call(Struct):
+class _Call(Struct, gc=False):
     id: str
     type: str | None = None
     function: _Invocation | None = None
@@ -45,7 +45,7 @@ class _Call(Struct):
     extra_content: Any = None
 
 
-class _Message(Struct):
+class _Message(Struct, gc=False):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Raw = NULL
     refusal: str | None = None
@@ -124,7 +124,7 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
     if message.role == "tool" and reading.is_long_text(message.content):
         history.answer(message.tool_call_id, message.content)
         return
-    content = _CONTENT.read(message.content, f"messages[{at}].content")
+    content = _CONTENT.read(message.content, "messages[{}].content", at)
     if isinstance(content, list):
         said = [_content(part, at, index) for index, part in enumerate(content)]
     else:

@@ -1,6 +1,6 @@
 """The neutral prompt to a chat body."""
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from proxy.dialects.base import Json, count, objects
 from proxy.model.prompt import Call, Content, Media, Message, Thought, Tool
@@ -10,6 +10,18 @@ from proxy.translation.reading import given
 from proxy.translation.unfit import UnfitError
 
 _ATTACHED = "[The tool's images or files follow in the next message.]"
+
+
+# A history is mostly these, and structs are much cheaper than dicts.
+class _Function(Struct, gc=False):
+    name: str
+    arguments: str
+
+
+class _Result(Struct, tag_field="role", tag="tool", omit_defaults=True, gc=False):
+    tool_call_id: str
+    content: str | Raw
+    name: str | None = None
 
 
 def write(fit: Fitting, stream: bool, params: Json) -> Json:
@@ -47,11 +59,11 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
 class _Messages:
     def __init__(self, fit: Fitting) -> None:
         self._fit = fit
-        self._out: list[Json] = []
+        self._out: list[Json | _Result] = []
         self._user: list[Content] = []
         """Gathered into one message, since chat templates want the roles to alternate."""
 
-    def written(self) -> list[Json]:
+    def written(self) -> list[Json | _Result]:
         prompt = self._fit.prompt
         if prompt.system:
             self._out.append({"role": "system", "content": "\n\n".join(prompt.system)})
@@ -72,7 +84,7 @@ class _Messages:
         if not self._user:
             return
         bridge = self._fit.quirks.after_results
-        if bridge and self._out and self._out[-1]["role"] == "tool":
+        if bridge and self._out and isinstance(self._out[-1], _Result):
             self._out.append({"role": "assistant", "content": bridge})
         content = text_only(self._user) or [self._part(part) for part in self._user]
         self._out.append({"role": "user", "content": content})
@@ -82,7 +94,7 @@ class _Messages:
         fit = self._fit
         texts: list[str] = []
         calls: list[Json] = []
-        results: list[Json] = []
+        results: list[_Result] = []
         thoughts: list[Thought] = []
         attached: list[Content] = []
         for part in message.parts:
@@ -90,14 +102,13 @@ class _Messages:
                 texts.append(part)
             elif isinstance(part, Call):
                 call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
-                function = {"name": name, "arguments": part.arguments}
+                function = _Function(name, part.arguments)
                 if fit.quirks.parses_arguments:
-                    function["arguments"] = bytes(object_arguments(part)).decode()
+                    function.arguments = bytes(object_arguments(part)).decode()
                 calls.append({"id": call_id, "type": "function", "function": function})
-                text = _result(part, attached)
-                results.append({"role": "tool", "tool_call_id": call_id, "content": text})
+                results.append(_Result(call_id, _result(part, attached)))
                 if fit.quirks.named_results:
-                    results[-1]["name"] = name
+                    results[-1].name = name
             elif isinstance(part, Thought):
                 thoughts.append(part)
 

@@ -27,7 +27,7 @@ class _Source(Struct):
     content: Raw = NULL
 
 
-class _Block(Struct):
+class _Block(Struct, gc=False):
     type: str
     text: str | None = None
     id: str | None = None
@@ -52,7 +52,7 @@ class _Effort(Struct):
     format: Output | None = None
 
 
-class _Message(Struct):
+class _Message(Struct, gc=False):
     role: Role
     content: str | list[_Block]
     output_config: _Effort | None = None

@@ -25,12 +25,16 @@ def stateless(body: Json, quirks: Quirks) -> None:
     settle_thinking(body)
 
 
+def is_budgeted(body: Json) -> bool:
+    return members(body.get("thinking")).get("type") == "enabled"
+
+
 def settle_thinking(body: Json) -> bool:
     """Turn thinking off if it is on a budget, and an open tool turn did not begin with any.
 
     Tells whether it did. Adaptive thinking makes no such demand.
     """
-    if members(body.get("thinking")).get("type") != "enabled":
+    if not is_budgeted(body):
         return False
     opener: list[object] | None = None
     for message in objects(body.get("messages")):

@@ -2,13 +2,14 @@
 
 import base64
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
+from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Message, Output, Thought, Tool
 from proxy.translation import schemas
 from proxy.translation.fitting import Fitting, object_arguments, reminder
-from proxy.translation.messages.state import THINKING, settle_thinking
+from proxy.translation.messages.state import THINKING, is_budgeted, settle_thinking
 from proxy.translation.reading import given
 from proxy.translation.unfit import UnfitError, quoted
 
@@ -18,8 +19,34 @@ _MEDIA_TYPES = {
     "document": ("application/pdf",),
 }
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+
+
+class _Text(Struct, tag="text", gc=False):
+    text: str
+
+
+class _Use(Struct, tag="tool_use", gc=False):
+    id: str
+    name: str
+    input: Raw
+
+
+class _Result(Struct, tag="tool_result", omit_defaults=True, gc=False):
+    tool_use_id: str
+    content: Raw | list[Json] = []
+
+
+_Block = _Text | _Use | _Result | Json
+"""A history is mostly the first three, and structs are much cheaper than dicts."""
+
+
+class _Message(Struct, gc=False):
+    role: str
+    content: list[_Block]
+
+
 # A conversation must begin and end with the user, or the last turn would be a prefill.
-_NUDGE = "Continue."
+_NUDGE = _Message("user", [_Text("Continue.")])
 
 
 def write(fit: Fitting, stream: bool, params: Json) -> Json:
@@ -46,57 +73,54 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
         "stream": stream or None,
     }
     body = given(fit.without_refused(body) | params)
-    if settle_thinking(body):
+    # It edits plain JSON, which is worth making only where the config has set a budget.
+    if is_budgeted(body) and settle_thinking(settled := json.loads(json.dumps(body))):
         fit.dropped.add("thinking")
+        body = settled
     return body
 
 
-def _messages(fit: Fitting) -> list[Json]:
-    out: list[Json] = []
-
-    def add(role: str, blocks: list[Json]) -> None:
-        if out and out[-1]["role"] == role:
-            out[-1]["content"] += blocks
-        elif blocks:
-            out.append({"role": role, "content": blocks})
-
+def _messages(fit: Fitting) -> list[_Message]:
+    turns: list[_Message] = []
     for message in fit.prompt.messages:
         if message.role == "assistant":
-            said, results = _assistant(fit, message)
-            add("assistant", said)
-            add("user", results)
+            turns += _assistant(fit, message)
         elif message.role == "user":
-            add("user", _blocks(fit, message.content))
+            turns.append(_Message("user", [*_blocks(fit, message.content)]))
         else:
-            add("user", _blocks(fit, [reminder(message.text)]))
-    if not out or out[0]["role"] != "user":
-        out.insert(0, {"role": "user", "content": _blocks(fit, [_NUDGE])})
-    if out[-1]["role"] != "user":
-        add("user", _blocks(fit, [_NUDGE]))
-    return out
+            turns.append(_Message("user", [_Text(reminder(message.text))]))
+
+    out: list[_Message] = []
+    for turn in turns:
+        if out and out[-1].role == turn.role:
+            out[-1].content += turn.content
+        elif turn.content:
+            out.append(turn)
+    if not out or out[0].role != "user":
+        out.insert(0, _NUDGE)
+    return out if out[-1].role == "user" else [*out, _NUDGE]
 
 
-def _assistant(fit: Fitting, message: Message) -> tuple[list[Json], list[Json]]:
-    """Its blocks, and the results that must open the user's next turn."""
-    said: list[Json] = []
-    results: list[Json] = []
+def _assistant(fit: Fitting, message: Message) -> tuple[_Message, _Message]:
+    """Its turn, and the results that must open the user's next."""
+    said: list[_Block] = []
+    results: list[_Block] = []
     for part in message.parts:
         if isinstance(part, Call):
             call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
-            arguments = object_arguments(part)
-            said.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
-            results.append({"type": "tool_result", "tool_use_id": call_id})
+            said.append(_Use(call_id, name, object_arguments(part)))
             result = part.result
-            if content := result if isinstance(result, Raw) else _blocks(fit, result):
-                results[-1]["content"] = content
-        elif isinstance(part, Thought):
-            if (block := fit.state(part)) and block.get("type") in THINKING:
-                said.append(block)
+            content = result if isinstance(result, Raw) else _blocks(fit, result)
+            results.append(_Result(call_id, content))
         elif isinstance(part, str) and not part.isspace():
-            said.append({"type": "text", "text": part})
-    while said and said[-1]["type"] in THINKING:
+            said.append(_Text(part))
+        elif isinstance(part, Thought):
+            block = fit.state(part)
+            if block and block.get("type") in THINKING:
+                said.append(block)
+    while said and isinstance(said[-1], dict):  # Thinking is refused with nothing after it.
         said.pop()
-    return said, results
+    return _Message("assistant", said), _Message("user", results)
 
 
 def _blocks(fit: Fitting, content: list[Content]) -> list[Json]:

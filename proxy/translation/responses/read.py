@@ -65,7 +65,7 @@ class _Tool(Struct):
     tools: "list[_Tool]" = []
 
 
-class _Item(Struct):
+class _Item(Struct, gc=False):
     type: str = "message"
     role: str | None = None
     content: str | list[_Part] | None = None
@@ -210,7 +210,7 @@ class _Reader:
 def _result(output: Raw, at: int) -> Result:
     if reading.is_long_text(output):
         return output
-    return _contents(_OUTPUT.read(output, f"input[{at}].output"), at, "output")
+    return _contents(_OUTPUT.read(output, "input[{}].output", at), at, "output")
 
 
 def _contents(content: str | list[_Part] | None, at: int, field: str) -> list[Content]:

@@ -21,7 +21,8 @@ _WHOLE_WITHOUT_ID = (
 
 
 def stored_input(request: Request) -> str | None:
-    if any(map(_is_reference, objects(json.field(request.fields, "input")))):
+    items = json.field(request.fields, "input") if b'"id"' in request.body else None
+    if any(map(_is_reference, objects(items))):
         return "item_reference"
     return editing.file_id(request, "input")
 

@@ -1,11 +1,31 @@
 """The neutral prompt to a responses body."""
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Message, Thought, Tool
 from proxy.translation.fitting import Fitting, flagged_result, text_only
 from proxy.translation.reading import given
+
+
+class _Message(Struct, tag="message", gc=False):
+    role: str
+    content: str | list[Json]
+
+
+class _Call(Struct, tag="function_call", gc=False):
+    call_id: str
+    name: str
+    arguments: str
+
+
+class _Output(Struct, tag="function_call_output", gc=False):
+    call_id: str
+    output: Raw | str | list[Json]
+
+
+_Item = _Message | _Call | _Output | Json
+"""A history is mostly the first three, and structs are much cheaper than dicts."""
 
 
 def write(fit: Fitting, stream: bool, params: Json) -> Json:
@@ -16,7 +36,7 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
     json_mode = prompt.output and prompt.output.schema is None
     # The input may not be empty, and only there does JSON mode look for the word "JSON".
     if system and (json_mode or not items):
-        items.insert(0, {"type": "message", "role": "developer", "content": system})
+        items.insert(0, _Message("developer", system))
         system = None
     body: Json = {
         "instructions": system,
@@ -49,31 +69,27 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
     return given(fit.without_refused(body) | params)
 
 
-def _items(fit: Fitting, message: Message) -> list[Json]:
+def _items(fit: Fitting, message: Message) -> list[_Item]:
     if message.role != "assistant":
         role = "user" if message.role == "user" else "developer"
-        return [{"type": "message", "role": role, "content": _content(fit, message.content)}]
-    said: list[Json] = []
-    results: list[Json] = []
+        return [_Message(role, _content(fit, message.content))]
+    said: list[_Item] = []
+    results: list[_Item] = []
     for part in message.parts:
         if isinstance(part, str):
-            said.append({"type": "message", "role": "assistant", "content": part})
+            said.append(_Message("assistant", part))
         elif isinstance(part, Call):
-            call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
-            call = {"call_id": call_id, "name": name, "arguments": part.arguments}
-            said.append({"type": "function_call", **call})
-            output = _output(fit, part)
-            results.append({"type": "function_call_output", "call_id": call_id, "output": output})
+            call_id, result = fit.ids.fit(part.id), part.result
+            said.append(_Call(call_id, fit.names.of(part.namespace, part.name), part.arguments))
+            if isinstance(result, Raw):
+                results.append(_Output(call_id, result))
+            else:
+                results.append(_Output(call_id, _content(fit, flagged_result(part, result))))
         elif isinstance(part, Thought) and (item := fit.state(part)):
             said.append({**item, "type": "reasoning"})
-    while said and said[-1]["type"] == "reasoning":  # It is refused with nothing after it.
+    while said and isinstance(said[-1], dict):  # Reasoning is refused with nothing after it.
         said.pop()
     return said + results
-
-
-def _output(fit: Fitting, call: Call) -> Raw | str | list[Json]:
-    result = call.result
-    return result if isinstance(result, Raw) else _content(fit, flagged_result(call, result))
 
 
 def _content(fit: Fitting, content: list[Content]) -> str | list[Json]:
