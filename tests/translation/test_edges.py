@@ -196,3 +196,10 @@ async def test_a_budget_from_the_config_is_off_in_a_tool_turn_that_another_began
     assert (await sent(proxy, RESPONSES))[0]["thinking"] == thinking
     body, dropped = await sent(proxy, RESPONSES, *called_with("{}"))
     assert ("thinking" in body, dropped) == (False, "thinking")
+
+
+async def test_an_answer_is_not_passed_on_without_its_image(only, a):
+    proxy = await only(CHAT)
+    message = {"content": "Here:", "images": [{"image_url": {"url": "data:image/png;base64,aW1n"}}]}
+    a.script(Status(200, {"choices": [{"message": message, "finish_reason": "stop"}]}))
+    assert (await proxy.post(MESSAGES, stream=False)).status == 502

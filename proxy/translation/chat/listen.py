@@ -1,6 +1,6 @@
 """What a chat answer holds beyond its neutral events."""
 
-from proxy.dialects.base import Json, count, members, objects, string
+from proxy.dialects.base import Json, MalformedError, count, members, objects, string
 from proxy.dialects.history import text_of
 from proxy.model.stream import Finish, PartDelta, PartKind, PartStart, StreamEvent
 from proxy.translation.answer import Ending, Heard, State, Stop, stop_for
@@ -23,6 +23,8 @@ class ChatListener:
             self._ending.reasoning_tokens = count(details.get("reasoning_tokens"))
         choice = next(iter(objects(payload.get("choices"))), {})
         delta = members(choice.get("delta") or choice.get("message"))
+        if delta.get("images") or delta.get("audio"):
+            raise MalformedError("the answer has images or audio, which cannot be translated")
         heard = self._reasoning(delta)
         rest = [event for event in events if not _is_reasoning(event)]
         if rest and self._details:
