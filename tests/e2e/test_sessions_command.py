@@ -27,6 +27,7 @@ async def test_show_tells_what_happened_and_escapes_it(launch, run, a, b):
     b.script(Reply(Answer("Red\x1b[2J", calls=calls), fault="close", after=6))
     proxy, session = await launch(sticky={"threshold": 1}), "a/b %\u202e"
     await proxy.text(CHAT, session=session)
+    a.script(Status(503))  # After a break, the next request starts at the other target.
     await proxy.text(CHAT, "Hello", *called(CHAT, "c1"), result(CHAT, "c1"), session=session)
     assert "Effects: unknown" in await run("sessions", "stop", session)
 

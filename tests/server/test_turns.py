@@ -112,6 +112,7 @@ async def cut(proxy, a, api, how):
     if how == "break":
         a.script(Reply(fault="close", after=1))
         await proxy.text(api)
+        await proxy.text(api)  # This one goes to the fallback, and those after it come back.
     else:
         await proxy.act(how)
         await proxy.act("resume")
