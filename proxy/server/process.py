@@ -1,6 +1,7 @@
 """Running the app as a process: its sockets, its limits and its signals."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
@@ -23,6 +24,7 @@ ADMIN_URL = web.AppKey("admin_url", str)
 """Set if the admin API has a port of its own."""
 
 _BACKLOG = 2048
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MOST_FILES = 1 << 20
 # Translating one history makes more short-lived objects than Python's default of 700, and each
 # collection that they set off walks everything else that is alive.
@@ -38,6 +40,7 @@ class ListenError(Exception):
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Run on uvloop where it is installed, with as many open files as the system allows."""
     _raise_file_limit()
+    _reuse_large_buffers()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         import uvloop
@@ -109,6 +112,13 @@ async def _drain(flights: Flights, delay: float, seconds: float) -> None:
     await asyncio.sleep(delay)
     # The port stays open, so that a late request gets an error that its client retries.
     await flights.drain(seconds)
+
+
+def _reuse_large_buffers() -> None:
+    """glibc would hand each prompt's memory back at once, and fault it in again for the next."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 4 * 1024 * 1024)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 1024 * 1024)
 
 
 def _raise_file_limit() -> None:
