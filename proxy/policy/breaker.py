@@ -17,14 +17,15 @@ _RETRY_SHARE = 0.2
 class Circuit:
     failures: int = 0
     """The requests that have failed in a row."""
-    opened_at: float | None = None
+    era: int = 0
+    """How often it has opened or closed. A request speaks only for the era that it began in."""
     until: float = 0.0
     trial: object = None
     """The request that is finding out whether the target is back."""
 
     @property
     def is_open(self) -> bool:
-        return self.opened_at is not None
+        return self.era % 2 == 1
 
     def admits(self, now: float) -> bool:
         return not self.is_open or (now >= self.until and self.trial is None)
@@ -33,12 +34,12 @@ class Circuit:
         """`rest` is a Retry-After too long to wait out, or 0."""
         self.failures += 1
         if rest or self.is_open or self.failures >= rules.failures:
-            self.opened_at = self.opened_at if self.is_open else now
+            self.era += not self.is_open
             self.until = max(self.until, now + (min(rest, LONGEST_REST) or rules.cooldown))
 
     def responded(self) -> None:
         """Content closes it at once. The count stands until an answer is whole."""
-        self.opened_at, self.until = None, 0.0
+        self.era, self.until, self.trial = self.era + 1, 0.0, None
 
 
 @dataclass(slots=True)

@@ -21,6 +21,8 @@ def order_for(route: Route, session: str) -> tuple[Target, ...]:
 
 
 def _distance(session: str, member: Member) -> float:
-    digest = hashlib.blake2b(f"{session}\0{member.name}".encode(), digest_size=6).digest()
+    # A default name gains or loses its model as the provider's other members come and go.
+    name = f"{member.provider}/{member.model}" if member.name == member.provider else member.name
+    digest = hashlib.blake2b(f"{session}\0{name}".encode(), digest_size=6).digest()
     uniform = (int.from_bytes(digest) + 1) / (2**48 + 1)
     return -math.log(uniform) / member.weight

@@ -101,8 +101,7 @@ class Visit:
         self._names = names
         self._counts = counts
         self._left = False
-        self._found = self._circuit.opened_at
-        """Only a request that began during an outage can show that it is over."""
+        self._era = self._circuit.era
         now = record.wanted_at
         self._budget.count_request(now)
         health.busy[key[0]] += 1
@@ -118,8 +117,9 @@ class Visit:
 
     def responded(self) -> None:
         circuit = self._circuit
-        if self._counts and circuit.is_open and circuit.opened_at == self._found:
+        if self._counts and circuit.is_open and circuit.era == self._era:
             circuit.responded()
+            self._era = circuit.era
             self._health.bus.emit(TargetUp(*self._names, *self._key))
 
     def succeeded(self) -> None:
@@ -134,6 +134,8 @@ class Visit:
             return
         was_open = circuit.is_open
         rest = failure.wait if config.retry.max_wait < failure.wait < math.inf else 0
+        if circuit.era != self._era and not rest:
+            return  # An outage's time-outs go on arriving long after it, and would prolong it.
         circuit.failed(self._health.clock(), rest, config.breaker)
         if circuit.is_open and not was_open:
             event = TargetDown(*self._names, *self._key, failure.kind, circuit.until)

@@ -54,6 +54,32 @@ async def test_there_is_one_trial_at_a_time_and_a_failed_one_starts_a_new_cooldo
     assert await routing(proxy) == "primary"
 
 
+@pytest.mark.parametrize("ends", ["during the outage", "after it"])
+async def test_a_request_from_before_an_outage_does_not_prolong_it(start, a, ends):
+    gate = asyncio.Event()
+    a.script(Reply(fault="error", gate=gate), Status(503))
+    proxy = await start(breaker={"failures": 1})
+    straggler = asyncio.create_task(routing(proxy, "straggler"))
+    await a.until(lambda: a.requests)
+    await routing(proxy)
+    proxy.clock.now += 15
+    if ends == "after it":
+        assert await routing(proxy) == "primary"
+    gate.set()
+    assert (await straggler, await routing(proxy)) == ("rescued", "primary")
+
+
+async def test_a_trial_that_streams_on_does_not_block_the_next_outages_trial(start, a):
+    a.script(Status(503), Reply(fault="hang", after=1), Status(503))
+    proxy = await start(breaker={"failures": 1})
+    await routing(proxy)
+    proxy.clock.now += 15
+    async with proxy.post(CHAT, session="trial"):
+        assert await routing(proxy) == "rescued"
+        proxy.clock.now += 15
+        assert await routing(proxy) == "primary"
+
+
 async def test_an_open_target_is_still_tried_last(start, a, b):
     a.script(Status(503))
     b.script(Reply(), Status(503))
@@ -151,6 +177,18 @@ def test_a_pool_follows_its_weights_and_a_removal_moves_only_that_members_sessio
     before, after = pool(x=3, y=2, z=1), pool(y=2, x=3)
     assert Counter(before) == pytest.approx({"x": 3000, "y": 2000, "z": 1000}, rel=0.06)
     assert all(old in (new, "z") for old, new in zip(before, after, strict=True))
+
+
+def test_a_removal_that_changes_another_members_default_name_moves_no_more():
+    def homes(*members):
+        providers = {name: {"base_url": "127.0.0.1:1"} for name in "xy"}
+        routes = [{"model": "m", "targets": [{"pool": members}]}]
+        route = parse_config({"providers": providers, "routes": routes}).routes[0]
+        return [order_for(route, str(number))[0].model for number in range(100)]
+
+    kept = {"provider": "x", "model": "big"}, {"provider": "y", "model": "other"}
+    before, after = homes(*kept, {"provider": "x", "model": "small"}), homes(*kept)
+    assert all(old in (new, "small") for old, new in zip(before, after, strict=True))
 
 
 async def test_a_sessions_first_member_is_its_primary(start, a, b):
