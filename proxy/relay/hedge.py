@@ -42,7 +42,7 @@ async def race(
                 del running[lane]
                 setback = task.result()
                 final = setback and setback.recovery is Recovery.REPORT and lane is first
-                if setback is None or setback.committed or final:
+                if setback is None or setback.committed or (final and not won):
                     return setback, losers
                 setbacks.append(setback)
         # What would have ended the request was kept back while the slower one could still answer.

@@ -73,7 +73,9 @@ class Ladder:
 
     def _give_up(self, final: Setback | None) -> ProxyError:
         turn, session = self._exchange.turn, self._exchange.session
-        failures: list[Failure] = [lane.failure for lane in self._lanes if lane.failure]
+        # A hedge's loser that is asked again keeps its place in the order.
+        latest = {lane.target.name: lane.failure for lane in self._lanes}
+        failures: list[Failure] = [failure for failure in latest.values() if failure]
         if not (final or failures):
             return overloaded("Every provider for this request is at its `concurrent` limit.")
         self._exchange.writer.note("attempts", len(turn.attempts))

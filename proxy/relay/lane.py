@@ -38,6 +38,7 @@ class Lane:
         self._delivery = delivery
         self._last = last
         self._tries = 0
+        self._retrying_after: Failure | None = None
         self._visit = services.health.visit(exchange.route, target, exchange.request)
 
     async def run(self) -> Setback | None:
@@ -45,6 +46,7 @@ class Lane:
         try:
             setback = await self._try()
             if setback and setback.recovery is Recovery.RETRY:
+                self._retrying_after = setback.failure
                 setback = await self._retry(setback)
             if setback is None:
                 self._visit.succeeded()
@@ -60,8 +62,11 @@ class Lane:
         self._visit.leave()
 
     def lose(self) -> None:
-        """Another target's content came first. That is a rescue, but no failure."""
+        """Another target's content came first. That is a rescue, but slowness is no failure."""
+        if self._retrying_after:
+            self._visit.failed(self._retrying_after)
         self._delivery.note_slow(self.target)
+        self.close()  # A task that is cancelled before it starts never runs its `finally`.
 
     async def _retry(self, first: Setback) -> Setback | None:
         """tenacity is entered only here, since it costs about as much as relaying a request."""

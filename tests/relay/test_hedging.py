@@ -1,7 +1,11 @@
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 
+from proxy.model.failure import Failure, FailureKind
+from proxy.policy.recovery import Recovery, Setback
+from proxy.relay.hedge import race
 from proxy.simulator import Answer, Call, Reply, Silence, Status
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A, FROM_B, results
@@ -61,10 +65,42 @@ async def test_a_hedge_that_fails_leaves_the_first_running(start, a, b, status):
     assert (await request).text == FROM_A
 
 
+async def test_a_loser_that_had_failed_and_was_waiting_to_retry_is_blamed(start, a):
+    a.script(Status(503, headers={"retry-after": "50"}))
+    proxy = await start(
+        route={"hedge_after": 0.5}, retry={"attempts": 2, "max_wait": 60}, breaker={"failures": 1}
+    )
+    assert [(await proxy.ask(CHAT))["routing"] for _ in range(2)] == ["rescued", "diverted"]
+
+
+async def test_a_loser_that_fails_when_asked_again_is_still_the_first_tried(start, a, b):
+    a.script(Silence(), Status(429, headers={"retry-after": "30"}))
+    b.script(Reply(fault="close", after=3))
+    response = await (await start(route={**HEDGED, "delivery": "whole"})).post(CHAT)
+    assert (response.status, response.headers.get("retry-after")) == (429, "30")
+
+
 async def test_when_both_fail_the_client_hears_of_the_first(start, a, b):
     a.script(Reply(delay=0.3, fault="error"))
     b.script(Status(429))
     assert (await (await start(route=HEDGED)).post(CHAT)).status >= 500
+
+
+async def test_a_refusal_that_comes_with_the_winners_content_does_not_cut_it_short():
+    gate = asyncio.Event()
+
+    async def refuse():
+        await gate.wait()
+        return Setback(Failure(FailureKind.REQUEST, "No."), Recovery.REPORT, committed=False)
+
+    async def answer():
+        gate.set()
+        await asyncio.sleep(0)  # The refusal ends its task, and the race has yet to notice.
+        second.on_content()
+        await asyncio.sleep(0.05)
+
+    first, second = Mock(run=refuse), Mock(run=answer)
+    assert await race(first, lambda: second, 0.001) == (None, [])
 
 
 async def test_when_both_answer_at_once_only_one_reaches_the_gate(start, a, b, api):
