@@ -7,6 +7,7 @@ from proxy.config.presets import prefill_of
 from proxy.config.routes import Continuation
 from proxy.dialects import DIALECTS, json
 from proxy.dialects.base import Json, members, objects
+from proxy.model.api import Api
 from proxy.model.request import Request
 
 GO_ON = (
@@ -15,6 +16,11 @@ GO_ON = (
 )
 _CHARACTERS_PER_TOKEN = 4
 _LEAST_LIMIT = 16
+_TOOL_FIELDS = ("tools", "functions", "mcp_servers")
+_SHAPE_FIELDS = (
+    *("audio", "grammar", "json_schema", "structured_outputs"),
+    *("guided_json", "guided_regex", "guided_choice", "guided_grammar"),
+)
 
 
 def is_plain_text(request: Request) -> bool:
@@ -33,10 +39,9 @@ def is_plain_text(request: Request) -> bool:
     in_input = b'"additional_tools"' in request.body and any(
         item.get("type") == "additional_tools" for item in objects(field("input"))
     )
-    others = ("tools", "functions", "mcp_servers", "audio", "grammar", "json_schema")
     return not (
         in_input
-        or any(map(field, others))
+        or any(map(field, _TOOL_FIELDS + _SHAPE_FIELDS))
         or any(shape.get("type", "text") != "text" for shape in shapes)
         or field("n") not in (None, 1)
     )
@@ -58,6 +63,8 @@ def continuing(sent: Request, said: str, target: Target, provider: Provider) -> 
         endpoint = replace(endpoint, path=how.path or endpoint.path)
     else:
         return None
+    if api is Api.RESPONSES:
+        turns = [{"type": "message", **turn} for turn in turns]  # llama.cpp insists on it.
 
     name = dialect.results.history
     try:

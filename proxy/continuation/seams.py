@@ -92,11 +92,16 @@ class ResponsesSeam:
     def __init__(self, request: Request) -> None:
         self._response: Json = {}
         self._output: list[Json] = []
+        """Every item announced. llama.cpp begins one before it has closed the last."""
         self._item: Json = {}
         self._parts: list[list[str]] = []
         """The text of each part of the open item."""
         self._closed = len(self._CLOSINGS)
         """How many of the open item's closing events have been sent."""
+
+    @property
+    def _index(self) -> int:
+        return len(self._output) - 1
 
     def watch(self, payload: Json) -> None:
         match name := string(payload.get("type")).removeprefix("response."):
@@ -104,6 +109,14 @@ class ResponsesSeam:
                 self._response = members(payload.get("response"))
             case "output_item.added":
                 self._item, self._parts, self._closed = members(payload.get("item")), [], 0
+                self._output.append(self._item)
+            case "output_item.done":
+                item = members(payload.get("item"))
+                ids = {string(each.get("id")): at for at, each in enumerate(self._output)}
+                at = ids.get(string(item.get("id")), len(self._output))
+                self._output[at : at + 1] = [item]
+                if at < self._index:
+                    return
             case "content_part.added":
                 self._parts, self._closed = [*self._parts, []], 0
             case "output_text.delta":
@@ -111,8 +124,6 @@ class ResponsesSeam:
                 self._parts[-1].append(string(payload.get("delta")))
         if name in self._CLOSINGS:
             self._closed = self._CLOSINGS.index(name) + 1
-        if name == "output_item.done":
-            self._output.append(members(payload.get("item")))
 
     def say(self, text: str) -> list[Frame]:
         frames = []
@@ -124,7 +135,7 @@ class ResponsesSeam:
         if not self._parts:
             frames.append(self._part_event("content_part.added", part=_text_part("")))
         delta = self._part_event("output_text.delta", delta=text, logprobs=[])
-        piece = PartDelta(len(self._output), PartKind.TEXT, text)
+        piece = PartDelta(self._index, PartKind.TEXT, text)
         return [*frames, Frame(b"", [piece], delta.payload)]
 
     def finish(self, finish: Finish, payload: Json, usage: Usage) -> list[Frame]:
@@ -150,14 +161,15 @@ class ResponsesSeam:
         return frames
 
     def _item_event(self, stage: str, item: Json) -> Frame:
-        return self._event(f"output_item.{stage}", item=item)
+        index = self._index + (stage == "added")
+        return self._event(f"output_item.{stage}", item=item, output_index=index)
 
     def _part_event(self, name: str, /, **fields: object) -> Frame:
         place = {"item_id": self._item.get("id"), "content_index": max(len(self._parts) - 1, 0)}
         return self._event(name, **place, **fields)
 
     def _event(self, name: str, /, **fields: object) -> Frame:
-        payload = {"type": f"response.{name}", "output_index": len(self._output), **fields}
+        payload = {"type": f"response.{name}", "output_index": self._index, **fields}
         self.watch(payload)
         return Frame(b"", [], payload)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from proxy.continuation.seams import SEAMS
 from proxy.continuation.trimmer import Trimmer
+from proxy.dialects.base import Json, members, objects
 from proxy.model.request import Request
 from proxy.model.stream import End, Finish, Frame, PartDelta, PartKind, PartStart, Usage
 
@@ -46,7 +47,9 @@ class Splicer:
         for event in frame.events:
             if isinstance(event, PartDelta | PartStart):
                 self._in_text = event.kind is PartKind.TEXT
-                if self._in_text and isinstance(event, PartDelta):
+                if _is_refusal(frame.payload):
+                    self._only_words = False
+                elif self._in_text and isinstance(event, PartDelta):
                     self._pieces.append(event.text)
                 elif event.kind in (PartKind.TOOL_CALL, PartKind.OTHER):
                     self._only_words = False
@@ -72,3 +75,11 @@ class Splicer:
     def _say(self, text: str) -> list[Frame]:
         self._pieces.append(text)
         return self._seam.say(text) if text else []
+
+
+def _is_refusal(payload: Json) -> bool:
+    """It is decoded as text, but the client keeps it in a field that text cannot be added to."""
+    deltas = (members(choice.get("delta")) for choice in objects(payload.get("choices")))
+    return payload.get("type") == "response.refusal.delta" or any(
+        it.get("refusal") for it in deltas
+    )

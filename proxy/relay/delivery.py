@@ -108,7 +108,7 @@ class Delivery:
     def _routing(self, target: Target) -> Routing:
         if target is self._plan.first_choice:
             return self._plan.routing
-        is_rescue = self._let_down and self._exchange.request.endpoint.generates
+        is_rescue = self.committed or (self._let_down and self._exchange.request.endpoint.generates)
         return Routing.RESCUED if is_rescue else Routing.DIVERTED
 
     async def _count_rescue(self, rescuer: Target) -> None:

@@ -7,7 +7,16 @@ import pytest
 from proxy.continuation.asking import GO_ON
 from proxy.continuation.trimmer import Trimmer
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Simulator, Status
-from tests.support.formats import CHAT, FORMATS, MESSAGES, RESPONSES, SDK_ERRORS, payloads
+from tests.support.formats import (
+    CHAT,
+    FORMATS,
+    MESSAGES,
+    RESPONSES,
+    SDK_ERRORS,
+    chunk,
+    event,
+    payloads,
+)
 from tests.support.rig import FROM_A, FROM_B, config_for, events_of, read_until, results
 
 CALLS = [Call("read", {"path": "x"}, "call_1"), Call("run", {"line": "ls"}, "call_2")]
@@ -98,7 +107,8 @@ async def test_a_broken_text_is_finished_in_the_same_stream(start, a, b, api, th
 
     history = b.requests[0].json[theirs.history]
     added = [{"role": "assistant", "content": "Red, green,"}, {"role": "user", "content": GO_ON}]
-    assert history[1:] == added[: 1 + (way == "prompt")]
+    typed = {"type": "message"} if theirs is RESPONSES else {}
+    assert history[1:] == [each | typed for each in added[: 1 + (way == "prompt")]]
     turn = await proxy.turn()
     assert (turn["outcome"], turn["routing"], turn["target"]) == ("ok", "rescued", "b")
     assert (await proxy.session())["routes"]["main"]["rescues"] == 1
@@ -135,6 +145,42 @@ async def test_a_continuation_that_is_refused_or_breaks_goes_on_down_the_route(s
     assert await proxy.metric("rescues_total") == 1
 
 
+@pytest.mark.parametrize(
+    ("api", "events"),
+    [
+        (CHAT, [chunk({"role": "assistant", "refusal": "I cannot"})]),
+        (
+            RESPONSES,
+            [
+                event({"type": "response.created", "response": {"id": "r"}}),
+                event(
+                    {"type": "response.output_item.added", "item": {"id": "m", "type": "message"}}
+                ),
+                event({"type": "response.refusal.delta", "item_id": "m", "delta": "I cannot"}),
+            ],
+        ),
+    ],
+)
+async def test_a_models_refusal_is_not_continued_as_text(start, a, b, api, events):
+    a.script(Raw(events))
+    text = await (await start(target_b={"continuation": "prompt"})).text(api)
+    assert ("I cannot" in text, "try again later" in text, b.requests) == (True, True, [])
+
+
+async def test_continuing_a_diverted_request_is_a_rescue(start, a, b):
+    async with Simulator("C").serving() as c:
+        config = config_for(a, b, breaker={"failures": 1})
+        config["providers"]["c"] = {"base_url": c.url}
+        config["routes"][0]["targets"].append({"provider": "c", "continuation": "prompt"})
+        a.script(Status(503))
+        b.script(Reply(), BROKEN)
+        proxy = await start(**config)
+        for session in ("other", "s"):
+            await proxy.ask(CHAT, session=session)
+    assert (await proxy.turn(2))["routing"] == "rescued"
+    assert (await proxy.session())["routes"]["main"]["rescues"] == 1
+
+
 async def test_the_client_never_sees_the_refusal_of_a_prefill(start, a, b, api):
     a.script(BROKEN)
     b.script(Status(400, {"error": {"message": "No prefill here."}}))
@@ -149,6 +195,8 @@ async def test_the_client_never_sees_the_refusal_of_a_prefill(start, a, b, api):
         (RESPONSES, {"input": [{"type": "additional_tools", "tools": []}]}),
         (CHAT, {"response_format": {"type": "json_object"}}),
         (CHAT, {"n": 2}),
+        (CHAT, {"structured_outputs": {"choice": ["yes", "no"]}}),
+        (CHAT, {"guided_json": {"type": "object"}}),
         (RESPONSES, {"text": {"format": {"type": "json_schema"}}}),
         (MESSAGES, {"output_config": {"format": {"type": "json_schema"}}}),
     ],
@@ -193,6 +241,15 @@ async def test_each_preset_is_asked_for_a_prefill_in_its_own_way(
         ("It is 3.", "14", True, "It is 3.14"),
         ("All done.", "done.", True, "All done."),
         ("Red, green,", " gr", True, "Red, green, gr"),
+        ("I read the ", "theory", True, "I read the theory"),
+        ("The", " Theory", False, "The Theory"),
+        ("The", "The end", False, "The end"),
+        ("A", "An apple", True, "An apple"),
+        ("def f():\n", "    pass", True, "def f():\n    pass"),
+        ("def f():\n    ", "    pass", True, "def f():\n    pass"),
+        ("One.\n\n", "\nTwo.", False, "One.\n\nTwo."),
+        ("One.\n\n", "One.\n\nTwo.", False, "One.\n\nTwo."),
+        ("One.\n", " Two.", False, "One.\nTwo."),
     ],
 )
 def test_a_repeat_is_trimmed_however_it_is_split(said, new, prompted, joined):
