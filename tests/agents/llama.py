@@ -2,28 +2,36 @@
 
 import asyncio
 import socket
+from asyncio.subprocess import Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
 import aiohttp
 
 from tests.agents.sandbox import Run, Sandbox, installed
 
 
+@dataclass(frozen=True)
+class Llama:
+    url: str
+    process: Process
+
+
 @asynccontextmanager
-async def llama_server(sandbox: Sandbox) -> AsyncIterator[str]:
-    """Its URL, once the model has loaded."""
+async def llama_server(sandbox: Sandbox) -> AsyncIterator[Llama]:
+    """Yields once the model has loaded."""
     port = _free_port()
     command = [
         installed("llama/bin/llama-server"),
         *("--model", installed("model/model.gguf"), "--offline"),
         *("--host", "127.0.0.1", "--port", str(port)),
-        *("--ctx-size", "2048", "--parallel", "2", "--threads", "2"),
+        *("--ctx-size", "2048", "--parallel", "2", "--threads", "1"),
     ]
     async with sandbox.start(command) as run:
         url = f"http://127.0.0.1:{port}"
         await asyncio.wait_for(_loaded(run, url), 60)
-        yield url
+        yield Llama(url, run.process)
 
 
 def _free_port() -> int:

@@ -55,9 +55,9 @@ async def ask_messages(url, stream):
     ],
 )
 async def test_an_sdk_gets_an_answer_from_llama_cpp(sandbox, tmp_path, ask, api, stream):
-    async with llama_server(sandbox) as url:
+    async with llama_server(sandbox) as llama:
         config = {
-            "providers": {"llamacpp": {"base_url": url, "api": api}},
+            "providers": {"llamacpp": {"base_url": llama.url, "api": api}},
             "routes": [{"model": "smol", "targets": [{"provider": "llamacpp"}]}],
         }
         async with running(config, tmp_path) as proxy:
