@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo test lint format bench agents lock
+.PHONY: help install demo test lint format bench drill agents lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -33,6 +33,9 @@ format: install ## Format the code
 
 bench: install ## Measure the cost beside a bare relay
 	$(BIN)/python -m bench $(ARGS)
+
+drill: install ## Measure what clients see when the primary is sick
+	$(BIN)/python -m bench.drill
 
 agents: install ## Run real coding agents and llama.cpp through the proxy
 	tests/agents/run $(ARGS)

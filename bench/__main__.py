@@ -1,21 +1,14 @@
 """`python -m bench`. Exits with 1 if a target is missed, and with 2 if the run itself fails."""
 
 import argparse
-import asyncio
-import os
-import platform
-import signal
 import sys
 from collections.abc import Sequence
 from itertools import groupby
 
-import aiohttp
-
 from bench import table
-from bench.errors import BenchError
+from bench.command import exit_status, machine
 from bench.rounds import compare
 from bench.scenarios import SCENARIOS, Scenario
-from proxy.server import process
 
 _ROUNDS, _QUICK_ROUNDS = 7, 1
 
@@ -29,23 +22,11 @@ def main() -> int:
     if not chosen:
         parser.error(f"no row's title has '{options.only}'")
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no child is left behind.
-    try:
-        # This raises the limit on open files, which the relay inherits.
-        met = process.run(_run(chosen, _QUICK_ROUNDS if options.quick else _ROUNDS))
-    except (BenchError, aiohttp.ClientError, asyncio.IncompleteReadError) as error:
-        print(f"The run failed: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    return 0 if met else 1
+    return exit_status(_run(chosen, _QUICK_ROUNDS if options.quick else _ROUNDS))
 
 
 async def _run(scenarios: Sequence[Scenario], rounds: int) -> bool:
-    print(
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
-        f"Python {platform.python_version()}, aiohttp {aiohttp.__version__}, rounds: {rounds}"
-    )
+    print(f"{machine()}, rounds: {rounds}")
     missed = 0
     for gateways, rows in groupby(scenarios, lambda scenario: scenario.gateways):
         print(f"\n{table.head(gateways)}", flush=True)

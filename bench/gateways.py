@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,6 @@ def _backstay(port: int, provider: str, folder: Path, **extra: object) -> list[s
     apis = ["chat", "responses", "messages"]
     settings = {"api": apis, "base_url": provider, "api_key": "none"}
     config = {
-        "listen": f"127.0.0.1:{port}",
         "providers": {"primary": settings, "fallback": settings}
         | {api: settings | {"api": api} for api in apis},
         "routes": [
@@ -36,8 +35,13 @@ def _backstay(port: int, provider: str, folder: Path, **extra: object) -> list[s
         ],
         **extra,
     }
+    return serve(config, port, folder)
+
+
+def serve(config: Mapping[str, object], port: int, folder: Path) -> list[str]:
+    """The command that starts backstay with this config."""
     file = folder / "backstay.yaml"
-    file.write_text(json.dumps(config))
+    file.write_text(json.dumps({"listen": f"127.0.0.1:{port}", **config}))
     return [sys.executable, "-m", "proxy", "serve", "--config", str(file)]
 
 

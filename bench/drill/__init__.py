@@ -1,0 +1,1 @@
+"""What clients see when the primary is sick, direct and through backstay."""
