@@ -60,7 +60,7 @@ async def running(gateway: Gateway, provider: str) -> AsyncIterator[Process]:
             stderr=log,
         )
         try:
-            while not _is_listening(port):
+            while not _is_listening(child.pid, port):
                 if child.returncode is not None:
                     log.seek(0)
                     raise BenchError(f"{gateway.name} did not start:\n{log.read()}")
@@ -77,6 +77,10 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _is_listening(pid: int, port: int) -> bool:
+    """Asked of the process, since another program could have taken the port meanwhile."""
+    try:
+        sockets = psutil.Process(pid).net_connections("tcp")
+    except psutil.Error:  # It has exited, which the caller finds out.
+        return False
+    return any(each.status == psutil.CONN_LISTEN and each.laddr.port == port for each in sockets)

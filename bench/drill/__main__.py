@@ -5,6 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import aiohttp
+
 from bench.command import exit_status, machine
 from bench.drill.load import REQUESTS, Outcome, offer
 from bench.gateways import Gateway, serve
@@ -72,6 +74,9 @@ async def _row(sickness: Sickness, way: str) -> Outcome:
             outcome = await offer(primary.url, _TEXT)
         else:
             async with running(_backstay(sickness, way, fallback.url), primary.url) as proxy:
+                # Its port opens before its state does, and that wait is no provider's doing.
+                async with aiohttp.request("GET", f"{proxy.url}/readyz", raise_for_status=True):
+                    pass
                 outcome = await offer(proxy.url, _TEXT)
     waits = (_ms(outcome.percentile(rank)) for rank in (50, 99))
     cells = sickness.name, way, f"{outcome.success:.1%}", *waits, len(primary.requests)

@@ -54,6 +54,8 @@ async def _ask(client: aiohttp.ClientSession, number: int, answer: str) -> float
                     finished = choice["finish_reason"] == "stop"
                 if text and wait is None:
                     wait = time.perf_counter() - began
+    except aiohttp.ClientConnectorError:
+        raise  # Nobody is listening, so the figures would mean nothing.
     except (aiohttp.ClientError, TimeoutError):
         return None
     return wait if finished and text == answer else None
