@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
+from functools import partial
 
 from aiohttp import web
-from aiohttp.typedefs import Middleware
 
 from proxy.approvals.desk import Desk
 from proxy.approvals.judge import Judge
@@ -14,6 +14,7 @@ from proxy.config import Config
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
 from proxy.model.clock import Clock
+from proxy.relay.budget import Budget
 from proxy.relay.health import Health
 from proxy.relay.services import Services
 from proxy.server import handlers, paths, process
@@ -21,12 +22,16 @@ from proxy.server.access import Access
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
 from proxy.server.admin.overview import OverviewApi
+from proxy.server.admin.reload import ReloadApi
 from proxy.server.admin.sessions import SessionsApi
+from proxy.server.admin.usage import UsageApi
 from proxy.server.admission import Admission
-from proxy.server.approval import approval_middleware
+from proxy.server.approval import gated
 from proxy.server.cors import allow_origins
 from proxy.server.flights import Flights
+from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
+from proxy.server.meter import Meter
 from proxy.server.models import Catalogue
 from proxy.store import Store, build_store
 from proxy.telemetry.events import Bus
@@ -44,57 +49,110 @@ _HANDLER_ARGS = {
 }
 
 
-def create_app(config: Config, *, clock: Clock = time.time) -> web.Application:
-    """The proxy as an aiohttp application. `clock` gives the time that windows and pins go by."""
-    bus, flights, access = Bus(), Flights(), Access(config)
-    metrics, health, feed = Metrics(config), Health(config, bus, clock), Feed(bus, clock)
-    bus.subscribe(flights.on_event, metrics.on_event, log_event, feed.on_event)
-    store = build_store(config, bus, clock, flights.any_of)
-    upstreams = Upstreams(config)
-    hooks = Hooks(config, feed)
-    desk = Desk(config.heartbeat, store, bus, clock)
+def create_app(
+    config: Config, *, clock: Clock = time.time, reread: Callable[[], Config] | None = None
+) -> web.Application:
+    """The proxy as an aiohttp application.
 
-    lifecycle = Lifecycle(config, Admission(config, access, flights, store, hooks, bus), clock)
-    app = _application(config, flights, lifecycle.middleware())
-    if config.approvals:
-        judge = Judge(config.approvals, desk, hooks, store, clock)
-        app.middlewares.append(approval_middleware(judge, config.limits.body))
-    services = Services(config, upstreams, store, health, bus, clock)
-    app.add_routes(handlers.model_routes(services, Catalogue(config, access, upstreams, clock)))
-
-    admin = _application(config, flights) if config.admin.listen else app
-    overview = OverviewApi(store, flights, desk, health, feed)
-    apis = (SessionsApi(config, store, flights, desk), ApprovalsApi(desk, store), overview)
-    operations = [operation for api in apis for operation in api.operations()]
-    admin.add_routes(admin_routes(config, access, operations))
-    admin.add_routes(handlers.metrics_routes(services, metrics, flights, desk, access))
+    `clock` gives the time that windows and pins go by, and `reread` the config for a reload.
+    """
+    core = _Core(config, clock)
+    generations = Generations(config, core.generation, reread)
+    app = _application(config, core.flights)
+    app.add_routes(generations.public_routes())
+    admin = _application(config, core.flights) if config.admin.listen else app
+    admin.add_routes(generations.admin_routes())
 
     async def resources(_: web.Application) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(hooks.running())
-            await store.open()
-            stack.push_async_callback(store.close)
-            stack.callback(asyncio.create_task(_sweep(store)).cancel)
-            await stack.enter_async_context(upstreams)
+            await generations.start()
+            stack.push_async_callback(generations.close)
+            await core.store.open()
+            stack.push_async_callback(core.store.close)
+            stack.callback(asyncio.create_task(_sweep(core.store)).cancel)
             if config.admin.listen:
                 beside = process.listening(admin, config.admin.listen)
                 app[process.ADMIN_URL] = await stack.enter_async_context(beside)
             yield
 
     async def drain(_: web.Application) -> None:
-        await flights.drain(config.timeouts.drain)
-        overview.hang_up()
+        await core.flights.drain(generations.current.config.timeouts.drain)
+        core.overview.hang_up()
 
-    app[process.FLIGHTS] = flights
+    app[process.FLIGHTS], app[process.GENERATIONS] = core.flights, generations
     app.cleanup_ctx.append(resources)
     app.on_shutdown.append(drain)
     return app
 
 
-def _application(config: Config, flights: Flights, *middlewares: Middleware) -> web.Application:
-    app = web.Application(
-        middlewares=[paths.errors_in_callers_format, *middlewares], handler_args=_HANDLER_ARGS
-    )
+class _Core:
+    """The parts that outlive a reload."""
+
+    def __init__(self, config: Config, clock: Clock) -> None:
+        self.config, self.clock = config, clock
+        self.bus, self.flights = bus, flights = Bus(), Flights()
+        self.metrics, self.feed = Metrics(config), Feed(bus, clock)
+        self.health = Health(config, bus, clock)
+        self.buffered = Budget(config.limits.buffered)
+        self.store = store = build_store(config, bus, clock, flights.any_of, flights.sessions)
+        self.desk = Desk(config.heartbeat, store, bus, clock)
+        self.overview = OverviewApi(store, flights, self.desk, self.health, self.feed)
+        bus.subscribe(flights.on_event, self.metrics.on_event, log_event, self.feed.on_event)
+        bus.subscribe(Meter(flights, store, bus).on_event)
+        if store.board:
+            bus.subscribe(self.desk.on_event)
+
+    def generation(self, config: Config, generations: Generations) -> Generation:
+        store, flights, desk, clock = self.store, self.flights, self.desk, self.clock
+        access, upstreams, hooks = Access(config), Upstreams(config), Hooks(config, self.feed)
+        services = Services(config, upstreams, store, self.health, self.bus, clock)
+
+        infer = handlers.relayed(services)
+        if config.approvals:
+            judge = Judge(config.approvals, desk, hooks, store, clock)
+            infer = gated(infer, judge, config.limits.body)
+        admission = Admission(config, access, flights, store, hooks, self.bus)
+        infer = Lifecycle(config, admission, self.buffered, clock).around(infer)
+        public = handlers.model_routes(infer, Catalogue(config, access, upstreams, clock))
+
+        apis = (
+            SessionsApi(config, store, flights, desk),
+            ApprovalsApi(desk, store),
+            UsageApi(config, store),
+            ReloadApi(generations),
+            self.overview,
+        )
+        admin = admin_routes(config, access, (it for api in apis for it in api.operations()))
+        admin += handlers.metrics_routes(services, self.metrics, flights, desk, access)
+
+        async def start(stack: AsyncExitStack) -> None:
+            await asyncio.to_thread(_load_prices, config)
+            await stack.enter_async_context(upstreams)
+            # Last, so that nothing can happen while two generations' hooks are listening.
+            await stack.enter_async_context(hooks.running())
+
+        take_over = partial(self._configure, config)
+        return Generation(config, public, admin, start, take_over, hooks.stop_observing)
+
+    def _configure(self, config: Config) -> None:
+        before, self.config = self.config, config
+        for part in (self.metrics, self.health, self.store):
+            part.configure(config)
+        self.desk.heartbeat = config.heartbeat
+        self.flights.cancel_all_but(config.clients)
+        if config.admin != before.admin:
+            self.overview.hang_up()  # A reader's token may have been taken away.
+
+
+def _load_prices(config: Config) -> None:
+    """Now, so that no request waits for it."""
+    for route in config.routes:
+        for target in route.targets:
+            config.tariff(target, route.model[0])
+
+
+def _application(config: Config, flights: Flights) -> web.Application:
+    app = web.Application(middlewares=[paths.errors_in_callers_format], handler_args=_HANDLER_ARGS)
     allow_origins(app, config.allowed_origins)
     app.add_routes(handlers.health_routes(flights))
     return app

@@ -5,14 +5,31 @@ import os
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from proxy.model.approval import UNREADABLE_ARGUMENTS, Approval, Decider, Decision, Grant
+from proxy.model.approval import (
+    UNREADABLE_ARGUMENTS,
+    Approval,
+    Decider,
+    Decision,
+    Grant,
+    Ruling,
+    already_decided,
+    not_found,
+)
 from proxy.model.clock import Clock
 from proxy.model.failure import ProxyError
 from proxy.model.text import label
 from proxy.store import Store, StoreError
-from proxy.telemetry.events import ApprovalHeartbeat, ApprovalRequested, ApprovalResolved, Bus
+from proxy.telemetry.events import (
+    ApprovalHeartbeat,
+    ApprovalRequested,
+    ApprovalResolved,
+    Bus,
+    Happening,
+    StoreLost,
+)
 
 _REMEMBERED = 10_000
+_UNREACHABLE = "Nobody can be asked to approve it just now."
 
 
 @dataclass(slots=True)
@@ -26,7 +43,7 @@ class _Waiting:
 
 class Desk:
     def __init__(self, heartbeat: float, store: Store, bus: Bus, clock: Clock) -> None:
-        self._heartbeat = heartbeat
+        self.heartbeat = heartbeat
         self._store = store
         self._bus = bus
         self._clock = clock
@@ -34,34 +51,38 @@ class Desk:
         self._outcomes: OrderedDict[str, str] = OrderedDict()
 
     def pending(self) -> list[Approval]:
-        """The oldest first."""
+        """Those that this process holds, the oldest first."""
         return [each.approval for each in self._waiting.values()]
+
+    async def pending_anywhere(self) -> list[Approval]:
+        return await self._store.board.pending() if self._store.board else self.pending()
+
+    def on_event(self, event: Happening) -> None:
+        if isinstance(event, StoreLost):
+            for approval in self.pending():
+                self.resolve(approval, Decision.DENY, Decider.ERROR, _UNREACHABLE)
 
     async def wait(self, approval: Approval, digest: str, *, own_session: bool) -> None:
         """Returns with the approval decided. `own_session` is false for an inferred session."""
         waiting = self._waiting[approval.id] = _Waiting(approval, digest, own_session)
-        self._bus.emit(ApprovalRequested(approval))
         try:
+            if board := self._store.board:
+                await board.post(approval, self._decide_here)
+            if approval.decision is None:
+                self._bus.emit(ApprovalRequested(approval))
             async with asyncio.timeout(approval.expires_at - self._clock()):
                 await self._beat_until(waiting)
+        except StoreError:
+            self.resolve(approval, Decision.DENY, Decider.ERROR, _UNREACHABLE)
         except TimeoutError:
             self.resolve(approval, Decision.DENY, Decider.TIMEOUT, "Nobody approved it in time.")
         finally:
             self.resolve(approval, Decision.DENY, Decider.WITHDRAWN, "Its request ended.")
 
-    async def decide(
-        self, approval_id: str, decision: Decision, reason: str | None, by: str
-    ) -> Approval:
-        waiting = self._waiting.get(approval_id)
-        if waiting is None and approval_id not in self._outcomes:
-            raise ProxyError(404, "approval_not_found", "No approval has this id.")
-        if waiting is None or waiting.claimed:
-            raise self._too_late(approval_id)
-        waiting.claimed = True
-        # Shielded, so that an approver who hangs up leaves no call half decided.
-        if problem := await asyncio.shield(self._carry_out(waiting, decision, reason, by)):
-            raise problem
-        return waiting.approval
+    async def decide(self, ruling: Ruling) -> Approval:
+        if self._store.board and ruling.approval not in self._waiting:
+            return await self._store.board.forward(ruling)
+        return await self._decide_here(ruling)
 
     def resolve(self, approval: Approval, decision: Decision, by: str, reason: str | None) -> None:
         """Does nothing to an approval that is already decided."""
@@ -71,6 +92,8 @@ class Desk:
         if waiting := self._waiting.pop(approval.id, None):
             waiting.decided.set()
             self._outcomes[approval.id] = f"{decision}, by {by}"
+            if board := self._store.board:
+                board.take_down(approval.id, self._outcomes[approval.id])
             if len(self._outcomes) > _REMEMBERED:
                 self._outcomes.popitem(last=False)
         self._bus.emit(ApprovalResolved(approval))
@@ -79,17 +102,27 @@ class Desk:
         approval = waiting.approval
         while approval.decision is None:
             try:
-                async with asyncio.timeout(self._heartbeat):
+                async with asyncio.timeout(self.heartbeat):
                     await waiting.decided.wait()
             except TimeoutError:
                 self._bus.emit(
                     ApprovalHeartbeat(approval.id, approval.session, approval.expires_at)
                 )
 
-    async def _carry_out(
-        self, waiting: _Waiting, decision: Decision, reason: str | None, by: str
-    ) -> Exception | None:
-        approval = waiting.approval
+    async def _decide_here(self, ruling: Ruling) -> Approval:
+        waiting = self._waiting.get(ruling.approval)
+        if waiting is None and ruling.approval not in self._outcomes:
+            raise not_found()
+        if waiting is None or waiting.claimed:
+            raise self._too_late(ruling.approval)
+        waiting.claimed = True
+        # Shielded, so that an approver who hangs up leaves no call half decided.
+        if problem := await asyncio.shield(self._carry_out(waiting, ruling)):
+            raise problem
+        return waiting.approval
+
+    async def _carry_out(self, waiting: _Waiting, ruling: Ruling) -> Exception | None:
+        approval, decision, by = waiting.approval, ruling.decision, ruling.by
         if decision is not Decision.DENY:
             grant = self._grant(waiting, decision, by)
             try:
@@ -102,7 +135,7 @@ class Desk:
             if approval.grant:
                 await self._store.revoke(approval.grant)
             return self._too_late(approval.id)
-        self.resolve(approval, decision, by, reason)
+        self.resolve(approval, decision, by, ruling.reason)
         return None
 
     def _grant(self, waiting: _Waiting, scope: Decision, by: str) -> Grant | None:
@@ -125,5 +158,4 @@ class Desk:
         )
 
     def _too_late(self, approval_id: str) -> ProxyError:
-        outcome = self._outcomes.get(approval_id, "a moment ago")
-        return ProxyError(409, "already_decided", f"This approval is already decided: {outcome}.")
+        return already_decided(self._outcomes.get(approval_id, "a moment ago"))

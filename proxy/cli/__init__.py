@@ -7,10 +7,12 @@ import typer
 from proxy.cli import approvals, sessions
 from proxy.cli.check import check
 from proxy.cli.demo import demo
+from proxy.cli.keygen import keygen
 from proxy.cli.output import say
 from proxy.cli.serve import serve
 from proxy.cli.simulate import simulate
 from proxy.cli.status import status
+from proxy.cli.usage import usage
 
 app = typer.Typer(
     name="backstay",
@@ -18,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They can print local variables, and so keys.
 )
-for command in (serve, check, demo, simulate, status):
+for command in (serve, check, demo, simulate, status, usage, keygen):
     app.command()(command)
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(approvals.app, name="approvals")

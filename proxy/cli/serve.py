@@ -1,5 +1,6 @@
 """`backstay serve`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,16 +39,16 @@ def serve(
     if fallback and not primary:
         fail("--fallback needs --primary.", BAD_CONFIG)
     if primary:
-        _run(config_from_presets(primary, fallback or [], listen), None)
+        _run(config_from_presets(primary, fallback or [], listen), None, listen)
     else:
-        _run(config_from_file(config, listen), named_config(config))
+        _run(config_from_file(config, listen), named_config(config), listen)
 
 
-def _run(config: "Config", file: Path | None) -> None:
+def _run(config: "Config", file: Path | None, listen: str | None) -> None:
     import structlog
 
     from proxy.app import create_app
-    from proxy.config import locator, warnings
+    from proxy.config import load_config, locator, warnings
     from proxy.server import process
     from proxy.store import StoreError
     from proxy.telemetry.logs import logging_to_stderr
@@ -56,14 +57,14 @@ def _run(config: "Config", file: Path | None) -> None:
 
     async def main() -> None:
         signals = process.catch_signals()
-        app = create_app(config)
+        app = create_app(config, reread=partial(load_config, file, listen=listen) if file else None)
         async with process.listening(app, config.listen) as url:
             admin_url = app.get(process.ADMIN_URL, url)
             with locator.advertised(admin_url, file):
                 for warning in warnings(config):
                     log.warning("config.warning", message=warning)
                 log.info("listening", url=url, admin_url=admin_url, state=str(config.state))
-                await process.until_drained(app[process.FLIGHTS], config.timeouts, signals)
+                await process.until_drained(app, signals)
 
     try:
         with logging_to_stderr():

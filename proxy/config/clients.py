@@ -7,7 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from proxy.config.fields import Key, Name, NotEmpty, OneOrMany, Section
+from proxy.config.fields import BlankIsEmpty, Count, Key, Name, NotEmpty, OneOrMany, Section
+from proxy.model.ledger import Period
 
 
 def _client_name(name: str) -> str:
@@ -30,6 +31,24 @@ def _sha256(text: str) -> str:
 ClientName = Annotated[Name, AfterValidator(_client_name)]
 
 
+class ClientLimits(Section):
+    """Past any of these, a request gets 429. The minute slides."""
+
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
+    """Of all kinds, counted as each attempt ends."""
+    concurrent: Count | None = None
+    """The most requests in flight."""
+
+
+class ClientBudget(Section):
+    """Once it is spent, requests are refused until the next period."""
+
+    usd: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    per: Period
+    """In UTC. A week starts on Monday."""
+
+
 class Client(Section):
     """A caller with a key of its own."""
 
@@ -39,6 +58,16 @@ class Client(Section):
     """The key's SHA-256 in hex, in place of the key."""
     routes: Annotated[tuple[Name, ...], OneOrMany, NotEmpty] | None = None
     """The names of the routes that it may use. Default: all."""
+    limits: Annotated[ClientLimits, BlankIsEmpty] = ClientLimits()
+    budget: ClientBudget | None = None
+
+    @cached_property
+    def is_limited(self) -> bool:
+        return self.budget is not None or any(self.limits.model_dump().values())
+
+    @property
+    def counts_tokens(self) -> bool:
+        return self.budget is not None or self.limits.tokens_per_minute is not None
 
     @cached_property
     def digest(self) -> bytes:

@@ -58,7 +58,8 @@ def admin_token_in(path: Path) -> str | None:
     with suppress(Invalid, ValidationError):
         data = Document(_read(path)).data
         block = data.get("admin") if isinstance(data, dict) else None
-        token = Admin.model_validate(fill_variables(block or {}, [])).token
+        sole = {"token": block.get("token")} if isinstance(block, dict) else {}
+        token = Admin.model_validate(fill_variables(sole, [])).token
         return token.get_secret_value() if token else None
     return None
 

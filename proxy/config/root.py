@@ -21,11 +21,13 @@ from proxy.config.approvals import Approvals
 from proxy.config.clients import Client, ClientName
 from proxy.config.errors import Problem, refuse, shown, suggest
 from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
+from proxy.config.globs import is_glob
 from proxy.config.hooks import Hook
 from proxy.config.presets import PRESETS
+from proxy.config.prices import VENDORS, Tariff, listed_tariff
 from proxy.config.providers import Provider
 from proxy.config.routes import Route, Target, repeated_names
-from proxy.config.state import default_state, parse_state
+from proxy.config.state import RedisUrl, default_state, parse_state
 from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
 from proxy.config.units import Duration
 from proxy.config.urls import web_origin
@@ -46,7 +48,7 @@ def _with_preset(name: str, block: object) -> object:
 
 _ProviderBlock = Annotated[Provider, BlankIsEmpty]
 _State = Annotated[
-    Path | Literal["memory"],
+    Path | RedisUrl | Literal["memory"],
     PlainValidator(parse_state),
     WithJsonSchema({"type": ["string", "null"]}),
 ]
@@ -72,7 +74,7 @@ class Config(Section):
     limits: Limits = Limits()
     sessions: Sessions = Sessions()
     state: _State = Field(default_factory=default_state)
-    """A SQLite file's path, or `memory`. Default: backstay.db in the user's state folder."""
+    """A SQLite file's path, a Redis URL, or `memory`. Default: backstay.db in the state folder."""
     admin: Annotated[Admin, BlankIsEmpty] = Admin()
     allow_anonymous: bool = False
     """Serve beyond loopback with no client keys."""
@@ -100,18 +102,25 @@ class Config(Section):
             update={key: getattr(own, key) for key in own.model_fields_set}
         )
 
+    def tariff(self, target: Target, asked_for: str) -> Tariff | None:
+        if target.price:
+            return target.price.cost
+        return listed_tariff(self.providers[target.provider].preset, target.model or asked_for)
+
+    def problems(self) -> Iterator[Problem]:
+        """With the rules that span blocks."""
+        return chain(
+            repeated_names("routes", (route.name for route in self.routes)),
+            self._client_problems(),
+            self._price_problems(),
+            self._access_problems(),
+            self._hook_problems(),
+            self._hedge_problems(),
+        )
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        names = (route.name for route in self.routes)
-        refuse(
-            chain(
-                repeated_names("routes", names),
-                self._client_problems(),
-                self._access_problems(),
-                self._hook_problems(),
-                self._hedge_problems(),
-            )
-        )
+        refuse(self.problems())
         return self
 
     def _hedge_problems(self) -> Iterator[Problem]:
@@ -136,14 +145,17 @@ class Config(Section):
 
     def _client_problems(self) -> Iterator[Problem]:
         routes = [route.name for route in self.routes]
-        token = self.admin.token.get_secret_value().encode() if self.admin.token else b""
+        tokens = {
+            hashlib.sha256(each.token.get_secret_value().encode()).digest()
+            for each in self.admin.all_tokens.values()
+        }
         owners: dict[bytes, str] = {}
         for name, client in self.clients.items():
             if (owner := owners.setdefault(client.digest, name)) != name:
                 yield Problem(
                     ("clients", name), f"has the same key as {shown(owner)}; give each its own"
                 )
-            if client.digest == hashlib.sha256(token).digest():
+            if client.digest in tokens:
                 yield Problem(("clients", name), "has the admin token as its key; give it its own")
             for index, route in enumerate(client.routes or ()):
                 if route not in routes:
@@ -152,7 +164,32 @@ class Config(Section):
                         f"no route is named {shown(route)}; {suggest(route, routes)}",
                     )
 
+    def _price_problems(self) -> Iterator[Problem]:
+        budgeted = {name: client for name, client in self.clients.items() if client.budget}
+        for route in self.routes:
+            users = (
+                name for name, it in budgeted.items() if route.name in (it.routes or [route.name])
+            )
+            if (user := next(users, None)) is None:
+                continue
+            for target in route.targets:
+                if not all(self._is_priced(target, pattern) for pattern in route.model):
+                    yield Problem(
+                        ("clients", user, "budget"),
+                        f"target {target.name} of route {route.name} has no known price; give it "
+                        "`price: {input: DOLLARS, output: DOLLARS}`, per million tokens",
+                    )
+
+    def _is_priced(self, target: Target, pattern: str) -> bool:
+        if is_glob(pattern) and not (target.model or target.price):
+            return self.providers[target.provider].preset in VENDORS
+        return self.tariff(target, pattern) is not None
+
     def _access_problems(self) -> Iterator[Problem]:
+        if isinstance(self.state, RedisUrl) and not self.admin.all_tokens:
+            yield Problem(
+                ("state",), "is shared, but each replica would make its own token; set admin.token"
+            )
         if self.admin.listen and self.admin.listen.port == self.listen.port != 0:
             yield Problem(("admin", "listen"), "has the port of listen; choose another")
         if not self.allow_anonymous:

@@ -30,6 +30,7 @@ from proxy.config.fields import (
 )
 from proxy.config.globs import compile_globs
 from proxy.config.presets import PRESETS
+from proxy.config.prices import Price
 from proxy.config.scalars import as_json
 from proxy.config.tuning import AttemptTimeouts
 from proxy.config.units import Duration
@@ -96,6 +97,8 @@ class Target(Section):
     """A cap on the output tokens that the client asks for."""
     params: Annotated[_Params, BlankIsEmpty] = Field(default_factory=dict, repr=False)
     """Body fields to set for this target. null removes one."""
+    price: Price | None = None
+    """Replaces the built-in prices."""
     timeouts: AttemptTimeouts | None = None
     """Replaces the top-level timeouts that it names."""
     continuation: Annotated[Continuation, one_of("way", tuple(Continuation))] = Continuation.NONE

@@ -51,6 +51,11 @@ class Hooks:
                     for subscription in self._subscriptions:
                         await subscription.caught_up()
 
+    def stop_observing(self) -> None:
+        """What is queued is still delivered, and deciders still answer."""
+        for subscription in self._subscriptions:
+            subscription.types = ()
+
     async def refusal(self, describe: Callable[[], HookRequest]) -> str | None:
         """The first hook's reason to refuse a request. Each hook gets a description of its own."""
         for hook in self._python:

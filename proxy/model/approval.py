@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from proxy.model.failure import ProxyError
 from proxy.model.shell import Action, Rule
 
 UNREADABLE_ARGUMENTS = Rule(
@@ -63,6 +64,15 @@ class Approval(Struct):
     grant: str | None = None
 
 
+class Ruling(Struct, frozen=True):
+    """A person's decision on an approval."""
+
+    approval: str
+    decision: Decision
+    reason: str | None
+    by: str
+
+
 class Grant(Struct, frozen=True):
     """Rules that a session may pass, or one exact call that a client may always make."""
 
@@ -76,3 +86,11 @@ class Grant(Struct, frozen=True):
     digest: str
     created_at: float
     decided_by: str
+
+
+def not_found() -> ProxyError:
+    return ProxyError(404, "approval_not_found", "No approval has this id.")
+
+
+def already_decided(outcome: str) -> ProxyError:
+    return ProxyError(409, "already_decided", f"This approval is already decided: {outcome}.")

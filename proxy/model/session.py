@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from proxy.model.ledger import Refusal
+
 
 @dataclass(frozen=True, slots=True)
 class Session:
@@ -56,6 +58,8 @@ class Stop(Struct, frozen=True):
     until: float | None = None
     session: str | None = None
     client: str | None = None
+    by: str | None = None
+    """The admin token's name."""
 
 
 class OpenCall(Struct, frozen=True, omit_defaults=True):
@@ -81,6 +85,7 @@ class Effects(StrEnum):
 class Admission:
     stopped: bool
     open_calls: Sequence[OpenCall] = ()
+    refusal: Refusal | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +99,5 @@ class SessionSummary:
     effects: Effects
     routes: Mapping[str, Standing]
     turn_count: int
+    running: bool = False
+    """Whether any replica has a request of it in flight, as far as a shared store knows."""

@@ -9,16 +9,20 @@ from proxy.model.session import Effects, OpenCall
 from proxy.model.turn import CallStatus, Turn
 
 # An app that uses calls only to get structured output never answers one.
-_MOST_OPEN = 256
+MOST_OPEN = 256
+
+
+def opened_by(turn: Turn, history: bytes, number: int) -> list[OpenCall]:
+    ids = (each.id for each in turn.tool_calls if each.status is CallStatus.DELIVERED)
+    return [OpenCall(each, number, mentions=mentions(history, each)) for each in ids]
 
 
 def after_turn(
     calls: Sequence[OpenCall], turn: Turn, history: bytes, number: int, kept: int
 ) -> list[OpenCall]:
     """`number` is the turn's place in its session, which keeps its last `kept` turns."""
-    ids = (each.id for each in turn.tool_calls if each.status is CallStatus.DELIVERED)
-    calls = [*calls, *(OpenCall(each, number, mentions=mentions(history, each)) for each in ids)]
-    surplus = len(calls) - _MOST_OPEN
+    calls = [*calls, *opened_by(turn, history, number)]
+    surplus = len(calls) - MOST_OPEN
     return [each for at, each in enumerate(calls) if at >= surplus or each.turn > number - kept]
 
 

@@ -34,6 +34,7 @@ class _Record:
 class Health:
     def __init__(self, config: Config, bus: Bus, clock: Clock) -> None:
         self.config = config
+        self.providers = dict(config.providers)
         self.bus = bus
         self.clock = clock
         self._history = TargetReports(config, clock)
@@ -42,8 +43,16 @@ class Health:
         self.busy: Counter[str] = Counter()
         """The requests at each provider."""
 
+    def configure(self, config: Config) -> None:
+        """A provider that has left the config stays, as a request may still be bound for it."""
+        self.config = config
+        self.providers |= config.providers
+        self._history.configure(config)
+        if config.breaker is None:
+            self._records.clear()
+
     def is_full(self, target: Target) -> bool:
-        limit = self.config.providers[target.provider].concurrent
+        limit = self.providers[target.provider].concurrent
         return limit is not None and self.busy[target.provider] >= limit
 
     def admits(self, target: Target, model: str) -> bool:
@@ -129,7 +138,7 @@ class Visit:
     def failed(self, failure: Failure) -> None:
         config, circuit = self._health.config, self._circuit
         # A 4xx for the caller's own key is about the caller.
-        callers = config.providers[self._key[0]].forward_auth and 400 <= failure.status < 500
+        callers = self._health.providers[self._key[0]].forward_auth and 400 <= failure.status < 500
         if not (config.breaker and self._counts and is_targets_fault(failure)) or callers:
             return
         was_open = circuit.is_open

@@ -16,6 +16,7 @@ from proxy.model.text import shorten
 from proxy.model.turn import CancelCause, Turn
 from proxy.policy import identity
 from proxy.relay.exchange import Exchange
+from proxy.server import meter
 from proxy.server.access import Access
 from proxy.server.body import read_body
 from proxy.server.flights import Flight, Flights
@@ -58,7 +59,8 @@ class Admission:
             who = caller.client or " ".join([http.remote or "", *caller.credentials.values()])
             session = _name(flight, identity.inferred_session(request, caller.client, who))
 
-        standing = await self.store.admit(turn.session, flight.parent, caller.client)
+        claim = flight.claim = meter.claim_for(self.config, turn)
+        standing = await self.store.admit(turn.session, flight.parent, caller.client, claim)
         # Even a refused request tells which calls have been answered.
         if session and standing.open_calls:
             history = repair.reconcile(request, standing.open_calls)
@@ -66,8 +68,13 @@ class Admission:
             request = history.request
         if standing.stopped:
             raise error_for(CancelCause.STOP, endpoint.api)
+        if claim and standing.refusal:
+            raise meter.error_for_refusal(standing.refusal, claim, endpoint.api)
 
         route = self._route(request.model, caller, turn)
+        if claim and claim.per:
+            meter.require_prices(self.config, route, request)
+        flight.admitted = self.config, route, request
         flight.announce(self.bus)
         if reason := await self.hooks.refusal(lambda: _described(request, route, turn)):
             raise for_good(endpoint.api, "request_refused", reason)

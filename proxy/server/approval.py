@@ -3,18 +3,17 @@
 from dataclasses import replace
 
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
 from proxy.approvals.gate import Gate
 from proxy.approvals.judge import Judge
 from proxy.server.lifecycle import EXCHANGE
 
 
-def approval_middleware(judge: Judge, limit: int) -> Middleware:
-    @web.middleware
-    async def approval(request: web.Request, handler: Handler) -> web.StreamResponse:
-        exchange = request.get(EXCHANGE)
-        if exchange is None or not exchange.request.endpoint.generates:
+def gated(handler: Handler, judge: Judge, limit: int) -> Handler:
+    async def approval(request: web.Request) -> web.StreamResponse:
+        exchange = request[EXCHANGE]
+        if not exchange.request.endpoint.generates:
             return await handler(request)
         gate = Gate(judge, exchange, limit)
         request[EXCHANGE] = replace(exchange, outlet=gate)

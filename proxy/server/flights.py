@@ -1,11 +1,15 @@
 """The requests in flight, and the one way to cancel them."""
 
 import asyncio
+import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from aiohttp import web
 
+from proxy.config import Config, Route
+from proxy.model.ledger import Claim
+from proxy.model.request import Request
 from proxy.model.turn import CancelCause, Turn
 from proxy.relay.budget import Lease
 from proxy.relay.writer import Writer
@@ -23,6 +27,8 @@ class Flight:
     cause: CancelCause | None = None
     parent: str | None = None
     body: bytes = b""
+    claim: Claim | None = None
+    admitted: tuple[Config, Route, Request] | None = None
     announced: bool = False
     forgotten: bool = False
     """Its session was deleted, so its turn must not be stored."""
@@ -44,7 +50,7 @@ class Flight:
 
 class Flights:
     def __init__(self) -> None:
-        self._all: dict[Flight, None] = {}
+        self._all: dict[str, Flight] = {}
         self._landed = asyncio.Event()
         self.ready = True
         """Whether a load balancer should send requests here."""
@@ -54,30 +60,44 @@ class Flights:
         return len(self._all)
 
     def __iter__(self) -> Iterator[Flight]:
-        return iter(list(self._all))
+        return iter(list(self._all.values()))
+
+    def get(self, request_id: str) -> Flight | None:
+        return self._all.get(request_id)
+
+    def sessions(self) -> set[str]:
+        return {flight.turn.session for flight in self if flight.turn.session}
+
+    def cancel_all_but(self, clients: Collection[str]) -> None:
+        """For when clients have been removed from the config."""
+        removed = (it for it in self if it.turn.client and it.turn.client not in clients)
+        _cancel(removed, CancelCause.CANCEL)
 
     def add(self, flight: Flight) -> None:
-        self._all[flight] = None
+        self._all[flight.turn.id] = flight
 
     def remove(self, flight: Flight) -> None:
-        del self._all[flight]
+        del self._all[flight.turn.id]
         self._landed.set()
 
-    def on_event(self, event: events.Happening) -> None:
+    def on_event(self, event: events.Happening, at: float = math.inf) -> None:
         """The store's word is acted on at once, with no `await` in which a retry could slip out."""
         match event:
+            case events.Elsewhere():
+                self.on_event(event.event, event.at)
             case events.SessionCancelled(session=session):
-                _cancel(self._of([session]), CancelCause.CANCEL)
+                _cancel(self._of([session]), CancelCause.CANCEL, at)
             case events.SessionStopped(session=None, client=client):
-                _cancel((each for each in self if each.turn.client == client), CancelCause.STOP)
+                _cancel((each for each in self if each.turn.client == client), CancelCause.STOP, at)
             case events.SessionStopped(session=str(session), children=children):
-                self._stop([*children, session])
+                self._stop([*children, session], at)
             case events.StopInherited(sessions=sessions):
-                self._stop(sessions)
+                self._stop(sessions, at)
             case events.SessionDeleted(session=session):
                 for flight in self._of([session]):
-                    flight.forgotten = True
-                    flight.cancel(CancelCause.CANCEL)
+                    if flight.arrived <= at:
+                        flight.forgotten = True
+                        flight.cancel(CancelCause.CANCEL)
 
     async def settled(self) -> None:
         """Wait until every request that has been cancelled has ended."""
@@ -98,11 +118,11 @@ class Flights:
     def any_of(self, sessions: Collection[str]) -> bool:
         return bool(self._of(sessions))
 
-    def _stop(self, family: Collection[str]) -> None:
+    def _stop(self, family: Collection[str], at: float) -> None:
         # These name a parent that the store keeps no link to, as when their own id is inferred.
         members = set(family)
         unlinked = (it for it in self if it.parent in members and it.turn.session not in members)
-        _cancel([*unlinked, *self._of(family)], CancelCause.STOP)
+        _cancel([*unlinked, *self._of(family)], CancelCause.STOP, at)
 
     def _of(self, sessions: Collection[str]) -> list[Flight]:
         order: dict[str | None, int] = {session: at for at, session in enumerate(sessions)}
@@ -111,11 +131,12 @@ class Flights:
 
     async def _until_gone(self, flights: list[Flight]) -> None:
         for flight in flights:
-            while flight in self._all:
+            while flight.turn.id in self._all:
                 self._landed.clear()
                 await self._landed.wait()
 
 
-def _cancel(flights: Iterable[Flight], cause: CancelCause) -> None:
+def _cancel(flights: Iterable[Flight], cause: CancelCause, at: float = math.inf) -> None:
     for flight in flights:
-        flight.cancel(cause)
+        if flight.arrived <= at:
+            flight.cancel(cause)

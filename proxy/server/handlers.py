@@ -1,6 +1,9 @@
 """The routes: model requests, the list of models, metrics and health."""
 
+from contextlib import suppress
+
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from proxy.approvals.desk import Desk
@@ -11,15 +14,20 @@ from proxy.server.flights import Flights
 from proxy.server.lifecycle import EXCHANGE
 from proxy.server.models import Catalogue
 from proxy.server.paths import LISTING_PATHS, MODEL_PATHS
+from proxy.store import StoreError
 from proxy.telemetry.metrics import Metrics
 
 
-def model_routes(services: Services, catalogue: Catalogue) -> list[web.RouteDef]:
+def relayed(services: Services) -> Handler:
     async def infer(http: web.Request) -> web.StreamResponse:
         exchange = http[EXCHANGE]
         await relay(services, exchange)
         return exchange.writer.response
 
+    return infer
+
+
+def model_routes(infer: Handler, catalogue: Catalogue) -> list[web.RouteDef]:
     return [
         *(web.post(path, infer) for path in MODEL_PATHS),
         *(web.get(path, catalogue.list_models) for path in LISTING_PATHS),
@@ -32,9 +40,14 @@ def metrics_routes(
     render = make_aiohttp_handler(metrics.registry)
 
     async def scrape(http: web.Request) -> web.StreamResponse:
-        access.guard(http, services.config.admin.listen)
-        pinned = await services.store.pin_counts()
-        metrics.set_gauges(in_flight=len(flights), pending=len(desk.pending()), pinned=pinned)
+        config, store = services.config, services.store
+        access.guard(http, config.admin.listen)
+        with suppress(StoreError):  # These keep their last values, and `store_up` tells why.
+            metrics.set_pinned(await store.pin_counts())
+            for name, client in config.clients.items():
+                if budget := client.budget:
+                    metrics.set_budget(name, budget.usd, await store.ledger.spent(name, budget.per))
+        metrics.set_gauges(in_flight=len(flights), pending=len(desk.pending()), store_up=store.up)
         for report in services.health.reports():
             metrics.set_up(report.route, report.name, up=report.up)
         return await render(http)

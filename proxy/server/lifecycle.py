@@ -6,7 +6,7 @@ import time
 
 import structlog
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
 from proxy.config import Config
 from proxy.model.api import Endpoint
@@ -29,19 +29,16 @@ log = structlog.get_logger()
 
 
 class Lifecycle:
-    def __init__(self, config: Config, admission: Admission, clock: Clock) -> None:
+    def __init__(self, config: Config, admission: Admission, budget: Budget, clock: Clock) -> None:
         self._keep_partial = config.sessions.keep_partial
         self._admission = admission
         self._flights, self._store, self._bus = admission.flights, admission.store, admission.bus
         self._clock = clock
-        self._budget = Budget(config.limits.buffered)
+        self._budget = budget
 
-    def middleware(self) -> Middleware:
-        @web.middleware
-        async def lifecycle(request: web.Request, handler: Handler) -> web.StreamResponse:
-            if request.method == "POST" and (endpoint := MODEL_PATHS.get(request.path)):
-                return await self._serve(request, endpoint, handler)
-            return await handler(request)
+    def around(self, handler: Handler) -> Handler:
+        async def lifecycle(http: web.Request) -> web.StreamResponse:
+            return await self._serve(http, MODEL_PATHS[http.path], handler)
 
         return lifecycle
 
@@ -97,6 +94,8 @@ class Lifecycle:
         flight.writer.seal()
         flight.lease.resize(0)
         self._flights.remove(flight)
+        if flight.claim:
+            self._store.ledger.release(flight.claim)
 
         turn.outcome = _outcome(flight)
         if turn.outcome is Outcome.CANCELLED:

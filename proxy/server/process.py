@@ -14,12 +14,14 @@ from typing import Any, TypeVar
 import structlog
 from aiohttp import web
 
-from proxy.config import Address, Timeouts
+from proxy.config import Address, ConfigError
 from proxy.server.flights import Flights
+from proxy.server.generations import Generations
 
 T = TypeVar("T")
 
 FLIGHTS = web.AppKey("flights", Flights)
+GENERATIONS = web.AppKey("generations", Generations)
 ADMIN_URL = web.AppKey("admin_url", str)
 """Set if the admin API has a port of its own."""
 
@@ -89,21 +91,32 @@ async def listening(app: web.Application, address: Address) -> AsyncIterator[str
 
 def catch_signals() -> asyncio.Queue[int]:
     signals: asyncio.Queue[int] = asyncio.Queue()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        with suppress(NotImplementedError):
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        with suppress(NotImplementedError, AttributeError):  # Windows.
+            number = getattr(signal, name)
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     return signals
 
 
-async def until_drained(flights: Flights, timeouts: Timeouts, signals: asyncio.Queue[int]) -> None:
-    """Waits for SIGTERM or SIGINT, then drains. A second signal cuts the drain short."""
-    delay = timeouts.drain_delay if await signals.get() == signal.SIGTERM else 0
+async def until_drained(app: web.Application, signals: asyncio.Queue[int]) -> None:
+    """Waits for SIGTERM or SIGINT, then drains. A second one cuts the drain short."""
+    flights, generations = app[FLIGHTS], app[GENERATIONS]
+    number = await _until_told_to_end(generations, signals)
+    timeouts = generations.current.config.timeouts
+    delay = timeouts.drain_delay if number == signal.SIGTERM else 0
     drain = asyncio.create_task(_drain(flights, delay, timeouts.drain))
-    impatience = asyncio.create_task(signals.get())
+    impatience = asyncio.create_task(_until_told_to_end(generations, signals))
     await asyncio.wait([drain, impatience], return_when=asyncio.FIRST_COMPLETED)
     drain.cancel()
     impatience.cancel()
     await flights.drain(0)
+
+
+async def _until_told_to_end(generations: Generations, signals: asyncio.Queue[int]) -> int:
+    while (number := await signals.get()) not in (signal.SIGTERM, signal.SIGINT):
+        with suppress(ConfigError):  # It has been logged.
+            await generations.reload()
+    return number
 
 
 async def _drain(flights: Flights, delay: float, seconds: float) -> None:

@@ -1,6 +1,9 @@
-"""What the proxy remembers about sessions."""
+"""What the proxy remembers about sessions and clients."""
+
+from collections.abc import Callable, Collection
 
 from proxy.config import Config
+from proxy.config.state import RedisUrl
 from proxy.model.clock import Clock
 from proxy.store.base import Store, StoreError
 from proxy.store.journal import Journal, MemoryJournal
@@ -12,7 +15,18 @@ from proxy.telemetry.events import Bus
 __all__ = ["Store", "StoreError", "build_store"]
 
 
-def build_store(config: Config, bus: Bus, clock: Clock, busy: Busy = lambda _: False) -> Store:
+def build_store(
+    config: Config,
+    bus: Bus,
+    clock: Clock,
+    busy: Busy = lambda _: False,
+    running: Callable[[], Collection[str]] = tuple,
+) -> Store:
+    """`running` gives the sessions that have a request in flight in this process."""
     kept, state = config.sessions.max_turns, config.state
+    if isinstance(state, RedisUrl):
+        from proxy.store.redis.store import RedisStore
+
+        return RedisStore(config, state, bus, clock, running)
     journal: Journal = MemoryJournal(kept) if state == "memory" else SqliteJournal(state, kept)
     return LocalStore(config, journal, bus, clock, busy)

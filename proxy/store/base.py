@@ -1,19 +1,67 @@
 """The store's interface: whole atomic steps, never get and set."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from typing import Protocol
 
-from proxy.model.approval import Grant
+from proxy.config import Config
+from proxy.model.approval import Approval, Grant, Ruling
+from proxy.model.ledger import Charge, Claim, Period, UsageRow
 from proxy.model.session import Admission, Rescue, SessionSummary, Standing
 from proxy.model.turn import Turn
+
+Decide = Callable[[Ruling], Awaitable[Approval]]
 
 
 class StoreError(Exception):
     """The state cannot be read or written. The message is one line, fit for an operator."""
 
 
+class Ledger(Protocol):
+    """What clients have used. Claims are taken by `Store.admit`."""
+
+    def release(self, claim: Claim) -> None:
+        """Its request has ended. Harmless if the claim was never taken."""
+
+    def charge(self, charge: Charge) -> None: ...
+
+    async def spent(self, client: str, per: Period) -> float: ...
+
+    def usage(self, first_day: int) -> AsyncIterator[UsageRow]:
+        """In the order of their keys."""
+
+
+class Board(Protocol):
+    """Where replicas show each other the calls that they hold."""
+
+    async def post(self, approval: Approval, decide: Decide) -> None: ...
+
+    def take_down(self, approval_id: str, outcome: str) -> None: ...
+
+    async def pending(self) -> list[Approval]:
+        """The oldest first."""
+
+    async def forward(self, ruling: Ruling) -> Approval:
+        """Has the replica that holds the call `decide`, and returns or raises as that does."""
+
+
 class Store(Protocol):
     """A step that changes a session emits its event at once, before it waits on any disk."""
+
+    @property
+    def ledger(self) -> Ledger: ...
+
+    @property
+    def board(self) -> Board | None:
+        """None unless the store is shared."""
+
+    @property
+    def up(self) -> bool: ...
+
+    def now(self) -> float:
+        """The time that windows and periods go by."""
+
+    def configure(self, config: Config) -> None:
+        """Go by a reloaded config from now on."""
 
     async def open(self) -> None: ...
 
@@ -24,8 +72,14 @@ class Store(Protocol):
 
     # The steps of a request. Routing goes on when the disk fails.
 
-    async def admit(self, session: str | None, parent: str | None, client: str | None) -> Admission:
-        """Note the session and its parent, and tell whether a stop covers the request."""
+    async def admit(
+        self,
+        session: str | None,
+        parent: str | None,
+        client: str | None,
+        claim: Claim | None = None,
+    ) -> Admission:
+        """Note the session and its parent, and tell whether a stop or a limit bars the request."""
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
@@ -54,7 +108,7 @@ class Store(Protocol):
 
     async def cancel(self, session: str) -> None: ...
 
-    async def stop(self, session: str) -> None: ...
+    async def stop(self, session: str, by: str | None = None) -> None: ...
 
     async def resume(self, session: str) -> None: ...
 
@@ -62,7 +116,7 @@ class Store(Protocol):
 
     async def delete(self, session: str) -> None: ...
 
-    async def stop_client(self, client: str) -> None: ...
+    async def stop_client(self, client: str, by: str | None = None) -> None: ...
 
     async def resume_client(self, client: str) -> None: ...
 

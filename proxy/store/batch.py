@@ -8,6 +8,7 @@ from itertools import chain
 from msgspec.json import encode
 
 from proxy.model.approval import Grant
+from proxy.model.ledger import UsageKey, UsageRow
 from proxy.model.session import Stop
 from proxy.store.records import SessionRecord, StoredTurn
 
@@ -25,6 +26,7 @@ class Batch:
     turns: dict[str, list[StoredTurn]] = field(default_factory=dict)
     client_stops: dict[str, Stop | None] = field(default_factory=dict)
     grants: dict[str, Grant | None] = field(default_factory=dict)
+    usage: dict[UsageKey, UsageRow | None] = field(default_factory=dict)
 
     def forget(self, session: str) -> None:
         self.forgotten.add(session)
@@ -42,6 +44,7 @@ class Batch:
         self.sessions |= later.sessions
         self.client_stops |= later.client_stops
         self.grants |= later.grants
+        self.usage |= later.usage
         for session, turns in later.turns.items():
             self.add_turns(session, *turns)
 
@@ -72,6 +75,10 @@ class Batch:
             "DELETE FROM grants WHERE id = ?": [(key,) for key in self.grants],
             "INSERT INTO grants VALUES (?, ?)": [
                 (key, encode(grant)) for key, grant in self.grants.items() if grant
+            ],
+            "DELETE FROM usage WHERE id = ?": [(encode(key),) for key in self.usage],
+            "INSERT INTO usage VALUES (?, ?)": [
+                (encode(key), encode(row)) for key, row in self.usage.items() if row
             ],
         }
 

@@ -5,6 +5,7 @@ from collections import deque
 from typing import Protocol
 
 from proxy.model.approval import Grant
+from proxy.model.ledger import UsageKey, UsageRow
 from proxy.model.session import Stop
 from proxy.store.records import SessionRecord, Stored, StoredTurn
 
@@ -14,6 +15,9 @@ _SWEEP_BATCH = 1000
 class Journal(Protocol):
     """Changes are noted at once and written soon after, in the order they were made."""
 
+    failing: bool
+    """Whether the last write failed."""
+
     async def open(self) -> Stored: ...
 
     def save(self, session: str, record: SessionRecord) -> None: ...
@@ -21,6 +25,8 @@ class Journal(Protocol):
     def save_client_stop(self, client: str, stop: Stop | None) -> None: ...
 
     def save_grant(self, grant_id: str, grant: Grant | None) -> None: ...
+
+    def save_usage(self, key: UsageKey, row: UsageRow | None) -> None: ...
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         """Only the last `sessions.max_turns` are kept."""
@@ -43,6 +49,7 @@ class MemoryJournal:
     """For `state: memory`, where nothing outlives the process."""
 
     def __init__(self, max_turns: int) -> None:
+        self.failing = False
         self._max_turns = max_turns
         self._turns: dict[str, deque[StoredTurn]] = {}
 
@@ -56,6 +63,9 @@ class MemoryJournal:
         pass
 
     def save_grant(self, grant_id: str, grant: Grant | None) -> None:
+        pass
+
+    def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
         pass
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:

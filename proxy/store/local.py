@@ -13,12 +13,14 @@ import msgspec
 from proxy.config import Config
 from proxy.model.approval import Grant
 from proxy.model.clock import Clock
+from proxy.model.ledger import Claim
 from proxy.model.session import Admission, Break, Rescue, SessionSummary, Standing, Stop
 from proxy.model.turn import Turn
 from proxy.policy import effects, identity, sticky
 from proxy.store.base import StoreError
 from proxy.store.grants import Grants
 from proxy.store.journal import Journal
+from proxy.store.ledger import LocalLedger
 from proxy.store.pins import Pins
 from proxy.store.records import SessionRecord, StoredTurn
 from proxy.store.table import Busy, SessionTable
@@ -45,12 +47,27 @@ class LocalStore:
         self._pins = Pins(config, self._records, journal, bus, clock)
         self._grants = Grants(journal)
         self._client_stops: dict[str, Stop] = {}
+        self.ledger = LocalLedger(journal, clock)
+        self.board = None
+
+    @property
+    def up(self) -> bool:
+        return not self._journal.failing
+
+    def now(self) -> float:
+        return self._clock()
+
+    def configure(self, config: Config) -> None:
+        self._bounds = self._table.bounds = config.sessions
+        self._clients = config.clients
+        self._pins.configure(config)
 
     async def open(self) -> None:
         stored = await self._journal.open()
         self._table.load(stored.sessions)
         self._client_stops = stored.client_stops
         self._grants.load(stored.grants.values())
+        self.ledger.load(stored.usage)
         self._pins.load()
         await self._sweep_sessions()
 
@@ -58,14 +75,23 @@ class LocalStore:
         await self._journal.close()
 
     async def sweep(self) -> None:
+        self.ledger.sweep()
         await self._sweep_sessions()
         with suppress(StoreError):  # The journal has logged it.
             await self._journal.drop_turns(self._clock() - self._bounds.retention)
 
-    async def admit(self, session: str | None, parent: str | None, client: str | None) -> Admission:
+    async def admit(
+        self,
+        session: str | None,
+        parent: str | None,
+        client: str | None,
+        claim: Claim | None = None,
+    ) -> Admission:
         stopped = client in self._client_stops or bool(parent and self._table.stop_over(parent))
         if session is None:
-            return Admission(stopped)
+            return Admission(
+                stopped, (), self.ledger.take(claim) if claim and not stopped else None
+            )
         record = self._touch(session)
         record.client = client
         # An inferred id may be another conversation's too, so it is linked to no parent.
@@ -79,7 +105,8 @@ class LocalStore:
             for member in (*self._table.ancestors(session), session):
                 if member in self._records:
                     self._touch(member)
-        return Admission(stopped, record.open_calls)
+        refusal = self.ledger.take(claim) if claim and not stopped else None
+        return Admission(stopped, record.open_calls, refusal)
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
@@ -128,11 +155,11 @@ class LocalStore:
         self._emit(events.SessionCancelled(session))
         await self._flush()
 
-    async def stop(self, session: str) -> None:
+    async def stop(self, session: str, by: str | None = None) -> None:
         record, now = self._touch(session), self._clock()
         record.client = record.client or identity.client_of(session, self._clients)
         since = record.stop.since if record.stop and record.stop.until is None else now
-        record.stop = Stop(since, identity.stop_lapses_at(session, now), session=session)
+        record.stop = Stop(since, identity.stop_lapses_at(session, now), session=session, by=by)
         children = self._table.descendants(session)
         self._cut([*children, session])
         self._emit(events.SessionStopped(session, record.client, children))
@@ -155,8 +182,8 @@ class LocalStore:
         self._emit(events.SessionDeleted(session))
         await self._flush()
 
-    async def stop_client(self, client: str) -> None:
-        stop = self._client_stops.setdefault(client, Stop(self._clock(), client=client))
+    async def stop_client(self, client: str, by: str | None = None) -> None:
+        stop = self._client_stops.setdefault(client, Stop(self._clock(), client=client, by=by))
         self._journal.save_client_stop(client, stop)
         self._cut([session for session, it in self._records.items() if it.client == client])
         self._emit(events.SessionStopped(None, client))

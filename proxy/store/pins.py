@@ -29,6 +29,10 @@ class Pins:
         self._clock = clock
         self._pinned: set[tuple[str, str]] = set()
 
+    def configure(self, config: Config) -> None:
+        self._config = config
+        self.load()
+
     def load(self) -> None:
         targets = {(r.name, target.name) for r in self._config.routes for target in r.targets}
         for session, record in self._records.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from proxy.model.approval import Grant
+from proxy.model.ledger import UsageRow
 from proxy.model.session import Break, OpenCall, Standing, Stop
 
 
@@ -29,6 +30,7 @@ class Stored:
     sessions: dict[str, SessionRecord] = field(default_factory=dict)
     client_stops: dict[str, Stop] = field(default_factory=dict)
     grants: dict[str, Grant] = field(default_factory=dict)
+    usage: list[UsageRow] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

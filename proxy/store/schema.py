@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from proxy.model.approval import Grant
+from proxy.model.ledger import UsageRow
 from proxy.model.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.records import SessionRecord, Stored
@@ -27,6 +28,7 @@ MIGRATIONS = (
     CREATE TABLE client_stops (client TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     """,
     "CREATE TABLE grants (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
+    "CREATE TABLE usage (id BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
 )
 
 _SMALLEST_DATABASE = 512
@@ -80,6 +82,8 @@ def _inspect(path: Path) -> tuple[int, Stored]:
             stored.client_stops = _read(db, "client_stops", Stop)
         if version >= 3:
             stored.grants = _read(db, "grants", Grant)
+        if version >= 4:
+            stored.usage = [*_read(db, "usage", UsageRow).values()]
         return version, stored
 
 

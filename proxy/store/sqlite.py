@@ -11,6 +11,7 @@ from typing import TypeVar
 import structlog
 
 from proxy.model.approval import Grant
+from proxy.model.ledger import UsageKey, UsageRow
 from proxy.model.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.batch import Batch
@@ -32,6 +33,7 @@ log = structlog.get_logger()
 
 class SqliteJournal:
     def __init__(self, path: Path, max_turns: int) -> None:
+        self.failing = False
         self._path = path
         self._thread = ThreadPoolExecutor(1, "state")
         self._db: sqlite3.Connection
@@ -53,6 +55,9 @@ class SqliteJournal:
 
     def save_grant(self, grant_id: str, grant: Grant | None) -> None:
         self._changing().grants[grant_id] = grant
+
+    def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
+        self._changing().usage[key] = row
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         self._changing().add_turns(session, turn)
@@ -105,8 +110,11 @@ class SqliteJournal:
                 await self._transact(batch.prepare())
             except StoreError as error:
                 batch.absorb(self._changing())
-                self._batch = batch
+                self._batch, self.failing = batch, True
                 return error
+            if self.failing:
+                self.failing = False
+                log.info("state.recovered")
         return None
 
     async def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from proxy.config import Sessions
 from proxy.model.clock import Clock
-from proxy.model.failure import bad_request
+from proxy.model.failure import ProxyError, bad_request
 from proxy.model.session import Stop
 from proxy.store.records import SessionRecord
 
@@ -13,7 +13,11 @@ Busy = Callable[[Collection[str]], bool]
 """Whether any of these sessions has a request in flight."""
 
 _TICK = 1e-6
-_GENERATIONS = 256
+GENERATIONS = 256
+
+
+def too_many_generations() -> ProxyError:
+    return bad_request(f"`x-parent-session-id` makes more than {GENERATIONS} generations.")
 
 
 class SessionTable:
@@ -22,7 +26,7 @@ class SessionTable:
     def __init__(
         self, bounds: Sessions, clock: Clock, forget: Callable[[str], None], busy: Busy
     ) -> None:
-        self._bounds = bounds
+        self.bounds = bounds
         self._clock = clock
         self._forget = forget
         self._busy = busy
@@ -48,7 +52,7 @@ class SessionTable:
         self._spared.pop(session, None)
         self._by_use[session] = None
         self._by_use.move_to_end(session)
-        while len(self._by_use) > self._bounds.max:
+        while len(self._by_use) > self.bounds.max:
             self._evict(next(iter(self._by_use)))
         return record
 
@@ -75,8 +79,8 @@ class SessionTable:
         line = [parent, *self.ancestors(parent)]
         if child in line:
             return False
-        if len(line) > _GENERATIONS:
-            raise bad_request(f"`x-parent-session-id` makes more than {_GENERATIONS} generations.")
+        if len(line) > GENERATIONS:
+            raise too_many_generations()
         record.parent = parent
         self._children[parent][child] = None
         return True
@@ -111,7 +115,7 @@ class SessionTable:
             yield
         while self._by_use:
             oldest = next(iter(self._by_use))
-            if len(self._by_use) <= self._bounds.max and not self._is_expired(oldest):
+            if len(self._by_use) <= self.bounds.max and not self._is_expired(oldest):
                 return
             self._evict(oldest)
             yield
@@ -126,12 +130,12 @@ class SessionTable:
         return record
 
     def _is_expired(self, session: str) -> bool:
-        return self._clock() - self.records[session].seen_at > self._bounds.retention
+        return self._clock() - self.records[session].seen_at > self.bounds.retention
 
     def _evict(self, session: str) -> None:
         stop = self.stop_over(session)
         # Only an operator makes stops, but a client could make children without end.
-        room = len(self._spared) < max(self._bounds.max, Sessions().max)
+        room = len(self._spared) < max(self.bounds.max, Sessions().max)
         # A stop above reaches a request in flight only through the links in between.
         in_use = self.records[session].parent and self._busy([session, *self.descendants(session)])
         if in_use or (stop and (stop.session == session or room)):

@@ -8,6 +8,7 @@ import structlog
 from msgspec import Struct
 
 from proxy.model.approval import Approval
+from proxy.model.ledger import Charge
 from proxy.model.stream import Usage
 from proxy.model.turn import Turn
 
@@ -154,6 +155,26 @@ class TargetDown(TargetUp, frozen=True):
     type = "target.down"
     reason: str
     until: float
+
+
+class Charged(Happening, frozen=True):
+    type = "charged"
+    charge: Charge
+
+
+class Elsewhere(Happening, frozen=True):
+    """Another replica's event, which that replica has logged and given to the hooks."""
+
+    type = "elsewhere"
+    event: Happening
+    at: float
+    """By `time.perf_counter`. A request that arrived later is not affected."""
+
+
+class StoreLost(Happening, frozen=True):
+    """The store that replicas share has gone down."""
+
+    type = "store.lost"
 
 
 class EventDropped(Happening, frozen=True):

@@ -28,7 +28,6 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self._routes = [route.name for route in config.routes]
 
         # `labels` is slow, so each is cached. The label sets are bounded, and so are the caches.
         self._requests = cache(
@@ -39,6 +38,11 @@ class Metrics:
         )
         self._tokens = cache(
             self._counter("tokens", "Tokens, as reported.", "client route target kind").labels
+        )
+        self._cost = cache(
+            self._counter(
+                "cost_usd", "Dollars, where prices are known.", "client route target"
+            ).labels
         )
         self._first_token = cache(
             self._histogram("time_to_first_token", "From arrival to the first content.").labels
@@ -58,10 +62,19 @@ class Metrics:
         ).labels
         self._approvals = self._counter("approvals", "Tool calls decided.", "decision").labels
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
-        self._up = self._gauge("target_up", "0 while its breaker is open.", "route target").labels
-        self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route").labels
+        self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
+        self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route")
         self._in_flight = self._gauge("requests_in_flight", "Requests being served now.", "")
+        self._store_up = self._gauge("store_up", "0 while the state cannot be written.", "")
+        self._budget = self._gauge("budget_usd", "A client's budget for a period.", "client")
+        self._spent = self._gauge("budget_spent_usd", "What it has spent this period.", "client")
+        self.configure(config)
 
+    def configure(self, config: Config) -> None:
+        """Counters go on from where they are. Gauges of what has left the config are dropped."""
+        self._routes = [route.name for route in config.routes]
+        for gauge in (self._up, self._pinned, self._budget, self._spent):
+            gauge.clear()
         for route in config.routes:
             self._start_at_zero(route)
         for decision in (*Decision, *Decider) if config.approvals else ():
@@ -73,6 +86,8 @@ class Metrics:
                 self._finished(turn)
             case events.AttemptEnded():
                 self._attempted(event)
+            case events.Charged(charge=charge):
+                self._cost(charge.client or NONE, charge.route, charge.target).inc(charge.usd)
             case events.SessionRescued():
                 self._rescues(event.route, event.from_target, event.to_target).inc()
             case events.SessionPinned():
@@ -83,15 +98,22 @@ class Metrics:
             case events.EventDropped():
                 self._dropped(event.hook).inc()
 
-    def set_gauges(self, *, in_flight: int, pending: int, pinned: Mapping[str, int]) -> None:
+    def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
         self._in_flight.set(in_flight)
         self._pending.set(pending)
+        self._store_up.set(store_up)
+
+    def set_pinned(self, pinned: Mapping[str, int]) -> None:
         for route in self._routes:
-            self._pinned(route).set(pinned.get(route, 0))
+            self._pinned.labels(route).set(pinned.get(route, 0))
+
+    def set_budget(self, client: str, usd: float, spent: float) -> None:
+        self._budget.labels(client).set(usd)
+        self._spent.labels(client).set(spent)
 
     def set_up(self, route: str, target: str, *, up: bool) -> None:
-        self._up(route, target).set(up)
+        self._up.labels(route, target).set(up)
 
     def _finished(self, turn: Turn) -> None:
         route, target = turn.route or NONE, turn.target or NONE

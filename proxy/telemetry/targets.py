@@ -29,11 +29,16 @@ class TargetReport(Struct):
 class TargetReports:
     def __init__(self, config: Config, clock: Clock) -> None:
         self._clock = clock
-        self._reports = {
-            (route.name, each.name): TargetReport(route.name, each.name, each.provider, each.model)
-            for route in config.routes
-            for each in route.targets
-        }
+        self._reports: dict[tuple[str, str], TargetReport] = {}
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        """A target that has left the config stays, as a request may still be at it."""
+        for route in config.routes:
+            for each in route.targets:
+                new = TargetReport(route.name, each.name, each.provider, each.model)
+                report = self._reports.setdefault((route.name, each.name), new)
+                report.provider, report.model = each.provider, each.model
 
     def of(self, route: str, target: str) -> TargetReport:
         return self._reports[route, target]

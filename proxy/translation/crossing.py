@@ -16,7 +16,7 @@ from proxy.model.prompt import Prompt
 from proxy.model.request import Request
 from proxy.model.text import shorten
 from proxy.model.turn import Turn
-from proxy.translation import seals, stored
+from proxy.translation import seals, stored, usage
 from proxy.translation.answer import Heading
 from proxy.translation.fitting import REASONING, Fitting
 from proxy.translation.formats import FORMATS
@@ -44,6 +44,7 @@ class Crossing:
         self._api = request.endpoint.api
         self._format = FORMATS[self._api]
         self._turn = turn
+        self._client = config.clients.get(turn.client or "")
         self._legs: dict[str, Leg] = {}
         self._mended: set[str] = set()
         self._skipped: dict[str, str] = {}
@@ -137,7 +138,8 @@ class Crossing:
         dropped: Collection[str] = () if request is self._request else (REASONING,)
 
         if self._api is not Api.RESPONSES:
-            return Leg(requests.for_target(request, target), dropped)
+            leg = Leg(requests.for_target(request, target), dropped)
+            return usage.metered(leg) if self._asks_for_usage(target) else leg
         tag = stored.tag_of(target.provider)
         if (previous := stored.previous_id(request)).endswith(tag):
             plain = {stored.PREVIOUS: previous.removesuffix(tag)}
@@ -146,6 +148,17 @@ class Crossing:
         if not at_home and request.endpoint is RESPONSES and stored.is_stored(request):
             return TaggedLeg(request, dropped, tag)
         return Leg(request, dropped)
+
+    def _asks_for_usage(self, target: Target) -> bool:
+        """Only where a limit depends on it, since it changes a request that would pass as it is."""
+        counted = self._client is not None and self._client.counts_tokens
+        return (
+            counted
+            and self._api is Api.CHAT
+            and self._request.stream
+            and usage.OPTIONS not in target.params
+            and usage.OPTIONS not in self._quirks(target, Api.CHAT).refuses
+        )
 
     def _translated(self, target: Target, *, with_state: bool) -> Leg:
         request, turn = self._request, self._turn

@@ -1,5 +1,8 @@
 """A count of tokens for when no target can give one."""
 
+import math
+from contextlib import suppress
+
 from proxy.dialects import json
 from proxy.dialects.base import Json, members
 from proxy.model.api import Api, Endpoint
@@ -17,6 +20,18 @@ def counts_tokens(endpoint: Endpoint) -> bool:
     return endpoint.path in _PATHS
 
 
+def tokens_in_text(characters: int) -> int:
+    return math.ceil(characters / _BYTES_PER_TOKEN)
+
+
+def tokens_in_body(body: bytes) -> int:
+    """Goes by size alone unless the body holds a file, whose size says little about its tokens."""
+    if b"base64" in body:
+        with suppress(ValueError, RecursionError):
+            return round(_tokens(json.loads(body)))
+    return tokens_in_text(len(body))
+
+
 def answer(request: Request) -> bytes:
     body: Json = {"input_tokens": max(round(_tokens(json.loads(request.body))), 1)}
     if request.endpoint.api is Api.RESPONSES:
@@ -29,7 +44,7 @@ def _tokens(value: object) -> float:
         return sum(map(_tokens, value))
     if not isinstance(value, dict):
         return len(str(value).encode(errors="replace")) / _BYTES_PER_TOKEN
-    if value.get("type") in ("image", "input_image"):
+    if value.get("type") in ("image", "input_image", "image_url"):
         return _TOKENS_PER_IMAGE
     if value.get("file_data") or members(value.get("source")).get("type") == "base64":
         return max(len(json.dumps(value)) / _PDF_BYTES_PER_TOKEN, _TOKENS_PER_IMAGE)

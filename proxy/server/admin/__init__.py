@@ -1,8 +1,5 @@
 """The admin API. Each operation is declared once, and both its route and its description follow."""
 
-import hashlib
-import hmac
-import secrets
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,12 +7,13 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from proxy.config import Config, locator
+from proxy.config import Config
 from proxy.dialects import json
 from proxy.model.failure import ProxyError
-from proxy.server.access import Access, bearer
+from proxy.server.access import Access
 from proxy.server.admin.openapi import describe
-from proxy.server.admin.operations import Operation, read_call
+from proxy.server.admin.operations import Call, Nothing, Operation, read_call
+from proxy.server.admin.tokens import Operator, Tokens
 from proxy.store import StoreError
 
 log = structlog.get_logger()
@@ -24,7 +22,7 @@ log = structlog.get_logger()
 def admin_routes(
     config: Config, access: Access, operations: Iterable[Operation]
 ) -> list[web.RouteDef]:
-    expected = _digest(_token(config))
+    tokens = Tokens(config.admin)
 
     async def openapi(_: object) -> dict[str, Any]:
         """This description."""
@@ -33,37 +31,47 @@ def admin_routes(
     def handler_for(operation: Operation) -> Handler:
         async def handle(http: web.Request) -> web.StreamResponse:
             access.guard(http, config.admin.listen)
-            offered = _digest(bearer(http.headers.get("authorization", "")) or "")
-            if not hmac.compare_digest(offered, expected):
-                message = "Send the admin token as `Authorization: Bearer TOKEN`."
-                challenge = {"www-authenticate": "Bearer"}
-                raise ProxyError(401, "invalid_admin_token", message, headers=challenge)
+            operator, status = tokens.identify(http), None
             try:
-                result = await operation.run(await read_call(operation, http))
-            except StoreError as error:
-                raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
-            if isinstance(result, web.StreamResponse):
-                return result
-            body, headers = json.dumps(result), {"cache-control": "no-store"}
-            return web.Response(body=body, content_type="application/json", headers=headers)
+                response = await _perform(operation, http, operator)
+                status = response.status
+                return response
+            except ProxyError as error:
+                status = error.status
+                raise
+            finally:
+                if operation.method != "GET":
+                    action, subject = operation.run.__name__, http.match_info.get("id")
+                    log.info(
+                        "admin.action", by=operator.name, action=action, id=subject, status=status
+                    )
 
         return handle
 
-    everything = [*operations, Operation("GET", "/admin/openapi.json", openapi)]
+    everything = [
+        *operations,
+        Operation("GET", "/admin/whoami", whoami),
+        Operation("GET", "/admin/openapi.json", openapi),
+    ]
     return [web.route(each.method, each.pattern, handler_for(each)) for each in everything]
 
 
-def _token(config: Config) -> str:
-    if config.admin.token:
-        return config.admin.token.get_secret_value()
+async def whoami(call: Call[Nothing]) -> Operator:
+    """The name and the role of the token sent."""
+    return call.operator
+
+
+async def _perform(
+    operation: Operation, http: web.Request, operator: Operator
+) -> web.StreamResponse:
+    if not operator.role.includes(operation.role):
+        message = f"This needs the {operation.role} role, and this token's is {operator.role}."
+        raise ProxyError(403, "role_forbidden", message)
     try:
-        return locator.generated_token()
-    except (OSError, ValueError) as error:
-        message = "No admin token can be saved, so the admin API is shut. Set admin.token."
-        log.warning("admin.unavailable", message=message, error=str(error))
-        return secrets.token_urlsafe(32)
-
-
-def _digest(token: str) -> bytes:
-    """Digests have one length, so comparing them does not give away the token's."""
-    return hashlib.sha256(token.encode(errors="surrogateescape")).digest()
+        result = await operation.run(await read_call(operation, http, operator))
+    except StoreError as error:
+        raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
+    if isinstance(result, web.StreamResponse):
+        return result
+    body, headers = json.dumps(result), {"cache-control": "no-store"}
+    return web.Response(body=body, content_type="application/json", headers=headers)

@@ -7,7 +7,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from proxy.approvals.desk import Desk
-from proxy.model.approval import Approval, Decision, Grant
+from proxy.config.admin import Role
+from proxy.model.approval import Approval, Decision, Grant, Ruling
 from proxy.model.failure import ProxyError
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
 from proxy.store import Store
@@ -30,18 +31,19 @@ class ApprovalsApi:
     def operations(self) -> list[Operation]:
         return [
             Operation("GET", "/admin/approvals", self.list_approvals, Paging),
-            Operation("POST", "/admin/approvals/{id}", self.decide, Deciding),
+            Operation("POST", "/admin/approvals/{id}", self.decide, Deciding, Role.APPROVER),
             Operation("GET", "/admin/grants", self.list_grants, Paging),
             Operation("DELETE", "/admin/grants/{id}", self.revoke),
         ]
 
     async def list_approvals(self, call: Call[Paging]) -> Page[Approval]:
         """The calls that wait for a decision, the oldest first."""
-        return page_of(self.desk.pending(), call.given, _CREATED_AT)
+        return page_of(await self.desk.pending_anywhere(), call.given, _CREATED_AT)
 
     async def decide(self, call: Call[Deciding]) -> Approval:
         """Allow or deny a call. The first decision wins, and a later one gets 409."""
-        return await self.desk.decide(call.id, call.given.decision, call.given.reason, by="admin")
+        given, by = call.given, call.operator.name
+        return await self.desk.decide(Ruling(call.id, given.decision, given.reason, by))
 
     async def list_grants(self, call: Call[Paging]) -> Page[Grant]:
         """What `session` and `always` decisions have granted, the oldest first."""

@@ -43,6 +43,7 @@ def describe(operations: Sequence[Operation]) -> Json:
         described: Json = {
             "operationId": operation.run.__name__,
             "description": inspect.getdoc(operation.run),
+            "x-role": operation.role,
             "parameters": [
                 {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
                 for name in re.findall(r"\{(\w+)\}", operation.path)

@@ -9,8 +9,10 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from proxy.config.admin import Role
 from proxy.model.failure import ProxyError, bad_request
 from proxy.relay.budget import Budget, Lease
+from proxy.server.admin.tokens import Operator
 from proxy.server.body import read_body
 
 T = TypeVar("T")
@@ -56,6 +58,7 @@ class Call(Generic[T]):
     """The path's one variable, if it has one."""
     given: T
     """The query of a GET, or the body of any other call."""
+    operator: Operator
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,12 @@ class Operation:
     run: Callable[[Call[Any]], Awaitable[object]]
     """Its docstring and its return type describe the operation."""
     takes: type[Struct] = Nothing
+    open_to: Role | None = None
+
+    @property
+    def role(self) -> Role:
+        """The least that may call it. Unless it says otherwise, only an admin changes anything."""
+        return self.open_to or (Role.VIEWER if self.method == "GET" else Role.ADMIN)
 
     @property
     def pattern(self) -> str:
@@ -72,7 +81,7 @@ class Operation:
         return re.sub(r"\{\w+\}", "{id:(?s:.+)}", self.path)
 
 
-async def read_call(operation: Operation, http: web.Request) -> Call[Any]:
+async def read_call(operation: Operation, http: web.Request, operator: Operator) -> Call[Any]:
     path_id = http.match_info.get("id", "")
     if len(path_id) > _LONGEST_ID or path_id != path_id.encode(errors="replace").decode():
         raise bad_request(f"`id` must be UTF-8 text of at most {_LONGEST_ID} characters.")
@@ -86,7 +95,7 @@ async def read_call(operation: Operation, http: web.Request) -> Call[Any]:
     except (ValueError, RecursionError) as error:
         where = "query" if operation.method == "GET" else "body"
         raise bad_request(f"The {where} is not valid: {str(error).replace('$.', '')}.") from None
-    return Call(http, path_id, given)
+    return Call(http, path_id, given, operator)
 
 
 async def _body(http: web.Request) -> bytes:

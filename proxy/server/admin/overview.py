@@ -53,7 +53,7 @@ class OverviewApi:
             version("backstay"),
             self.flights.ready,
             len(self.flights),
-            len(self.desk.pending()),
+            len(await self.desk.pending_anywhere()),
             {**pins},
             [*clients],
         )

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -86,7 +87,7 @@ class SessionsApi:
         before = math.inf if wanted.position is None else wanted.position
         views: list[SessionView] = []
         async for summary in self.store.summaries(wanted.client or None, before):
-            if wanted.state in ("", self._state(summary, flights.get(summary.id, []))):
+            if wanted.state in ("", await self._state(summary, flights.get(summary.id, []))):
                 if len(views) == wanted.limit:
                     return Page(views, repr(views[-1].created_at))
                 views.append(await self._view(summary, flights.get(summary.id, []), wanted.turns))
@@ -110,7 +111,7 @@ class SessionsApi:
         if clients and not identity.client_of(call.id, clients):
             # No request could ever have this id, so the stop would only seem to work.
             raise bad_request(f"`id` must be CLIENT:ID, with one of: {', '.join(clients)}.")
-        return await self._act(call.id, self.store.stop)
+        return await self._act(call.id, partial(self.store.stop, by=call.operator.name))
 
     async def resume(self, call: Call[Nothing]) -> Acted:
         """Lift the session's own stop. One on an ancestor or on its client still holds."""
@@ -127,7 +128,8 @@ class SessionsApi:
     async def stop_client(self, call: Call[Nothing]) -> ClientView:
         """Stop all of a client's sessions, whatever ids it picks."""
         self._require_client(call.id)
-        return ClientView(call.id, True, await self._ended_by(self.store.stop_client(call.id)))
+        stopping = self.store.stop_client(call.id, call.operator.name)
+        return ClientView(call.id, True, await self._ended_by(stopping))
 
     async def resume_client(self, call: Call[Nothing]) -> ClientView:
         """Lift a client's stop."""
@@ -158,7 +160,7 @@ class SessionsApi:
         running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
         return SessionView(
             summary.id,
-            self._state(summary, flights),
+            await self._state(summary, flights),
             Effects.UNKNOWN if running_calls else summary.effects,
             summary.client,
             summary.parent,
@@ -180,10 +182,10 @@ class SessionsApi:
         if name not in self.config.clients:
             raise ProxyError(404, "client_not_found", "No client in the config has this name.")
 
-    def _state(self, summary: SessionSummary, flights: list[Flight]) -> State:
+    async def _state(self, summary: SessionSummary, flights: list[Flight]) -> State:
         if summary.stop:
             return "stopped"
-        if not flights:
+        if not (flights or summary.running):
             return "idle"
-        waiting = any(each.session == summary.id for each in self.desk.pending())
-        return "waiting" if waiting else "running"
+        held = await self.desk.pending_anywhere()
+        return "waiting" if any(each.session == summary.id for each in held) else "running"

@@ -1,0 +1,39 @@
+"""`backstay usage`."""
+
+from typing import Annotated
+
+import typer
+
+from proxy.cli.admin import Admin, JsonOption, UrlOption
+from proxy.cli.output import print_json, say, table
+
+_COUNTS = ("requests", "input", "output", "cache_read", "cache_write")
+
+
+def usage(
+    client: Annotated[str | None, typer.Option(metavar="NAME", help="Only this client.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="The first day, in UTC.")
+    ] = None,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show tokens and dollars by day, client and target."""
+    rows = list(Admin(url).pages("usage", client=client, since=since, limit=1000))
+    if as_json:
+        print_json({"data": rows, "next": None})
+    elif not rows:
+        say("No usage.")
+    else:
+        table(
+            ("day", "client", "route", "target", *_COUNTS, "usd"),
+            (
+                (
+                    *(row["day"], row["client"] or "-", row["route"], row["target"]),
+                    *(f"{row[kind]:,}" for kind in _COUNTS),
+                    f"{row['usd']:,.4f}",
+                )
+                for row in rows
+            ),
+        )
+        say(f"Total: ${sum(row['usd'] for row in rows):,.2f}")

@@ -1,0 +1,142 @@
+"""Running steps on the server, and what becomes of them while it is away."""
+
+import asyncio
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec.json import encode
+
+from proxy.config import Config, Sessions
+from proxy.model.clock import Clock
+from proxy.policy.effects import MOST_OPEN
+from proxy.store.base import StoreError
+from proxy.store.ledger import USAGE_DAYS
+from proxy.store.redis import script
+from proxy.store.redis.wire import PATIENCE, Wire
+from proxy.store.table import GENERATIONS
+from proxy.telemetry import events
+
+_BACKLOG_BYTES = 32 * 1024 * 1024
+_EVENTS = {
+    each.type: each
+    for each in (
+        events.SessionPinned,
+        events.SessionUnpinned,
+        events.SessionCancelled,
+        events.SessionStopped,
+        events.StopInherited,
+        events.SessionResumed,
+        events.SessionDeleted,
+    )
+}
+
+
+class Link:
+    """Time is the server's, unless the app was given a clock of its own."""
+
+    def __init__(self, bus: events.Bus, clock: Clock) -> None:
+        self.replica = os.urandom(8).hex()
+        self.epoch: str | None = None
+        self.heard = 0
+        """The number of the last change that this replica has acted on."""
+        self.problem: str | None = "Redis is not connected."
+        self._bus = bus
+        self._own_clock = None if clock is time.time else clock
+        self._offset = time.time() - time.monotonic()
+        self._rules = b""
+        self._wire: Wire | None = None
+        self._callers: set[asyncio.Future[Any]] = set()
+        self._backlog: deque[tuple[str, bytes]] = deque()
+        self._backlog_bytes = 0
+        self._serial = 0
+
+    def configure(self, config: Config) -> None:
+        rules = {
+            **config.sticky.model_dump(),
+            **config.sessions.model_dump(),
+            "replica": self.replica,
+            "format": script.FORMAT,
+            "generations": GENERATIONS,
+            "most_open": MOST_OPEN,
+            "most_spared": max(config.sessions.max, Sessions().max),
+            "usage_days": USAGE_DAYS,
+        }
+        self._rules = encode(rules)
+
+    def now(self) -> float:
+        return self._own_clock() if self._own_clock else time.monotonic() + self._offset
+
+    def set_time(self, server_time: float) -> None:
+        self._offset = server_time - time.monotonic()
+
+    def command(self, step: str, given: bytes) -> tuple[Any, ...]:
+        keys = (script.PREFIX, script.FORMAT_KEY)
+        return ("EVALSHA", script.DIGEST, 2, *keys, step, given, self._rules, self.epoch or "")
+
+    def arguments(self, **given: object) -> bytes:
+        given |= {"heard": self.heard, "now": self._own_clock and self._own_clock()}
+        return encode({name: value for name, value in given.items() if value is not None})
+
+    def attach(self, wire: Wire) -> None:
+        self._wire = wire
+        for step, given in self._backlog:
+            self._send(step, given, self._acknowledged)
+
+    def detach(self, problem: str) -> None:
+        self._wire, self.problem = None, problem
+        for caller in self._callers:
+            if not caller.done():
+                caller.set_exception(StoreError(problem))
+
+    async def ask(self, step: str, **given: object) -> Any:
+        """Raises StoreError, and at once if the server is known to be down."""
+        if self._wire is None:
+            raise StoreError(self.problem)
+        reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+
+        def deliver(result: object) -> None:
+            if reply.done():
+                return
+            if isinstance(result, StoreError):
+                reply.set_exception(result)
+            else:
+                reply.set_result(result)
+
+        self._send(step, self.arguments(**given), deliver)
+        self._callers.add(reply)
+        try:
+            return await reply
+        finally:
+            self._callers.discard(reply)
+
+    async def order(self, step: str, **given: object) -> Any:
+        """Like `ask`, for a step that must not run long after its caller was told it had failed."""
+        return await self.ask(step, deadline=time.monotonic() + self._offset + PATIENCE, **given)
+
+    def tell(self, step: str, *, vital: bool = False, **given: object) -> None:
+        """A write that nobody waits for. It outlasts an outage if it is vital or there is room."""
+        if self._backlog_bytes > _BACKLOG_BYTES and not vital:
+            return
+        self._serial += 1
+        arguments = self.arguments(serial=self._serial, **given)
+        self._backlog.append((step, arguments))
+        self._backlog_bytes += len(arguments)
+        self._send(step, arguments, self._acknowledged)
+
+    def _acknowledged(self, _: object) -> None:
+        self._backlog_bytes -= len(self._backlog.popleft()[1])
+
+    def _send(self, step: str, given: bytes, on_result: Callable[[Any], None]) -> None:
+        def on_reply(reply: list[Any]) -> None:
+            if not reply:
+                return on_result(StoreError("Redis took too long, so nothing was changed."))
+            for kind, fields in reply[0]:
+                self._bus.emit(msgspec.json.decode(fields, type=_EVENTS[kind], strict=False))
+            return on_result(reply[-1])
+
+        if self._wire:
+            self._wire.send(self.command(step, given), on_reply)

@@ -1,0 +1,68 @@
+-- Parents, children, and the stops that cover them.
+
+local function parent_of(id)
+  return call('HGET', key('session', id), 'parent')
+end
+
+-- The session, then its ancestors.
+local function line_of(id)
+  local line = {}
+  while id and #line <= 512 do
+    line[#line + 1] = id
+    id = parent_of(id)
+  end
+  return line
+end
+
+-- The youngest generation first.
+local function descendants(id)
+  local family, seen, found = {id}, {[id] = true}, {}
+  for _, member in ipairs(family) do
+    for _, child in ipairs(call('SMEMBERS', key('children', member))) do
+      if not seen[child] then family[#family + 1], seen[child] = child, true end
+    end
+  end
+  for at = #family, 2, -1 do found[#found + 1] = family[at] end
+  return found
+end
+
+local function stop_over(id)
+  for _, member in ipairs(line_of(id)) do
+    local text = call('HGET', key('stops'), member)
+    if text and now < (tonumber(cjson.decode(text)['until']) or math.huge) then return text end
+  end
+  return false
+end
+
+local function stops_changed()
+  call('HSET', key('meta'), 'stops', call('HINCRBY', key('meta'), 'changes', 1))
+  wake_replicas()
+end
+
+local function link(child, parent)
+  call('HSET', key('session', child), 'parent', parent)
+  call('SADD', key('children', parent), child)
+end
+
+-- The first parent stands, so that a child cannot leave a stop by naming another.
+local function adopt(child, parent)
+  if parent_of(child) then return false end
+  local line = line_of(parent)
+  for _, member in ipairs(line) do
+    if member == child then return false end
+  end
+  if #line > rules.generations then return 'too deep' end
+  link(child, parent)
+  return true
+end
+
+-- All that a replica needs to go on refusing stopped sessions while it cannot ask.
+local function all_stops()
+  local links = {}
+  for _, stopped in ipairs(call('HKEYS', key('stops'))) do
+    for _, child in ipairs(descendants(stopped)) do
+      links[#links + 1] = {child, parent_of(child)}
+    end
+  end
+  return {call('HVALS', key('stops')), call('HVALS', key('client-stops')), links}
+end

@@ -1,0 +1,120 @@
+-- The steps of a request. What is done to open calls follows policy/effects.py.
+
+local function open_calls(id)
+  return decoded(call('HGET', key('session', id), 'open_calls')) or {}
+end
+
+local function set_open_calls(id, calls)
+  if #calls == 0 then return call('HDEL', key('session', id), 'open_calls') end
+  call('HSET', key('session', id), 'open_calls', cjson.encode(calls))
+end
+
+local function cut(id)
+  local calls = open_calls(id)
+  for _, each in ipairs(calls) do each.cut = true end
+  set_open_calls(id, calls)
+end
+
+local function is_client_stopped(client)
+  return client ~= nil and call('HEXISTS', key('client-stops'), client) == 1
+end
+
+local function visit(id)
+  touch(id)
+  call('DEL', key('deleted', id))
+  lease(key('running'), id)
+  if given.client then call('HSET', key('session', id), 'client', given.client) end
+  local linked = given.may_link and adopt(id, given.parent)
+  if linked == 'too deep' then return linked end
+  local stopped = stop_over(id)
+  local children = linked and stopped and descendants(id) or {}
+  for _, child in ipairs(children) do cut(child) end
+  if #children > 0 then
+    emit('stop.inherited', {sessions = children})
+    stops_changed()
+  end
+  -- A family's links must last as long as its youngest is at work.
+  for _, member in ipairs(line_of(id)) do
+    if member ~= id and call('EXISTS', key('session', member)) == 1 then touch(member) end
+    keep(member, stopped)
+  end
+  return stopped
+end
+
+function steps.admit()
+  local id = given.session
+  local stopped = id and visit(id)
+  if stopped == 'too deep' then return false end
+  stopped = stopped or is_client_stopped(given.client) or (given.parent and stop_over(given.parent))
+  local taken = not stopped and given.claim and take(given.claim)
+  return {stopped and 1 or 0, id and call('HGETALL', key('session', id)) or {}, taken or false}
+end
+
+-- Work that began before its replica heard of a delete must not bring the session back.
+local function revisit(id)
+  if (tonumber(call('GET', key('deleted', id))) or 0) > given.heard then return false end
+  touch(id)
+  return true
+end
+
+function steps.note_history()
+  local id, left, repaired = given.session, {}, {}
+  if not revisit(id) then return end
+  for _, each in ipairs(open_calls(id)) do
+    if not given.answered[each.id] then
+      table.insert(given.repaired[each.id] and repaired or left, each)
+    end
+  end
+  for _, each in ipairs(repaired) do left[#left + 1] = each end
+  set_open_calls(id, left)
+  if next(given.answered) then call('HSET', key('session', id), 'any_answered', 1) end
+  keep(id, stop_over(id))
+end
+
+function steps.rescue()
+  local id = given.session
+  if not revisit(id) then return {0, {}} end
+  local count = count_rescue(id, given.route)
+  keep(id, stop_over(id))
+  return {count, call('HGETALL', key('session', id))}
+end
+
+function steps.note_break()
+  local id = given.session
+  if not revisit(id) then return end
+  call('HSET', key('session', id), 'broken', given.broken)
+  keep(id, stop_over(id))
+end
+
+function steps.take_break()
+  return call('HDEL', key('session', given.session), 'broken')
+end
+
+function steps.end_turn()
+  local id, session = given.session, key('session', given.session)
+  call('ZREM', key('running'), id)
+  if not revisit(id) then return end
+  local number = call('HINCRBY', session, 'turns', 1)
+  if given.client then call('HSET', session, 'client', given.client) end
+  if given.route then call('HSETNX', session, 'route:' .. given.route, '{}') end
+
+  local calls, kept = open_calls(id), {}
+  for _, each in ipairs(given.calls) do
+    each.turn = number
+    calls[#calls + 1] = each
+  end
+  for at, each in ipairs(calls) do
+    each.cut = each.cut or given.cut
+    if at > #calls - rules.most_open or each.turn > number - rules.max_turns then
+      kept[#kept + 1] = each
+    end
+  end
+  if #calls > 0 then set_open_calls(id, kept) end
+
+  call('RPUSH', key('turns', id), number .. ' ' .. exact(now) .. ' ' .. given.turn)
+  call('LTRIM', key('turns', id), -rules.max_turns, -1)
+  while now - call('LINDEX', key('turns', id), 0):match(' (%S+)') > rules.retention do
+    call('LPOP', key('turns', id))
+  end
+  keep(id, stop_over(id))
+end

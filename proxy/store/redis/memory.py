@@ -1,0 +1,86 @@
+"""What a replica has learnt from the server, which is all it has while the server is away."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from proxy.model.session import Break, OpenCall, Standing, Stop
+from proxy.store.records import SessionRecord
+from proxy.store.table import GENERATIONS
+
+_SESSIONS = 20_000
+
+decode_stop = msgspec.json.Decoder(Stop, strict=False).decode
+_decode_standing = msgspec.json.Decoder(Standing, strict=False).decode
+_decode_break = msgspec.json.Decoder(Break).decode
+_decode_calls = msgspec.json.Decoder(list[OpenCall]).decode
+
+
+def paired(flat: list[str]) -> dict[str, str]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def decode_record(flat: list[str]) -> SessionRecord:
+    fields = paired(flat)
+    return SessionRecord(
+        seen_at=float(fields.get("seen_at", 0)),
+        routes={
+            name.removeprefix("route:"): _decode_standing(value)
+            for name, value in fields.items()
+            if name.startswith("route:")
+        },
+        created_at=float(fields.get("created_at", 0)),
+        client=fields.get("client"),
+        parent=fields.get("parent"),
+        turns=int(fields.get("turns", 0)),
+        open_calls=_decode_calls(fields.get("open_calls", "[]")),
+        any_answered="any_answered" in fields,
+        broken=_decode_break(fields["broken"]) if "broken" in fields else None,
+    )
+
+
+class Memory:
+    """Every stop, and the sessions that this replica served last."""
+
+    def __init__(self) -> None:
+        self.stops: dict[str, Stop] = {}
+        self.client_stops: dict[str, Stop] = {}
+        self.parents: dict[str, str] = {}
+        """Of the sessions that are under a stop."""
+        self.admitted: set[str] = set()
+        """The sessions whose record came with their last admission, and has not changed here."""
+        self._records: OrderedDict[str, SessionRecord] = OrderedDict()
+
+    def learn_stops(
+        self, sessions: list[str], clients: list[str], links: Iterable[tuple[str, str | None]]
+    ) -> None:
+        self.stops = {stop.session or "": stop for stop in map(decode_stop, sessions)}
+        self.client_stops = {stop.client or "": stop for stop in map(decode_stop, clients)}
+        self.parents = {child: parent for child, parent in links if parent}
+
+    def learn(self, session: str, record: SessionRecord) -> SessionRecord:
+        self._records[session] = record
+        self._records.move_to_end(session)
+        if len(self._records) > _SESSIONS:
+            self.forget(next(iter(self._records)))
+        return record
+
+    def recall(self, session: str) -> SessionRecord:
+        return self.learn(session, self._records.get(session) or SessionRecord(0.0))
+
+    def forget(self, session: str) -> None:
+        self._records.pop(session, None)
+        self.admitted.discard(session)
+
+    def is_stopped(self, session: str | None, now: float) -> bool:
+        stops = filter(None, map(self.stops.get, self._line(session)))
+        return any(stop.until is None or now < stop.until for stop in stops)
+
+    def _line(self, session: str | None) -> Iterator[str]:
+        for _ in range(GENERATIONS + 1):
+            if session is None:
+                return
+            yield session
+            record = self._records.get(session)
+            session = self.parents.get(session) or (record.parent if record else None)

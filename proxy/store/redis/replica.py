@@ -1,0 +1,169 @@
+"""Staying connected, and keeping up with the other replicas."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Collection
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import structlog
+from msgspec.json import encode
+from redis.asyncio import Connection
+
+from proxy.config.state import RedisUrl
+from proxy.store.base import StoreError
+from proxy.store.redis import dial, script
+from proxy.store.redis.board import RedisBoard
+from proxy.store.redis.ledger import RedisLedger
+from proxy.store.redis.link import Link
+from proxy.store.redis.memory import Memory
+from proxy.store.redis.notices import Notice, decode_notice
+from proxy.store.redis.wire import Wire
+from proxy.telemetry import events
+
+_CONNECT_SECONDS = 5.0
+_RETRY_SECONDS = 0.5
+_BEAT_SECONDS = 1.0
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Replica:
+    """A message on the channel only says "look now", so a lost one costs a beat and no more."""
+
+    url: RedisUrl
+    link: Link
+    memory: Memory
+    ledger: RedisLedger
+    board: RedisBoard
+    bus: events.Bus
+    running: Callable[[], Collection[str]]
+    _task: asyncio.Task[None] = field(init=False)
+    _joined: asyncio.Future[None] = field(init=False)
+    _news: asyncio.Event = field(default_factory=asyncio.Event)
+    _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def join(self) -> None:
+        """Returns with the stops loaded, or raises StoreError."""
+        self._joined = asyncio.get_running_loop().create_future()
+        self._task = asyncio.create_task(self._stay())
+        try:
+            await self._joined
+        except BaseException:
+            self._task.cancel()
+            raise
+
+    async def leave(self) -> None:
+        with suppress(StoreError):
+            await self.sync()  # Steps run in order, so all that was told has then been written.
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        self.link.detach("backstay is shutting down.")
+
+    async def sync(self, *, renew: bool = False, everything: bool = False) -> None:
+        async with self._syncing:
+            asked_at = time.perf_counter()
+            heard, now, notices, stops = await self.link.ask(
+                "sync",
+                running=[*self.running()] if renew else [],
+                holding=[*self.board.holding] if renew else [],
+                places=self.ledger.places() if renew else {},
+                everything=everything,
+            )
+            self.link.heard = heard
+            self.link.set_time(float(now))
+            if stops:
+                self.memory.learn_stops(*stops)
+                self._enforce_stops(asked_at)
+            for notice in map(decode_notice, notices):
+                self._act_on(notice, float(now) - notice.at, asked_at)
+
+    async def _stay(self) -> None:
+        while True:
+            try:
+                await self._serve()
+            except Exception as error:
+                cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+                problem, was_up = dial.explain(self.url, cause), self.link.problem is None
+            self.link.detach(problem)
+            if not self._joined.done():
+                return self._joined.set_exception(StoreError(problem))
+            if was_up:
+                log.error("state.failed", error=problem)
+                self.bus.emit(events.StoreLost())
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _serve(self) -> None:
+        async with AsyncExitStack() as stack:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                address = await dial.locate(self.url)
+                steps = await stack.enter_async_context(dial.connected(self.url, *address))
+                news = await stack.enter_async_context(dial.connected(self.url, *address))
+                await dial.ask(news, "SUBSCRIBE", script.PREFIX)
+                await self._introduce(steps)
+            self.link.attach(wire := Wire(steps))
+            async with asyncio.TaskGroup() as tasks:
+                for work in (wire.read(), wire.write(), wire.watch(), self._listen(news)):
+                    tasks.create_task(work)
+                await self.sync(renew=True, everything=True)
+                self._now_up()
+                tasks.create_task(self._follow())
+                while True:
+                    await asyncio.sleep(_BEAT_SECONDS)
+                    await self.sync(renew=True)
+
+    async def _introduce(self, connection: Connection) -> None:
+        link, memory = self.link, self.memory
+        stops = (*memory.stops.values(), *memory.client_stops.values())
+        given = link.arguments(
+            epoch=link.epoch,
+            new_epoch=os.urandom(8).hex(),
+            stops=[encode(stop).decode() for stop in stops],
+            parents=memory.parents,
+        )
+        await dial.ask(connection, "SCRIPT", "LOAD", script.SOURCE)
+        reply: Any = await dial.ask(connection, *link.command("join", given))
+        epoch, changes, now = reply[-1]
+        link.set_time(float(now))
+        if epoch != link.epoch:
+            if link.epoch:
+                log.warning("state.reset", stops_restored=len(stops))
+            link.epoch, link.heard = epoch, changes
+
+    def _now_up(self) -> None:
+        self.link.problem = None
+        self.ledger.catch_up()
+        if self._joined.done():
+            log.info("state.recovered")
+        else:
+            self._joined.set_result(None)
+
+    async def _listen(self, news: Connection) -> NoReturn:
+        while True:
+            await news.read_response()
+            self._news.set()
+
+    async def _follow(self) -> NoReturn:
+        while True:
+            await self._news.wait()
+            self._news.clear()
+            await self.sync()
+
+    def _enforce_stops(self, asked_at: float) -> None:
+        memory, now = self.memory, self.link.now()
+        stopped = [it for it in (*memory.parents, *memory.stops) if memory.is_stopped(it, now)]
+        self.bus.emit(events.Elsewhere(events.StopInherited(stopped), asked_at))
+        for client in memory.client_stops:
+            self.bus.emit(events.Elsewhere(events.SessionStopped(None, client), asked_at))
+
+    def _act_on(self, notice: Notice, age: float, asked_at: float) -> None:
+        if notice.type == "delete":
+            self.memory.forget(notice.session)
+        if notice.type in ("decision", "answer"):
+            self.board.receive(notice, age)
+        elif notice.replica != self.link.replica:
+            kind = events.SessionCancelled if notice.type == "cancel" else events.SessionDeleted
+            self.bus.emit(events.Elsewhere(kind(notice.session), asked_at - age))

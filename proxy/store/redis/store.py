@@ -1,0 +1,296 @@
+"""The store's steps, each one call of the script. A request's steps never fail for the server."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from contextlib import suppress
+
+import msgspec
+from msgspec.json import encode
+
+from proxy.config import Config
+from proxy.config.state import RedisUrl
+from proxy.model.approval import Grant
+from proxy.model.clock import Clock
+from proxy.model.ledger import Claim
+from proxy.model.session import Admission, Break, Rescue, SessionSummary, Standing
+from proxy.model.turn import Turn
+from proxy.policy import effects, identity, sticky
+from proxy.store.base import StoreError
+from proxy.store.records import SessionRecord
+from proxy.store.redis.board import RedisBoard
+from proxy.store.redis.ledger import RedisLedger
+from proxy.store.redis.link import Link
+from proxy.store.redis.memory import Memory, decode_record, decode_stop
+from proxy.store.redis.replica import Replica
+from proxy.store.table import too_many_generations
+from proxy.telemetry.events import Bus
+
+_decode_grant = msgspec.json.Decoder(Grant).decode
+_decode_turn = msgspec.json.Decoder(Turn).decode
+
+
+class RedisStore:
+    def __init__(
+        self,
+        config: Config,
+        url: RedisUrl,
+        bus: Bus,
+        clock: Clock,
+        running: Callable[[], Collection[str]],
+    ) -> None:
+        self._link = link = Link(bus, clock)
+        self._memory = Memory()
+        self.ledger = RedisLedger(link)
+        self.board = RedisBoard(link, bus)
+        self._replica = Replica(url, link, self._memory, self.ledger, self.board, bus, running)
+        self.configure(config)
+
+    @property
+    def up(self) -> bool:
+        return self._link.problem is None
+
+    def now(self) -> float:
+        return self._link.now()
+
+    def configure(self, config: Config) -> None:
+        self._config = config
+        self._link.configure(config)
+        self.ledger.clients = config.clients
+        self._targets: dict[str, bool] | None = {
+            f"{route.name}\n{target.name}": True
+            for route in config.routes
+            for target in route.targets
+        }
+        """Until the pins on all other targets have been ended."""
+
+    async def open(self) -> None:
+        await self._replica.join()
+        await self.sweep()
+
+    async def close(self) -> None:
+        await self._replica.leave()
+
+    async def sweep(self) -> None:
+        self.ledger.own.sweep()
+        with suppress(StoreError):  # The replica has logged it.
+            targets = self._targets
+            while await self._link.ask("end_pins", targets=targets):
+                pass
+            if self._targets is targets:
+                self._targets = None
+            while await self._link.ask("sweep"):
+                pass
+            await self.board.pending()
+
+    async def admit(
+        self,
+        session: str | None,
+        parent: str | None,
+        client: str | None,
+        claim: Claim | None = None,
+    ) -> Admission:
+        # An inferred id may be another conversation's too, so it is linked to no parent.
+        may_link = bool(session and parent and not identity.is_inferred(session))
+        try:
+            reply = await self._link.ask(
+                "admit",
+                session=session,
+                parent=parent,
+                may_link=may_link,
+                client=client,
+                claim=claim,
+                first_day=self.ledger.first_day(claim.per) if claim and claim.per else None,
+            )
+        except StoreError:
+            return self._admit_alone(session, parent, client, claim)
+        if reply is None:
+            raise too_many_generations()
+        stopped, fields, taken = reply
+        record = decode_record(fields)
+        if session:
+            self._memory.learn(session, record)
+            self._memory.admitted.add(session)
+        refusal = self.ledger.heed(claim, *taken) if claim and taken else None
+        return Admission(bool(stopped), record.open_calls, refusal)
+
+    def note_history(
+        self, session: str, answered: Collection[str], repaired: Collection[str]
+    ) -> None:
+        self._link.tell(
+            "note_history",
+            session=session,
+            answered=dict.fromkeys(answered, True),
+            repaired=dict.fromkeys(repaired, True),
+        )
+
+    async def standing(self, session: str, route: str) -> Standing:
+        return self._current((await self._record(session)).routes.get(route, Standing()))
+
+    async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
+        count: int
+        try:
+            count, fields = await self._link.ask(
+                "rescue",
+                session=session,
+                route=route,
+                by=rescue.by,
+                by_primary=rescue.by_primary,
+                pinned_to=rescue.pinned_to,
+            )
+            self._memory.learn(session, decode_record(fields))
+        except StoreError:
+            routes, rules = self._memory.recall(session).routes, self._config.sticky
+            before = routes.get(route, Standing())
+            routes[route], count = sticky.after_rescue(before, rescue, self.now(), rules)
+        return count
+
+    def note_break(self, session: str, route: str, target: str) -> None:
+        broken = self._memory.recall(session).broken = Break(route, target, self.now())
+        self._link.tell("note_break", session=session, broken=encode(broken).decode())
+
+    async def take_break(self, session: str, route: str) -> str | None:
+        record = await self._record(session)
+        if (broken := record.broken) is None or broken.route != route:
+            return None
+        record.broken = None
+        with suppress(StoreError):
+            if not await self._link.ask("take_break", session=session):
+                return None
+        return broken.target if self.now() - broken.at <= sticky.BREAK_SECONDS else None
+
+    def end_turn(
+        self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
+    ) -> None:
+        self._link.tell(
+            "end_turn",
+            session=session,
+            client=turn.client,
+            route=turn.route,
+            calls=effects.opened_by(turn, history, number=0),
+            cut=cut,
+            turn=encode(turn).decode(),
+        )
+
+    async def cancel(self, session: str) -> None:
+        await self._change("cancel", session)
+
+    async def stop(self, session: str, by: str | None = None) -> None:
+        client = identity.client_of(session, self._config.clients)
+        lasts = identity.stop_lapses_at(session, 0)
+        await self._change("stop", session, client=client, lasts=lasts, by=by)
+
+    async def resume(self, session: str) -> None:
+        await self._change("resume", session)
+
+    async def unpin(self, session: str) -> None:
+        await self._change("unpin", session)
+
+    async def delete(self, session: str) -> None:
+        await self._change("delete", session)
+
+    async def stop_client(self, client: str, by: str | None = None) -> None:
+        await self._change("stop_client", None, client=client, by=by)
+        cursor = "0"
+        while (cursor := await self._link.ask("cut_client", client=client, cursor=cursor)) != "0":
+            pass
+
+    async def resume_client(self, client: str) -> None:
+        await self._change("resume_client", None, client=client)
+
+    async def allow(self, session: str | None, grant: Grant | None) -> None:
+        try:
+            allowed = await self._link.order("allow", grant=grant and encode(grant).decode())
+        except StoreError:
+            if grant:  # It may be only the reply that was lost.
+                self._link.tell("revoke", vital=True, id=grant.id)
+            raise
+        if not allowed:
+            raise StoreError("The session has been deleted.")
+
+    async def revoke(self, grant: str) -> Grant | None:
+        revoked = await self._link.order("revoke", id=grant)
+        return _decode_grant(revoked) if revoked else None
+
+    async def grants(self) -> Collection[Grant]:
+        return [*map(_decode_grant, await self._link.ask("grants"))]
+
+    async def grants_for(self, session: str | None, client: str | None) -> Collection[Grant]:
+        found = await self._link.ask("grants_for", session=session, client=client)
+        return [*map(_decode_grant, found)]
+
+    async def summary(self, session: str) -> SessionSummary | None:
+        return self._summary(*await self._link.ask("summary", session=session))
+
+    async def summaries(self, client: str | None, before: float) -> AsyncIterator[SessionSummary]:
+        cursor = repr(before)
+        while cursor:
+            cursor, found = await self._link.ask("summaries", client=client, before=cursor)
+            for each in found:
+                if summary := self._summary(*each):
+                    yield summary
+
+    async def turns(self, session: str, last: int) -> list[Turn]:
+        bounds = self._config.sessions
+        last, oldest = min(last, bounds.max_turns), self.now() - bounds.retention
+        stored, fields = await self._link.ask("turns", session=session, last=last)
+        calls = decode_record(fields).open_calls
+        return [
+            effects.with_answers(_decode_turn(data), int(number), calls)
+            for number, at, data in (each.split(" ", 2) for each in stored)
+            if float(at) >= oldest
+        ]
+
+    async def pin_counts(self) -> Mapping[str, int]:
+        counts: Counter[str] = Counter()
+        for route, count in await self._link.ask("pin_counts"):
+            counts[route] += count
+        return +counts
+
+    async def stopped_clients(self) -> Collection[str]:
+        return sorted(await self._link.ask("stopped_clients"))
+
+    async def _record(self, session: str) -> SessionRecord:
+        """A request's record came with its admission, so it costs no second round trip."""
+        if session not in self._memory.admitted:
+            with suppress(StoreError):
+                fields = await self._link.ask("record", session=session)
+                self._memory.learn(session, decode_record(fields))
+        return self._memory.recall(session)
+
+    def _admit_alone(
+        self, session: str | None, parent: str | None, client: str | None, claim: Claim | None
+    ) -> Admission:
+        memory, now = self._memory, self.now()
+        if client in memory.client_stops or any(
+            memory.is_stopped(each, now) for each in (session, parent)
+        ):
+            return Admission(stopped=True)
+        calls = memory.recall(session).open_calls if session else ()
+        return Admission(False, calls, self.ledger.own.take(claim) if claim else None)
+
+    async def _change(self, step: str, session: str | None, **given: object) -> None:
+        await self._link.order(step, session=session, **given)
+        self._memory.admitted.discard(session or "")
+        await self._replica.sync()
+
+    def _current(self, standing: Standing) -> Standing:
+        return sticky.as_of(standing, self.now(), self._config.sticky)
+
+    def _summary(
+        self, session: str, fields: list[str], stop: str | None, running: int
+    ) -> SessionSummary | None:
+        if not fields:
+            return None
+        record = decode_record(fields)
+        return SessionSummary(
+            session,
+            record.client,
+            record.parent,
+            record.created_at,
+            record.seen_at,
+            decode_stop(stop) if stop else None,
+            effects.effects(record.open_calls, any_answered=record.any_answered),
+            {route: self._current(standing) for route, standing in record.routes.items()},
+            record.turns,
+            bool(running),
+        )

@@ -1,0 +1,53 @@
+"""One connection on which steps go out in order, none waiting for the reply to another."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from redis.asyncio import Connection
+
+Command = tuple[str | bytes | int, ...]
+OnReply = Callable[[Any], None]
+
+PATIENCE = 1.0
+"""A server that owes a reply and says nothing for this long is down."""
+
+_CHECKS = 5
+
+
+class Wire:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._unsent: list[Command] = []
+        self._awaited: deque[OnReply] = deque()
+        self._due = asyncio.Event()
+        self._silent_checks = 0
+
+    def send(self, command: Command, on_reply: OnReply) -> None:
+        self._unsent.append(command)
+        self._awaited.append(on_reply)
+        self._due.set()
+
+    async def write(self) -> NoReturn:
+        while True:
+            await self._due.wait()
+            self._due.clear()
+            commands, self._unsent = self._unsent, []
+            if not self._connection.is_connected:  # Else redis-py would connect again, unseen.
+                raise ConnectionError("the connection is closed")
+            packed = self._connection.pack_commands(commands)
+            await self._connection.send_packed_command(packed, check_health=False)
+
+    async def read(self) -> NoReturn:
+        while True:
+            reply = await self._connection.read_response()
+            self._silent_checks = 0
+            self._awaited.popleft()(reply)
+
+    async def watch(self) -> NoReturn:
+        """Counts checks and not seconds, so that a stall of this process is not blamed on Redis."""
+        while self._silent_checks <= _CHECKS:
+            await asyncio.sleep(PATIENCE / _CHECKS)
+            self._silent_checks += bool(self._awaited)
+        raise TimeoutError
