@@ -44,7 +44,7 @@ clients:
     key: ${SUPPORT_KEY}
     routes: [assistant]
   research:                           # no routes: it may use them all
-    key_sha256: ${RESEARCH_KEY_SHA256}  # from: printf %s "$KEY" | sha256sum
+    key_sha256: ${RESEARCH_KEY_SHA256}  # from: backstay keygen
 
 allowed_origins: [https://chat.corp.example]
 

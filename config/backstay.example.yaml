@@ -82,6 +82,7 @@ sessions:
 
 admin:
   token: null         # null: one is generated, and the backstay command finds it
+  tokens: {}          # NAME: {token, role}, where role is viewer, approver or admin
   listen: null        # a second HOST:PORT for /admin and /metrics
 
 # To hold dangerous tool calls for a person (see docs/approvals.md):
@@ -90,7 +91,7 @@ admin:
 
 hooks: []             # webhooks and Python hooks; see docs/hooks.md
 
-state: null           # a SQLite file, or `memory`; null: backstay.db in the user's state folder
+state: null           # a SQLite file, a Redis URL or `memory`; null: backstay.db in the user's state folder
 
 # To listen beyond loopback, add clients (see backstay.company.yaml) or set this to true.
 allow_anonymous: false

@@ -1,0 +1,7 @@
+global:
+  scrape_interval: 5s  # keep timeInterval in grafana/provisioning/datasources the same
+
+scrape_configs:
+  - job_name: backstay
+    static_configs:
+      - targets: ["backstay-1:8788", "backstay-2:8788"]
