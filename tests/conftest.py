@@ -8,6 +8,7 @@ from hypothesis import settings
 from proxy.simulator import Simulator
 from tests.support.formats import FORMATS
 from tests.support.rig import in_process, real_process
+from tests.support.servers import RedisServer
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -68,6 +69,12 @@ async def launch(a, b, tmp_path):
     """Like `start`, but runs `backstay serve`."""
     async with real_process(a, b, tmp_path) as starter:
         yield starter
+
+
+@pytest.fixture
+async def redis(tmp_path):
+    async with RedisServer(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def test_client_may_be_kept_to_one_route(routed):
         ({"a": {"key": "hunter2"}, "b": {"key_sha256": DIGEST.hexdigest()}}, "same key as a"),
         ({"a": {"key": "k", "routes": ["mian"]}}, "no route is named mian; did you mean main?"),
         ({"a": {"key": "k", "routes": None}}, "routes: has no value"),
-        ({"a": {"key": "k", "budget": {}}}, "budget: unknown key"),
+        ({"a": {"key": "k", "budget": {}}}, "budget.usd: is missing"),
     ],
 )
 def test_bad_client_is_refused(routed, refusal, clients, message):

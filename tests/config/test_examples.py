@@ -13,12 +13,12 @@ from proxy.config.presets import PRESETS
 from proxy.config.schema import SCHEMA_FILE, render
 
 ROOT = Path(__file__).parents[2]
-NAMES = ("minimal", "example", "company", "claude-code", "codex", "opencode")
+NAMES = ("minimal", "example", "company", "claude-code", "codex", "opencode", "fleet")
 EXAMPLES = [ROOT / f"config/backstay.{name}.yaml" for name in NAMES]
 SCHEMA = json.loads((ROOT / SCHEMA_FILE).read_text("utf-8"))
 DOCS = "".join(
     (ROOT / f"docs/{page}.md").read_text("utf-8")
-    for page in ("configuration", "hooks", "approvals", "recovery")
+    for page in ("configuration", "hooks", "approvals", "recovery", "limits")
 )
 
 
@@ -41,6 +41,8 @@ def _what_the_examples_need(_own_environment, monkeypatch):
         monkeypatch.setenv(f"{name}_KEY", name)
     monkeypatch.setenv("DEEPSEEK_API_KEY", "k")
     monkeypatch.setenv("RESEARCH_KEY_SHA256", "ab" * 32)
+    monkeypatch.setenv("REDIS_URL", "redis://redis")
+    monkeypatch.setenv("BACKSTAY_ADMIN_TOKEN", "t")
     trustme.CA().cert_pem.write_to_path("company-ca.pem")
     Path("gpu.key").write_text("k")
 

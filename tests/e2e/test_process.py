@@ -94,3 +94,19 @@ async def test_a_session_id_stays_text_in_the_log(launch):
     await proxy.text(CHAT, session='"\u202e\x9b31m')
     assert (await proxy.turn())["session"] == '"\u202e\x9b31m'
     assert proxy.process.stderr.isascii()
+
+
+@linux_only
+async def test_a_disk_with_no_room_costs_no_request_and_is_recovered_from(launch):
+    proxy = await launch()
+    process = psutil.Process(proxy.process.child.pid)
+    limits = process.rlimit(psutil.RLIMIT_FSIZE)
+    process.rlimit(psutil.RLIMIT_FSIZE, (0, limits[1]))
+    assert (await proxy.ask(CHAT)).text == FROM_A
+    assert (await proxy.admin("POST", "sessions/x/stop")).status == 503
+    await proxy.logged("state.failed")
+    assert await proxy.metric("store_up") == 0
+    process.rlimit(psutil.RLIMIT_FSIZE, limits)
+    await proxy.act("stop", "x")
+    await proxy.logged("state.recovered")
+    assert await proxy.metric("store_up") == 1

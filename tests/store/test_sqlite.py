@@ -4,7 +4,9 @@ from contextlib import closing
 import pytest
 
 from proxy.model.approval import Grant
+from proxy.model.ledger import Charge, Period
 from proxy.model.session import Rescue
+from proxy.model.stream import Usage
 from proxy.model.turn import Turn
 from proxy.store import StoreError
 from proxy.store.schema import MIGRATIONS
@@ -79,6 +81,9 @@ async def test_a_failing_disk_costs_no_rescue_and_loses_nothing(opened, monkeypa
             assert await store.record_rescue("s", "main", RESCUE) == 1
             with pytest.raises(StoreError, match="disk is full"):
                 await store.stop("s")
+            assert not store.up
+        await store.resume("s")
+        assert store.up
     async with opened() as store:
         assert (await store.standing("s", "main")).pinned_to == "b"
 
@@ -105,13 +110,20 @@ VERSION_2 = f"""{VERSION_1}
 """
 
 
-@pytest.mark.parametrize("script", [VERSION_1, VERSION_2], ids=["1", "2"])
+VERSION_3 = f"""{VERSION_2}
+    PRAGMA user_version = 3;
+    CREATE TABLE grants (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+"""
+
+
+@pytest.mark.parametrize("script", [VERSION_1, VERSION_2, VERSION_3], ids=["1", "2", "3"])
 async def test_a_file_of_an_older_version_opens_whole(opened, state, script):
     state.parent.mkdir()
     with closing(sqlite3.connect(state)) as db:
         db.executescript(script)
     async with opened() as store:
         store.end_turn("pinned", Turn("t", "messages", 0.0))
+        store.ledger.charge(Charge("red", "main", "a", Usage(1, 2), 0.5))
         await store.stop_client("red")
         await store.allow(
             None, grant := Grant("g", "always", None, "red", [], "t", "c", "d", 0, "x")
@@ -120,6 +132,7 @@ async def test_a_file_of_an_older_version_opens_whole(opened, state, script):
         assert await store.record_rescue("counted", "main", RESCUE) == 2
         assert (await store.standing("pinned", "main")).pinned_to == "b"
         assert [turn.id for turn in await store.turns("pinned", 5)] == ["t"]
+        assert await store.ledger.spent("red", Period.DAY) == 0.5
         assert await store.stopped_clients() == ["red"]
         assert await store.grants_for(None, "red") == [grant]
         assert len({each.created_at async for each in store.summaries(None, 2e9)}) == 2

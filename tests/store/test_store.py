@@ -4,16 +4,17 @@ import math
 
 import pytest
 
+from proxy.model.approval import Decision, Grant
 from proxy.model.failure import ProxyError
-from proxy.model.session import Rescue
-from proxy.model.turn import Turn
+from proxy.model.session import Effects, Rescue
+from proxy.model.turn import CallStatus, ToolCallRecord, Turn
 
 RESCUE = Rescue("b", by_primary=False, pinned_to=None)
 
 
-@pytest.fixture(params=["memory", "sqlite"])
-def state(request, state):
-    return "memory" if request.param == "memory" else state
+@pytest.fixture
+def state(any_state):
+    return any_state
 
 
 async def counts(store, sessions):
@@ -106,11 +107,12 @@ async def test_a_child_cannot_leave_a_stop_by_naming_another_parent(opened):
 async def test_only_the_last_turns_are_kept_and_old_ones_are_swept(opened, clock):
     async with opened(sessions={"max_turns": 3, "retention": 100}) as store:
         for name in "abcde":
-            store.end_turn("s", turn(name))
             clock.now += 40
+            store.end_turn("s", turn(name))
             if name == "c":
                 await store.unpin("s")  # Some turns are now on disk, and some are not.
         assert [each.id for each in await store.turns("s", 50)] == ["c", "d", "e"]
+        clock.now += 40
         await store.unpin("s")
         await store.sweep()
         assert [each.id for each in await store.turns("s", 50)] == ["d", "e"]
@@ -125,3 +127,89 @@ async def test_a_session_that_comes_back_after_a_delete_starts_clean(opened):
         store.end_turn("s", turn("c"))
         assert [each.id for each in await store.turns("s", 50)] == ["c"]
         assert not await stopped(store, "s")
+
+
+async def test_the_window_includes_its_ends_and_a_pin_lapses(opened, clock):
+    async with opened(sticky={"threshold": 3, "window": 100, "ttl": 50}) as store:
+        seen = []
+        for wait in (0, 101, 50, 50):
+            clock.now += wait
+            seen.append(await store.record_rescue("s", "main", RESCUE))
+        assert seen == [1, 1, 2, 3]
+        assert (await store.standing("s", "main")).pin.until == clock.now + 50
+        clock.now += 50
+        assert await store.pin_counts() == {}
+        assert await store.record_rescue("s", "main", RESCUE) == 1
+
+
+async def test_only_a_rescue_from_the_pinned_target_moves_or_ends_the_pin(opened):
+    async with opened("abc", sticky={"threshold": 1}) as store:
+        pins = []
+        for rescue in (
+            RESCUE,
+            Rescue("c", False, None),
+            Rescue("c", False, "b"),
+            Rescue("a", True, "c"),
+        ):
+            await store.record_rescue("s", "main", rescue)
+            pins.append((await store.standing("s", "main")).pinned_to)
+        assert pins == ["b", "b", "c", None]
+
+
+async def test_a_break_is_taken_once_within_a_minute_unless_a_stop_clears_it(opened, clock):
+    async with opened() as store:
+        for session in "xyz":
+            store.note_break(session, "main", "a")
+        await store.stop("y")
+        assert [await store.take_break(each, "main") for each in "xxy"] == ["a", None, None]
+        clock.now += 61
+        assert await store.take_break("z", "main") is None
+
+
+async def test_a_delivered_call_stays_open_until_it_is_answered(opened):
+    calls = [ToolCallRecord(each, "bash", CallStatus.DELIVERED) for each in "12"]
+    async with opened() as store:
+        store.end_turn("s", Turn("t", "messages", 0.0, tool_calls=calls))
+        await store.cancel("s")
+        store.note_history("s", answered=["1"], repaired=[])
+        assert [(it.id, it.cut) for it in (await store.admit("s", None, None)).open_calls] == [
+            ("2", True)
+        ]
+        (only,) = await store.turns("s", 1)
+        assert [each.status for each in only.tool_calls] == ["answered", "delivered"]
+        store.note_history("s", answered=["2"], repaired=[])
+        assert (await store.summary("s")).effects is Effects.PARTIAL
+
+
+async def test_a_grant_is_its_owners_alone_and_goes_with_its_session(opened):
+    own = Grant("1", Decision.SESSION, "red:s", "red", ["r"], "t", "c", "d", 1.0, "ann")
+    always = Grant("2", Decision.ALWAYS, None, "red", ["r"], "t", "c", "d", 2.0, "ann")
+    async with opened() as store:
+        for grant in (own, always):
+            await store.allow("red:s", grant)
+        assert {it.id for it in await store.grants_for("red:s", "red")} == {"1", "2"}
+        assert await store.grants_for("blue:s", "blue") == []
+        await store.delete("red:s")
+        assert [*await store.grants()] == [always]
+        assert [await store.revoke("2"), await store.revoke("2")] == [always, None]
+
+
+async def test_sessions_are_listed_newest_first_from_a_cursor(opened):
+    async with opened() as store:
+        for number in range(450):
+            await store.admit(str(number), None, "red" if number % 2 else "blue")
+        listed = [each async for each in store.summaries("red", math.inf)]
+        assert [each.id for each in listed] == [str(it) for it in range(449, 0, -2)]
+        assert (await anext(store.summaries(None, listed[1].created_at))).id == "446"
+
+
+async def test_a_clients_stop_covers_any_id_and_names_who_made_it(opened):
+    async with opened() as store:
+        await store.stop_client("red", "ann")
+        assert [await stopped(store, f"{it}:s", client=it) for it in ("red", "blue")] == [
+            True,
+            False,
+        ]
+        assert (await store.summary("red:s")).stop.by == "ann"
+        await store.resume_client("red")
+        assert not await stopped(store, "red:s", client="red")

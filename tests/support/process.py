@@ -3,8 +3,9 @@
 import asyncio
 import json
 import os
+import signal
 import sys
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
 from tests.support.log import Log
@@ -54,6 +55,14 @@ class Process(Log):
             with suppress(ValueError):
                 self.record(json.loads(line))
         self.close(f"backstay exited:\n{self.stderr}")
+
+    @contextmanager
+    def frozen(self):
+        self.child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.child.send_signal(signal.SIGCONT)
 
     async def kill(self):
         await _end(self.child)

@@ -8,7 +8,7 @@ import pytest
 
 def require(name):
     """The program's path. Without it the test is skipped, except in CI, where it fails."""
-    if path := shutil.which(name):
+    if path := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
         return path
     reason = f"{name} is not on the PATH"
     if os.environ.get("CI"):

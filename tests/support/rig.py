@@ -163,8 +163,9 @@ async def in_process(a, b, aiohttp_server):
 async def real_process(a, b, folder):
     async with AsyncExitStack() as stack, _client() as http:
 
-        async def launch(*, env=None, wrapper=(), **settings):
-            serving = running(config_for(a, b, **settings), folder, env=env, wrapper=wrapper)
+        async def launch(*, env=None, wrapper=(), arguments=(), folder=folder, **settings):
+            config = config_for(a, b, **settings)
+            serving = running(config, folder, arguments=arguments, env=env, wrapper=wrapper)
             process = await stack.enter_async_context(serving)
             return Rig(process.url, process, http)
 

@@ -1,0 +1,150 @@
+"""What only a store on Redis does."""
+
+import pytest
+import trustme
+
+from proxy.model.ledger import Charge, Claim, Period
+from proxy.model.session import Rescue
+from proxy.model.stream import Usage
+from proxy.model.turn import Turn
+from proxy.store import StoreError
+from tests.support.servers import RedisServer, eventually, free_port, redis_cluster
+
+RESCUE = Rescue("b", by_primary=False, pinned_to=None)
+PASSWORD = "p@ss/w0rd"
+IN_URL = "p%40ss%2Fw0rd"
+
+
+@pytest.fixture
+def state(redis):
+    return redis.url
+
+
+async def until_up(store, up=True):
+    async def check():
+        return store.up == up
+
+    await eventually(check)
+
+
+async def refusal_of(opening):
+    with pytest.raises(StoreError) as refused:
+        async with opening:
+            pass
+    return str(refused.value)
+
+
+async def test_it_connects_over_tls_with_a_password_and_says_what_is_wrong(opened, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    pem = tmp_path / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    options = ("--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no")
+    async with RedisServer(tmp_path, *options, "--requirepass", PASSWORD, tls=True) as server:
+        address = f"127.0.0.1:{server.port}/2"
+        async with opened(state=f"rediss://:{IN_URL}@{address}?ca_file={ca}") as store:
+            assert await store.record_rescue("s", "main", RESCUE) == 1
+            assert store.up
+        for url, words in {
+            f"rediss://:{IN_URL}x@{address}?ca_file={ca}": "refused the user name or password",
+            f"rediss://{address}?ca_file={ca}": "refused the user name or password",
+            f"rediss://:{IN_URL}@{address}": "certificate verify failed",
+            f"redis://:{IN_URL}@127.0.0.1:{free_port()}": "cannot be used",
+        }.items():
+            message = await refusal_of(opened(state=url))
+            assert words in message
+            assert "w0rd" not in message
+
+
+async def test_a_newer_format_is_refused_and_left_untouched(opened, redis):
+    await redis.ask("SET", "{backstay}:format", 2)
+    assert "newer backstay" in await refusal_of(opened())
+    assert await redis.ask("KEYS", "*") == [b"{backstay}:format"]
+    assert await redis.ask("GET", "{backstay}:format") == b"2"
+
+
+async def test_any_node_of_a_cluster_leads_to_the_state(opened, tmp_path):
+    async with redis_cluster(tmp_path) as nodes:
+        async with opened(state=nodes[0].url) as store:
+            await store.stop("root")
+        async with opened(state=nodes[-1].url) as store:
+            assert (await store.admit("child", "root", None)).stopped
+
+
+async def test_a_request_waits_for_one_step(opened, redis):
+    async with opened() as store:
+        await redis.ask("CONFIG", "SET", "slowlog-log-slower-than", 0)
+        await store.admit("s", "parent", "red", Claim("1", "red", 9, 9, 9, 9.0, Period.DAY))
+        await store.standing("s", "main")
+        await store.take_break("s", "main")
+        logged = [entry[3] for entry in await redis.ask("SLOWLOG", "GET", 128)]
+        assert {it[5] for it in logged if it[0] == b"EVALSHA"} - {b"sync"} == {b"admit"}
+
+
+async def test_only_indexes_and_what_a_stop_covers_never_expire(opened, redis):
+    async with opened() as store:
+        await store.admit("s", "parent", "red", Claim("1", "red", 9, 9, 9, 9.0, Period.DAY))
+        store.end_turn("s", Turn("t", "messages", 0.0))
+        store.ledger.charge(Charge("red", "main", "a", Usage(1), 1))
+        await store.stop("halted")
+    lasting = [it for it in await redis.ask("KEYS", "*:1:*") if await redis.ask("TTL", it) == -1]
+    names = {each.decode().removeprefix("{backstay}:1:") for each in lasting}
+    assert names == {"meta", "seen", "created", "stops", "session:halted"}
+
+
+async def test_alone_a_replica_keeps_pins_stops_and_budgets_and_then_restores(opened, redis):
+    budget = Claim("1", "red", usd=2.0, per=Period.DAY)
+    async with opened(sticky={"threshold": 1}) as store:
+        async with opened() as other:
+            await other.admit("child", "root", None)
+            await other.stop("root")
+            other.ledger.charge(Charge("red", "main", "a", Usage(), 1))
+        await store.record_rescue("s", "main", RESCUE)
+        await store.admit("s", None, "red", budget)
+        await store.stop_client("blue")
+
+        await redis.kill()
+        await until_up(store, False)
+        assert (await store.standing("s", "main")).pinned_to == "b"
+        assert (await store.admit("grandchild", "child", None)).stopped
+        assert (await store.admit("s", None, "red", budget)).refusal is None
+        store.ledger.charge(Charge("red", "main", "a", Usage(), 1))
+        assert (await store.admit("s", None, "red", budget)).refusal.limit == "budget"
+        with pytest.raises(StoreError):
+            await store.resume("root")
+
+        await redis.start()
+        await until_up(store)
+        async with opened() as newcomer:
+            assert (await newcomer.admit("child", None, None)).stopped
+            assert await newcomer.stopped_clients() == ["blue"]
+            assert await newcomer.ledger.spent("red", Period.DAY) == 1
+
+
+async def test_after_a_freeze_a_charge_counts_once_and_a_failed_action_not_at_all(opened, redis):
+    async with opened() as store:
+        await store.stop("s")
+        await redis.freeze()
+        store.ledger.charge(Charge("red", "main", "a", Usage(), 1))
+        with pytest.raises(StoreError, match="not responding"):
+            await store.resume("s")
+        await redis.thaw()
+        await until_up(store)
+        assert await store.ledger.spent("red", Period.DAY) == 1
+        assert (await store.admit("s", None, None)).stopped
+
+
+async def test_a_server_that_is_emptied_while_it_runs_lifts_no_stop(opened, redis):
+    async with opened() as store:
+        await store.stop("s")
+        await redis.ask("FLUSHALL")
+        assert (await store.admit("s", None, None)).stopped
+        await until_up(store)
+        assert (await store.summary("s")).stop
+
+
+async def test_a_pin_ends_when_its_target_leaves_the_config(opened):
+    async with opened(sticky={"threshold": 1}) as store:
+        await store.record_rescue("s", "main", RESCUE)
+    async with opened("ac") as store:
+        assert (await store.standing("s", "main")).pin is None
