@@ -17,6 +17,8 @@ class Gateway:
     """From the loopback port to listen on, the provider's URL and a folder of its own."""
     lag: float = 0
     """Seconds for which it may put off work that a request causes."""
+    store: "Gateway | None" = None
+    """A server to start first. Its port is given in $STORE_PORT."""
 
 
 def _relay(port: int, provider: str, _folder: Path) -> list[str]:
@@ -45,10 +47,20 @@ def serve(config: Mapping[str, object], port: int, folder: Path) -> list[str]:
     return [sys.executable, "-m", "proxy", "serve", "--config", str(file)]
 
 
+def _redis(port: int, _provider: str, folder: Path) -> list[str]:
+    where = ["--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)]
+    return ["redis-server", *where, "--save", ""]
+
+
 RELAY = Gateway("bare relay", _relay)
 BACKSTAY = Gateway("backstay", _backstay, lag=0.27)  # It writes its state every 250 ms.
 GATED = Gateway(
     "approvals on",
     partial(_backstay, approvals={"presets": ["shell"]}, admin={"token": ADMIN_TOKEN}),
     BACKSTAY.lag,
+)
+ON_REDIS = Gateway(
+    "on Redis",
+    partial(_backstay, state="redis://127.0.0.1:${STORE_PORT}", admin={"token": ADMIN_TOKEN}),
+    store=Gateway("redis-server", _redis),
 )

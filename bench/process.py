@@ -6,7 +6,7 @@ import socket
 import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -22,6 +22,7 @@ _QUIET_CPU = 0.0002
 
 class Process:
     def __init__(self, pid: int, port: int, lag: float) -> None:
+        self.port = port
         self.url = f"http://127.0.0.1:{port}"
         self._process = psutil.Process(pid)
         self._lag = lag
@@ -49,13 +50,27 @@ class Process:
 
 @asynccontextmanager
 async def running(gateway: Gateway, provider: str) -> AsyncIterator[Process]:
+    async with AsyncExitStack() as stack:
+        env = {"PATH": os.environ["PATH"]}
+        if gateway.store:
+            store = await stack.enter_async_context(running(gateway.store, provider))
+            env["STORE_PORT"] = str(store.port)
+        try:
+            process = await stack.enter_async_context(_child(gateway, provider, env))
+        except FileNotFoundError:
+            raise BenchError(f"{gateway.name} is not installed") from None
+        yield process
+
+
+@asynccontextmanager
+async def _child(gateway: Gateway, provider: str, env: dict[str, str]) -> AsyncIterator[Process]:
     """Its state goes to a temporary home folder, and its log to a temporary file."""
     port = _free_port()
     with TemporaryDirectory(prefix="backstay-bench-") as home, TemporaryFile("w+") as log:
         child = await asyncio.create_subprocess_exec(
             *gateway.command(port, provider, Path(home)),
             cwd=_CHECKOUT,
-            env={"PATH": os.environ["PATH"], "HOME": home},
+            env={**env, "HOME": home},
             stdout=log,
             stderr=log,
         )

@@ -17,6 +17,7 @@ SCENARIOS = (
         for stream in (False, True)
         for named in (True, False)
     ),
+    requests.on_redis(),
     *(requests.per_request(400, turns=3, stream=True, named=named) for named in (True, False)),
     *(events.per_event(api, target=1.5) for api in (CHAT, RESPONSES, MESSAGES)),
     *(translation.per_event(*pair, target=2) for pair in _PAIRS),

@@ -1,8 +1,10 @@
 """CPU for one request with a short answer."""
 
 import secrets
+from dataclasses import replace
 
 from bench import payloads
+from bench.gateways import ON_REDIS, RELAY
 from bench.payloads import CHAT
 from bench.rig import CONCURRENCY, Rig
 from bench.scenarios.base import Scenario
@@ -33,6 +35,13 @@ def per_request(
     how = "streamed" if stream else "unstreamed"
     session = "session header" if named else "inferred session"
     return Scenario(f"CPU per {kilobytes} KB request, {how}, {session}", "µs", measure, target)
+
+
+def on_redis() -> Scenario:
+    usual = per_request(1, turns=30, stream=True, named=True)
+    return replace(
+        usual, title="CPU per 1 KB request, streamed, state in Redis", gateways=(RELAY, ON_REDIS)
+    )
 
 
 def _script(rig: Rig, *, stream: bool) -> bytes:
