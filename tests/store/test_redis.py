@@ -3,6 +3,7 @@
 import pytest
 import trustme
 
+from proxy.model.failure import ProxyError
 from proxy.model.ledger import Charge, Claim, Period
 from proxy.model.session import Rescue
 from proxy.model.stream import Usage
@@ -110,6 +111,7 @@ async def test_alone_a_replica_keeps_pins_stops_and_budgets_and_then_restores(op
         assert (await store.admit("s", None, "red", budget)).refusal is None
         store.ledger.charge(Charge("red", "main", "a", Usage(), 1))
         assert (await store.admit("s", None, "red", budget)).refusal.limit == "budget"
+        store.end_turn("s", Turn("meanwhile", "messages", 0.0))
         with pytest.raises(StoreError):
             await store.resume("root")
 
@@ -117,6 +119,7 @@ async def test_alone_a_replica_keeps_pins_stops_and_budgets_and_then_restores(op
         await until_up(store)
         async with opened() as newcomer:
             assert (await newcomer.admit("child", None, None)).stopped
+            assert [turn.id for turn in await newcomer.turns("s", 9)] == ["meanwhile"]
             assert await newcomer.stopped_clients() == ["blue"]
             assert await newcomer.ledger.spent("red", Period.DAY) == 1
 
@@ -148,3 +151,11 @@ async def test_a_pin_ends_when_its_target_leaves_the_config(opened):
         await store.record_rescue("s", "main", RESCUE)
     async with opened("ac") as store:
         assert (await store.standing("s", "main")).pin is None
+
+
+async def test_a_family_cannot_grow_past_its_bound_from_below(opened):
+    async with opened() as store:
+        for number in range(256):
+            await store.admit(str(number), str(number + 1), None)
+        with pytest.raises(ProxyError, match="256 generations"):
+            await store.admit("256", "257", None)

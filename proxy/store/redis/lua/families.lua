@@ -7,7 +7,7 @@ end
 -- The session, then its ancestors.
 local function line_of(id)
   local line = {}
-  while id and #line <= 512 do
+  while id do
     line[#line + 1] = id
     id = parent_of(id)
   end
@@ -24,6 +24,11 @@ local function descendants(id)
   end
   for at = #family, 2, -1 do found[#found + 1] = family[at] end
   return found
+end
+
+local function generations_below(id)
+  local deepest = descendants(id)[1]
+  return deepest and #line_of(deepest) - #line_of(id) or 0
 end
 
 local function stop_over(id)
@@ -51,7 +56,8 @@ local function adopt(child, parent)
   for _, member in ipairs(line) do
     if member == child then return false end
   end
-  if #line > rules.generations then return 'too deep' end
+  -- Counted both ways, since every request of a family walks its line while Redis waits.
+  if #line + generations_below(child) > rules.generations then return 'too deep' end
   link(child, parent)
   return true
 end

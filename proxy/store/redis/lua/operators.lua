@@ -35,7 +35,8 @@ function steps.resume()
   touch(id)
   keep(id, stop_over(id))
   stops_changed()
-  emit('session.resumed', {session = id, client = call('HGET', key('session', id), 'client') or null})
+  local client = call('HGET', key('session', id), 'client') or null
+  emit('session.resumed', {session = id, client = client})
 end
 
 function steps.unpin()
@@ -58,7 +59,8 @@ end
 
 -- One batch of a stopped client's sessions, so that no script holds the server for long.
 function steps.cut_client()
-  local scanned, prefix = call('ZSCAN', key('created'), given.cursor, 'COUNT', 1000), given.client .. ':'
+  local scanned = call('ZSCAN', key('created'), given.cursor, 'COUNT', 1000)
+  local prefix = given.client .. ':'
   for at = 1, #scanned[2], 2 do
     local id = scanned[2][at]
     if id:sub(1, #prefix) == prefix then

@@ -75,7 +75,8 @@ end
 function steps.pin_counts()
   local counts = {}
   for at, each in ipairs(call('SMEMBERS', key('pinned'))) do
-    counts[at] = {each:match('^(.*)\n'), call('ZCOUNT', key('pins', each), '(' .. exact(now), '+inf')}
+    local live = call('ZCOUNT', key('pins', each), '(' .. exact(now), '+inf')
+    counts[at] = {each:match('^(.*)\n'), live}
   end
   return counts
 end

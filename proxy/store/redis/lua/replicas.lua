@@ -43,7 +43,9 @@ end
 if (tonumber(call('GET', KEYS[2])) or 0) > rules.format then
   return redis.error_reply('NEWER format')
 end
-if name ~= 'join' and (epoch ~= ARGV[4] or changes < given.heard) then
+-- A write that waited out an outage may have been made in another epoch.
+local behind = not given.serial and changes < given.heard
+if name ~= 'join' and (epoch ~= ARGV[4] or behind) then
   return redis.error_reply('LOST data')
 end
 -- Its caller has been told that it failed, so a server that was frozen must not run it now.
