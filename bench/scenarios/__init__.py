@@ -17,7 +17,6 @@ SCENARIOS = (
         for stream in (False, True)
         for named in (True, False)
     ),
-    requests.on_redis(),
     *(requests.per_request(400, turns=3, stream=True, named=named) for named in (True, False)),
     *(events.per_event(api, target=1.5) for api in (CHAT, RESPONSES, MESSAGES)),
     *(translation.per_event(*pair, target=2) for pair in _PAIRS),
@@ -26,6 +25,7 @@ SCENARIOS = (
     memory.at_streams(1000),
     hangups.upstream_close("median", median),
     hangups.upstream_close("worst", max),
+    requests.on_redis(),
     *(approvals.per_text_event(api, target=1.1) for api in (CHAT, RESPONSES, MESSAGES)),
     approvals.decision("median", median, target=50),
     approvals.decision("worst", max),

@@ -44,6 +44,8 @@ async def test_a_stop_or_a_cancel_on_one_ends_a_stream_on_another(replicas, a):
     assert "session_stopped" in await three.text(CHAT, session="child")
     await three.act("resume")
     assert "today" in await two.text(CHAT, session="child")
+    await one.logged("session.stopped")
+    await two.logged("request.finished", 4)
     assert [len(each.lines("session.stopped")) for each in (one, two, three)] == [1, 0, 0]
 
 
