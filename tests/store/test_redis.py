@@ -159,3 +159,12 @@ async def test_a_family_cannot_grow_past_its_bound_from_below(opened):
             await store.admit(str(number), str(number + 1), None)
         with pytest.raises(ProxyError, match="256 generations"):
             await store.admit("256", "257", None)
+
+
+async def test_a_child_with_a_request_in_flight_is_not_forgotten_to_make_room(opened):
+    async with opened(sessions={"max": 1}) as store:
+        await store.admit("child", "root", None)
+        for session in "xyz":
+            await store.admit(session, None, None)
+        await store.stop("root")
+        assert (await store.summary("child")).stop.session == "root"

@@ -35,6 +35,7 @@ end
 -- A stop above reaches a request in flight only through the links in between.
 local function links_a_request(id)
   if not parent_of(id) then return false end
+  if is_leased(key('running'), id) then return true end
   for _, member in ipairs(descendants(id)) do
     if is_leased(key('running'), member) then return true end
   end
