@@ -11,26 +11,23 @@ COMMENT = b": keep-alive\n"
 
 # A CR at the very end may be half of a CRLF, so it waits for the next byte.
 _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r)(?>\r\n|\n|\r(?!\Z))")
-_USUAL = re.compile(rb"(?:event: ([\w.]+)\n)?data: (.*)\n\n")
+_CR, _LF = b"\r\n"  # A number is found in bytes far sooner than bytes are.
 
 
 class Framer:
     """Cuts bytes into events, each with its closing blank line, and alters none of them."""
 
-    __slots__ = ("_buffer", "_has_cr")
+    __slots__ = ("_buffer", "_has_cr", "pending")
 
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._has_cr = False
-
-    @property
-    def pending(self) -> int:
+        self.pending = 0
         """The size of the event that is still arriving."""
-        return len(self._buffer)
 
     def feed(self, chunk: bytes) -> list[bytes]:
         buffer = self._buffer
-        self._has_cr = self._has_cr or b"\r" in chunk
+        self._has_cr = self._has_cr or _CR in chunk
         if not buffer and not self._has_cr and chunk.find(b"\n\n") == len(chunk) - 2 >= 0:
             return [chunk]
 
@@ -42,12 +39,14 @@ class Framer:
             events.append(bytes(buffer[start:position]))
             start = position
         del buffer[:start]
+        self.pending = len(buffer)
         return events
 
     def flush(self) -> bytes:
         """Whatever follows the last whole event."""
         rest = bytes(self._buffer)
         self._buffer.clear()
+        self.pending = 0
         return rest
 
     def _end_of_event(self, position: int) -> int:
@@ -70,8 +69,12 @@ def without_bom(event: bytes) -> bytes:
 
 def parse(event: bytes) -> tuple[bytes, bytes | None]:
     """An event's name and data. A comment has no data."""
-    if b"\r" not in event and (usual := _USUAL.fullmatch(event)):
-        return usual[1] or b"", usual[2]
+    head, _, rest = event.partition(b"data: ")
+    if rest.find(_LF) == len(rest) - 2 >= 0 and rest[-1] == _LF and _CR not in event:
+        if not head:
+            return b"", rest[:-2]
+        if head.startswith(b"event: ") and head.find(_LF) == len(head) - 1:
+            return head[7:-1], rest[:-2]
     name, data = b"", []
     for line in event.splitlines():
         key, _, value = line.partition(b":")

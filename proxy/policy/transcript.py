@@ -11,7 +11,8 @@ from proxy.model.turn import CallStatus, ToolCallRecord
 
 INCOMPLETE = "[incomplete: the answer ended early]"
 _KEPT_BYTES = 64 * 1024
-_MOST_PIECES = 512
+_COST_OF_A_PIECE = 128
+_TEXT = PartKind.TEXT  # Looking up a member is slow, for something done at every event.
 _LONGEST_ARGUMENTS = 1024 * 1024
 
 
@@ -47,8 +48,11 @@ class Transcript:
     def add(self, events: Iterable[StreamEvent]) -> None:
         for event in events:
             if type(event) is PartDelta:
-                if event.kind is PartKind.TEXT and self._keep_text:
-                    self._add_text(event.text)
+                if event.kind is _TEXT and self._keep_text:
+                    self._text.append(event.text)
+                    self._unjoined += len(event.text) + _COST_OF_A_PIECE
+                    if self._unjoined > _KEPT_BYTES:
+                        self._text, self._unjoined = [self._tail()], 0
                 elif call := self._calls.get(event.index):
                     call.add(event.text)
             elif isinstance(event, PartStart) and event.kind is PartKind.TOOL_CALL:
@@ -86,12 +90,6 @@ class Transcript:
         return sent + [
             ToolCallRecord(label(it.id), label(it.name), CallStatus.WITHHELD) for it in kept_back
         ]
-
-    def _add_text(self, text: str) -> None:
-        self._text.append(text)
-        self._unjoined += len(text)
-        if len(self._text) > _MOST_PIECES or self._unjoined > _KEPT_BYTES:
-            self._text, self._unjoined = [self._tail()], 0
 
     def _tail(self) -> str:
         return "".join(self._text)[-_KEPT_BYTES:]

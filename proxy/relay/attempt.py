@@ -134,16 +134,25 @@ class Attempt:
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
         self._exchange.writer.transcript.begun = True
+        try:
+            await self._pass_on(response, reader)
+        finally:
+            self.usage, self.length = reader.usage, reader.length
+            self.answered = self.committed and reader.finished
+        if reader.finished:
+            self._release(response)
+        return reader.error()
+
+    async def _pass_on(self, response: ClientResponse, reader: StreamReader) -> None:
         held = await self._hold_back(response, reader)
         if reader.finished or (reader.pieces and not self._exchange.route.is_whole):
             await self._commit(response)
             for start in range(0, len(held), _FRAMES_PER_WRITE):
-                await self._send(reader, held[start : start + _FRAMES_PER_WRITE])
+                await self._delivery.send(held[start : start + _FRAMES_PER_WRITE])
             held.clear()
-            await self._stream_on(response, reader)
-        if reader.finished:
-            self._release(response)
-        return reader.error()
+            if not reader.over:
+                # In a task of its own, so that each event wakes one coroutine and not a dozen.
+                await asyncio.create_task(self._stream_on(response, reader))
 
     async def _hold_back(self, response: ClientResponse, reader: StreamReader) -> list[Frame]:
         held: list[Frame] = []
@@ -154,7 +163,6 @@ class Attempt:
             silent = not reader.pieces
             held += reader.feed(chunk)
             self._lease.resize(size * _HELD_EVENT_COST if whole else size)
-            self.usage, self.length = reader.usage, reader.length
             if silent and reader.pieces:
                 self._on_content()
         return held
@@ -164,7 +172,8 @@ class Attempt:
             if reader.pending != self._lease.size:
                 self._lease.resize(reader.pending)
             if frames := reader.feed(await self._read(response, reader)):
-                await self._send(reader, frames)
+                self._watchdog.excused = True
+                await self._delivery.send(frames)
 
     def _read(self, response: ClientResponse, reader: StreamReader) -> Awaitable[bytes]:
         """Once the answer is complete, usage and the end marker may follow but cannot fail it."""
@@ -180,11 +189,6 @@ class Attempt:
         if reader.finished:
             return read_if_prompt(response, self._epilogue_ends)
         return next_bytes(response)
-
-    def _send(self, reader: StreamReader, frames: list[Frame]) -> Awaitable[None]:
-        self.usage, self.length, self.answered = reader.usage, reader.length, reader.finished
-        self._watchdog.excused = True
-        return self._delivery.send(frames)
 
     def _release(self, response: ClientResponse) -> None:
         if not response.content.is_eof():

@@ -1,8 +1,9 @@
 """One request's answer on its way to the client, whichever targets it comes from."""
 
 import time
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from proxy.config import Target
 from proxy.config.routes import Continuation
@@ -42,6 +43,9 @@ class Delivery:
         request = exchange.request
         continues = exchange.route.continues and request.stream and asking.is_plain_text(request)
         self._splicer = Splicer(request) if continues else None
+        self.send: Callable[[Sequence[Frame]], Awaitable[None]] = (
+            partial(self._send_spliced, self._splicer) if self._splicer else exchange.outlet.send
+        )
 
     @property
     def can_continue(self) -> bool:
@@ -88,9 +92,8 @@ class Delivery:
             self._rescued = True
             await self._count_rescue(target)
 
-    def send(self, frames: Sequence[Frame]) -> Awaitable[None]:
-        outlet = self._exchange.outlet
-        return outlet.send(self._splicer.pass_on(frames) if self._splicer else frames)
+    async def _send_spliced(self, splicer: Splicer, frames: Sequence[Frame]) -> None:
+        await self._exchange.outlet.send(splicer.pass_on(frames))
 
     def keep(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         """An unstreamed answer goes out once its target is let go, since it may have to wait."""

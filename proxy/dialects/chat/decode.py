@@ -53,7 +53,7 @@ class ChatDecoder:
         events: list[StreamEvent] = []
         for wire in payload.get("choices") or ():
             self._last = payload
-            index = count(wire.get("index"))
+            index = count(wire["index"]) if wire.get("index") else 0
             choice = self._choices.get(index) or self._choices.setdefault(index, _Choice())
             reason = wire.get("finish_reason")
             if wire.get("error"):

@@ -75,7 +75,7 @@ class MessagesDecoder:
     def _delta(self, index: int, delta: Json) -> list[StreamEvent]:
         text = string(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
         if text or any(value for key, value in delta.items() if key != "type"):
-            return [PartDelta(index, self._open.get(index, PartKind.TEXT), text)]
+            return [PartDelta(index, self._open.get(index) or PartKind.TEXT, text)]
         return []
 
     def _count(self, reported: object) -> Usage:

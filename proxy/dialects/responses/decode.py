@@ -96,9 +96,11 @@ class ResponsesDecoder:
         return self._ids.get(item_id, len(self._kinds))
 
     def _delta(self, payload: Json) -> list[StreamEvent]:
-        index, text = self._index(payload), string(payload["delta"])
+        index, text = payload.get("output_index"), payload["delta"]
+        if type(index) is not int or index not in self._kinds or type(text) is not str:
+            index, text = self._index(payload), string(text)
         self._streamed[index].append(text)
-        return [PartDelta(index, self._kinds.get(index, PartKind.TEXT), text)]
+        return [PartDelta(index, self._kinds.get(index) or PartKind.TEXT, text)]
 
     def _added(self, index: int, item: Json) -> list[StreamEvent]:
         other = _KINDS.get(item["type"], PartKind.OTHER)
