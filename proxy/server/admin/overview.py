@@ -1,16 +1,20 @@
 """The proxy as a whole: its state, its targets and its events."""
 
 import asyncio
+import fnmatch
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from typing import Annotated
 
 from aiohttp import web
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from proxy.approvals.desk import Desk
 from proxy.dialects import sse
 from proxy.hooks.feed import Feed, Subscription
+from proxy.model.failure import bad_request
+from proxy.model.hooks import EVENT_TYPES
 from proxy.relay.health import Health
 from proxy.relay.writer import STREAM_HEADERS
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
@@ -30,6 +34,16 @@ class Status(Struct):
     stopped_clients: list[str]
 
 
+class EventFilter(Struct, forbid_unknown_fields=True):
+    types: Annotated[str, Meta(description="Globs, with commas between them.")] = "*"
+
+    def chosen(self) -> set[str]:
+        matches = [fnmatch.filter(EVENT_TYPES, glob) for glob in self.types.split(",")]
+        if not all(matches):
+            raise bad_request(f"Each of `types` must match one of: {', '.join(EVENT_TYPES)}.")
+        return set().union(*matches)
+
+
 @dataclass(frozen=True, slots=True)
 class OverviewApi:
     store: Store
@@ -43,7 +57,7 @@ class OverviewApi:
         return [
             Operation("GET", "/admin/status", self.status),
             Operation("GET", "/admin/targets", self.targets, Paging),
-            Operation("GET", "/admin/events", self.events),
+            Operation("GET", "/admin/events", self.events, EventFilter),
         ]
 
     async def status(self, _: Call[Nothing]) -> Status:
@@ -63,12 +77,13 @@ class OverviewApi:
         reports = self.health.reports()
         return page_of(reports, call.given, reports.index)
 
-    async def events(self, call: Call[Nothing]) -> web.StreamResponse:
+    async def events(self, call: Call[EventFilter]) -> web.StreamResponse:
         """Events from now on. A reader that falls far behind is cut off, so no gap goes unseen."""
+        types = call.given.chosen()
         response = web.StreamResponse(headers=STREAM_HEADERS)
         self._readers.add(transport := call.http.transport)
         try:
-            with self.feed.subscribed("admin") as subscription, suppress(ConnectionError):
+            with self.feed.subscribed("admin", types) as subscription, suppress(ConnectionError):
                 await response.prepare(call.http)
                 while not subscription.overflowed:
                     await response.write(await _next_event(subscription))

@@ -26,6 +26,19 @@ class Filter(Paging):
     client: str = ""
     state: Literal["", "idle", "running", "waiting", "stopped"] = ""
     turns: Annotated[int, Meta(ge=0, description="At most this many of each one's last.")] = 2**31
+    search: Annotated[str, Meta(description="A part of the id, in any case.")] = ""
+    routing: Annotated[
+        Literal["", "rescued", "pinned"],
+        Meta(description="`rescued` takes those with a rescue in the window, and the pinned."),
+    ] = ""
+
+    def takes(self, summary: SessionSummary) -> bool:
+        if self.search.casefold() not in summary.id.casefold():
+            return False
+        return not self.routing or any(
+            each.pin or (each.rescues and self.routing == "rescued")
+            for each in summary.routes.values()
+        )
 
 
 class RouteView(Struct):
@@ -87,6 +100,8 @@ class SessionsApi:
         before = math.inf if wanted.position is None else wanted.position
         views: list[SessionView] = []
         async for summary in self.store.summaries(wanted.client or None, before):
+            if not wanted.takes(summary):
+                continue
             if wanted.state in ("", await self._state(summary, flights.get(summary.id, []))):
                 if len(views) == wanted.limit:
                     return Page(views, repr(views[-1].created_at))
