@@ -23,20 +23,25 @@ from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
 from proxy.server.admin.overview import OverviewApi
 from proxy.server.admin.reload import ReloadApi
+from proxy.server.admin.routes import RoutesApi
 from proxy.server.admin.sessions import SessionsApi
 from proxy.server.admin.usage import UsageApi
 from proxy.server.admission import Admission
 from proxy.server.approval import gated
+from proxy.server.console import console_routes
 from proxy.server.cors import allow_origins
 from proxy.server.flights import Flights
 from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
 from proxy.server.meter import Meter
 from proxy.server.models import Catalogue
+from proxy.server.tracing import traced
 from proxy.store import Store, build_store
 from proxy.telemetry.events import Bus
 from proxy.telemetry.logs import log_event
 from proxy.telemetry.metrics import Metrics
+from proxy.telemetry.traces import recorder_from_environment
+from proxy.telemetry.traffic import Traffic
 from proxy.upstream.provider import Upstreams
 
 _SWEEP_SECONDS = 10.0
@@ -65,11 +70,14 @@ def create_app(
 
     async def resources(_: web.Application) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            if core.recorder:
+                stack.push_async_callback(core.recorder.export.close)
             await generations.start()
             stack.push_async_callback(generations.close)
             await core.store.open()
             stack.push_async_callback(core.store.close)
             stack.callback(asyncio.create_task(_sweep(core.store)).cancel)
+            stack.callback(asyncio.create_task(core.traffic.watch()).cancel)
             if config.admin.listen:
                 beside = process.listening(admin, config.admin.listen)
                 app[process.ADMIN_URL] = await stack.enter_async_context(beside)
@@ -101,6 +109,10 @@ class _Core:
         bus.subscribe(Meter(flights, store, bus).on_event)
         if store.board:
             bus.subscribe(self.desk.on_event)
+        self.traffic = Traffic(self.metrics.registry)
+        self.recorder = recorder_from_environment(clock)
+        if self.recorder:
+            bus.subscribe(self.recorder.on_event)
 
     def generation(self, config: Config, generations: Generations) -> Generation:
         store, flights, desk, clock = self.store, self.flights, self.desk, self.clock
@@ -113,17 +125,21 @@ class _Core:
             infer = gated(infer, judge, config.limits.body)
         admission = Admission(config, access, flights, store, hooks, self.bus)
         infer = Lifecycle(config, admission, self.buffered, clock).around(infer)
+        if self.recorder:
+            infer = traced(infer, self.recorder, config)
         public = handlers.model_routes(infer, Catalogue(config, access, upstreams, clock))
 
         apis = (
             SessionsApi(config, store, flights, desk),
             ApprovalsApi(desk, store),
             UsageApi(config, store),
+            RoutesApi(config, self.health, self.traffic),
             ReloadApi(generations),
             self.overview,
         )
         admin = admin_routes(config, access, (it for api in apis for it in api.operations()))
         admin += handlers.metrics_routes(services, self.metrics, flights, desk, access)
+        admin += console_routes(config, access)
 
         async def start(stack: AsyncExitStack) -> None:
             await asyncio.to_thread(_load_prices, config)

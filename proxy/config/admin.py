@@ -41,7 +41,7 @@ class Admin(Section):
     tokens: Annotated[dict[Name, NamedToken], BlankIsEmpty] = Field(default_factory=dict)
     """Further tokens, by name."""
     listen: Listen | None = None
-    """A second HOST:PORT, to which /admin and /metrics move."""
+    """A second HOST:PORT, to which /admin, /console and /metrics move."""
 
     @property
     def all_tokens(self) -> dict[str, NamedToken]:

@@ -1,0 +1,145 @@
+// The signed-in console: it keeps the current view's data fresh, and redraws the page from it.
+//
+// A view is `{ title, section, every?, load(query, signal), draw(data, app) }`. `app` is a Console.
+
+import { all, token } from "./lib/api.js";
+import { notify } from "./lib/dialogs.js";
+import { patch } from "./lib/dom.js";
+import { follow } from "./lib/events.js";
+import { here } from "./lib/places.js";
+import { Watch } from "./lib/watch.js";
+import { EVENT_TYPES } from "./views/activity.js";
+import { approvals } from "./views/approvals.js";
+import { frame } from "./views/frame.js";
+import { overview } from "./views/overview.js";
+import { session } from "./views/session.js";
+import { sessions } from "./views/sessions.js";
+import { usage } from "./views/usage.js";
+
+const VIEWS = new Map(Object.entries({ overview, approvals, sessions, session, usage }));
+const ROLES = ["viewer", "approver", "admin"];
+const VIEW_EVERY_MS = 2000;
+const APPROVALS_EVERY_MS = 5000;
+const EVENTS_KEPT = 12;
+
+export class Console {
+  events = [];
+  #page;
+  #shown = null;
+  #held = null;
+  #streamLost = false;
+  #acting = false;
+
+  constructor(page, operator) {
+    this.#page = page;
+    this.operator = operator;
+  }
+
+  open() {
+    this.#held = this.#watch({
+      load: (signal) => all("approvals", {}, signal),
+      every: APPROVALS_EVERY_MS,
+      whileHidden: true, // The count in the tab's title is for those who look elsewhere.
+    });
+    this.#navigate();
+    addEventListener("hashchange", () => this.#navigate());
+    document.addEventListener("visibilitychange", () => this.#nudge());
+    setInterval(() => document.hidden || this.draw(), 1000);
+    follow(EVENT_TYPES, {
+      onOpen: () => this.#reconnected(),
+      onEvent: (event) => this.#heard(event),
+      onLost: (error) => {
+        this.#streamLost = true;
+        this.#changed({ error });
+      },
+    });
+  }
+
+  /** The calls that wait for a decision, or null until they are known. */
+  get pending() {
+    return this.#held.data;
+  }
+
+  get online() {
+    return !this.#streamLost && this.#shown.error?.status !== 0;
+  }
+
+  may(role) {
+    return ROLES.indexOf(this.operator.role) >= ROLES.indexOf(role);
+  }
+
+  /** Runs an operator's action, one at a time, and shows what it returns or why it failed. */
+  async act(action) {
+    if (this.#acting) return;
+    this.#acting = true;
+    try {
+      notify("good", await action());
+    } catch (error) {
+      notify("bad", error.message);
+    }
+    this.#acting = false;
+    this.#refresh();
+  }
+
+  signOut() {
+    token.forget();
+    location.reload();
+  }
+
+  draw() {
+    const { data, error } = this.#shown;
+    const content = data && error?.status !== 404 ? this.view.draw(data, this) : null;
+    const waiting = this.pending?.length ? `(${this.pending.length}) ` : "";
+    document.title = `${waiting}${this.view.title} · backstay`;
+    patch(this.#page, frame(this, content, error ?? this.#held.error));
+  }
+
+  #navigate() {
+    const { view: name, query } = here();
+    const [before, view] = [this.#shown, VIEWS.get(name) ?? overview];
+    const refined = view === this.view && query.id === this.query.id;
+    Object.assign(this, { view, query });
+    before?.stop();
+    this.#shown = this.#watch({
+      load: (signal) => view.load(query, signal),
+      every: view.every ?? VIEW_EVERY_MS,
+    });
+    // The old rows stay while a filter changes, so that the field being typed in stays too.
+    if (refined) this.#shown.data = before.data;
+    this.draw();
+    if (before && !refined) {
+      scrollTo(0, 0);
+      this.#page.querySelector("main").focus({ preventScroll: true });
+    }
+  }
+
+  #watch(options) {
+    return new Watch({ ...options, onChange: (watch) => this.#changed(watch) });
+  }
+
+  #changed({ error }) {
+    if (error?.status === 401) this.signOut();
+    else this.draw();
+  }
+
+  #reconnected() {
+    this.#streamLost = false;
+    this.#refresh();
+  }
+
+  #heard(event) {
+    this.events = [event, ...this.events].slice(0, EVENTS_KEPT);
+    this.#shown.nudge();
+    if (event.type.startsWith("approval.")) this.#held.nudge();
+  }
+
+  #nudge() {
+    this.#shown.nudge();
+    this.#held.nudge();
+  }
+
+  #refresh() {
+    this.#shown.refresh();
+    this.#held.refresh();
+  }
+}

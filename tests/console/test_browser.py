@@ -1,0 +1,197 @@
+"""The console in Chromium, against the real process."""
+
+import asyncio
+import re
+
+from playwright.async_api import expect
+from yarl import URL
+
+from proxy.simulator import Answer, Call, Reply, Status
+from tests.support.formats import CHAT
+from tests.support.process import running
+from tests.support.rig import TOKEN, config_for
+
+SHELL = {"presets": ["shell"]}
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+async def hold(proxy, provider, command, session):
+    """Returns the task that has the agent's answer once the call is decided."""
+    held = len(proxy.lines("approval.requested"))
+    provider.script(Reply(Answer("", calls=[Call("bash", {"command": command})])))
+    answer = asyncio.create_task(proxy.text(CHAT, session=session))
+    await proxy.logged("approval.requested", held + 1)
+    return answer
+
+
+async def test_an_operator_signs_in_and_watches_an_outage_unfold(launch, a, tab):
+    proxy = await launch(breaker={"failures": 4, "cooldown": "1h"})
+    await tab.page.goto(f"{proxy.url}/console/")
+    await tab.type_token("a-wrong-token")
+    await tab.shows("does not accept this token")
+    tab.excuse("401")
+    await tab.type_token(TOKEN)
+    await tab.shows("All targets are up", "Quiet so far")
+
+    await proxy.text(CHAT)
+    await expect(tab.group("Target a")).to_contain_text("Healthy")
+    a.script(Status(503), repeat=True)
+    for _ in range(4):
+        await proxy.text(CHAT, session="unlucky")
+    await tab.shows("a is down", "unlucky was pinned to b", "5 requests · 4 rescues")
+    await expect(tab.group("Target a")).to_contain_text(re.compile("Down.*Failed80%.*503"))
+    await expect(tab.group("Target b")).to_contain_text(re.compile(r"Rescues4First token\d"))
+
+    await tab.go("Pinned")
+    await expect(tab.main.locator("tbody tr")).to_have_text([re.compile("unlucky.*pinned to b")])
+    await tab.go("unlucky")
+    await tab.button("Unpin").click()
+    await expect(tab.group("Toward a pin")).to_contain_text("0 of 4 rescues")
+    assert (await proxy.session("unlucky"))["routes"].get("main", {}).get("pinned") is None
+
+    assert all(url.startswith(proxy.url) and TOKEN not in url for url in tab.urls)
+    await tab.button("Sign out").click()
+    await tab.shows("Admin token")
+    assert await tab.page.evaluate("sessionStorage.length") == 0
+
+
+async def test_an_approver_allows_one_call_and_denies_another(launch, a, tab):
+    proxy = await launch(approvals=SHELL)
+    await tab.sign_in(proxy)
+    allowed = await hold(proxy, a, "rm -rf build", "tidy")
+    denied = await hold(proxy, a, "git push --force", "hasty")
+    await expect(tab.page).to_have_title("(2) Overview · backstay")
+
+    await tab.go("Approvals")
+    approval = await proxy.held()
+    first, second = tab.approval("rm -rf build"), tab.approval("git push --force")
+    for words in (
+        "tidy",
+        approval["rules"][0],
+        approval["reasons"][0],
+        re.compile(r"\d:\d\d left"),
+    ):
+        await expect(first).to_contain_text(words)
+    await second.get_by_label("Reason").fill("Open a pull request.")
+    await first.get_by_role("button", name="Always allow").click()
+    assert "tool_calls" in await allowed
+    await expect(first).to_have_count(0)
+
+    # The reason was typed before the list changed, and the keyboard alone does the rest.
+    await expect(tab.button("Deny")).to_be_enabled()
+    await second.get_by_label("Reason").press("Tab")
+    await tab.page.keyboard.press("Enter")
+    answer = await denied
+    assert ("Open a pull request." in answer, "tool_calls" in answer) == (True, False)
+    await expect(tab.page).to_have_title("Approvals · backstay")
+
+    await tab.button("Revoke").click()
+    await tab.shows("Nothing is waiting", "No grants")
+    assert (await proxy.get("grants"))["data"] == []
+
+
+async def test_an_operator_finds_a_session_and_cancels_stops_and_resumes_it(launch, a, tab):
+    proxy = await launch()
+    await proxy.text(CHAT, session="bystander")
+    await tab.sign_in(proxy)
+    await tab.go("Sessions")
+    a.script(Reply(fault="hang", after=2), repeat=True)
+
+    async with proxy.post(CHAT, session="team/Runaway?") as response:
+        await tab.shows("bystander", "Runaway")
+        await tab.page.get_by_label("Search").press_sequentially("runaw")
+        await expect(tab.main.locator("tbody tr")).to_have_text([re.compile("Runaway.*running")])
+        await expect(tab.page.get_by_label("Search")).to_be_focused()
+        await tab.go("Runaway")
+        await tab.button("Cancel requests").click()
+        assert "session_cancelled" in await response.text()
+
+    async with proxy.post(CHAT, session="team/Runaway?") as response:
+        await tab.button("Stop").click()
+        await tab.button("Stop session").click()
+        assert "session_stopped" in await response.text()
+    await tab.shows("by cancel", "by stop", "This answer")
+
+    await tab.button("Resume").click()
+    await expect(tab.group("State")).to_contain_text("idle")
+
+
+async def test_a_viewer_cannot_act_and_an_approver_can_only_decide(launch, a, tab):
+    tokens = {role: {"token": f"{role}-token", "role": role} for role in ("viewer", "approver")}
+    proxy = await launch(approvals=SHELL, admin={"token": TOKEN, "tokens": tokens})
+    answer = await hold(proxy, a, "rm -rf build", "tidy")
+    for role, decisions in (("viewer", 0), ("approver", 4)):
+        await tab.sign_in(proxy, f"{role}-token")
+        await tab.go("Approvals")
+        await tab.shows("rm -rf build")
+        await expect(tab.main.get_by_role("button")).to_have_count(decisions)
+        await tab.go("tidy")
+        await tab.shows("See what waits")
+        await expect(tab.main.get_by_role("button")).to_have_count(0)
+        if role == "viewer":
+            await tab.button("Sign out").click()
+            await tab.shows("Admin token")
+
+    await tab.go("Approvals")
+    await tab.button("Allow once").click()
+    assert "tool_calls" in await answer
+    assert (await proxy.logged("approval.resolved"))[0]["decided_by"] == "approver"
+
+
+async def test_what_users_and_models_wrote_stays_text_and_fits_a_phone(launch, a, b, tab):
+    proxy, session = await launch(approvals=SHELL), MARKUP + "x" * 150
+    await tab.page.set_viewport_size({"width": 360, "height": 700})
+    await tab.sign_in(proxy)
+    a.script(Status(503, {"error": {"message": f"error {MARKUP}"}}))
+    b.script(Reply(Answer([f"partial {MARKUP}", "more"]), fault="close", after=1))
+    await proxy.text(CHAT, session=session)
+    answer = await hold(proxy, a, f"rm -rf '{MARKUP}' \u202egnp.\u200b\r\u3164", session)
+
+    for link, texts in (
+        ("Overview", [f"error {MARKUP}", session]),
+        ("Approvals", [f"rm -rf '{MARKUP}' \\u202egnp.\\u200b\\r\\u3164", session]),
+        ("Sessions", ["the newest first", session]),
+        (MARKUP, [f"partial {MARKUP}", f"error {MARKUP}", session]),
+    ):
+        await tab.go(link)
+        await tab.shows(*texts)
+        assert await tab.main.locator("img, b").count() == 0
+        assert "\u202e" not in await tab.main.text_content()
+        assert await tab.page.evaluate("document.documentElement.scrollWidth") == 360
+    answer.cancel()
+
+    refusal = "try { document.body.innerHTML = '<b></b>' } catch (error) { error.name }"
+    assert await tab.page.evaluate(refusal) == "TypeError"
+    tab.excuse("TrustedHTML")
+
+
+async def test_usage_stands_against_each_budget_and_a_client_can_be_stopped(launch, tab):
+    price = {"price": {"input": 100_000, "output": 0}}
+    clients = {"red": {"key": "red-key", "budget": {"usd": 4, "per": "month"}}}
+    proxy = await launch(clients=clients, target_a=price, target_b=price)
+    for _ in range(3):
+        await proxy.ask(CHAT, key="red-key")
+    await tab.sign_in(proxy)
+    await tab.go("Usage")
+    await tab.shows("$3.00 of $4.00 a month", "75% spent")
+    await expect(tab.main.locator("tbody tr")).to_have_text([re.compile(r"redmaina330.*\$3.00")])
+
+    await tab.button("Stop").click()
+    await tab.button("Stop client").click()
+    await expect(tab.button("Resume")).to_be_visible()
+    assert (await proxy.get("status"))["stopped_clients"] == ["red"]
+
+
+async def test_it_says_when_it_has_lost_the_proxy_and_finds_it_again(launch, a, b, tab, tmp_path):
+    proxy = await launch()
+    await tab.sign_in(proxy)
+    await proxy.process.kill()
+    await expect(tab.page.get_by_role("alert")).to_contain_text("Lost the proxy")
+
+    same_port = ["--listen", f"127.0.0.1:{URL(proxy.url).port}"]
+    async with running(config_for(a, b), tmp_path, arguments=same_port):
+        await expect(tab.page.get_by_role("alert")).to_be_empty()
+        await proxy.act("stop", "afterwards")
+        await tab.shows("afterwards was stopped")
+        await tab.page.close()
+    tab.excuse("net::ERR_")
