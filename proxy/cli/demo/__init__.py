@@ -10,7 +10,7 @@ from proxy.cli.output import fail
 
 def demo(
     stay: Annotated[
-        bool, typer.Option("--stay", help="Afterwards, keep running with traffic.")
+        bool, typer.Option("--stay", help="Afterwards, keep running with traffic for the console.")
     ] = False,
     listen: Annotated[
         str | None,

@@ -1,4 +1,4 @@
-"""The demo's cast: two simulated providers, the real proxy in front of them, and a client."""
+"""The demo's cast: simulated providers, the real proxy in front of them, and a client."""
 
 import json
 import secrets
@@ -10,6 +10,7 @@ import aiohttp
 import structlog
 
 from proxy.app import create_app
+from proxy.cli.demo import settings
 from proxy.config import locator, parse_config
 from proxy.server.process import listening
 from proxy.simulator import Simulator
@@ -32,25 +33,35 @@ class Stage:
     url: str
     primary: Simulator
     fallback: Simulator
+    local: Simulator
+    """It serves only if the demo stays."""
     client: aiohttp.ClientSession
     token: str
+    console_token: str
 
     async def admin(self, method: str, path: str, body: object = None) -> aiohttp.ClientResponse:
         url, headers = f"{self.url}/admin/{path}", {"authorization": f"Bearer {self.token}"}
         return await self.client.request(method, url, json=body, headers=headers)
 
-    async def send(self, session: str) -> aiohttp.ClientResponse:
+    async def send(
+        self,
+        session: str,
+        *,
+        client: str = "platform",
+        model: str = "demo",
+        prompt: str = "Who is answering?",
+    ) -> aiohttp.ClientResponse:
         body = {
-            "model": "demo",
-            "messages": [{"role": "user", "content": "Who is answering?"}],
+            "model": model,
+            "messages": [{"role": "user", "content": prompt}],
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        headers = {"x-backstay-session": session}
+        headers = {"x-backstay-session": session, "x-backstay-key": settings.key_of(client)}
         return await self.client.post(f"{self.url}/v1/chat/completions", json=body, headers=headers)
 
-    async def ask(self, session: str) -> Heard:
-        async with await self.send(session) as response:
+    async def ask(self, session: str, **request: str) -> Heard:
+        async with await self.send(session, **request) as response:
             lines = (await response.text()).splitlines()
         chunks = (json.loads(line[6:]) for line in lines if line.startswith("data: {"))
         deltas = [choice["delta"] for chunk in chunks for choice in chunk.get("choices", ())]
@@ -64,29 +75,18 @@ async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Stage]:
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
     # If it stays, it takes the user's own token, so that `backstay status` works.
     token = locator.generated_token() if stay else secrets.token_hex()
+    shown = secrets.token_hex(8)  # That one also opens their real proxy, so it is never printed.
     async with AsyncExitStack() as stack:
-        primary = await stack.enter_async_context(Simulator("primary").serving())
-        fallback = await stack.enter_async_context(Simulator("fallback").serving())
-        config = parse_config(
-            {
-                "listen": listen,
-                "providers": {each.name: {"base_url": each.url} for each in (primary, fallback)},
-                "routes": [
-                    {
-                        "model": "demo",
-                        "targets": [{"provider": "primary"}, {"provider": "fallback"}],
-                    }
-                ],
-                "retry": {"attempts": 1},  # A retry would hide a primary that fails only by turns.
-                "state": "memory",
-                "admin": {"token": token},
-                "approvals": {"presets": ["shell"]},
-                "allow_anonymous": True,  # There is no key here for a stranger to spend.
-            }
-        )
+        cast = primary, fallback, local = [*map(Simulator, ("primary", "fallback", "local"))]
+        urls = {
+            each.name: (await stack.enter_async_context(each.serving())).url
+            for each in (cast if stay else (primary, fallback))
+        }
+        chosen = settings.lasting(urls, token, shown) if stay else settings.brief(urls, token)
+        config = parse_config({"listen": listen, **chosen})
         url = await stack.enter_async_context(listening(create_app(config), config.listen))
-        timeout = aiohttp.ClientTimeout(total=30)
+        timeout = aiohttp.ClientTimeout(sock_read=30)  # A held call has heartbeats.
         client = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
         if stay:
             stack.enter_context(locator.advertised(url))
-        yield Stage(url, primary, fallback, client, token)
+        yield Stage(url, primary, fallback, local, client, token, shown)

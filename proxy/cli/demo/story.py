@@ -21,7 +21,7 @@ class DemoError(Exception):
 
 
 async def tell(stage: Stage) -> None:
-    say(f"backstay is at {stage.url}, in front of two simulated providers.")
+    say(f"backstay is at {stage.url}, in front of simulated providers.")
     await _flapping(stage)
     await _pinned(stage)
     await _cancel(stage)

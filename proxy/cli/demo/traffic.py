@@ -1,44 +1,69 @@
-"""Endless mixed traffic, so that a dashboard has something to show."""
+"""Endless mixed traffic, so that the console and the dashboard have something to show."""
 
 import asyncio
 import random
 from contextlib import suppress
-from itertools import count
+from dataclasses import dataclass
+from itertools import count, cycle
 
+from proxy.cli.demo import weather
 from proxy.cli.demo.stage import Stage
 from proxy.cli.output import say
-from proxy.simulator import Reply, Seen, Status, Step
 
-_AGENTS = 4
-_TURNS = 20
+_DANGEROUS = (
+    "git push --force origin main",
+    "rm -rf node_modules dist && npm ci",
+    'psql "$DATABASE_URL" -c "DROP TABLE orders_backup"',
+    "git reset --hard HEAD~3",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Worker:
+    job: str
+    client: str
+    model: str = "demo"
+    turns: int = 40
+    rest: float = 1
+    """The longest pause between two turns, in seconds."""
+
+
+_WORKERS = (
+    _Worker("fix-flaky-test", "platform"),
+    _Worker("upgrade-deps", "platform", turns=25),
+    _Worker("review-diff", "platform", turns=12),
+    _Worker("ticket", "support", "demo-chat", turns=6),
+    _Worker("summarise", "support", "demo-chat", turns=10, rest=2),
+    _Worker("triage-logs", "nightly", rest=3),
+)
 
 
 async def keep_busy(stage: Stage) -> None:
     say()
-    say(f"Sending traffic until you press Ctrl-C. Metrics: {stage.url}/metrics")
-    say("In another terminal, try `backstay status` and `backstay sessions list`.")
-    stage.primary.script(_flapping, repeat=True)
-    stage.fallback.script(lambda _: _healthy(slowest=0.8), repeat=True)
-    async with asyncio.TaskGroup() as agents:
-        for number in range(_AGENTS):
-            agents.create_task(_work(stage, f"agent-{number}"))
+    say(f"Open the console at {stage.url}/console", colour="cyan")
+    say(f"and sign in with the token {stage.console_token}", colour="cyan")
+    say(f"Or try `backstay status` and `backstay approvals list`. Metrics: {stage.url}/metrics")
+    say()
+    say("Sending traffic until you press Ctrl-C.")
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(weather.change(stage))
+        tasks.create_task(_take_risks(stage))
+        for worker in _WORKERS:
+            tasks.create_task(_work(stage, worker))
 
 
-def _flapping(_: Seen) -> Step:
-    faults: list[Step] = [Status(503), Status(429), Reply(fault="error")]
-    return random.choice(faults) if random.random() < 0.25 else _healthy(slowest=0.4)
-
-
-def _healthy(slowest: float) -> Step:
-    return Reply(delay=random.uniform(0.05, slowest), pace=0.05)
-
-
-async def _work(stage: Stage, name: str) -> None:
+async def _work(stage: Stage, worker: _Worker) -> None:
     for turn in count():
-        impatient = random.random() < 0.05
+        session = f"{worker.job}-{turn // worker.turns + 1}"
+        impatient = random.random() < 0.04
         with suppress(TimeoutError):
-            async with asyncio.timeout(0.1 if impatient else 10):
-                await stage.ask(f"{name}-{turn // _TURNS}")
-        stage.primary.requests.clear()
-        stage.fallback.requests.clear()
-        await asyncio.sleep(random.uniform(0.2, 1))
+            async with asyncio.timeout(0.4 if impatient else 10):
+                await stage.ask(session, client=worker.client, model=worker.model)
+        await asyncio.sleep(random.uniform(0.2, worker.rest))
+
+
+async def _take_risks(stage: Stage) -> None:
+    """Each command waits until someone decides, or its approval expires."""
+    for number, command in enumerate(cycle(_DANGEROUS), start=1):
+        await stage.ask(f"release-{number}", prompt=weather.RUN + command)
+        await asyncio.sleep(5)
