@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo test lint format bench drill agents lock
+.PHONY: help install demo test lint format bench drill agents dashboard lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
 install: $(INSTALLED) ## Set up .venv with the pinned versions
 
@@ -39,6 +39,9 @@ drill: install ## Measure what clients see when the primary is sick
 
 agents: install ## Run real coding agents and llama.cpp through the proxy
 	tests/agents/run $(ARGS)
+
+dashboard: install ## Generate the Grafana dashboard's JSON
+	$(BIN)/python -m grafana.generate
 
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 

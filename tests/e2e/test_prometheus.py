@@ -17,7 +17,7 @@ from ruamel.yaml import YAML
 from proxy.config import parse_config
 from proxy.simulator import Answer, Call, Reply, Simulator, Status
 from tests.support.process import running
-from tests.support.programs import require
+from tests.support.programs import promtool, require
 
 ROOT = Path(__file__).parents[2]
 SCRAPE_CONFIG = ROOT / "config/prometheus.yml"
@@ -25,7 +25,8 @@ DASHBOARD = json.loads((ROOT / "grafana/dashboards/backstay.json").read_text(enc
 ROUTE = "assistant"
 POLL_SECONDS = 0.2
 HOOK_SECRET = "whsec_" + "A" * 32
-VARIABLES = {"$route": ROUTE, "$__rate_interval": "1m", "$__range": "1m"}
+CLIENT = "team"
+VARIABLES = {"$route": ROUTE, "$client": CLIENT, "$__rate_interval": "1m", "$__range": "1m"}
 
 
 class Traffic:
@@ -61,7 +62,7 @@ class Traffic:
         return await self._http.post(
             f"{self.proxy.url}/v1/chat/completions",
             json={**body, "stream_options": {"include_usage": True}},
-            headers={"x-backstay-session": session},
+            headers={"x-backstay-session": session, "x-backstay-key": "team-key"},
             raise_for_status=True,
         )
 
@@ -82,7 +83,8 @@ class Prometheus:
             query = query.replace(name, value)
         found = await self.get("query", {"query": query})
         values = [float(series["value"][1]) for series in found["result"]]
-        return any(values) and all(map(math.isfinite, values))
+        meant = bool(values) if "1 - min" in query else any(values)  # No target is down here.
+        return meant and all(map(math.isfinite, values))
 
 
 @pytest.fixture
@@ -94,10 +96,12 @@ async def http():
 @pytest.fixture
 async def traffic(tmp_path, http):
     async with Simulator("primary").serving() as primary, Simulator("spare").serving() as spare:
-        targets = [{"provider": "primary"}, {"provider": "spare"}]
+        price = {"input": 1, "output": 1}
+        targets = [{"provider": name, "price": price} for name in ("primary", "spare")]
         config = {
             "providers": {each.name: {"base_url": each.url} for each in (primary, spare)},
             "routes": [{"name": ROUTE, "model": "*", "targets": targets}],
+            "clients": {CLIENT: {"key": "team-key", "budget": {"usd": 10, "per": "month"}}},
             "retry": {"attempts": 1},
             "approvals": {"rules": [{"name": "refunds", "tool": "refund"}]},
             # The simulator has no such path, so each event is dropped.
@@ -110,6 +114,7 @@ async def traffic(tmp_path, http):
 @asynccontextmanager
 async def scraping(proxy, folder, http):
     config = read_yaml(SCRAPE_CONFIG)
+    config["rule_files"] = [str(SCRAPE_CONFIG.with_name(each)) for each in config["rule_files"]]
     config["global"]["scrape_interval"] = "200ms"
     config["scrape_configs"][0]["static_configs"][0]["targets"] = [proxy.removeprefix("http://")]
     (folder / "prometheus.yml").write_text(json.dumps(config))
@@ -139,11 +144,6 @@ def read_yaml(path):
     return YAML(typ="safe").load(path)
 
 
-def promtool(*arguments, stdin=b""):
-    done = subprocess.run([require("promtool"), *arguments], input=stdin, capture_output=True)
-    assert done.returncode == 0, (done.stdout + done.stderr).decode()
-
-
 def panel_queries(panels):
     for panel in panels:
         yield from (target["expr"] for target in panel.get("targets", ()))
@@ -166,9 +166,13 @@ async def test_every_query_of_the_dashboard_has_data(traffic, tmp_path, http):
                     await asyncio.sleep(POLL_SECONDS)
         assert not empty
 
-        (variable,) = (each for each in DASHBOARD["templating"]["list"] if each["type"] == "query")
-        metric, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
-        assert await prometheus.get(f"label/{label}/values", {"match[]": metric}) == [ROUTE]
+        _source, *variables = DASHBOARD["templating"]["list"]
+        for variable, value in zip(variables, (ROUTE, CLIENT), strict=True):
+            metric, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
+            assert await prometheus.get(f"label/{label}/values", {"match[]": metric}) == [value]
+
+        watched = re.findall(r"backstay_\w+", SCRAPE_CONFIG.with_name("alerts.yml").read_text())
+        assert {*watched} <= {*await prometheus.get("label/__name__/values", {})}
 
 
 async def test_promtool_accepts_the_metrics(traffic, http):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -14,3 +15,9 @@ def require(name):
     if os.environ.get("CI"):
         pytest.fail(f"{reason}, and CI may skip nothing", pytrace=False)
     pytest.skip(reason)
+
+
+def promtool(*arguments, stdin=b""):
+    done = subprocess.run([require("promtool"), *arguments], input=stdin, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+    return done.stdout.decode()

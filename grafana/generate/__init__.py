@@ -1,0 +1,1 @@
+"""The source of `grafana/dashboards/backstay.json`. `make dashboard` writes that file."""

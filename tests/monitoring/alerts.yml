@@ -1,0 +1,116 @@
+# For `promtool test rules`. Each case has two replicas, x and y.
+
+rule_files: [../../config/alerts.yml]
+
+tests:
+  - name: all is quiet through the ordinary troubles of a healthy fleet
+    interval: 1m
+    input_series:
+      # Each replica still has one target.
+      - {series: 'backstay_target_up{instance="x", route="r", target="a"}', values: 0x30}
+      - {series: 'backstay_target_up{instance="x", route="r", target="b"}', values: 1x30}
+      - {series: 'backstay_target_up{instance="y", route="r", target="a"}', values: 1x30}
+      - {series: 'backstay_target_up{instance="y", route="r", target="b"}', values: 0x30}
+      - {series: 'backstay_requests_total{instance="x", route="r", outcome="ok"}', values: 0+100x30}
+      - {series: 'backstay_requests_total{instance="y", route="r", outcome="failed"}', values: 0+2x30}
+      - {series: 'backstay_requests_total{instance="y", route="r", outcome="cancelled"}', values: 0+50x30}
+      - {series: 'backstay_rescues_total{instance="y", route="r"}', values: 0+10x30}
+      - {series: 'backstay_pins_total{instance="y", route="r"}', values: 0+0.5x30}
+      # Too few requests to judge by.
+      - {series: 'backstay_requests_total{instance="x", route="rare", outcome="failed"}', values: 0+0.5x30}
+      - {series: 'backstay_rescues_total{instance="x", route="rare"}', values: 0+0.5x30}
+      - {series: 'backstay_time_to_first_token_seconds_bucket{instance="x", route="r", target="a", le="2"}', values: 0+99x30}
+      - {series: 'backstay_time_to_first_token_seconds_bucket{instance="x", route="r", target="a", le="60"}', values: 0+100x30}
+      - {series: 'backstay_time_to_first_token_seconds_bucket{instance="x", route="r", target="a", le="+Inf"}', values: 0+100x30}
+      - {series: 'backstay_time_to_first_token_seconds_count{instance="x", route="r", target="a"}', values: 0+100x30}
+      # There is always a queue, but someone is working through it.
+      - {series: 'backstay_approvals_pending{instance="x"}', values: 2x30}
+      - {series: 'backstay_approvals_total{instance="y", decision="once"}', values: 0+1x30}
+      - {series: 'backstay_budget_usd{instance="x", client="c"}', values: 100x30}
+      - {series: 'backstay_budget_spent_usd{instance="x", client="c"}', values: 60x30}
+      - {series: 'backstay_budget_spent_usd{instance="y", client="c"}', values: 60x30}
+      - {series: 'backstay_store_up{instance="x"}', values: 1x30}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+
+  - name: every alert fires in a bad half hour
+    interval: 1m
+    input_series:
+      - {series: 'backstay_target_up{instance="x", route="r", target="a"}', values: 0x30}
+      - {series: 'backstay_target_up{instance="x", route="r", target="b"}', values: 0x30}
+      - {series: 'backstay_target_up{instance="y", route="r", target="b"}', values: 1x30}
+      - {series: 'backstay_requests_total{instance="x", route="r", outcome="failed"}', values: 0+5x30}
+      - {series: 'backstay_requests_total{instance="x", route="r", outcome="interrupted"}', values: 0+5x30}
+      - {series: 'backstay_requests_total{instance="y", route="r", outcome="ok"}', values: 0+90x30}
+      - {series: 'backstay_rescues_total{instance="x", route="r"}', values: 0+15x30}
+      - {series: 'backstay_rescues_total{instance="y", route="r"}', values: 0+15x30}
+      - {series: 'backstay_pins_total{instance="x", route="r"}', values: 0+0.75x30}
+      - {series: 'backstay_pins_total{instance="y", route="r"}', values: 0+0.75x30}
+      - {series: 'backstay_time_to_first_token_seconds_bucket{instance="y", route="r", target="b", le="30"}', values: 0+60x30}
+      - {series: 'backstay_time_to_first_token_seconds_bucket{instance="y", route="r", target="b", le="60"}', values: 0+90x30}
+      - {series: 'backstay_time_to_first_token_seconds_bucket{instance="y", route="r", target="b", le="+Inf"}', values: 0+90x30}
+      - {series: 'backstay_time_to_first_token_seconds_count{instance="y", route="r", target="b"}', values: 0+90x30}
+      - {series: 'backstay_approvals_pending{instance="x"}', values: 1x30}
+      - {series: 'backstay_approvals_total{instance="x", decision="timeout"}', values: 0+1x30}
+      - {series: 'backstay_budget_usd{instance="x", client="c"}', values: 100x30}
+      - {series: 'backstay_budget_spent_usd{instance="x", client="c"}', values: 95x30}
+      - {series: 'backstay_budget_spent_usd{instance="y", client="c"}', values: 95x30}
+      - {series: 'backstay_store_up{instance="x"}', values: 0x30}
+      - {series: 'backstay_store_up{instance="y"}', values: 1x30}
+    alert_rule_test:
+      - alertname: BackstayRouteDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, route: r}
+            exp_annotations:
+              summary: Route r has no healthy target.
+              runbook_url: docs/runbook.md#backstayroutedown
+      - alertname: BackstayHighFailureRate
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, route: r}
+            exp_annotations:
+              summary: 10% of requests on r fail.
+              runbook_url: docs/runbook.md#backstayhighfailurerate
+      - alertname: BackstayHighRescueRate
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, route: r}
+            exp_annotations:
+              summary: 30% of requests on r need a rescue.
+              runbook_url: docs/runbook.md#backstayhighrescuerate
+      - alertname: BackstayPinWave
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, route: r}
+            exp_annotations:
+              summary: 15 sessions on r were pinned in 10 minutes.
+              runbook_url: docs/runbook.md#backstaypinwave
+      - alertname: BackstaySlowFirstToken
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, route: r, target: b}
+            exp_annotations:
+              summary: First tokens from b on r are slow.
+              runbook_url: docs/runbook.md#backstayslowfirsttoken
+      - alertname: BackstayApprovalsWaiting
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Tool calls have waited two minutes for approval, and nobody is deciding.
+              runbook_url: docs/runbook.md#backstayapprovalswaiting
+      - alertname: BackstayBudgetNearlySpent
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, client: c}
+            exp_annotations:
+              summary: c has spent 95% of its budget.
+              runbook_url: docs/runbook.md#backstaybudgetnearlyspent
+      - alertname: BackstayStoreDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: x}
+            exp_annotations:
+              summary: x cannot write its state.
+              runbook_url: docs/runbook.md#backstaystoredown
