@@ -39,7 +39,7 @@ async def test_an_operator_signs_in_and_watches_an_outage_unfold(launch, a, tab)
     for _ in range(4):
         await proxy.text(CHAT, session="unlucky")
     await tab.shows("a is down", "unlucky was pinned to b", "5 requests · 4 rescues")
-    await expect(tab.group("Target a")).to_contain_text(re.compile("Down.*Failed80%.*503"))
+    await expect(tab.group("Target a")).to_contain_text(re.compile("Down.*Failed80%.*overloaded"))
     await expect(tab.group("Target b")).to_contain_text(re.compile(r"Rescues4First token\d"))
 
     await tab.go("Pinned")

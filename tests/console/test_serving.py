@@ -2,7 +2,7 @@
 
 import pytest
 
-from proxy.simulator import Reply, Status
+from proxy.simulator import Answer, Call, Reply, Status
 from tests.support.formats import CHAT
 from tests.support.rig import read_until
 
@@ -76,3 +76,15 @@ async def test_a_reader_gets_only_the_types_of_event_that_it_names(start):
         await proxy.act("stop")
         assert "request." not in await read_until(events, "session.stopped")
     assert (await proxy.admin("GET", "events?types=sesion.*")).status == 400
+
+
+async def test_a_reader_that_stalls_is_queued_only_so_much_and_is_then_cut_off(start, a):
+    proxy = await start(approvals={"rules": [{"name": "no", "tool": "*", "action": "deny"}]})
+    a.script(Reply(Answer(calls=[Call("write", {"text": "x" * 900_000})])), repeat=True)
+    async with proxy.admin("GET", "events") as stalled:
+        for _ in range(40):
+            await proxy.text(CHAT, stream=False)
+            if dropped := await proxy.metric("hook_events_dropped_total", hook="admin"):
+                break
+        assert dropped
+        assert (await stalled.read()).endswith(b"\n\n")

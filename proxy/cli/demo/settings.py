@@ -10,7 +10,7 @@ _FREE = {"input": 0, "output": 0}
 BUDGETS = {
     "platform": {"usd": 5000, "per": "day"},
     "support": {"usd": 50, "per": "day"},
-    "nightly": {"usd": 2, "per": "day"},
+    "nightly": {"usd": 5, "per": "day"},
 }
 """By client. The last is soon spent."""
 
@@ -36,7 +36,7 @@ def lasting(urls: Mapping[str, str], token: str, console_token: str) -> dict[str
         {"provider": "local", "model": "open-weights", "price": _FREE},
     ]
     chat = [
-        {"provider": "fallback", "model": "small", "price": _CHEAP},
+        {"provider": "primary", "model": "small", "price": _CHEAP},
         {"provider": "local", "model": "open-weights", "price": _FREE},
     ]
     return brief(urls, token) | {

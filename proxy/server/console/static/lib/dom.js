@@ -70,6 +70,8 @@ function update(node, child) {
 }
 
 function set(element, name, value) {
+  // What is being typed is newer than anything that a view knows.
+  if (name === "value" && element.matches("input:focus")) return;
   if (name.startsWith("on") || name === "value") element[name] = value ?? null;
   else if (name.startsWith("--")) element.style.setProperty(name, value ?? null);
   else if (value == null || value === false) element.removeAttribute(name);

@@ -55,7 +55,7 @@ function queue(app) {
 
 /** When a card leaves, the next slides under the pointer. A click meant for one must miss it. */
 function holdStillIfMoved(shown, app) {
-  if (shownIds.some((id, index) => shown[index] && shown[index].id !== id)) {
+  if (shownIds.some((id, index) => shown[index]?.id !== id)) {
     settledAt = performance.now() + SETTLE_MS;
     setTimeout(() => app.draw(), SETTLE_MS + 1);
   }
@@ -94,7 +94,7 @@ function decisions(id, app) {
     };
     return h(`button${look}`, { onclick, title: hint, "aria-disabled": unsettled }, label);
   };
-  const reason = { placeholder: "Reason for a denial (the model reads it)", maxlength: 2000 };
+  const reason = { placeholder: "Tell the model why not", maxlength: 2000 };
   const buttons = DECISIONS.map(button);
   const input = h("input", { "aria-label": "Reason", ...reason });
   return h("div.actions", buttons.slice(0, -1), input, buttons.at(-1));

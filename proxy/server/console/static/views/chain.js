@@ -2,11 +2,12 @@
 
 import { now } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago, count, duration, percent, plural, until } from "../lib/format.js";
+import { ago, count, duration, percent, plural, sum, until } from "../lib/format.js";
 import { badge, facts, muted } from "./parts.js";
 
 const RECENT_SECONDS = 300;
-const FAILING_SHARE = 0.2;
+const FAILING_SHARE = 0.1;
+const TONES = { Down: "bad", Failing: "warn", Healthy: "good" };
 const CHART = { step: 10, bar: 7, height: 40 };
 
 export const linksOf = (route) => route.steps.flat();
@@ -38,7 +39,8 @@ export function chain(route, pinned = 0) {
 }
 
 function target({ target, traffic }, peak) {
-  const [tone, health] = healthOf(target, traffic);
+  const health = healthOf({ target, traffic });
+  const tone = TONES[health] ?? "plain";
   return h(
     `div.target.${tone}`,
     { key: target.name, role: "group", "aria-label": `Target ${target.name}` },
@@ -58,12 +60,12 @@ function target({ target, traffic }, peak) {
   );
 }
 
-function healthOf(target, { history }) {
-  if (!target.up) return ["bad", "Down"];
-  const lately = history.slice(-3);
-  const failing = lately.some(({ ok, failed }) => failed > FAILING_SHARE * (ok + failed));
-  if (failing) return ["warn", "Failing"];
-  return target.attempts ? ["good", "Healthy"] : ["plain", "Not tried yet"];
+export function healthOf({ target, traffic }) {
+  if (!target.up) return "Down";
+  const lately = traffic.history.slice(-3);
+  const [ok, failed] = [sum(lately, (it) => it.ok), sum(lately, (it) => it.failed)];
+  if (failed > FAILING_SHARE * (ok + failed)) return "Failing";
+  return target.attempts ? "Healthy" : "Not tried yet";
 }
 
 function lastError({ up, down_until, last_error, last_failure_at }) {

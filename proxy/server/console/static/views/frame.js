@@ -52,8 +52,8 @@ function account(app) {
 }
 
 function trouble(app, error) {
-  if (!app.online) return h("p", "Lost the proxy. Reconnecting… What you see may be out of date.");
-  return error && h("p", `${error.message} What you see may be out of date.`);
+  const problem = app.online ? error?.message : "Lost the proxy. Reconnecting…";
+  return problem && h("p", `${problem} What you see may be out of date.`);
 }
 
 function placeholder(error) {

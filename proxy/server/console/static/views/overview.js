@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { count, percent, sum } from "../lib/format.js";
 import { address } from "../lib/places.js";
 import { activity } from "./activity.js";
-import { chain, linksOf } from "./chain.js";
+import { chain, healthOf, linksOf } from "./chain.js";
 import { heading, section } from "./parts.js";
 
 export const overview = {
@@ -28,12 +28,15 @@ export const overview = {
 
 function verdict(status, routes) {
   const dead = routes.filter((route) => linksOf(route).every(({ target }) => !target.up));
-  const down = routes.flatMap(linksOf).filter(({ target }) => !target.up);
-  const sick = [...new Set(down.map(({ target }) => target.provider))];
   const say = (tone, text) => h(`span.verdict.${tone}`, text);
 
   if (dead.length) return say("bad", `No healthy target for ${list(dead.map((it) => it.name))}`);
-  if (sick.length) return say("warn", `${list(sick)} ${sick.length > 1 ? "are" : "is"} down`);
+  for (const trouble of ["Down", "Failing"]) {
+    const links = routes.flatMap(linksOf).filter((link) => healthOf(link) === trouble);
+    const sick = [...new Set(links.map(({ target }) => target.provider))];
+    const verb = sick.length > 1 ? "are" : "is";
+    if (sick.length) return say("warn", `${list(sick)} ${verb} ${trouble.toLowerCase()}`);
+  }
   return status.ready ? say("good", "All targets are up") : say("warn", "The proxy is not ready");
 }
 

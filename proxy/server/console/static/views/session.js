@@ -54,10 +54,9 @@ function stateDetail({ id, state, stop, seen_at }) {
 }
 
 function standings(routes, threshold) {
-  const standing = ({ rescues, pinned }) =>
-    pinned
-      ? [badge("info", `pinned to ${pinned.target}`), pinned.until && ` ends ${until(pinned.until)}`]
-      : pips(rescues, threshold);
+  const pin = (it) => [badge("info", `pinned to ${it.target}`), it.until && ending(it.until)];
+  const ending = (time) => ` ends ${until(time)}`;
+  const standing = ({ rescues, pinned }) => (pinned ? pin(pinned) : pips(rescues, threshold));
   const entries = Object.entries(routes).map(([route, it]) => [route, standing(it)]);
   return entries.length ? facts(Object.fromEntries(entries)) : pips(0, threshold);
 }
@@ -67,9 +66,9 @@ function actions({ id, stop, routes }, app) {
     app.act(async () => done(await post(path`sessions/${id}/${action}`)));
   const ended = ({ cancelled, effects }) =>
     `${plural(cancelled, "request")} ended. ${EFFECTS[effects][1]}`;
-  const resumed = ({ state }) => (state === "stopped" ? "A stop above it still holds." : "Resumed.");
+  const resumed = ({ state }) => (state === "stopped" ? "A stop above still holds." : "Resumed.");
   const askToStop = async () => {
-    const detail = "Its requests and its children’s end now, and are refused until you resume it.";
+    const detail = "It and its children are cut off now, and refused until you resume it.";
     if (await confirmed({ title: "Stop this session?", detail, verb: "Stop session" })) {
       run("stop", (acted) => `Stopped. ${ended(acted)}`);
     }

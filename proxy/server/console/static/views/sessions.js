@@ -40,12 +40,7 @@ export const sessions = {
     heading("Sessions", "Conversations and agent runs, the newest first."),
     filters(query, clients),
     page.data.length ? table(columns(threshold), page.data, ({ id }) => id) : nothing(query),
-    h(
-      "nav.pages",
-      { "aria-label": "Pages" },
-      query.cursor && h("a", { href: address("sessions", { ...query, cursor: "" }) }, "← Newest"),
-      page.next && h("a", { href: address("sessions", { ...query, cursor: page.next }) }, "Older →"),
-    ),
+    pages(query, page.next),
   ],
 };
 
@@ -81,6 +76,12 @@ function routing(routes, threshold) {
   if (pins.length) return pins.map(({ pinned }) => badge("info", `pinned to ${pinned.target}`));
   const rescues = Math.max(0, ...standings.map(({ rescues }) => rescues));
   return rescues ? pips(rescues, threshold) : muted(NOTHING);
+}
+
+function pages(query, next) {
+  const link = (cursor, text) => h("a", { href: address("sessions", { ...query, cursor }) }, text);
+  const links = [query.cursor && link("", "← Newest"), next && link(next, "Older →")];
+  return h("nav.pages", { "aria-label": "Pages" }, links);
 }
 
 function nothing(query) {

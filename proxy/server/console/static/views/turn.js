@@ -30,8 +30,7 @@ export function turn(it) {
       ),
       it.attempts.map((each) => attempt(each, it)),
       it.tool_calls.length > 0 && h("ul.calls", it.tool_calls.map(call)),
-      it.partial_text != null &&
-        h("figure", h("figcaption.muted", "What the client had received"), h("pre", it.partial_text)),
+      it.partial_text != null && partial(it.partial_text),
     ),
   );
 }
@@ -58,6 +57,9 @@ function attempt({ target, result, started_at, duration: took, error }, turn) {
     error && h("p", error),
   );
 }
+
+const partial = (text) =>
+  h("figure", h("figcaption.muted", "What the client had received"), h("pre", text));
 
 function call({ name, status }) {
   const [tone, meaning] = CALLS[status];
