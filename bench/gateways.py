@@ -54,6 +54,7 @@ def _redis(port: int, _provider: str, folder: Path) -> list[str]:
 
 RELAY = Gateway("bare relay", _relay)
 BACKSTAY = Gateway("backstay", _backstay, lag=0.27)  # It writes its state every 250 ms.
+OPERATED = Gateway("backstay", partial(_backstay, state="state.db", admin={"token": ADMIN_TOKEN}))
 GATED = Gateway(
     "approvals on",
     partial(_backstay, approvals={"presets": ["shell"]}, admin={"token": ADMIN_TOKEN}),
