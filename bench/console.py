@@ -19,11 +19,12 @@ from proxy.telemetry.events import Bus
 
 _SESSIONS = 100_000
 _REQUESTS, _PER_SECOND = 1000, 100
-_FLOOD = 8000
+_FLOOD = 6400
 _VIEWS = {
     "overview": ("overview", "Routes"),
     "sessions": ("sessions", "Last seen"),
-    "a search of them all": ("sessions?search=nothing", "No session matches"),
+    "a search by id": ("sessions?search=SESSION-12345", "session-12345"),
+    "a filter by state": ("sessions?state=stopped", "No session matches"),
 }
 
 
@@ -36,7 +37,7 @@ async def main() -> None:
             return OPERATED.command(port, provider, home)
 
         async with set_up(replace(OPERATED, command=command)) as rig:
-            await _steady(rig, "no console")
+            await _steady(rig, "warming up")
             await _browse(rig)
             await _steady(rig, "no console")
             await _stall(rig)

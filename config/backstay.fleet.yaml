@@ -23,7 +23,7 @@ clients:
     budget: {usd: 200, per: month}
 
 admin:
-  listen: 0.0.0.0:8788                  # keeps /admin and /metrics off the clients' port
+  listen: 0.0.0.0:8788                  # keeps /admin, /console and /metrics off the clients' port
   tokens:
     ops: {token: "${BACKSTAY_ADMIN_TOKEN}", role: admin}
 

@@ -133,8 +133,10 @@ class Store(Protocol):
 
     async def summary(self, session: str) -> SessionSummary | None: ...
 
-    def summaries(self, client: str | None, before: float) -> AsyncIterator[SessionSummary]:
-        """The sessions created before a time, the newest first."""
+    def summaries(
+        self, client: str | None, before: float, search: str = ""
+    ) -> AsyncIterator[SessionSummary]:
+        """Those created before a time whose lower-case id has `search`, the newest first."""
 
     async def turns(self, session: str, last: int) -> list[Turn]: ...
 

@@ -236,9 +236,11 @@ class LocalStore:
             record.turns,
         )
 
-    async def summaries(self, client: str | None, before: float) -> AsyncIterator[SessionSummary]:
+    async def summaries(
+        self, client: str | None, before: float, search: str = ""
+    ) -> AsyncIterator[SessionSummary]:
         for step, session in enumerate(list(reversed(self._records)), start=1):
-            record = self._records.get(session)
+            record = self._records.get(session) if search in session.lower() else None
             wanted = record and record.created_at < before and client in (None, record.client)
             if wanted and (summary := await self.summary(session)):
                 yield summary

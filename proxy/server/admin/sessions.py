@@ -32,9 +32,7 @@ class Filter(Paging):
         Meta(description="`rescued` takes those with a rescue in the window, and the pinned."),
     ] = ""
 
-    def takes(self, summary: SessionSummary) -> bool:
-        if self.search.casefold() not in summary.id.casefold():
-            return False
+    def takes_routing_of(self, summary: SessionSummary) -> bool:
         return not self.routing or any(
             each.pin or (each.rescues and self.routing == "rescued")
             for each in summary.routes.values()
@@ -99,8 +97,9 @@ class SessionsApi:
         wanted, flights = call.given, self._flights_by_session()
         before = math.inf if wanted.position is None else wanted.position
         views: list[SessionView] = []
-        async for summary in self.store.summaries(wanted.client or None, before):
-            if not wanted.takes(summary):
+        found = self.store.summaries(wanted.client or None, before, wanted.search.lower())
+        async for summary in found:
+            if not wanted.takes_routing_of(summary):
                 continue
             if wanted.state in ("", await self._state(summary, flights.get(summary.id, []))):
                 if len(views) == wanted.limit:

@@ -221,12 +221,14 @@ class RedisStore:
     async def summary(self, session: str) -> SessionSummary | None:
         return self._summary(*await self._link.ask("summary", session=session))
 
-    async def summaries(self, client: str | None, before: float) -> AsyncIterator[SessionSummary]:
+    async def summaries(
+        self, client: str | None, before: float, search: str = ""
+    ) -> AsyncIterator[SessionSummary]:
         cursor = repr(before)
         while cursor:
             cursor, found = await self._link.ask("summaries", client=client, before=cursor)
-            for each in found:
-                if summary := self._summary(*each):
+            for session, *rest in found:
+                if search in session.lower() and (summary := self._summary(session, *rest)):
                     yield summary
 
     async def turns(self, session: str, last: int) -> list[Turn]:
