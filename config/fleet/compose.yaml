@@ -53,6 +53,7 @@ services:
     ports: ["127.0.0.1:9090:9090", "127.0.0.1:3000:3000"]
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ../alerts.yml:/etc/alerts.yml:ro
       - prometheus:/prometheus
 
   grafana:

@@ -1,6 +1,9 @@
 global:
   scrape_interval: 5s  # keep timeInterval in grafana/provisioning/datasources the same
 
+rule_files:
+  - ../alerts.yml
+
 scrape_configs:
   - job_name: backstay
     static_configs:

@@ -10,6 +10,7 @@ from proxy.simulator import Answer, Call, Reply, Status
 from tests.support.formats import CHAT
 from tests.support.process import running
 from tests.support.rig import TOKEN, config_for
+from tests.support.servers import RedisServer
 
 SHELL = {"presets": ["shell"]}
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -195,3 +196,21 @@ async def test_it_says_when_it_has_lost_the_proxy_and_finds_it_again(launch, a, 
         await tab.shows("afterwards was stopped")
         await tab.page.close()
     tab.excuse("net::ERR_")
+
+
+async def test_it_decides_for_another_replica_and_outlasts_the_store(launch, a, tab, tmp_path):
+    async with RedisServer(tmp_path) as redis:
+        here, there = [await launch(state=redis.url, approvals=SHELL) for _ in range(2)]
+        await tab.sign_in(here)
+        answer = await hold(there, a, "rm -rf build", "far-away")
+        await tab.go("Sessions")
+        await tab.page.get_by_label("Search").fill("FAR")
+        await expect(tab.main.locator("tbody tr")).to_have_text([re.compile("far-away.*waiting")])
+        await tab.go("Approvals")
+        await tab.button("Allow once").click()
+        assert "tool_calls" in await answer
+
+    await tab.go("Overview")
+    await tab.shows("The store is down", "Fallback 1")
+    await tab.page.close()
+    tab.excuse("503")

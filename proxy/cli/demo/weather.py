@@ -13,9 +13,8 @@ RUN = "Run: "
 """A prompt that starts with this is answered with a call that runs the rest."""
 
 _FAULTS: tuple[Step, ...] = (
-    Status(503),
-    Status(429),
-    Reply(fault="error", delay=0.2),
+    *(Status(503), Status(429), Reply(fault="error", delay=0.2)) * 6,
+    # Rare, since the client sees this one.
     Reply(fault="reset", after=3, delay=0.2, pace=0.05),
 )
 

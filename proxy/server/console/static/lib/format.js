@@ -15,7 +15,8 @@ const UNITS = [
 
 export const NOTHING = "–";
 
-export const count = (number) => (number < 100_000 ? WHOLE : COMPACT).format(number);
+export const count = (number) =>
+  number == null ? NOTHING : (number < 100_000 ? WHOLE : COMPACT).format(number);
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const dollars = (usd) => (usd > 0 && usd < 0.005 ? "<$0.01" : DOLLARS.format(usd));
 export const clock = (seconds) => CLOCK.format(seconds * 1000);

@@ -12,7 +12,7 @@ const CHART = { step: 10, bar: 7, height: 40 };
 
 export const linksOf = (route) => route.steps.flat();
 
-export function chain(route, pinned = 0) {
+export function chain(route, pinned) {
   const { requests, rescues, failed } = route.traffic;
   const totals = [plural(requests, "request"), plural(rescues, "rescue")];
   totals.push(`${count(failed)} failed`, `${count(pinned)} pinned`);
@@ -41,11 +41,12 @@ export function chain(route, pinned = 0) {
 function target({ target, traffic }, peak) {
   const health = healthOf({ target, traffic });
   const tone = TONES[health] ?? "plain";
+  const via = target.provider !== target.name && ` at ${target.provider}`;
   return h(
     `div.target.${tone}`,
     { key: target.name, role: "group", "aria-label": `Target ${target.name}` },
     h("header", h("strong", target.name), badge(tone, health)),
-    h("p.muted", target.model ?? "the model asked for", ` · ${count(target.in_flight)} in flight`),
+    h("p.muted", target.model ?? "the model asked for", via),
     chart(traffic.history, peak),
     facts({
       Answered: count(traffic.ok),

@@ -13,24 +13,33 @@ export const overview = {
   section: "overview",
 
   async load(_query, signal) {
-    const loads = [get("status", {}, signal), all("routes", {}, signal)];
+    const loads = [get("status", {}, signal).catch(unlessStoreDown), all("routes", {}, signal)];
     const [status, routes] = await Promise.all(loads);
     return { status, routes };
   },
 
   draw: ({ status, routes }, app) => [
     heading(verdict(status, routes), "Traffic through this process in the last five minutes."),
-    tiles(status, routes, app.pending?.length ?? status.approvals_pending),
-    section("Routes", routes.map((route) => chain(route, status.pinned_sessions[route.name]))),
+    tiles(status, routes, status && (app.pending?.length ?? status.approvals_pending)),
+    section("Routes", routes.map((route) => chain(route, pinnedOn(route, status)))),
     section("Activity", activity(app.events)),
   ],
 };
+
+/** Routing goes on without the store, so the routes are still shown. `status` is then null. */
+function unlessStoreDown(error) {
+  if (error.status === 503) return null;
+  throw error;
+}
+
+const pinnedOn = (route, status) => status && (status.pinned_sessions[route.name] ?? 0);
 
 function verdict(status, routes) {
   const dead = routes.filter((route) => linksOf(route).every(({ target }) => !target.up));
   const say = (tone, text) => h(`span.verdict.${tone}`, text);
 
   if (dead.length) return say("bad", `No healthy target for ${list(dead.map((it) => it.name))}`);
+  if (!status) return say("bad", "The store is down");
   for (const trouble of ["Down", "Failing"]) {
     const links = routes.flatMap(linksOf).filter((link) => healthOf(link) === trouble);
     const sick = [...new Set(links.map(({ target }) => target.provider))];
@@ -46,12 +55,12 @@ function tiles(status, routes, waiting) {
   const [requests, failed, rescues] = ["requests", "failed", "rescues"].map((name) =>
     sum(routes, (route) => route.traffic[name]),
   );
-  const pinned = sum(Object.values(status.pinned_sessions), Number);
+  const pinned = status && sum(routes, (route) => pinnedOn(route, status));
   const share = (part) => `${percent(part, requests)} of requests`;
   const sessions = (routing) => address("sessions", { routing });
   return h(
     "div.tiles",
-    tile("Requests", requests, `${count(status.in_flight)} in flight`),
+    tile("Requests", requests, `${count(status?.in_flight)} in flight`),
     tile("Failed", failed, share(failed), { tone: "bad" }),
     tile("Rescued", rescues, share(rescues), { href: sessions("rescued") }),
     tile("Pinned", pinned, "sessions on a fallback", { href: sessions("pinned") }),
