@@ -2,7 +2,7 @@
 //
 // A view is `{ title, section, every?, load(query, signal), draw(data, app) }`. `app` is a Console.
 
-import { all, token } from "./lib/api.js";
+import { all, get, token } from "./lib/api.js";
 import { notify } from "./lib/dialogs.js";
 import { patch } from "./lib/dom.js";
 import { follow } from "./lib/events.js";
@@ -122,9 +122,12 @@ export class Console {
     else this.draw();
   }
 
-  #reconnected() {
+  async #reconnected() {
+    const wasLost = this.#streamLost;
     this.#streamLost = false;
     this.#refresh();
+    // A reload that changes the tokens ends the stream, and this one may have a new role.
+    if (wasLost) this.operator = await get("whoami").catch(() => this.operator);
   }
 
   #heard(event) {

@@ -5,11 +5,14 @@ import { Console } from "./console.js";
 import { signIn } from "./views/sign-in.js";
 
 const page = document.getElementById("page");
+let app = null;
 
 async function enter() {
   try {
     const operator = await get("whoami");
-    new Console(page, operator).open();
+    if (app) return; // The form was sent twice.
+    app = new Console(page, operator);
+    app.open();
   } catch (error) {
     const refused = error.status === 401;
     if (refused) token.forget();
