@@ -27,9 +27,10 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
-    """Nothing goes through the developer's egress proxy, or into their state folder."""
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
+    """Nothing goes to the developer's egress proxy, trace receiver or state folder."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith("OTEL_"):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
