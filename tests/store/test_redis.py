@@ -1,5 +1,7 @@
 """What only a store on Redis does."""
 
+import asyncio
+
 import pytest
 import trustme
 
@@ -168,3 +170,16 @@ async def test_a_child_with_a_request_in_flight_is_not_forgotten_to_make_room(op
             await store.admit(session, None, None)
         await store.stop("root")
         assert (await store.summary("child")).stop.session == "root"
+
+
+async def test_nothing_queues_behind_the_writes_that_an_outage_held_up(opened, redis):
+    async with opened() as store:
+        await redis.kill()
+        await until_up(store, False)
+        store.end_turn("s", Turn("meanwhile", "messages", 0.0))
+        await redis.start()
+        while not store.up:
+            with pytest.raises(StoreError):
+                await store.summary("s")
+            await asyncio.sleep(0)
+        assert (await store.summary("s")).turns == 1

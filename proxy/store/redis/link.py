@@ -93,7 +93,12 @@ class Link:
                 caller.set_exception(StoreError(problem))
 
     async def ask(self, step: str, **given: object) -> Any:
-        """Raises StoreError, and at once if the server is known to be down."""
+        """Raises StoreError, and at once if the server is down or still taking the backlog."""
+        if self.problem:
+            raise StoreError(self.problem)
+        return await self.ask_behind_backlog(step, **given)
+
+    async def ask_behind_backlog(self, step: str, **given: object) -> Any:
         if self._wire is None:
             raise StoreError(self.problem)
         reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()

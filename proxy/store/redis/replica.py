@@ -1,6 +1,7 @@
 """Staying connected, and keeping up with the other replicas."""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Callable, Collection
@@ -66,7 +67,7 @@ class Replica:
     async def sync(self, *, renew: bool = False, everything: bool = False) -> None:
         async with self._syncing:
             asked_at = time.perf_counter()
-            heard, now, notices, stops = await self.link.ask(
+            heard, now, notices, stops = await self.link.ask_behind_backlog(
                 "sync",
                 running=[*self.running()] if renew else [],
                 holding=[*self.board.holding] if renew else [],
@@ -77,7 +78,8 @@ class Replica:
             self.link.set_time(float(now))
             if stops:
                 self.memory.learn_stops(*stops)
-                self._enforce_stops(asked_at)
+                # Until the link is up, even later requests are let in without these stops.
+                self._enforce_stops(math.inf if self.link.problem else asked_at)
             for notice in map(decode_notice, notices):
                 self._act_on(notice, float(now) - notice.at, asked_at)
 
