@@ -11,6 +11,7 @@ from proxy.model.session import Rescue
 from proxy.model.stream import Usage
 from proxy.model.turn import Turn
 from proxy.store import StoreError
+from proxy.store.redis import wire
 from tests.support.servers import RedisServer, eventually, free_port, redis_cluster
 
 RESCUE = Rescue("b", by_primary=False, pinned_to=None)
@@ -183,3 +184,21 @@ async def test_nothing_queues_behind_the_writes_that_an_outage_held_up(opened, r
                 await store.summary("s")
             await asyncio.sleep(0)
         assert (await store.summary("s")).turns == 1
+
+
+async def test_a_server_that_answers_but_falls_ever_further_behind_is_down(monkeypatch):
+    class Slow:
+        async def read_response(self):
+            await asyncio.sleep(0.002)
+
+    def ask_twice(_=None):
+        for _ in range(2):
+            line.send(("PING",), ask_twice)
+
+    monkeypatch.setattr(wire, "PATIENCE", 0.05)
+    line = wire.Wire(Slow())
+    ask_twice()
+    reading = asyncio.create_task(line.read())
+    with pytest.raises(TimeoutError):
+        await line.watch()
+    reading.cancel()

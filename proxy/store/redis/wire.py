@@ -14,19 +14,22 @@ PATIENCE = 1.0
 """A server that owes a reply and says nothing for this long is down."""
 
 _CHECKS = 5
+_MOST_CHECKS_BEHIND = 3 * _CHECKS
+"""A server that answers, but more slowly than it is asked, is down too."""
 
 
 class Wire:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._unsent: list[Command] = []
-        self._awaited: deque[OnReply] = deque()
+        self._awaited: deque[tuple[OnReply, int]] = deque()
+        """Each with the number of the check before it was sent."""
         self._due = asyncio.Event()
-        self._silent_checks = 0
+        self._checks = self._silent_checks = 0
 
     def send(self, command: Command, on_reply: OnReply) -> None:
         self._unsent.append(command)
-        self._awaited.append(on_reply)
+        self._awaited.append((on_reply, self._checks))
         self._due.set()
 
     async def write(self) -> NoReturn:
@@ -43,11 +46,16 @@ class Wire:
         while True:
             reply = await self._connection.read_response()
             self._silent_checks = 0
-            self._awaited.popleft()(reply)
+            on_reply, _ = self._awaited.popleft()
+            on_reply(reply)
 
     async def watch(self) -> NoReturn:
         """Counts checks and not seconds, so that a stall of this process is not blamed on Redis."""
-        while self._silent_checks <= _CHECKS:
+        while self._silent_checks <= _CHECKS and self._checks_behind() <= _MOST_CHECKS_BEHIND:
             await asyncio.sleep(PATIENCE / _CHECKS)
+            self._checks += 1
             self._silent_checks += bool(self._awaited)
         raise TimeoutError
+
+    def _checks_behind(self) -> int:
+        return self._checks - self._awaited[0][1] if self._awaited else 0
