@@ -10,8 +10,10 @@ from proxy.model.ledger import Charge, Claim, Period
 from proxy.model.session import Rescue
 from proxy.model.stream import Usage
 from proxy.model.turn import Turn
+from proxy.simulator import Answer, Call, Reply
 from proxy.store import StoreError
 from proxy.store.redis import wire
+from tests.support.formats import CHAT
 from tests.support.servers import RedisServer, eventually, free_port, redis_cluster
 
 RESCUE = Rescue("b", by_primary=False, pinned_to=None)
@@ -202,3 +204,18 @@ async def test_a_server_that_answers_but_falls_ever_further_behind_is_down(monke
     with pytest.raises(TimeoutError):
         await line.watch()
     reading.cancel()
+
+
+async def test_a_call_that_was_taken_down_while_its_replica_stalled_is_denied(start, a, redis):
+    proxy = await start(state=redis.url, approvals={"presets": ["shell"]})
+    a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf build"}, "held-call")])))
+    asking = asyncio.create_task(proxy.text(CHAT))
+    approval = await proxy.held()
+
+    async def taken_down():
+        await redis.ask("DEL", "{backstay}:1:holding")  # As when its lease runs out.
+        return not (await proxy.get("approvals"))["data"]
+
+    await eventually(taken_down)
+    assert "denied" in await asking
+    assert await proxy.decide(approval, "once") == 409

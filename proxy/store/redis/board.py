@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections.abc import Coroutine
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -23,6 +25,11 @@ _ANSWER_SECONDS = 5.0
 def _decode_approval(text: str) -> Approval:
     """A model's arguments may hold half a character, which msgspec's own decoder refuses."""
     return msgspec.convert(json.loads(text.encode()), Approval)
+
+
+async def _deny_as_lapsed(approval_id: str, decide: Decide) -> None:
+    with suppress(ProxyError):  # It has been decided meanwhile.
+        await decide(Ruling(approval_id, Decision.DENY, "Its approval lapsed.", Decider.WITHDRAWN))
 
 
 class _Answer(Struct):
@@ -84,9 +91,16 @@ class RedisBoard:
         ruling = msgspec.json.decode(notice.body, type=Ruling)
         decide = self.holding.get(ruling.approval)
         if decide and age < _FRESH_SECONDS:
-            task = asyncio.create_task(self._answer(notice.ticket, decide, ruling))
-            self._deciding.add(task)
-            task.add_done_callback(self._deciding.discard)
+            self._start(self._answer(notice.ticket, decide, ruling))
+
+    def withdraw(self, approval_id: str) -> None:
+        """For a call that was reported as denied while this replica was stalled."""
+        if decide := self.holding.get(approval_id):
+            self._start(_deny_as_lapsed(approval_id, decide))
+
+    def _start(self, deciding: Coroutine[None, None, None]) -> None:
+        self._deciding.add(task := asyncio.create_task(deciding))
+        task.add_done_callback(self._deciding.discard)
 
     async def _unanswered(self, ruling: Ruling) -> Exception:
         if any(each.id == ruling.approval for each in await self.pending()):

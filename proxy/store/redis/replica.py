@@ -67,7 +67,7 @@ class Replica:
     async def sync(self, *, renew: bool = False, everything: bool = False) -> None:
         async with self._syncing:
             asked_at = time.perf_counter()
-            heard, now, notices, stops = await self.link.ask_behind_backlog(
+            heard, now, notices, stops, lapsed = await self.link.ask_behind_backlog(
                 "sync",
                 running=[*self.running()] if renew else [],
                 holding=[*self.board.holding] if renew else [],
@@ -80,6 +80,8 @@ class Replica:
                 self.memory.learn_stops(*stops)
                 # Until the link is up, even later requests are let in without these stops.
                 self._enforce_stops(math.inf if self.link.problem else asked_at)
+            for approval in lapsed:
+                self.board.withdraw(approval)
             for notice in map(decode_notice, notices):
                 self._act_on(notice, float(now) - notice.at, asked_at)
 

@@ -32,12 +32,16 @@ end
 
 function steps.sync()
   for _, id in ipairs(given.running) do lease(key('running'), id) end
-  for _, id in ipairs(given.holding) do lease(key('holding'), id) end
+  local lapsed = {}
+  for _, id in ipairs(given.holding) do
+    local held = call('HEXISTS', key('held'), id) == 1
+    if held then lease(key('holding'), id) else lapsed[#lapsed + 1] = id end
+  end
   for id, client in pairs(given.places) do lease(key('places', client), id) end
   count_leases(key('running'))
   local notices = call('ZRANGEBYSCORE', key('notices'), '(' .. given.heard, '+inf')
   local stale = given.everything or (tonumber(meta[3]) or 0) > given.heard
-  return {changes, exact(server_now), notices, stale and all_stops() or false}
+  return {changes, exact(server_now), notices, stale and all_stops() or false, lapsed}
 end
 
 if (tonumber(call('GET', KEYS[2])) or 0) > rules.format then
