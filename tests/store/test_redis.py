@@ -219,3 +219,14 @@ async def test_a_call_that_was_taken_down_while_its_replica_stalled_is_denied(st
     await eventually(taken_down)
     assert "denied" in await asking
     assert await proxy.decide(approval, "once") == 409
+
+
+async def test_a_place_given_back_during_an_outage_is_free_after_it(opened, redis):
+    first, second = (Claim(each, "red", concurrent=1) for each in "12")
+    async with opened() as store:
+        await store.admit(None, None, "red", first)
+        await redis.ask("CLIENT", "KILL", "TYPE", "pubsub")
+        await until_up(store, False)
+        store.ledger.release(first)
+        await until_up(store)
+        assert (await store.admit(None, None, "red", second)).refusal is None

@@ -42,7 +42,7 @@ class RedisLedger:
 
     def release(self, claim: Claim) -> None:
         self.own.release(claim)
-        if claim.concurrent and not self._link.problem:
+        if claim.concurrent:
             self._link.tell("release", client=claim.client, id=claim.id)
 
     def charge(self, charge: Charge) -> None:
