@@ -185,7 +185,7 @@ async def test_nothing_queues_behind_the_writes_that_an_outage_held_up(opened, r
             with pytest.raises(StoreError):
                 await store.summary("s")
             await asyncio.sleep(0)
-        assert (await store.summary("s")).turns == 1
+        assert [turn.id for turn in await store.turns("s", 9)] == ["meanwhile"]
 
 
 async def test_a_server_that_answers_but_falls_ever_further_behind_is_down(monkeypatch):
