@@ -14,6 +14,15 @@ from tests.support.servers import RedisServer
 
 SHELL = {"presets": ["shell"]}
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+CLICK_WHATEVER_MOVES = """() => {
+  const seen = new Map(), main = document.querySelector("main");
+  new MutationObserver(() => {
+    for (const button of main.querySelectorAll("button")) {
+      if (seen.get(button) !== button.offsetTop) button.click();
+      seen.set(button, button.offsetTop);
+    }
+  }).observe(main, { childList: true, subtree: true });
+}"""
 
 
 async def hold(proxy, provider, command, session):
@@ -89,6 +98,28 @@ async def test_an_approver_allows_one_call_and_denies_another(launch, a, tab):
     await tab.button("Revoke").click()
     await tab.shows("Nothing is waiting", "No grants")
     assert (await proxy.get("grants"))["data"] == []
+
+
+async def test_a_click_misses_a_button_that_has_just_come_under_the_pointer(launch, a, tab):
+    proxy = await launch(approvals=SHELL)
+    await tab.page.set_viewport_size({"width": 1280, "height": 2000})  # Nothing scrolls.
+    await tab.sign_in(proxy)
+    await tab.go("Approvals")
+    await tab.shows("Nothing is waiting")
+    await tab.page.evaluate(CLICK_WHATEVER_MOVES)
+
+    answers = [await hold(proxy, a, f"rm -rf {name}", name) for name in ("one", "two", "three")]
+    await tab.shows("rm -rf three")
+    for name, answer in zip(("one", "two", "three"), answers, strict=True):
+        await tab.approval(f"rm -rf {name}").get_by_role("button", name="Always allow").click()
+        assert "tool_calls" in await answer
+        await expect(tab.approval(f"rm -rf {name}")).to_have_count(0)
+    await expect(tab.button("Revoke")).to_have_count(3)
+    await tab.button("Revoke").first.click()
+    await expect(tab.button("Revoke")).to_have_count(2)
+
+    grants = (await proxy.get("grants"))["data"]
+    assert [grant["command"] for grant in grants] == ["rm -rf two", "rm -rf three"]
 
 
 async def test_an_operator_finds_a_session_and_cancels_stops_and_resumes_it(launch, a, tab):

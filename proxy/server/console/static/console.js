@@ -7,6 +7,7 @@ import { notify } from "./lib/dialogs.js";
 import { patch } from "./lib/dom.js";
 import { follow } from "./lib/events.js";
 import { here } from "./lib/places.js";
+import { steadily } from "./lib/steady.js";
 import { Watch } from "./lib/watch.js";
 import { EVENT_TYPES } from "./views/activity.js";
 import { approvals } from "./views/approvals.js";
@@ -91,7 +92,8 @@ export class Console {
     const content = data && error?.status !== 404 ? this.view.draw(data, this) : null;
     const waiting = this.pending?.length ? `(${this.pending.length}) ` : "";
     document.title = `${waiting}${this.view.title} · backstay`;
-    patch(this.#page, frame(this, content, error ?? this.#held.error));
+    const framed = frame(this, content, error ?? this.#held.error);
+    steadily(this.#page, () => patch(this.#page, framed));
   }
 
   #navigate() {

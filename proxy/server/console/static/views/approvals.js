@@ -6,7 +6,6 @@ import { countdown } from "../lib/format.js";
 import { grants } from "./grants.js";
 import { badge, empty, heading, meter, muted, section, sessionLink } from "./parts.js";
 
-const SETTLE_MS = 700;
 const URGENT_SECONDS = 30;
 const MOST_SHOWN = 50;
 const DECISIONS = [
@@ -26,9 +25,6 @@ const DECISIONS = [
   { decision: "deny", look: ".danger", label: "Deny", done: "Denied." },
 ];
 
-let shownIds = [];
-let settledAt = 0;
-
 export const approvals = {
   title: "Approvals",
   section: "approvals",
@@ -45,21 +41,11 @@ export const approvals = {
 function queue(app) {
   const shown = app.pending.slice(0, MOST_SHOWN);
   const more = app.pending.length - shown.length;
-  holdStillIfMoved(shown, app);
   if (!shown.length) {
     const rules = h("code", "approvals");
     return empty("Nothing is waiting", "A call that matches a rule under ", rules, " lands here.");
   }
   return [shown.map((it) => card(it, app)), more > 0 && muted(`${more} more wait behind these.`)];
-}
-
-/** When a card leaves, the next slides under the pointer. A click meant for one must miss it. */
-function holdStillIfMoved(shown, app) {
-  if (shownIds.some((id, index) => shown[index]?.id !== id)) {
-    settledAt = performance.now() + SETTLE_MS;
-    setTimeout(() => app.draw(), SETTLE_MS + 1);
-  }
-  shownIds = shown.map(({ id }) => id);
 }
 
 function card(approval, app) {
@@ -86,13 +72,12 @@ function card(approval, app) {
 const spelledOut = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 function decisions(id, app) {
-  const unsettled = performance.now() < settledAt;
   const button = ({ decision, look = "", label, hint, done }) => {
     const onclick = (event) => {
       const reason = event.target.parentNode.querySelector("input").value.trim() || null;
-      if (!unsettled) app.act(() => decide(id, { decision, reason }, done));
+      app.act(() => decide(id, { decision, reason }, done));
     };
-    return h(`button${look}`, { onclick, title: hint, "aria-disabled": unsettled }, label);
+    return h(`button${look}`, { onclick, title: hint }, label);
   };
   const reason = { placeholder: "Tell the model why not", maxlength: 2000 };
   const buttons = DECISIONS.map(button);
