@@ -84,6 +84,18 @@ async def test_a_rescue_has_both_attempts_under_the_callers_span(launch, receive
         assert secret.encode() not in receiver.bytes
 
 
+@pytest.mark.parametrize(
+    ("code", "kept"), [("server_error", "server_error"), ("cannot say private words", "failed")]
+)
+async def test_a_providers_code_is_kept_only_if_it_is_a_name(launch, receiver, a, b, code, kept):
+    proxy = await launch(env=receiver.env)
+    for provider in (a, b):
+        provider.script(Status(500, {"error": {"message": "no", "code": code}}), repeat=True)
+    await proxy.text(CHAT)
+    request, *_ = await receiver.first(3)
+    assert attributes(request)["error.type"] == kept
+
+
 async def test_an_approvals_wait_is_a_span_however_it_ends(launch, receiver, a):
     env = {**receiver.env, "OTEL_SERVICE_NAME": "edge"}
     proxy = await launch(env=env, approvals={"presets": ["shell"]})

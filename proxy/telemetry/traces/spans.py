@@ -4,6 +4,7 @@ No prompt, answer or tool argument goes in, nor a provider's error text, which m
 GenAI conventions are still moving, so their names are spelled out here and not imported.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,7 @@ from proxy.telemetry.events import AttemptEnded
 
 _OPERATIONS = {each.path: "chat" for each in ENDPOINTS if each.generates}
 _OPERATIONS[EMBEDDINGS.path] = "embeddings"
+_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _VENDORS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "mistral": "mistral_ai"}
 
 
@@ -70,7 +72,7 @@ def _of_request(turn: Turn) -> dict[str, Any]:
         "http.request.method": "POST",
         "http.route": f"/v1/{turn.endpoint}",
         "http.response.status_code": turn.status,
-        "error.type": (turn.error or turn.outcome) if failed else None,
+        "error.type": _error_type(turn) if failed else None,
         "gen_ai.conversation.id": turn.session,
         "gen_ai.request.model": turn.model,
         "gen_ai.request.stream": turn.stream,
@@ -83,6 +85,11 @@ def _of_request(turn: Turn) -> dict[str, Any]:
         "backstay.outcome": turn.outcome,
         "backstay.cancelled_by": turn.cancelled_by,
     }
+
+
+def _error_type(turn: Turn) -> str | None:
+    """The code may be a provider's, and nothing keeps a provider from putting a sentence there."""
+    return turn.error if turn.error and _NAME.fullmatch(turn.error) else turn.outcome
 
 
 def _of_attempt(turn: Turn, record: AttemptRecord, event: AttemptEnded) -> dict[str, Any]:
