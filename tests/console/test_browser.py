@@ -229,6 +229,37 @@ async def test_it_says_when_it_has_lost_the_proxy_and_finds_it_again(launch, a, 
     tab.excuse("net::ERR_")
 
 
+async def test_one_slow_load_does_not_put_off_the_next(launch, tab):
+    await tab.page.goto(f"{(await launch()).url}/console")
+    waits_after_slow_loads = """async () => {
+      const { Watch } = await import("./console/lib/watch.js");
+      const waits = [];
+      let time = 0;
+      performance.now = () => time;
+      window.setTimeout = (_, wait) => waits.push(wait);
+      const load = async () => (time += 3000);
+      const watch = await new Promise((onChange) => new Watch({ load, every: 2000, onChange }));
+      await watch.refresh();
+      return waits;
+    }"""
+    assert await tab.page.evaluate(waits_after_slow_loads) == [2000, 30_000]
+
+
+async def test_it_says_when_it_cannot_draw_a_view_or_send_a_decision(launch, a, tab):
+    proxy = await launch(approvals=SHELL)
+    answer = await hold(proxy, a, "rm -rf build", "tidy")
+    await tab.sign_in(proxy)
+    await tab.page.route("**/admin/status?*", lambda it: it.fulfill(json={"new": "shape"}))
+    await tab.shows("Try reloading the page")
+
+    await tab.page.route("**/admin/approvals/*", lambda _: None)  # It is never answered.
+    await tab.go("Approvals")
+    await tab.button("Allow once").click()
+    await tab.button("Deny").click()
+    await expect(tab.page.get_by_role("status")).to_contain_text("Not sent")
+    answer.cancel()
+
+
 async def test_it_decides_for_another_replica_and_outlasts_the_store(launch, a, tab, tmp_path):
     async with RedisServer(tmp_path) as redis:
         here, there = [await launch(state=redis.url, approvals=SHELL) for _ in range(2)]

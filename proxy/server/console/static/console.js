@@ -71,7 +71,7 @@ export class Console {
 
   /** Runs an operator's action, one at a time, and shows what it returns or why it failed. */
   async act(action) {
-    if (this.#acting) return;
+    if (this.#acting) return notify("warn", "Not sent: the last action is still under way.");
     this.#acting = true;
     try {
       notify("good", await action());
@@ -88,12 +88,21 @@ export class Console {
   }
 
   draw() {
-    const { data, error } = this.#shown;
-    const content = data && error?.status !== 404 ? this.view.draw(data, this) : null;
+    const { content, error } = this.#content();
     const waiting = this.pending?.length ? `(${this.pending.length}) ` : "";
     document.title = `${waiting}${this.view.title} · backstay`;
     const framed = frame(this, content, error ?? this.#held.error);
     steadily(this.#page, () => patch(this.#page, framed));
+  }
+
+  /** A view that throws, as it may after the proxy is upgraded, must not leave a frozen page. */
+  #content() {
+    const { data, error } = this.#shown;
+    try {
+      return { content: data && error?.status !== 404 ? this.view.draw(data, this) : null, error };
+    } catch (fault) {
+      return { content: null, error: new Error(`Try reloading the page. ${fault}`) };
+    }
   }
 
   #navigate() {

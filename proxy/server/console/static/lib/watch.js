@@ -12,6 +12,7 @@ export class Watch {
   #loading = null;
   #timer = null;
   #restedAt = 0;
+  #tookBefore = 0;
   #stale = false;
 
   /** `load` takes an abort signal. It runs at once, and then `every` so many milliseconds. */
@@ -34,7 +35,10 @@ export class Watch {
     Object.assign(this, outcome);
     this.#loading = null;
 
-    const rest = Math.max(SHORTEST_REST_MS, (performance.now() - began) * REST_PER_LOAD);
+    // It takes two slow loads in a row, or one hiccup would freeze a page that says it is live.
+    const took = performance.now() - began;
+    const rest = Math.max(SHORTEST_REST_MS, Math.min(took, this.#tookBefore) * REST_PER_LOAD);
+    this.#tookBefore = took;
     this.#restedAt = performance.now() + Math.min(rest, LONGEST_REST_MS);
     this.#schedule(this.#stale ? 0 : this.#options.every);
     this.#options.onChange(this);
