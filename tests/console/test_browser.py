@@ -18,8 +18,9 @@ CLICK_WHATEVER_MOVES = """() => {
   const seen = new Map(), main = document.querySelector("main");
   new MutationObserver(() => {
     for (const button of main.querySelectorAll("button")) {
-      if (seen.get(button) !== button.offsetTop) button.click();
-      seen.set(button, button.offsetTop);
+      const { y } = button.getBoundingClientRect();
+      if (Math.abs(y - (seen.get(button) ?? 0)) > 20) button.click();
+      seen.set(button, y);
     }
   }).observe(main, { childList: true, subtree: true });
 }"""
