@@ -123,6 +123,15 @@ async def test_a_click_misses_a_button_that_has_just_come_under_the_pointer(laun
     assert [grant["command"] for grant in grants] == ["rm -rf two", "rm -rf three"]
 
 
+async def test_a_command_that_may_run_off_the_screen_has_a_warning(launch, a, tab):
+    proxy = await launch(approvals=SHELL)
+    answer = await hold(proxy, a, "rm -rf build" + "\n" * 200 + "ls", "padded")
+    await tab.sign_in(proxy)
+    await tab.go("Approvals")
+    await tab.shows("Long command 201 lines, 214 characters")
+    answer.cancel()
+
+
 async def test_an_operator_finds_a_session_and_cancels_stops_and_resumes_it(launch, a, tab):
     proxy = await launch()
     await proxy.text(CHAT, session="bystander")

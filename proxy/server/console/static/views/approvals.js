@@ -2,12 +2,13 @@
 
 import { all, now, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { countdown } from "../lib/format.js";
+import { countdown, plural } from "../lib/format.js";
 import { grants } from "./grants.js";
 import { badge, empty, heading, meter, muted, section, sessionLink } from "./parts.js";
 
 const URGENT_SECONDS = 30;
 const MOST_SHOWN = 50;
+const SCREENFUL = { lines: 12, characters: 800 };
 const DECISIONS = [
   { decision: "once", look: ".primary", label: "Allow once", done: "Allowed once." },
   {
@@ -65,8 +66,17 @@ function card(approval, app) {
     h("pre.command", approval.command),
     h("ul.reasons", rules.map((rule, index) => h("li", h("code", rule), " ", reasons[index]))),
     h("details", h("summary", "All arguments"), h("pre", spelledOut(approval.arguments))),
+    lengthWarning(approval.command),
     app.may("approver") ? decisions(id, app) : muted("Deciding needs an approver’s token."),
   );
+}
+
+/** Padding can push part of a command off the screen, and leave a harmless end by the buttons. */
+function lengthWarning(command) {
+  const lines = command.split("\n").length;
+  if (lines <= SCREENFUL.lines && command.length <= SCREENFUL.characters) return null;
+  const size = `${plural(lines, "line")}, ${plural(command.length, "character")}`;
+  return h("p", badge("warn", "Long command"), ` ${size}. Read it from the top.`);
 }
 
 const spelledOut = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
