@@ -152,7 +152,8 @@ class Attempt:
             held.clear()
             if not reader.over:
                 # In a task of its own, so that each event wakes one coroutine and not a dozen.
-                await asyncio.create_task(self._stream_on(response, reader))
+                last = await asyncio.create_task(self._stream_on(response, reader))
+                await self._delivery.send(last)
 
     async def _hold_back(self, response: ClientResponse, reader: StreamReader) -> list[Frame]:
         held: list[Frame] = []
@@ -167,12 +168,16 @@ class Attempt:
                 self._on_content()
         return held
 
-    async def _stream_on(self, response: ClientResponse, reader: StreamReader) -> None:
-        while not reader.over:
+    async def _stream_on(self, response: ClientResponse, reader: StreamReader) -> list[Frame]:
+        """The last frames are the caller's to send, so the turn ends as the client sees it end."""
+        while True:
             if reader.pending != self._lease.size:
                 self._lease.resize(reader.pending)
-            if frames := reader.feed(await self._read(response, reader)):
-                self._watchdog.excused = True
+            frames = reader.feed(await self._read(response, reader))
+            self._watchdog.excused = True
+            if reader.over:
+                return frames
+            if frames:
                 await self._delivery.send(frames)
 
     def _read(self, response: ClientResponse, reader: StreamReader) -> Awaitable[bytes]:

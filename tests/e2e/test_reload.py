@@ -48,6 +48,7 @@ async def test_reloads_good_and_bad_lose_none_of_hundreds_of_streams(launch, a, 
     assert (await proxy.ask(CHAT)).text == FROM_B
     gate.set()
     assert ["today" in await each.text() for each in streams] == [True] * 300
+    await proxy.turn(301)
     assert await proxy.metric("requests_total", outcome="ok") == 301
 
 
