@@ -8,7 +8,7 @@ from proxy.dialects.base import Json, count, members, objects, string
 from proxy.model.api import Api
 from proxy.model.request import Request
 from proxy.model.stream import End, Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, Usage
-from proxy.translation.answer import Ending, openai_usage
+from proxy.translation.answer import Ending, messages_usage, openai_usage
 
 
 class Seam(Protocol):
@@ -66,13 +66,7 @@ class MessagesSeam:
         return [*frames, self._block(piece, "delta", delta={"type": "text_delta", "text": text})]
 
     def finish(self, finish: Finish, payload: Json, usage: Usage) -> list[Frame]:
-        tokens = {
-            "input_tokens": usage.input,
-            "output_tokens": usage.output,
-            "cache_read_input_tokens": usage.cache_read,
-            "cache_creation_input_tokens": usage.cache_write,
-        }
-        last = {**payload, "usage": tokens}
+        last = {**payload, "usage": messages_usage(usage)}
         return [
             *([self._block(PartEnd(self._index), "stop")] if self._open else []),
             Frame(sse.named(last), [usage, finish], last),

@@ -189,8 +189,7 @@ class Attempt:
             if reader.finished:
                 patience = min(self._timeouts.idle, EPILOGUE_SECONDS)
                 self._epilogue_ends = asyncio.get_running_loop().time() + patience
-            if reader.length + reader.pieces > self._limits.body:
-                self._check_size(reader.length + reader.pieces)
+            self._check_size(reader.length + reader.pieces)
         if reader.finished:
             return read_if_prompt(response, self._epilogue_ends)
         return next_bytes(response)

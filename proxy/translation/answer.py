@@ -129,6 +129,15 @@ class Speaker(Protocol):
         """The unstreamed body."""
 
 
+def messages_usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.input,
+        "output_tokens": usage.output,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation_input_tokens": usage.cache_write,
+    }
+
+
 def openai_usage(ending: Ending, input_key: str, output_key: str) -> Json:
     usage = ending.usage
     read = usage.input + usage.cache_read + usage.cache_write

@@ -8,7 +8,7 @@ import pytest
 
 from proxy.simulator import Answer, Call, Raw, Reply, Status
 from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, chunk, event, payloads
-from tests.support.rig import read_until
+from tests.support.rig import events_of, read_until
 
 SHELL = {"presets": ["shell"]}
 DANGER = {"command": "rm -rf build"}
@@ -24,9 +24,7 @@ KINDS = {  # The tool, its command, whether a person is asked, and whether it ar
 
 
 async def provider_bytes(proxy, provider, api, answer, shuffle):
-    provider.script(Reply(answer))
-    async with proxy.http.post(provider.url + api.path, json=api.body(stream=True)) as direct:
-        events = [each + b"\n\n" for each in (await direct.read()).split(b"\n\n")[:-1]]
+    events = await events_of(proxy, provider, api, answer)
     if api is CHAT:  # Interleave the calls: all their openings, then their pieces by turns.
         at = [index for index, each in enumerate(events) if b'"tool_calls":[' in each]
         size = len(at) // len(answer.calls)

@@ -5,7 +5,7 @@ from typing import ClassVar
 from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.model.stream import PartKind, Usage
-from proxy.translation.answer import Ending, Heading, Passage, Stop
+from proxy.translation.answer import Ending, Heading, Passage, Stop, messages_usage
 
 _REASONS = {
     Stop.END: "end_turn",
@@ -39,7 +39,9 @@ class MessagesSpeaker:
         }
 
     def opening(self, usage: Usage) -> list[Json]:
-        return [{"type": "message_start", "message": self._message | {"usage": _tokens(usage)}}]
+        return [
+            {"type": "message_start", "message": self._message | {"usage": messages_usage(usage)}}
+        ]
 
     def begin(self, passage: Passage) -> list[Json]:
         block = _block(passage, "", "")
@@ -79,15 +81,6 @@ def _stop(ending: Ending) -> Json:
     return {"stop_reason": _REASONS[ending.stop], "stop_sequence": ending.sequence}
 
 
-def _tokens(usage: Usage) -> Json:
-    return {
-        "input_tokens": usage.input,
-        "output_tokens": usage.output,
-        "cache_read_input_tokens": usage.cache_read,
-        "cache_creation_input_tokens": usage.cache_write,
-    }
-
-
 def _usage(ending: Ending) -> Json:
     details = {"thinking_tokens": ending.reasoning_tokens}
-    return _tokens(ending.usage) | {"output_tokens_details": details}
+    return messages_usage(ending.usage) | {"output_tokens_details": details}
