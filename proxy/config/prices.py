@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from proxy.config.fields import Section
-from proxy.model.stream import Usage
+from proxy.model.usage import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo

@@ -8,7 +8,8 @@ from proxy.dialects.base import Json, count, members, objects, string
 from proxy.dialects.responses.encode import text_part
 from proxy.model.api import Api
 from proxy.model.request import Request
-from proxy.model.stream import End, Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, Usage
+from proxy.model.stream import End, Finish, Frame, PartDelta, PartEnd, PartKind, PartStart
+from proxy.model.usage import Usage
 from proxy.translation.usage import chat_usage, messages_usage, responses_usage, wants_usage
 
 

@@ -6,7 +6,8 @@ from proxy.continuation.seams import SEAMS
 from proxy.continuation.trimmer import Trimmer
 from proxy.dialects.base import Json, members, objects
 from proxy.model.request import Request
-from proxy.model.stream import End, Finish, Frame, PartDelta, PartKind, PartStart, Usage
+from proxy.model.stream import End, Finish, Frame, PartDelta, PartKind, PartStart
+from proxy.model.usage import Usage
 
 
 class Splicer:

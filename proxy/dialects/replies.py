@@ -1,7 +1,7 @@
 """Reading a provider's unstreamed 200, and judging whether it is a complete answer."""
 
-from proxy.dialects import DIALECTS, errors, json, openai
-from proxy.dialects.base import WRONG_SHAPE, MalformedError, members, not_json
+from proxy.dialects import DIALECTS, errors, json, usage
+from proxy.dialects.base import WRONG_SHAPE, MalformedError, not_json
 from proxy.model.api import EMBEDDINGS, Endpoint
 from proxy.model.stream import (
     StreamEvent,
@@ -21,7 +21,7 @@ def read_whole(endpoint: Endpoint, body: bytes) -> list[StreamEvent]:
     if endpoint.answer_field and endpoint.answer_field not in payload:
         raise MalformedError(f"the reply has no `{endpoint.answer_field}`")
     if endpoint is EMBEDDINGS:
-        return [openai.usage(members(payload.get("usage")), "prompt_tokens", "completion_tokens")]
+        return [used] if (used := usage.of_chat(payload)) else []
     if not endpoint.generates:
         return []
     try:

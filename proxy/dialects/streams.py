@@ -4,16 +4,8 @@ from proxy.dialects import DIALECTS, errors, json, sse
 from proxy.dialects.base import MOST_PARTS, WRONG_SHAPE, MalformedError, members, not_json
 from proxy.model.failure import ProviderError
 from proxy.model.request import Request
-from proxy.model.stream import (
-    End,
-    Finish,
-    Frame,
-    PartDelta,
-    PartEnd,
-    PartStart,
-    Usage,
-    is_content,
-)
+from proxy.model.stream import End, Finish, Frame, PartDelta, PartEnd, PartStart, is_content
+from proxy.model.usage import Usage
 
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive")
 _EVENTS_OF_OUTLINE = 4

@@ -6,7 +6,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from proxy.model.stream import Usage
+from proxy.model.usage import Usage
 
 FIRST_DAY = date(1970, 1, 1)
 

@@ -5,13 +5,12 @@ costs several times as much to make.
 """
 
 from enum import StrEnum
-from operator import add
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from proxy.model.failure import ProviderError
+from proxy.model.usage import Usage
 
 
 class PartKind(StrEnum):
@@ -44,18 +43,6 @@ class PartDelta(Struct, frozen=True, gc=False):
 
 class PartEnd(Struct, frozen=True):
     index: int
-
-
-class Usage(Struct, frozen=True):
-    """Tokens so far. The kinds do not overlap: `input` leaves out what the cache read or wrote."""
-
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(add, astuple(self), astuple(other)))
 
 
 class Finish(Struct, frozen=True):

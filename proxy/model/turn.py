@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from proxy.model.stream import Usage
+from proxy.model.usage import Usage
 
 
 class Outcome(StrEnum):

@@ -11,7 +11,8 @@ from aiohttp import ClientResponse
 from proxy.config import Config, Target
 from proxy.dialects.base import MalformedError
 from proxy.model.failure import Failure, FailureKind, ProviderError
-from proxy.model.stream import PartDelta, Usage
+from proxy.model.stream import PartDelta
+from proxy.model.usage import Usage
 from proxy.policy import plan
 from proxy.relay.budget import Lease
 from proxy.relay.delivery import Delivery

@@ -11,9 +11,9 @@ from proxy.model.api import Api
 from proxy.model.failure import ProxyError
 from proxy.model.ledger import Charge, Claim, Refusal
 from proxy.model.request import Request
-from proxy.model.stream import Usage
 from proxy.model.text import shorten
 from proxy.model.turn import Turn
+from proxy.model.usage import Usage
 from proxy.server.flights import Flights
 from proxy.store import Store
 from proxy.telemetry import events

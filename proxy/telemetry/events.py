@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from proxy.model.approval import Approval
 from proxy.model.ledger import Charge
-from proxy.model.stream import Usage
 from proxy.model.turn import Turn
+from proxy.model.usage import Usage
 
 log = structlog.get_logger()
 

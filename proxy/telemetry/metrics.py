@@ -16,8 +16,8 @@ from prometheus_client import (
 from proxy.config import Config, Route
 from proxy.model.approval import Decider, Decision
 from proxy.model.failure import FailureKind
-from proxy.model.stream import Usage
 from proxy.model.turn import CancelCause, Outcome, Routing
+from proxy.model.usage import Usage
 from proxy.telemetry import events
 
 NONE = "none"

@@ -7,7 +7,8 @@ from typing import ClassVar, Protocol
 from proxy.dialects.base import Json, MalformedError
 from proxy.model.prompt import Tool
 from proxy.model.request import Request
-from proxy.model.stream import PartKind, StreamEvent, Usage
+from proxy.model.stream import PartKind, StreamEvent
+from proxy.model.usage import Usage
 from proxy.translation.unfit import quoted
 
 

@@ -5,7 +5,8 @@ from collections import deque
 from proxy.dialects import json
 from proxy.dialects.base import Json, MalformedError
 from proxy.model.prompt import ToolKind
-from proxy.model.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart, Usage
+from proxy.model.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart
+from proxy.model.usage import Usage
 from proxy.translation import seals
 from proxy.translation.answer import Ending, Heard, Passage, Speaker, State, Stop
 from proxy.translation.names import CallIds, ToolNames

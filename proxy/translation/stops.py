@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from proxy.model.stream import End, Finish, PartDelta, PartKind, Usage
+from proxy.model.stream import End, Finish, PartDelta, PartKind
+from proxy.model.usage import Usage
 from proxy.translation.answer import Ending, Heard, Stop
 
 

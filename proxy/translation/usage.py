@@ -3,7 +3,7 @@
 from proxy.dialects import json
 from proxy.dialects.base import Json, members
 from proxy.model.request import Request
-from proxy.model.stream import Usage
+from proxy.model.usage import Usage
 
 STREAM_OPTIONS = "stream_options"
 

@@ -11,8 +11,8 @@ from proxy.model.approval import Decider, Decision
 from proxy.model.failure import FailureKind
 from proxy.model.hooks import EVENT_TYPES, HOOK_METHODS
 from proxy.model.shell import SHELL_RULES
-from proxy.model.stream import Usage
 from proxy.model.turn import CancelCause, Outcome, Routing, Turn
+from proxy.model.usage import Usage
 from proxy.policy.shell import limits, review
 from proxy.policy.shell.tools import SHELL_TOOLS
 from proxy.simulator import Reply

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from proxy.model.ledger import Charge, Claim, Period, Refusal, UsageRow
-from proxy.model.stream import Usage
+from proxy.model.usage import Usage
 
 NUMBERS = count()
 

@@ -8,8 +8,8 @@ import trustme
 from proxy.model.failure import ProxyError
 from proxy.model.ledger import Charge, Claim, Period
 from proxy.model.session import Rescue
-from proxy.model.stream import Usage
 from proxy.model.turn import Turn
+from proxy.model.usage import Usage
 from proxy.simulator import Answer, Call, Reply
 from proxy.store import StoreError
 from proxy.store.redis import wire

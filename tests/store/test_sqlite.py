@@ -8,8 +8,8 @@ import pytest
 from proxy.model.approval import Grant
 from proxy.model.ledger import Charge, Period
 from proxy.model.session import Rescue
-from proxy.model.stream import Usage
 from proxy.model.turn import Turn
+from proxy.model.usage import Usage
 from proxy.store import StoreError
 from proxy.store.batch import Batch
 from proxy.store.records import StoredTurn

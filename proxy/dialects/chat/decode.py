@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from io import StringIO
 from typing import Self
 
-from proxy.dialects import errors, json, openai, sse
+from proxy.dialects import errors, json, sse, usage
 from proxy.dialects.base import Json, MalformedError, count, members, string
 from proxy.dialects.history import text_of
 from proxy.model.failure import ProviderError
@@ -68,13 +68,10 @@ class ChatDecoder:
             if reason:
                 self._finish(choice, str(reason), events)
 
-        usage = payload.get("usage")
-        if groq := payload.get("x_groq"):
-            if groq.get("error"):
-                return [errors.from_payload(groq)]
-            usage = usage or groq.get("usage")
-        if usage:
-            events.append(openai.usage(usage, "prompt_tokens", "completion_tokens"))
+        if (groq := payload.get("x_groq")) and groq.get("error"):
+            return [errors.from_payload(groq)]
+        if used := usage.of_chat(payload):
+            events.append(used)
         return events
 
     def conclude(self, trusted: bool) -> list[Frame]:

@@ -2,6 +2,7 @@
 
 from proxy.dialects import json, sse
 from proxy.dialects.base import Json, MalformedError, count, members, string
+from proxy.dialects.usage import MessagesUsage
 from proxy.model.failure import ProviderError
 from proxy.model.stream import (
     End,
@@ -13,7 +14,6 @@ from proxy.model.stream import (
     PartStart,
     Start,
     StreamEvent,
-    Usage,
 )
 
 _FAILED_FINISHES = ("schema_enforcement_failed", "error")
@@ -23,13 +23,12 @@ _KINDS = {
     "redacted_thinking": PartKind.REASONING,
     "tool_use": PartKind.TOOL_CALL,
 }
-_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class MessagesDecoder:
     def __init__(self) -> None:
         self._open: dict[int, PartKind] = {}
-        self._usage = dict.fromkeys(_USAGE, 0)
+        self._usage = MessagesUsage()
         self._called = False
 
     def decode(self, payload: Json) -> list[StreamEvent]:
@@ -43,12 +42,12 @@ class MessagesDecoder:
                 self._open.pop(index, None)
                 return [PartEnd(index)]
             case "message_start":
-                return [Start(), self._count(payload["message"].get("usage"))]
+                return [Start(), self._usage.update(payload["message"].get("usage"))]
             case "message_delta":
                 reason = string(members(payload.get("delta")).get("stop_reason"))
                 if reason in _FAILED_FINISHES:
                     return [ProviderError(f"The answer stopped with stop reason {reason}.")]
-                usage = self._count(payload.get("usage"))
+                usage = self._usage.update(payload.get("usage"))
                 return [usage, Finish(reason)] if reason else [usage]
             case "message_stop":
                 return [End()]
@@ -58,7 +57,7 @@ class MessagesDecoder:
         if not trusted or PartKind.TOOL_CALL in self._open.values():
             return []
         delta = {"stop_reason": "tool_use" if self._called else "end_turn", "stop_sequence": None}
-        usage = {"output_tokens": self._usage["output_tokens"]}
+        usage = {"output_tokens": self._usage.output}
         missing: list[Json] = [{"type": "content_block_stop", "index": it} for it in self._open]
         missing.append({"type": "message_delta", "delta": delta, "usage": usage})
         return [Frame(sse.named(each), self.decode(each), each) for each in missing]
@@ -77,13 +76,6 @@ class MessagesDecoder:
         if text or any(value for key, value in delta.items() if key != "type"):
             return [PartDelta(index, self._open.get(index) or PartKind.TEXT, text)]
         return []
-
-    def _count(self, reported: object) -> Usage:
-        """Each report is a running total, and may leave out what has not changed."""
-        for key, value in members(reported).items():
-            if key in self._usage and value is not None:
-                self._usage[key] = count(value)
-        return Usage(*self._usage.values())
 
 
 def decode_answer(body: Json) -> list[StreamEvent]:

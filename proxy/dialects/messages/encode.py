@@ -6,7 +6,8 @@ from proxy.dialects import sse
 from proxy.dialects.base import Json, members, objects, retry_advice, string
 from proxy.model.failure import ProxyError
 from proxy.model.request import Request
-from proxy.model.stream import Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, Start, Usage
+from proxy.model.stream import Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, Start
+from proxy.model.usage import Usage
 
 _ERROR_TYPES = {
     401: "authentication_error",

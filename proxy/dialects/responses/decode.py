@@ -3,7 +3,7 @@
 from collections import defaultdict
 from io import StringIO
 
-from proxy.dialects import errors, json, openai, sse
+from proxy.dialects import errors, json, sse, usage
 from proxy.dialects.base import MOST_PARTS, Json, MalformedError, count, members, string
 from proxy.dialects.history import text_of
 from proxy.dialects.responses.encode import text_part
@@ -63,8 +63,8 @@ class ResponsesDecoder:
             index = self._ids.get(string(item.get("id")), position)
             if index not in self._done:
                 events += self._completed(index, item)
-        if usage := response.get("usage"):
-            events.append(openai.usage(usage, "input_tokens", "output_tokens"))
+        if used := usage.of_response(response):
+            events.append(used)
         return [*events, Finish(string(response.get("status"))), End()]
 
     def conclude(self, trusted: bool) -> list[Frame]:

@@ -16,9 +16,9 @@ from yarl import URL
 from proxy.config import Config
 from proxy.model.api import EMBEDDINGS, ENDPOINTS
 from proxy.model.approval import Approval
-from proxy.model.stream import Usage
 from proxy.model.text import label
 from proxy.model.turn import AttemptRecord, Outcome, Turn
+from proxy.model.usage import Usage
 from proxy.telemetry.events import AttemptEnded
 
 _OPERATIONS = {each.path: "chat" for each in ENDPOINTS if each.generates}

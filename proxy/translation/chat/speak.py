@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from proxy.dialects.base import Json
 from proxy.model.prompt import ToolKind
-from proxy.model.stream import PartKind, Usage
+from proxy.model.stream import PartKind
+from proxy.model.usage import Usage
 from proxy.translation.answer import Ending, Heading, Passage, Stop
 from proxy.translation.usage import chat_usage, wants_usage
 

@@ -7,7 +7,8 @@ from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.dialects.responses.encode import text_part
 from proxy.model.prompt import ToolKind
-from proxy.model.stream import PartKind, Usage
+from proxy.model.stream import PartKind
+from proxy.model.usage import Usage
 from proxy.translation.answer import Ending, Heading, Passage, Stop
 from proxy.translation.seals import MARK
 from proxy.translation.usage import responses_usage
