@@ -86,3 +86,13 @@ end
 function steps.answer()
   notify({type = 'answer', ticket = given.ticket, body = given.body})
 end
+
+-- The results of withheld calls, kept for as long as OpenAI keeps a response.
+function steps.owe()
+  if not given.results then return call('DEL', key('owed', given.id)) end
+  call('SET', key('owed', given.id), given.results, 'EX', 30 * DAY)
+end
+
+function steps.owed()
+  return call('GET', key('owed', given.id))
+end
