@@ -1,0 +1,121 @@
+"""Time-outs that count only the time in which this process could have heard an answer.
+
+A process that was paused, or whose event loop was held up, finds its timers overdue and the
+answers that it waited for unread. With `asyncio.timeout` it would blame whoever sent them.
+"""
+
+import asyncio
+import math
+from types import TracebackType
+from typing import Self
+from weakref import WeakKeyDictionary
+
+_TICK = 0.05
+_JITTER = 0.01
+"""A timer is this late even on a loop with nothing to do."""
+_LAST_LOOK = 0.01
+
+
+class _RunningClock:
+    """A loop's time, less its stalls. It ticks, and so sees them, while any deadline is open."""
+
+    __slots__ = ("_due", "_lost", "users")
+
+    def __init__(self) -> None:
+        self._due = math.inf
+        self._lost = 0.0
+        self.users = 0
+
+    def read(self, now: float) -> float:
+        return (now if now < self._due else self._due) - self._lost
+
+    def join(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.users += 1
+        if self._due == math.inf:
+            self._tick(loop)
+
+    def _tick(self, loop: asyncio.AbstractEventLoop) -> None:
+        now = loop.time()
+        self._lost += max(now - self._due, 0)
+        self._due = now + _TICK + _JITTER if self.users else math.inf
+        if self.users:
+            loop.call_later(_TICK, self._tick, loop)
+
+
+_CLOCKS: WeakKeyDictionary[asyncio.AbstractEventLoop, _RunningClock] = WeakKeyDictionary()
+
+
+def _clock_of(loop: asyncio.AbstractEventLoop) -> _RunningClock:
+    return _CLOCKS.get(loop) or _CLOCKS.setdefault(loop, _RunningClock())
+
+
+def running_time() -> float:
+    """Seconds from an arbitrary start. Stalls are left out for as long as a deadline is open."""
+    loop = asyncio.get_running_loop()
+    return _clock_of(loop).read(loop.time())
+
+
+class Deadline:
+    """`with Deadline(seconds):` raises TimeoutError as `asyncio.timeout` does.
+
+    Moving it later only stores a number. A stream moves it at every event, and setting a timer
+    each time would cost more than parsing.
+    """
+
+    def __init__(self, seconds: float = math.inf) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._clock = _clock_of(self._loop)
+        self._task: asyncio.Task[object]
+        self._cancels = 0
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = self._at = math.inf
+        self.seconds = seconds
+        self.expired = False
+
+    def restart(self, seconds: float) -> None:
+        """Counts from now."""
+        self.seconds = seconds
+        self._at = self._clock.read(self._loop.time()) + seconds
+        if self._at < self._alarm_at:
+            self._set_alarm(seconds)
+
+    def __enter__(self) -> Self:
+        task = asyncio.current_task()
+        assert task is not None
+        self._task, self._cancels = task, task.cancelling()
+        self._clock.join(self._loop)
+        self.restart(self.seconds)
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._clock.users -= 1
+        if self._alarm:
+            self._alarm.cancel()
+        only_ours = self.expired and self._task.uncancel() <= self._cancels
+        if only_ours and kind is asyncio.CancelledError:
+            raise TimeoutError from error
+
+    def _set_alarm(self, delay: float, *, last: bool = False) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_at = self._at
+        self._alarm = self._loop.call_later(delay, self._ring, last) if delay < math.inf else None
+
+    def _ring(self, last: bool) -> None:
+        if (left := self._at - self._clock.read(self._loop.time())) > 0:
+            self._set_alarm(left)
+        elif last:
+            self._expire()
+        else:
+            # What has arrived is read, and its task is run, before a later timer rings.
+            self._set_alarm(_LAST_LOOK, last=True)
+
+    def _expire(self) -> None:
+        if not self.expired:
+            self.expired = True
+            self._task.cancel()
