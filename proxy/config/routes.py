@@ -31,9 +31,11 @@ from proxy.config.fields import (
 from proxy.config.globs import compile_globs
 from proxy.config.presets import PRESETS
 from proxy.config.prices import Price
+from proxy.config.profile import Profile
 from proxy.config.scalars import as_json
 from proxy.config.tuning import AttemptTimeouts
 from proxy.config.units import Duration
+from proxy.model.failure import FailureKind
 
 _RESERVED_PARAMS = {
     "model": "cannot be set here; use the target's own `model`",
@@ -66,6 +68,9 @@ def _free_param(name: str) -> str:
 
 
 _Pattern = Annotated[Name, AfterValidator(_one_pattern)]
+_Kinds = Annotated[
+    tuple[Annotated[FailureKind, one_of("kind of failure", tuple(FailureKind))], ...], OneOrMany
+]
 _Params = dict[
     Annotated[Name, AfterValidator(_free_param)],
     Annotated[JsonValue, PlainValidator(as_json), WithJsonSchema({})],
@@ -103,6 +108,23 @@ class Target(Section):
     """Replaces the top-level timeouts that it names."""
     continuation: Annotated[Continuation, one_of("way", tuple(Continuation))] = Continuation.NONE
     """How it is asked to finish a text answer that broke at another target."""
+    profile: Annotated[Profile, BlankIsEmpty] = Profile()
+    """Overrides what backstay believes of the model."""
+    only_for: Annotated[_Kinds, NotEmpty] = ()
+    """It is tried only after a failure of these kinds. Default: after any."""
+    pin: bool = True
+    """false lets it rescue, but no session is ever pinned to it."""
+
+    @property
+    def may_pin(self) -> bool:
+        return self.pin and not self.only_for
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.only_for and self.pin and "pin" in self.model_fields_set:
+            why = "a pinned session would start here, which only_for forbids; remove one of them"
+            refuse([Problem(("pin",), why)])
+        return self
 
 
 class Member(Target):
@@ -139,6 +161,8 @@ class Route(Section):
     """whole keeps a streamed answer back until it is complete, so that any break is recovered."""
     hedge_after: Duration | None = None
     """With no content by then, the next target starts too."""
+    fallback_on: _Kinds = ()
+    """Kinds of failure that go on to the next target, besides the usual ones."""
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -173,7 +197,16 @@ class Route(Section):
         self._fill(name=self.name or self.model[0], steps=steps)
         places = [at for at, step in enumerate(steps) for _ in _members(step)]
         refuse(repeated_names("targets", (target.name for target in self.targets), places))
+        refuse(_never_first(steps[0]))
         return self
+
+
+def _never_first(step: Target | Pool) -> Iterator[Problem]:
+    why = "no failure comes before the first target; move this one down, or remove only_for"
+    for at, each in enumerate(_members(step)):
+        if each.only_for:
+            inside = ("pool", at) if isinstance(step, Pool) else ()
+            yield Problem(("targets", 0, *inside, "only_for"), why)
 
 
 def _members(step: Target | Pool) -> tuple[Target, ...]:
