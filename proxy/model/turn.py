@@ -48,6 +48,8 @@ class AttemptRecord(Struct, frozen=True, omit_defaults=True):
     started_at: float
     duration: float
     error: str | None = None
+    sent: bool = True
+    """False if the request never reached the provider."""
 
 
 class Turn(Struct):
@@ -77,3 +79,5 @@ class Turn(Struct):
     cancelled_by: CancelCause | None = None
     error: str | None = None
     """The code of the error that the client got."""
+    dropped: list[str] = []
+    """What was left out on the way to the targets that answered or, if none did, to the last."""

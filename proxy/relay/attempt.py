@@ -21,7 +21,7 @@ from proxy.relay.pump import Pump, too_large
 from proxy.relay.watchdog import Watchdog
 from proxy.translation.legs import Leg
 from proxy.upstream import faults, headers
-from proxy.upstream.pool import is_being_cancelled, next_bytes
+from proxy.upstream.pool import is_being_cancelled, next_bytes, track
 from proxy.upstream.provider import Upstream
 from proxy.upstream.refusals import EPILOGUE_SECONDS, judge, read_error
 
@@ -50,11 +50,18 @@ class Attempt:
         self._watchdog = Watchdog()
         self._lease = Lease(exchange.budget)
         self._response: ClientResponse | None = None
+        self._dispatch = track()
+        self._replied = False
         self.committed = False
         self.answered = False
         self.usage: Usage | None = None
         self.length = 0
         """How many characters of answer have arrived."""
+
+    @property
+    def sent(self) -> bool:
+        """Whether the provider had the request, and so may bill for it."""
+        return self._dispatch.sent or self._replied
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the answer is whole. However it ends, the upstream closes."""
@@ -86,6 +93,7 @@ class Attempt:
             self._exchange.caller,
             self._timeouts.connect,
         )
+        self._replied = True
         self._heed_cancel()
         error: ProviderError | None
         if response.status >= 300:

@@ -13,6 +13,7 @@ from proxy.model.failure import Failure
 from proxy.model.request import Request
 from proxy.model.session import Rescue
 from proxy.model.stream import Frame, StreamEvent
+from proxy.model.text import printable, shorten
 from proxy.model.turn import Routing
 from proxy.policy import recovery
 from proxy.policy.plan import Plan
@@ -21,6 +22,9 @@ from proxy.relay.services import Services
 from proxy.telemetry.events import SessionRescued
 from proxy.translation.crossing import Crossing
 from proxy.translation.legs import Leg
+
+_LONGEST_NAME = 100
+_MOST_NAMES = 50
 
 
 class Delivery:
@@ -71,6 +75,14 @@ class Delivery:
     def note_slow(self, target: Target) -> None:
         self._let_down = self._let_down or target is self._plan.first_choice
 
+    def note_dropped(self, target: Target) -> None:
+        turn = self._exchange.turn
+        if (names := self._crossing.leg(target).dropped) or turn.dropped:
+            # Some of the names are the client's own, so they may be of any length and number.
+            found = {shorten(printable(name), _LONGEST_NAME) for name in names}
+            earlier = turn.dropped if self.committed else ()
+            turn.dropped = sorted(found.union(earlier))[:_MOST_NAMES]
+
     async def commit(self, target: Target, headers: Mapping[str, str]) -> None:
         """Awaited just before a target's first content goes to the client."""
         exchange = self._exchange
@@ -80,6 +92,7 @@ class Delivery:
             self._splicer.resume(prompted=target.continuation is Continuation.PROMPT)
         elif exchange.request.stream:
             turn.time_to_first_token = round(time.perf_counter() - exchange.arrived, 4)
+        self.note_dropped(target)
         self.committed = True
         writer.headers |= {
             **headers,

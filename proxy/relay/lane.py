@@ -133,7 +133,11 @@ class Lane:
         result = failure.kind if failure else "ok" if attempt.answered else "cancelled"
         error = failure.message if failure else None
         duration = round(time.perf_counter() - began, 4)
-        turn.attempts.append(AttemptRecord(target.name, result, started_at, duration, error))
+        turn.attempts.append(
+            AttemptRecord(target.name, result, started_at, duration, error, attempt.sent)
+        )
+        if attempt.committed or (attempt.sent and not self._delivery.committed):
+            self._delivery.note_dropped(target)
         if attempt.committed and attempt.usage:
             turn.usage = turn.usage + attempt.usage if turn.usage else attempt.usage
         self._services.bus.emit(
@@ -148,5 +152,6 @@ class Lane:
                 error,
                 attempt.usage,
                 attempt.length,
+                attempt.sent,
             )
         )

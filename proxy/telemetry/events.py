@@ -58,6 +58,8 @@ class AttemptEnded(Happening, frozen=True):
     usage: Usage | None
     length: int
     """How many characters of answer had arrived."""
+    sent: bool = True
+    """Whether the request reached the provider. One that did not costs nothing."""
 
 
 class AttemptFailed(AttemptEnded, frozen=True):

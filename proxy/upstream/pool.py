@@ -1,7 +1,9 @@
 """Connections to providers."""
 
 import asyncio
+import math
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,7 +12,26 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.http_exceptions import HttpProcessingError
 
-_reused: ContextVar[bool] = ContextVar("reused", default=False)
+from proxy.deadlines import Deadline, running_time
+
+_UNBOUNDED = aiohttp.ClientTimeout()
+_LEAST_ROUND_TRIP = 0.1
+_LONGEST_ROUND_TRIP = 0.5
+
+
+@dataclass(slots=True)
+class Dispatch:
+    """How far a request got."""
+
+    sent: bool = False
+    """Whether all of it went out on a connection, so that the provider may have worked on it."""
+    patience: float = math.inf
+    """How long opening a connection may take."""
+    stale_until: float = -math.inf
+    """A reused connection that dies before this was closed before the request could reach it."""
+
+
+_dispatch: ContextVar[Dispatch] = ContextVar("dispatch")
 
 
 class Pool:
@@ -21,18 +42,26 @@ class Pool:
         self._single_use = _session(_Connector(limit=0, force_close=True))
 
     async def send(self, method: str, url: Any, **options: Any) -> aiohttp.ClientResponse:
-        _reused.set(False)
+        dispatch = _dispatch.get(None) or track()
+        dispatch.stale_until = -math.inf
         try:
             return await self._pooled.request(method, url, allow_redirects=False, **options)
         except aiohttp.ClientConnectionError:
             # A provider may close an idle connection just as it is picked up. That is no outage.
-            if not _reused.get() or is_being_cancelled():
+            if running_time() > dispatch.stale_until or is_being_cancelled():
                 raise
+        dispatch.sent = False
         return await self._single_use.request(method, url, allow_redirects=False, **options)
 
     async def close(self) -> None:
         await self._pooled.close()
         await self._single_use.close()
+
+
+def track() -> Dispatch:
+    """Tells what becomes of the request that this task sends next."""
+    _dispatch.set(dispatch := Dispatch())
+    return dispatch
 
 
 def is_being_cancelled() -> bool:
@@ -54,6 +83,7 @@ async def next_bytes(response: aiohttp.ClientResponse) -> bytes:
 
 class _Protocol(ResponseHandler):
     used = False
+    round_trip = 0.0
     _ever_paused = False
 
     def set_exception(self, exc: BaseException, *args: Any, **kwargs: Any) -> None:
@@ -80,17 +110,33 @@ class _Connector(aiohttp.TCPConnector):
         self._factory = partial(protocol, loop=asyncio.get_running_loop())
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        dispatch = _dispatch.get()
+        # aiohttp's own timer would count a pause of this process against the provider.
+        dispatch.patience, kwargs["timeout"] = kwargs["timeout"].connect or math.inf, _UNBOUNDED
         connection = await super().connect(*args, **kwargs)
         if isinstance(protocol := connection.protocol, _Protocol) and protocol.transport:
-            _reused.set(protocol.used)
+            dispatch.sent = True
+            if protocol.used:
+                dispatch.stale_until = running_time() + protocol.round_trip
             protocol.used = True
-            connection.add_callback(partial(_drop_unsent, protocol.transport))
+            connection.add_callback(partial(_drop_unsent, protocol.transport, dispatch))
         return connection
 
+    async def _create_connection(self, *args: Any, **kwargs: Any) -> ResponseHandler:
+        with Deadline(_dispatch.get().patience):
+            began = running_time()
+            protocol = await super()._create_connection(*args, **kwargs)
+            if isinstance(protocol, _Protocol):
+                # Opening it took at least one.
+                took = running_time() - began
+                protocol.round_trip = min(_LEAST_ROUND_TRIP + took, _LONGEST_ROUND_TRIP)
+        return protocol
 
-def _drop_unsent(transport: asyncio.Transport) -> None:
+
+def _drop_unsent(transport: asyncio.Transport, dispatch: Dispatch) -> None:
     """An orderly close would first finish uploading a request that nobody wants any more."""
     if not transport.is_closing() and transport.get_write_buffer_size():
+        dispatch.sent = False
         transport.abort()
 
 
