@@ -104,7 +104,7 @@ PRESETS: Mapping[str, Preset] = {
 
 def quirks_of(preset: str | None, api: Api, model: str) -> Quirks:
     own = PRESETS[preset].chat if preset and api is Api.CHAT else None
-    return (own or quirks.VENDORS[api]).for_model(model)
+    return replace((own or quirks.VENDORS[api]).for_model(model), cuts_prompts=preset == "ollama")
 
 
 def prefill_of(preset: str | None, api: Api) -> Prefill | None:

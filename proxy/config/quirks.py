@@ -51,6 +51,8 @@ class Quirks:
     """Stands in for the reasoning that it demands with another model's tool calls."""
     signature_filler: str | None = None
     """Stands in for the thought signature that it demands on another model's tool call."""
+    cuts_prompts: bool = False
+    """Whether it may cut a prompt that is too long, and still answer."""
     by_model: Mapping[tuple[str, ...], Mapping[str, Any]] = field(default_factory=dict)
     """Changes for the models that some globs match. Later ones win."""
 

@@ -30,6 +30,10 @@ class Terms:
     """Those in the client's history."""
     stops: list[str]
     """The stop sequences that are left for the proxy to apply."""
+    output: Output | None
+    """As the client asked for it."""
+    loose_output: bool
+    """Whether the target was not made to enforce all of it."""
 
 
 class Fitting:
@@ -43,6 +47,7 @@ class Fitting:
         self.names = ToolNames(prompt.tools, quirks.tool_name_length)
         self.ids = CallIds(quirks)
         self.dropped = set(prompt.dropped)
+        self.loose_output = False
         self._owner = owner
         self._cap = cap
 
@@ -59,7 +64,7 @@ class Fitting:
             raise UnfitError(
                 f"the stop sequences are over {_MOST_STOP_CHARACTERS} characters in all"
             )
-        return Terms(self.names, self.ids.taken, stops)
+        return Terms(self.names, self.ids.taken, stops, self.prompt.output, self.loose_output)
 
     def limit(self) -> int | None:
         quirks, asked = self.quirks, self.prompt.limit
@@ -109,6 +114,7 @@ class Fitting:
         if not self.quirks.schemas:
             raise UnfitError("it cannot hold an answer to a JSON schema")
         strict = self._strict(output.strict, output.schema or {})
+        self.loose_output = not strict
         about = {"name": output.name or "answer", "description": output.description}
         return given({**about, "schema": output.schema, "strict": strict})
 

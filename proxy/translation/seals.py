@@ -10,12 +10,7 @@ from collections.abc import Iterable
 
 from proxy.dialects import json
 from proxy.dialects.base import Json, members
-
-MARK = "BACKSTAY1_"
-"""Is in every seal and every item id that the proxy makes up.
-
-Every request is searched for it, which is quick because capitals are rare.
-"""
+from proxy.model.mark import MARK as MARK
 
 _OWNER_LENGTH = 12
 

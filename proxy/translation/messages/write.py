@@ -180,4 +180,5 @@ def _format(fit: Fitting, output: Output | None) -> Json | None:
         schemas.describe(schema, output.description)
     if loosened:
         fit.dropped.add("schema_bounds")
+        fit.loose_output = True
     return {"type": "json_schema", "schema": schema}
