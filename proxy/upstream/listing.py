@@ -1,8 +1,8 @@
 """Asking a provider which models it has."""
 
-import asyncio
 from contextlib import suppress
 
+from proxy.deadlines import Deadline
 from proxy.dialects import json
 from proxy.dialects.base import members, string
 from proxy.model.request import Caller
@@ -14,9 +14,9 @@ _LONGEST_LISTING = 16 * 1024 * 1024
 
 async def model_names(upstream: Upstream, caller: Caller, patience: float) -> list[str]:
     """Empty if the provider does not answer in time, or not with a list."""
-    with suppress(*TRANSPORT_ERRORS, ValueError):
+    with suppress(*TRANSPORT_ERRORS, ValueError), Deadline(patience):
         body = bytearray()
-        async with asyncio.timeout(patience), await upstream.get_models(caller, patience) as reply:
+        async with await upstream.get_models(caller, patience) as reply:
             while len(body) < _LONGEST_LISTING and (chunk := await reply.content.readany()):
                 body += chunk
         listed = members(json.loads(bytes(body))).get("data")

@@ -9,6 +9,7 @@ from functools import partial
 from aiohttp import ClientResponse
 
 from proxy.config import Target
+from proxy.deadlines import Deadline
 from proxy.dialects import errors
 from proxy.dialects.base import MalformedError
 from proxy.model.failure import Failure, ProviderError
@@ -32,10 +33,12 @@ async def read_error(response: ClientResponse) -> ProviderError:
     """For any status but a success. Raises MalformedError for a redirect."""
     if response.status < 400:
         raise MalformedError(f"it redirects ({response.status}); check its base_url")
-    deadline = asyncio.get_running_loop().time() + EPILOGUE_SECONDS
     body = b""
-    while len(body) < _LONGEST_ERROR and (chunk := await read_if_prompt(response, deadline)):
-        body += chunk
+    with suppress(*TRANSPORT_ERRORS), Deadline(EPILOGUE_SECONDS):
+        while len(body) < _LONGEST_ERROR and (chunk := await next_bytes(response)):
+            body += chunk
+    if is_being_cancelled():
+        raise asyncio.CancelledError
     return errors.from_http(response.status, body[:_LONGEST_ERROR])
 
 
