@@ -1,16 +1,19 @@
 """What a client has been sent: enough to tell what it may have acted on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from proxy.dialects import json
 from proxy.dialects.calls import SeenCall
+from proxy.model.secrets import mask
 from proxy.model.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart, StreamEvent
 from proxy.model.text import label
 from proxy.model.turn import CallStatus, ToolCallRecord
 
 INCOMPLETE = "[incomplete: the answer ended early]"
 _KEPT_BYTES = 64 * 1024
+_READ_BACK = _KEPT_BYTES + 16 * 1024
+"""A secret is known by its beginning, which may lie before what is kept."""
 _COST_OF_A_PIECE = 128
 _TEXT = PartKind.TEXT  # Looking up a member is slow, for something done at every event.
 _LONGEST_ARGUMENTS = 1024 * 1024
@@ -65,12 +68,12 @@ class Transcript:
             elif type(event) is End:
                 self.ended = True
 
-    def partial_text(self) -> str | None:
-        """For an answer that was cut short."""
+    def partial_text(self, secrets: Collection[str] = ()) -> str | None:
+        """For an answer that was cut short. Secrets are masked: these, and any that look it."""
         if not (self._keep_text and self.begun):
             return None
         text = self._tail().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        text = text.encode()[-_KEPT_BYTES:].decode(errors="ignore")
+        text = mask(text, secrets).encode()[-_KEPT_BYTES:].decode(errors="ignore")
         return f"{text}\n{INCOMPLETE}" if text else INCOMPLETE
 
     def tool_calls(self) -> list[ToolCallRecord]:
@@ -94,4 +97,4 @@ class Transcript:
         ]
 
     def _tail(self) -> str:
-        return "".join(self._text)[-_KEPT_BYTES:]
+        return "".join(self._text)[-_READ_BACK:]

@@ -1,0 +1,36 @@
+"""The secrets that a config holds, so that they can be kept out of what is stored."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from pydantic import BaseModel, SecretStr
+
+from proxy.config.keys import read_key_file
+from proxy.config.root import Config
+from proxy.config.state import RedisUrl
+from proxy.model.secrets import secrets_in
+
+
+def secrets_of(config: Config) -> list[str]:
+    found = [*_marked_secret(config)]
+    for provider in config.providers.values():
+        found += secrets_in(provider.headers, provider.query)
+        if provider.api_key_file:
+            with suppress(OSError, ValueError):
+                found.append(read_key_file(provider.api_key_file))
+    if isinstance(config.state, RedisUrl) and config.state.password:
+        found.append(config.state.password)
+    return found
+
+
+def _marked_secret(value: object) -> Iterator[str]:
+    match value:
+        case SecretStr():
+            yield value.get_secret_value()
+        case BaseModel():
+            yield from _marked_secret(vars(value))
+        case Mapping():
+            yield from _marked_secret([*value.values()])
+        case list() | tuple():
+            for each in value:
+                yield from _marked_secret(each)
