@@ -14,6 +14,8 @@ class Session(Struct, frozen=True):
     id: str
     sticky: bool = True
     """False while an inferred id may still be shared with an unrelated conversation."""
+    marks: tuple[str, ...] = ()
+    """For an inferred id: a hash of the history up to each of its first messages."""
 
 
 class Pin(Struct, frozen=True):
@@ -38,6 +40,8 @@ class Rescue(Struct, frozen=True):
     by_primary: bool
     pinned_to: str | None
     """The pin that the request followed when it began."""
+    may_pin: bool = True
+    """False for a rescuer that no session is pinned to."""
 
 
 class Break(Struct, frozen=True):

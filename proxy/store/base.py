@@ -1,6 +1,6 @@
 """The store's interface: whole atomic steps, never get and set."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 from proxy.config import Config
@@ -78,6 +78,7 @@ class Store(Protocol):
         parent: str | None,
         client: str | None,
         claim: Claim | None = None,
+        marks: Sequence[str] = (),
     ) -> Admission:
         """Note the session and its parent, and tell whether a stop or a limit bars the request."""
 
@@ -95,6 +96,14 @@ class Store(Protocol):
 
     async def take_break(self, session: str, route: str) -> str | None:
         """The target whose stream broke within the last minute, once. A stop clears it."""
+
+    def owe_results(self, key: str, results: str | None) -> None:
+        """Keep the results of withheld calls, which a provider's stored response lacks.
+
+        None forgets them.
+        """
+
+    async def owed_results(self, key: str) -> str | None: ...
 
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False

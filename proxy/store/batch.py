@@ -10,7 +10,7 @@ from msgspec.json import encode
 from proxy.model.approval import Grant
 from proxy.model.ledger import UsageKey, UsageRow
 from proxy.model.session import Stop
-from proxy.store.records import SessionRecord, StoredTurn
+from proxy.store.records import Owed, SessionRecord, StoredTurn
 
 _ROWS_AT_ONCE = 200
 
@@ -27,6 +27,7 @@ class Batch:
     client_stops: dict[str, Stop | None] = field(default_factory=dict)
     grants: dict[str, Grant | None] = field(default_factory=dict)
     usage: dict[UsageKey, UsageRow | None] = field(default_factory=dict)
+    owed: dict[str, Owed | None] = field(default_factory=dict)
 
     def forget(self, session: str) -> None:
         self.forgotten.add(session)
@@ -45,6 +46,7 @@ class Batch:
         self.client_stops |= later.client_stops
         self.grants |= later.grants
         self.usage |= later.usage
+        self.owed |= later.owed
         for session, turns in later.turns.items():
             self.add_turns(session, *turns)
 
@@ -79,6 +81,10 @@ class Batch:
             "DELETE FROM usage WHERE id = ?": [(encode(key),) for key in self.usage],
             "INSERT INTO usage VALUES (?, ?)": [
                 (encode(key), encode(row)) for key, row in self.usage.items() if row
+            ],
+            "DELETE FROM owed WHERE id = ?": [(key,) for key in self.owed],
+            "INSERT INTO owed VALUES (?, ?)": [
+                (key, encode(owed)) for key, owed in self.owed.items() if owed
             ],
         }
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from proxy.model.approval import Grant
 from proxy.model.ledger import UsageKey, UsageRow
 from proxy.model.session import Stop
-from proxy.store.records import SessionRecord, Stored, StoredTurn
+from proxy.store.records import Owed, SessionRecord, Stored, StoredTurn
 
 _SWEEP_BATCH = 1000
 
@@ -27,6 +27,8 @@ class Journal(Protocol):
     def save_grant(self, grant_id: str, grant: Grant | None) -> None: ...
 
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None: ...
+
+    def save_owed(self, key: str, owed: Owed | None) -> None: ...
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         """Only the last `sessions.max_turns` are kept."""
@@ -66,6 +68,9 @@ class MemoryJournal:
         pass
 
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
+        pass
+
+    def save_owed(self, key: str, owed: Owed | None) -> None:
         pass
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:

@@ -5,12 +5,13 @@ no `await` until the change is made. A journal follows behind.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from proxy.config import Config
+from proxy.deadlines import Deadline
 from proxy.model.approval import Grant
 from proxy.model.clock import Clock
 from proxy.model.ledger import Claim
@@ -21,6 +22,7 @@ from proxy.store.base import StoreError
 from proxy.store.grants import Grants
 from proxy.store.journal import Journal
 from proxy.store.ledger import LocalLedger
+from proxy.store.owed import OwedResults
 from proxy.store.pins import Pins
 from proxy.store.records import SessionRecord, StoredTurn
 from proxy.store.summary import summarise
@@ -47,6 +49,7 @@ class LocalStore:
         self._records = self._table.records
         self._pins = Pins(config, self._records, journal, bus, clock)
         self._grants = Grants(journal)
+        self._owed = OwedResults(journal, clock)
         self._client_stops: dict[str, Stop] = {}
         self.ledger = LocalLedger(journal, clock)
         self.board = None
@@ -68,6 +71,7 @@ class LocalStore:
         self._table.load(stored.sessions)
         self._client_stops = stored.client_stops
         self._grants.load(stored.grants.values())
+        self._owed.load(stored.owed)
         self.ledger.load(stored.usage)
         self._pins.load()
         await self._sweep_sessions()
@@ -77,6 +81,7 @@ class LocalStore:
 
     async def sweep(self) -> None:
         self.ledger.sweep()
+        self._owed.sweep()
         await self._sweep_sessions()
         with suppress(StoreError):  # The journal has logged it.
             await self._journal.drop_turns(self._clock() - self._bounds.retention)
@@ -87,6 +92,7 @@ class LocalStore:
         parent: str | None,
         client: str | None,
         claim: Claim | None = None,
+        marks: Sequence[str] = (),
     ) -> Admission:
         stopped = client in self._client_stops or bool(parent and self._table.stop_over(parent))
         if session is None:
@@ -135,6 +141,12 @@ class LocalStore:
             return None
         self._touch(session).broken = None
         return broken.target if self._clock() - broken.at <= sticky.BREAK_SECONDS else None
+
+    def owe_results(self, key: str, results: str | None) -> None:
+        self._owed.set(key, results)
+
+    async def owed_results(self, key: str) -> str | None:
+        return self._owed.get(key)
 
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
@@ -284,7 +296,7 @@ class LocalStore:
 
     async def _flush(self, patience: float = _OPERATOR_FLUSH) -> None:
         try:
-            async with asyncio.timeout(patience):
+            with Deadline(patience):
                 await self._journal.flush()
         except TimeoutError:
             raise StoreError("The state file is not responding.") from None

@@ -34,7 +34,7 @@ class Pins:
         self.load()
 
     def load(self) -> None:
-        targets = {(r.name, target.name) for r in self._config.routes for target in r.targets}
+        targets = {(r.name, it.name) for r in self._config.routes for it in r.targets if it.may_pin}
         for session, record in self._records.items():
             for route, standing in record.routes.items():
                 if standing.pin and (route, standing.pin.target) in targets:

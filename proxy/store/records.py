@@ -23,6 +23,11 @@ class SessionRecord(Struct, omit_defaults=True):
     broken: Break | None = None
 
 
+class Owed(Struct, frozen=True):
+    at: float
+    results: str
+
+
 @dataclass(slots=True)
 class Stored:
     """All that is read at start-up. Turns are read when they are asked for."""
@@ -31,6 +36,7 @@ class Stored:
     client_stops: dict[str, Stop] = field(default_factory=dict)
     grants: dict[str, Grant] = field(default_factory=dict)
     usage: list[UsageRow] = field(default_factory=list)
+    owed: dict[str, Owed] = field(default_factory=dict)
 
 
 class StoredTurn(Struct, frozen=True):

@@ -11,7 +11,7 @@ from proxy.model.approval import Grant
 from proxy.model.ledger import UsageRow
 from proxy.model.session import Stop
 from proxy.store.base import StoreError
-from proxy.store.records import SessionRecord, Stored
+from proxy.store.records import Owed, SessionRecord, Stored
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ MIGRATIONS = (
     """,
     "CREATE TABLE grants (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
     "CREATE TABLE usage (id BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
+    "CREATE TABLE owed (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
 )
 
 _SMALLEST_DATABASE = 512
@@ -84,6 +85,8 @@ def _inspect(path: Path) -> tuple[int, Stored]:
             stored.grants = _read(db, "grants", Grant)
         if version >= 4:
             stored.usage = [*_read(db, "usage", UsageRow).values()]
+        if version >= 5:
+            stored.owed = _read(db, "owed", Owed)
         return version, stored
 
 

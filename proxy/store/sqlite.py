@@ -15,7 +15,7 @@ from proxy.model.ledger import UsageKey, UsageRow
 from proxy.model.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.batch import Batch
-from proxy.store.records import SessionRecord, Stored, StoredTurn
+from proxy.store.records import Owed, SessionRecord, Stored, StoredTurn
 from proxy.store.schema import open_database
 
 T = TypeVar("T")
@@ -59,6 +59,9 @@ class SqliteJournal:
 
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
         self._changing().usage[key] = row
+
+    def save_owed(self, key: str, owed: Owed | None) -> None:
+        self._changing().owed[key] = owed
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         self._changing().add_turns(session, turn)

@@ -1,7 +1,7 @@
 """The store's steps, each one call of the script. A request's steps never fail for the server."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -61,6 +61,7 @@ class RedisStore:
             f"{route.name}\n{target.name}": True
             for route in config.routes
             for target in route.targets
+            if target.may_pin
         }
         """Until the pins on all other targets have been ended."""
 
@@ -89,6 +90,7 @@ class RedisStore:
         parent: str | None,
         client: str | None,
         claim: Claim | None = None,
+        marks: Sequence[str] = (),
     ) -> Admission:
         # An inferred id may be another conversation's too, so it is linked to no parent.
         may_link = bool(session and parent and not identity.is_inferred(session))
@@ -139,6 +141,7 @@ class RedisStore:
                 by=rescue.by,
                 by_primary=rescue.by_primary,
                 pinned_to=rescue.pinned_to,
+                may_pin=rescue.may_pin,
             )
             self._memory.learn(session, decode_record(fields))
         except StoreError:
@@ -160,6 +163,12 @@ class RedisStore:
             if not await self._link.ask("take_break", session=session):
                 return None
         return broken.target if self.now() - broken.at <= sticky.BREAK_SECONDS else None
+
+    def owe_results(self, key: str, results: str | None) -> None:
+        self._link.tell("owe", vital=True, id=key, results=results)
+
+    async def owed_results(self, key: str) -> str | None:
+        return await self._link.ask("owed", id=key) or None
 
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False

@@ -44,8 +44,10 @@ local function count_rescue(id, route)
   if given.pinned_to ~= (standing.pin and standing.pin.target) then return #recent end
 
   recent[#recent + 1] = exact(now)
+  -- A rescuer that may not be pinned to never empties the window.
+  while #recent > math.max(rules.threshold, 100) do table.remove(recent, 1) end
   local new = {rescues = recent, pin = standing.pin}
-  if #recent >= rules.threshold then
+  if #recent >= rules.threshold and (given.by_primary or given.may_pin) then
     local ends = rules.ttl ~= null and exact(now + rules.ttl) or null
     local pin = {target = given.by, since = exact(now), ['until'] = ends}
     new = given.by_primary and {} or {pin = pin}
