@@ -14,7 +14,6 @@ from proxy.config import Config
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
 from proxy.model.clock import Clock
-from proxy.relay.budget import Budget
 from proxy.relay.health import Health
 from proxy.relay.services import Services
 from proxy.server import inference, monitoring, paths, process
@@ -35,6 +34,7 @@ from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
 from proxy.server.meter import Meter
 from proxy.server.models import Catalogue
+from proxy.server.room import Room
 from proxy.server.tracing import traced
 from proxy.store import Store, build_store
 from proxy.telemetry.events import AttemptEnded, Bus, StoreLost
@@ -101,7 +101,7 @@ class _Core:
         self.bus, self.flights = bus, flights = Bus(), Flights()
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
         self.health = Health(config, bus, clock)
-        self.buffered = Budget(config.limits.buffered)
+        self.room = Room(config.limits.buffered)
         self.store = store = build_store(config, bus, clock, flights.any_of, flights.sessions)
         self.desk = Desk(config.heartbeat, store, bus, clock)
         self.overview = OverviewApi(store, flights, self.desk, self.health, self.feed)
@@ -125,8 +125,8 @@ class _Core:
         if config.approvals:
             judge = Judge(config.approvals, desk, hooks, store, clock)
             infer = gated(infer, judge, config.limits.body)
-        admission = Admission(config, access, flights, store, hooks, self.bus)
-        infer = Lifecycle(config, admission, self.buffered, clock).around(infer)
+        admission = Admission(config, access, flights, self.room, store, hooks, self.bus)
+        infer = Lifecycle(config, admission, clock).around(infer)
         if self.recorder:
             infer = traced(infer, self.recorder, config)
         public = inference.model_routes(infer, Catalogue(config, access, upstreams, clock))

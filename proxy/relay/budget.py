@@ -1,13 +1,18 @@
 """`limits.buffered`: the bytes that all requests together may hold in memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from proxy.model.failure import overloaded
+
+FULL = "backstay holds as much data as limits.buffered allows."
 
 
 @dataclass(slots=True)
 class Budget:
     left: int
+    reclaim: Callable[["Lease"], bool] = lambda _: False
+    """Frees some room for a lease that does not fit, and tells whether it did."""
 
 
 @dataclass(slots=True)
@@ -18,7 +23,12 @@ class Lease:
     size: int = 0
 
     def resize(self, size: int) -> None:
-        if size - self.size > self.budget.left:
-            raise overloaded("backstay holds as much data as limits.buffered allows.")
+        while size > self.size and size - self.size > self.budget.left:
+            if not self.budget.reclaim(self):
+                raise overloaded(FULL)
+        self.hold(size)
+
+    def hold(self, size: int) -> None:
+        """For an answer that is in memory already, which a refusal would only lose."""
         self.budget.left -= size - self.size
         self.size = size

@@ -1,21 +1,44 @@
-"""Work on a huge request, which would keep every other stream waiting."""
+"""Work that grows with a body, which would keep every other stream waiting."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
-HUGE = 4 * 1024 * 1024
+HUGE = 1024 * 1024
+_SMALL = 32 * 1024
+_ENORMOUS = 8 * HUGE
+_NOTICEABLE_SECONDS = 0.002
 
-# Only one, since each takes its share of the interpreter from the event loop.
-_THREAD = ThreadPoolExecutor(1, "heavy")
+# Few, since each takes its share of the interpreter from the event loop. Two, so that an agent's
+# long history never queues behind seconds of work.
+_FOR_HUGE = ThreadPoolExecutor(1, "heavy")
+_FOR_ENORMOUS = ThreadPoolExecutor(1, "heavier")
 
 
 async def aside_if_huge(size: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """`work` must touch only its own request's data: after a cancel, it still runs to its end."""
-    if size < HUGE:
+    if size < _SMALL:
         return work(*arguments)
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, work, *arguments)
+    loop = asyncio.get_running_loop()
+    if size >= HUGE:
+        thread = _FOR_HUGE if size < _ENORMOUS else _FOR_ENORMOUS
+        return await loop.run_in_executor(thread, work, *arguments)
+    # A thread would cost more than most such work. Taking turns keeps a burst from adding up.
+    async with _turns(loop):
+        began = time.perf_counter()
+        try:
+            return work(*arguments)
+        finally:
+            if time.perf_counter() - began > _NOTICEABLE_SECONDS:
+                await asyncio.sleep(0)
+
+
+@lru_cache(maxsize=8)
+def _turns(_: asyncio.AbstractEventLoop) -> asyncio.Lock:
+    return asyncio.Lock()

@@ -13,6 +13,8 @@ from proxy.model.api import Api
 from proxy.model.failure import ProxyError
 from proxy.model.stream import Frame, StreamEvent
 from proxy.policy.transcript import Transcript
+from proxy.relay.budget import Budget, Lease
+from proxy.relay.watchdog import Watchdog
 
 STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -24,6 +26,9 @@ STREAM_HEADERS = {
 _LONGEST_ON_COMMENTS = 240.0
 _MOST_COMMENTS = 20
 _LAST_WORD_SECONDS = 5.0
+_AT_ONCE = 16 * 1024
+"""Any socket takes this much without its reader's help."""
+_SLICE = 256 * 1024
 
 
 class ClientGoneError(Exception):
@@ -49,7 +54,14 @@ def error_response(
 class Writer:
     """Knows what the client has seen, so it alone sends heartbeats and the last word."""
 
-    def __init__(self, http: web.Request, api: Api, transcript: Transcript) -> None:
+    def __init__(
+        self,
+        http: web.Request,
+        api: Api,
+        transcript: Transcript,
+        budget: Budget,
+        stall_limit: float,
+    ) -> None:
         self.transcript = transcript
         self.headers: dict[str, str] = {}
         """For the reply. One that is set after a heartbeat has opened the stream is not sent."""
@@ -57,6 +69,8 @@ class Writer:
         """Set during a wait that is known to be long, so that no heartbeat is a mere comment."""
         self._http = http
         self._api = api
+        self._budget = budget
+        self._stall_limit = stall_limit
         self._loop = asyncio.get_running_loop()
         self._response: web.StreamResponse | None = None
         self._out: StreamWriter | None = None
@@ -64,9 +78,9 @@ class Writer:
         self._encoder: Encoder
         self._pulse: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._period = self._stall_limit = 0.0
+        self._period = 0.0
         self._wrote_at = self._event_at = self._loop.time()
-        self._blocked = self.sealed = False
+        self.sealed = False
 
     @property
     def status(self) -> int | None:
@@ -77,21 +91,46 @@ class Writer:
         assert self._response is not None
         return self._response
 
+    @property
+    def delivered(self) -> bool:
+        """Whether the whole answer has left the process."""
+        return self.transcript.finished and not self._blocked
+
+    @property
+    def _blocked(self) -> bool:
+        return self._http.protocol.writing_paused
+
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         """The whole reply to an unstreamed request."""
-        self.transcript.add(events)
-        self.transcript.finished = True
-        self._response = web.Response(
-            status=status, body=body, content_type="application/json", headers=self.headers
-        )
+        headers = self.headers | {"content-type": "application/json"}
+        if self._fits(body):
+            self._response = web.Response(status=status, body=body, headers=headers)
+            return self._conclude(events)
+        # aiohttp would send it after the request has ended, where no limit and no drain sees it.
+        self._response = response = _Stream(status=status, headers=headers)
+        response.content_length = len(body)
+        lease = Lease(self._budget)
+        lease.hold(len(body))
+        try:
+            out = await response.prepare(self._http)
+            assert isinstance(out, StreamWriter)
+            for at in range(0, len(body), _SLICE):
+                if at + _SLICE >= len(body):
+                    self._conclude(events)
+                await out.write(body[at : at + _SLICE], drain=False)
+                await self._flush()
+        except ConnectionError as error:
+            raise ClientGoneError from error
+        finally:
+            lease.resize(0)
 
     async def settle(self) -> None:
         """The writer keeps nothing back."""
 
-    def begin_stream(self, encoder: Encoder, *, heartbeat: float, stall_limit: float) -> None:
+    def begin_stream(self, encoder: Encoder, *, heartbeat: float, stall_limit: float = 0) -> None:
         """From now on, a silence opens the stream and keeps it alive."""
         self._encoder = encoder
-        self._period, self._stall_limit = heartbeat, stall_limit
+        self._period = heartbeat
         self._wrote_at = self._event_at = self._loop.time()
         self._timer = self._loop.call_later(heartbeat, self._check_pulse)
 
@@ -114,19 +153,26 @@ class Writer:
             # With nothing to wait for, aiohttp's writer would only add to the cost of each event.
             wire.write(b"%x\r\n%b\r\n" % (len(data), data))
             return
-        self._blocked = True
         try:
             out = self._out or await self._open()
-            await (out.write_eof if ended else out.write)(data)
+            if ended and self._fits(data):
+                return await out.write_eof(data)
+            await out.write(data, drain=False)
+            if ended:
+                out.set_eof()
+            if ended or self._blocked:
+                await self._flush()
         except ConnectionError as error:
             raise ClientGoneError from error
-        finally:
-            self._blocked = False
 
     async def fail(self, error: ProxyError) -> web.StreamResponse:
         """The last word: a status if there is still time for one, else an event."""
         if self._out is None:
-            return error_response(self._api, error, self.headers)
+            if not (self._response is not None and self._response.prepared):
+                return error_response(self._api, error, self.headers)
+            if not self.delivered:
+                self._hang_up()  # Its length tells the client that the answer was cut.
+            return self._response
         if not self.transcript.finished:
             last = self._encoder.error(error)
         else:  # It came too late to matter: the client has its whole answer.
@@ -146,6 +192,34 @@ class Writer:
         if self._pulse:
             self._pulse.cancel()
 
+    def _fits(self, data: bytes) -> bool:
+        wire = self._http.transport
+        return len(data) <= _AT_ONCE and not (wire and wire.get_write_buffer_size())
+
+    def _conclude(self, events: Sequence[StreamEvent]) -> None:
+        self.transcript.add(events)
+        self.transcript.finished = True
+
+    async def _flush(self) -> None:
+        """Waits until the kernel has all that was written, so that no exit can cut it."""
+        if not ((wire := self._http.transport) and wire.get_write_buffer_size()):
+            return
+        wire.set_write_buffer_limits(0)
+        try:
+            with Watchdog() as watchdog:
+                watchdog.allow("response", self._stall_limit)
+                await self._http.writer.drain()
+        except TimeoutError:
+            self._hang_up()  # A client that never reads has left, in effect.
+        if self._blocked:
+            raise ClientGoneError
+        if not wire.is_closing():
+            wire.set_write_buffer_limits()
+
+    def _hang_up(self) -> None:
+        if transport := self._http.transport:
+            transport.abort()
+
     async def _open(self) -> StreamWriter:
         # `prepare` never suspends here, so a heartbeat and the first content cannot both open.
         self._response = _Stream(headers=self.headers | STREAM_HEADERS)
@@ -164,10 +238,7 @@ class Writer:
         wait = self._period - quiet
         if wait < 0.001 or needs_event:  # The loop's timers are no finer than this.
             wait = self._period
-            if self._blocked:
-                if quiet > self._stall_limit and self._http.transport:
-                    self._http.transport.abort()  # A client that never reads has left, in effect.
-            else:
+            if not self._blocked:
                 self._pulse = self._loop.create_task(self._beat(needs_event))
         self._timer = self._loop.call_later(wait, self._check_pulse)
 

@@ -9,7 +9,7 @@ from proxy.config import Config, Route
 from proxy.dialects import for_good, json, repair, requests
 from proxy.hooks.registry import Hooks
 from proxy.model.api import Api, Endpoint
-from proxy.model.failure import ProxyError, overloaded
+from proxy.model.failure import ProxyError
 from proxy.model.hooks import HookRequest
 from proxy.model.request import Caller, Request
 from proxy.model.session import Session
@@ -20,8 +20,9 @@ from proxy.relay.exchange import Exchange
 from proxy.relay.heavy import aside_if_huge
 from proxy.server import meter
 from proxy.server.access import Access
-from proxy.server.body import read_body
+from proxy.server.body import is_at_hand, read_body
 from proxy.server.flights import Flight, Flights
+from proxy.server.room import Room
 from proxy.store import Store
 from proxy.telemetry.events import Bus
 
@@ -40,6 +41,7 @@ class Admission:
     config: Config
     access: Access
     flights: Flights
+    room: Room
     store: Store
     hooks: Hooks
     bus: Bus
@@ -49,12 +51,18 @@ class Admission:
         turn = flight.turn
         caller = self.access.admit(http)
         turn.client = caller.client
-        self._check_room(endpoint.api)
+        if not self.flights.accepting:
+            raise error_for(CancelCause.SHUTDOWN, endpoint.api)
 
         # The session is named before each wait, so a stop that lands in one finds the request.
         session = _name(flight, identity.named_session(http.headers, caller.client))
         flight.parent = identity.named_parent(http.headers, caller.client)
+        claim = flight.claim = meter.claim_for(self.config, turn)
+        at_hand = await is_at_hand(http)
+        claimed = not at_hand and await self._admit_unread(flight, endpoint.api)
+        self.room.enter(flight, self.config.limits.concurrent, uploading=not at_hand)
         body = flight.body = await read_body(http, self.config.limits.body, flight.lease)
+        self.room.uploaded(flight)
         request = await aside_if_huge(len(body), requests.parse, endpoint, body, http.headers)
         turn.model, turn.stream = request.model, request.stream
         if session is None and self.config.sessions.infer:
@@ -64,8 +72,8 @@ class Admission:
                 flight, await aside_if_huge(len(body), infer, request, caller.client, who)
             )
 
-        claim = flight.claim = meter.claim_for(self.config, turn)
-        standing = await self.store.admit(turn.session, flight.parent, caller.client, claim)
+        untaken = None if claimed else claim
+        standing = await self.store.admit(turn.session, flight.parent, caller.client, untaken)
         # Even a refused request tells which calls have been answered.
         if session and standing.open_calls:
             history = await aside_if_huge(len(body), repair.reconcile, request, standing.open_calls)
@@ -88,11 +96,18 @@ class Admission:
             request, caller, route, session, turn, writer, writer, budget, flight.arrived
         )
 
-    def _check_room(self, api: Api) -> None:
-        if not self.flights.accepting:
-            raise error_for(CancelCause.SHUTDOWN, api)
-        if len(self.flights) > (limit := self.config.limits.concurrent):
-            raise overloaded(f"backstay is at limits.concurrent ({limit}).")
+    async def _admit_unread(self, flight: Flight, api: Api) -> bool:
+        """Refuses a request by its head alone, or tells whether its claim has been taken."""
+        turn, claim = flight.turn, flight.claim
+        if not (turn.client or turn.session or flight.parent):
+            return False
+        standing = await self.store.admit(turn.session, flight.parent, turn.client, claim)
+        if claim and standing.refusal:
+            raise meter.error_for_refusal(standing.refusal, claim, api)
+        # Whether a stopped session's last calls ran is told only by this body.
+        if standing.stopped and not standing.open_calls:
+            raise error_for(CancelCause.STOP, api)
+        return not standing.stopped
 
     def _route(self, model: str, caller: Caller, turn: Turn) -> Route:
         route = self.config.route_for(model)

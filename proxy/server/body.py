@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from io import BytesIO
 
 from aiohttp import web
@@ -9,12 +10,26 @@ from aiohttp.http_exceptions import HttpProcessingError
 
 from proxy.model.failure import ProxyError, bad_request
 from proxy.relay.budget import Lease
+from proxy.relay.watchdog import Watchdog
 from proxy.relay.writer import ClientGoneError
 from proxy.server.compression import decompress
 
 _LONGEST_PAUSE = 60.0
+_SHORT = 64 * 1024
+_MOMENT = 0.1
 # One at a time, since a body counts toward limits.buffered only once it is unpacked.
 _UNPACKER = ThreadPoolExecutor(1, "unpack")
+
+
+async def is_at_hand(http: web.Request) -> bool:
+    """Whether the body costs next to nothing to read. A short one often lags its head a little."""
+    if "content-encoding" in http.headers:
+        return False
+    if not http.content.is_eof() and 0 < (http.content_length or 0) <= _SHORT:
+        with suppress(TimeoutError, ConnectionError):
+            async with asyncio.timeout(_MOMENT):
+                await http.content.wait_eof()
+    return http.content.is_eof()
 
 
 async def read_body(http: web.Request, limit: int, lease: Lease) -> bytes:
@@ -42,7 +57,8 @@ async def _next_chunk(http: web.Request) -> bytes:
     try:
         if chunk := http.content.read_nowait():
             return chunk
-        async with asyncio.timeout(_LONGEST_PAUSE):
+        with Watchdog() as watchdog:
+            watchdog.allow("upload", _LONGEST_PAUSE)
             return await http.content.readany()
     except TimeoutError:
         raise ProxyError(408, "body_timeout", "The request body stopped arriving.", True) from None

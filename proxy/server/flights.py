@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from proxy.config import Config, Route
+from proxy.model.failure import ProxyError
 from proxy.model.ledger import Claim
 from proxy.model.request import Request
 from proxy.model.turn import CancelCause, Turn
@@ -25,6 +26,7 @@ class Flight:
     task: asyncio.Task[web.StreamResponse] | None = None
     """Does the work. It is the handler's child, as a cancelled handler gets no last word."""
     cause: CancelCause | None = None
+    refusal: ProxyError | None = None
     parent: str | None = None
     body: bytes = b""
     claim: Claim | None = None
@@ -38,6 +40,11 @@ class Flight:
         if self.task and self.task.cancel():
             self.cause = self.cause or cause
             self.writer.seal()
+
+    def refuse(self, error: ProxyError) -> None:
+        """Ends it with this error, from outside its task."""
+        if self.task and self.task.cancel():
+            self.refusal = error
 
     def announce(self, bus: events.Bus) -> None:
         """Emits `request.started` once: as soon as the request is named, or else as it ends."""

@@ -14,7 +14,7 @@ from proxy.model.clock import Clock
 from proxy.model.failure import ProxyError, overloaded
 from proxy.model.turn import CancelCause, Outcome, Turn
 from proxy.policy.transcript import Transcript
-from proxy.relay.budget import Budget, Lease
+from proxy.relay.budget import Lease
 from proxy.relay.exchange import Exchange
 from proxy.relay.writer import ClientGoneError, Writer
 from proxy.server.admission import Admission, error_for
@@ -29,12 +29,13 @@ log = structlog.get_logger()
 
 
 class Lifecycle:
-    def __init__(self, config: Config, admission: Admission, budget: Budget, clock: Clock) -> None:
+    def __init__(self, config: Config, admission: Admission, clock: Clock) -> None:
         self._keep_partial = config.sessions.keep_partial
+        self._stall_limit = config.timeouts.response
         self._admission = admission
         self._flights, self._store, self._bus = admission.flights, admission.store, admission.bus
         self._clock = clock
-        self._budget = budget
+        self._room = admission.room
 
     def around(self, handler: Handler) -> Handler:
         async def lifecycle(http: web.Request) -> web.StreamResponse:
@@ -62,7 +63,7 @@ class Lifecycle:
             if is_being_cancelled():
                 flight.cause = flight.cause or CancelCause.CLIENT
                 raise
-            error = error_for(flight.cause, endpoint.api)
+            error = flight.refusal or error_for(flight.cause, endpoint.api)
         except Exception:
             log.exception("request.crashed", id=flight.turn.id)
             flight.turn.outcome = Outcome.FAILED
@@ -73,9 +74,10 @@ class Lifecycle:
 
     def _begin(self, http: web.Request, endpoint: Endpoint) -> Flight:
         turn = Turn(os.urandom(12).hex(), endpoint.path, self._clock())
-        writer = Writer(http, endpoint.api, Transcript(keep_text=self._keep_partial))
+        transcript, budget = Transcript(keep_text=self._keep_partial), self._room.budget
+        writer = Writer(http, endpoint.api, transcript, budget, self._stall_limit)
         writer.headers["x-backstay-request-id"] = turn.id
-        flight = Flight(turn, writer, Lease(self._budget), time.perf_counter())
+        flight = Flight(turn, writer, Lease(budget), time.perf_counter())
         self._flights.add(flight)
         return flight
 
@@ -93,7 +95,7 @@ class Lifecycle:
         """Runs exactly once, and has no `await`, so a second cancel cannot cut it short."""
         turn, transcript = flight.turn, flight.writer.transcript
         flight.writer.seal()
-        flight.lease.resize(0)
+        self._room.leave(flight)
         self._flights.remove(flight)
         if flight.claim:
             self._store.ledger.release(flight.claim)
@@ -117,7 +119,7 @@ class Lifecycle:
 
 
 def _outcome(flight: Flight) -> Outcome:
-    if flight.writer.transcript.finished:
+    if flight.writer.delivered:
         return Outcome.OK
     if flight.cause:
         return Outcome.CANCELLED

@@ -1,0 +1,55 @@
+"""`limits.concurrent` and `limits.buffered`, which stalled uploads cannot keep from others."""
+
+from collections.abc import Callable
+
+from proxy.model.failure import overloaded
+from proxy.relay.budget import FULL, Budget, Lease
+from proxy.server.flights import Flight
+
+
+class Room:
+    """When it is full, the client whose unfinished uploads take the most loses its oldest."""
+
+    def __init__(self, buffered: int) -> None:
+        self.budget = Budget(buffered, self._reclaim)
+        self._seated: set[Flight] = set()
+        self._uploads: dict[Flight, None] = {}
+        """The oldest first."""
+
+    def enter(self, flight: Flight, limit: int, *, uploading: bool) -> None:
+        """Raises ProxyError if `limit` requests are in, and none gives way."""
+        if len(self._seated) >= limit:
+            message = f"backstay is at limits.concurrent ({limit})."
+            if (upload := self._first_to_go(lambda _: 1)) is None:
+                raise overloaded(message)
+            self._turn_out(upload, message)
+        self._seated.add(flight)
+        if uploading:
+            self._uploads[flight] = None
+
+    def uploaded(self, flight: Flight) -> None:
+        self._uploads.pop(flight, None)
+
+    def leave(self, flight: Flight) -> None:
+        self._seated.discard(flight)
+        self.uploaded(flight)
+        flight.lease.resize(0)
+
+    def _reclaim(self, needy: Lease) -> bool:
+        upload = self._first_to_go(lambda it: it.lease.size)
+        if upload is None or upload.lease is needy:
+            return False
+        self._turn_out(upload, FULL)
+        return True
+
+    def _first_to_go(self, share: Callable[[Flight], int]) -> Flight | None:
+        by_client: dict[str | None, list[Flight]] = {}
+        for upload in filter(share, self._uploads):
+            by_client.setdefault(upload.turn.client, []).append(upload)
+        # A client's only upload keeps its place, as any other request does.
+        hoards = [each for each in by_client.values() if len(each) > 1]
+        return max(hoards, key=lambda each: sum(map(share, each)))[0] if hoards else None
+
+    def _turn_out(self, upload: Flight, message: str) -> None:
+        upload.refuse(overloaded(message))
+        self.leave(upload)
