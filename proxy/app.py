@@ -16,7 +16,7 @@ from proxy.hooks.registry import Hooks
 from proxy.model.clock import Clock
 from proxy.relay.health import Health
 from proxy.relay.services import Services
-from proxy.server import inference, monitoring, paths, process
+from proxy.server import connections, inference, monitoring, paths, process
 from proxy.server.access import Access
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
@@ -24,6 +24,7 @@ from proxy.server.admin.overview import OverviewApi
 from proxy.server.admin.reload import ReloadApi
 from proxy.server.admin.routes import RoutesApi
 from proxy.server.admin.sessions import SessionsApi
+from proxy.server.admin.tokens import Tokens
 from proxy.server.admin.usage import UsageApi
 from proxy.server.admission import Admission
 from proxy.server.approval import gated
@@ -40,6 +41,7 @@ from proxy.store import Store, build_store
 from proxy.telemetry.events import AttemptEnded, Bus, StoreLost
 from proxy.telemetry.logs import log_event
 from proxy.telemetry.metrics import Metrics
+from proxy.telemetry.tasks import TaskHealth, supervise
 from proxy.telemetry.traces import recorder_from_environment
 from proxy.telemetry.traffic import Traffic
 from proxy.upstream.provider import Upstreams
@@ -49,8 +51,7 @@ _SWEEP_SECONDS = 10.0
 # The app carries these itself, so that it behaves alike under any runner.
 _HANDLER_ARGS = {
     "handler_cancellation": True,  # Else a request runs on after its client has left.
-    "auto_decompress": False,  # Else a bad body gets aiohttp's error, not the caller's format.
-    "keepalive_timeout": 3630,  # Longer than a load balancer's, which should close first.
+    **connections.HANDLER_ARGS,
 }
 
 
@@ -63,9 +64,9 @@ def create_app(
     """
     core = _Core(config, clock)
     generations = Generations(config, core.generation, reread)
-    app = _application(config, core.flights)
+    app = _application(config, core)
     app.add_routes(generations.public_routes())
-    admin = _application(config, core.flights) if config.admin.listen else app
+    admin = _application(config, core) if config.admin.listen else app
     admin.add_routes(generations.admin_routes())
 
     async def resources(_: web.Application) -> AsyncIterator[None]:
@@ -76,8 +77,8 @@ def create_app(
             stack.push_async_callback(generations.close)
             await core.store.open()
             stack.push_async_callback(core.store.close)
-            stack.callback(asyncio.create_task(_sweep(core.store)).cancel)
-            stack.callback(asyncio.create_task(core.traffic.watch()).cancel)
+            stack.callback(supervise("sweep", partial(_sweep, core.store), core.bus).cancel)
+            stack.callback(supervise("traffic", core.traffic.watch, core.bus).cancel)
             if config.admin.listen:
                 beside = process.listening(admin, config.admin.listen)
                 app[process.ADMIN_URL] = await stack.enter_async_context(beside)
@@ -100,11 +101,12 @@ class _Core:
         self.config, self.clock = config, clock
         self.bus, self.flights = bus, flights = Bus(), Flights()
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
+        self.tasks = TaskHealth(bus)
         self.health = Health(config, bus, clock)
         self.room = Room(config.limits.buffered)
         self.store = store = build_store(config, bus, clock, flights.any_of, flights.sessions)
         self.desk = Desk(config.heartbeat, store, bus, clock)
-        self.overview = OverviewApi(store, flights, self.desk, self.health, self.feed)
+        self.overview = OverviewApi(store, flights, self.desk, self.health, self.feed, self.tasks)
         bus.subscribe(flights.on_event, *Flights.HEEDS)
         self.metrics.listen_to(bus)
         bus.subscribe(log_event)
@@ -118,7 +120,11 @@ class _Core:
 
     def generation(self, config: Config, generations: Generations) -> Generation:
         store, flights, desk, clock = self.store, self.flights, self.desk, self.clock
-        access, upstreams, hooks = Access(config), Upstreams(config), Hooks(config, self.feed)
+        access, upstreams, hooks = (
+            Access(config),
+            Upstreams(config),
+            Hooks(config, self.feed, self.bus),
+        )
         services = Services(config, upstreams, store, self.health, self.bus, clock)
 
         infer = inference.relayed(services)
@@ -139,8 +145,11 @@ class _Core:
             ReloadApi(generations),
             self.overview,
         )
-        admin = admin_routes(config, access, (it for api in apis for it in api.operations()))
-        admin += monitoring.metrics_routes(services, self.metrics, flights, desk, access)
+        tokens = Tokens(config.admin)
+        admin = admin_routes(
+            config, access, tokens, (it for api in apis for it in api.operations())
+        )
+        admin += monitoring.metrics_routes(services, self.metrics, flights, desk, access, tokens)
         admin += console_routes(config, access)
 
         async def start(stack: AsyncExitStack) -> None:
@@ -169,10 +178,10 @@ def _load_prices(config: Config) -> None:
             config.tariff(target, route.model[0])
 
 
-def _application(config: Config, flights: Flights) -> web.Application:
+def _application(config: Config, core: _Core) -> web.Application:
     app = web.Application(middlewares=[paths.errors_in_callers_format], handler_args=_HANDLER_ARGS)
     allow_origins(app, config.allowed_origins)
-    app.add_routes(monitoring.health_routes(flights))
+    app.add_routes(monitoring.health_routes(core.flights, core.tasks))
     return app
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from functools import partial
 
 import structlog
 
@@ -12,6 +13,9 @@ from proxy.hooks.feed import Feed, Published, Subscription
 from proxy.hooks.python import PythonHook
 from proxy.model.hooks import HookRequest, ToolCall
 from proxy.model.shell import Action, Rule
+from proxy.relay.heavy import aside_if_huge
+from proxy.telemetry.events import Bus
+from proxy.telemetry.tasks import supervise
 
 Deliver = Callable[[Published], Awaitable[None]]
 
@@ -21,9 +25,10 @@ log = structlog.get_logger()
 
 
 class Hooks:
-    def __init__(self, config: Config, feed: Feed) -> None:
+    def __init__(self, config: Config, feed: Feed, bus: Bus) -> None:
         self._config = config
         self._feed = feed
+        self._bus = bus
         self.reviews_calls = any(
             hasattr(hook.implementation, "review_tool_call") for hook in config.hooks
         )
@@ -55,12 +60,12 @@ class Hooks:
         for subscription in self._subscriptions:
             subscription.types = ()
 
-    async def refusal(self, describe: Callable[[], HookRequest]) -> str | None:
+    async def refusal(self, describe: Callable[[], HookRequest], size: int) -> str | None:
         """The first hook's reason to refuse a request. Each hook gets a description of its own."""
         for hook in self._python:
             if hook.has("before_request"):
                 try:
-                    reason = await hook.ask("before_request", describe())
+                    reason = await hook.ask("before_request", await aside_if_huge(size, describe))
                 except HookError as error:
                     log.error("hook.failed", hook=hook.name, error=str(error))
                     return "A hook that must allow this request failed; see backstay's log."
@@ -88,7 +93,7 @@ class Hooks:
     def _observe(self, stack: AsyncExitStack, name: str, hook: Hook, deliver: Deliver) -> None:
         subscription = stack.enter_context(self._feed.subscribed(name, hook.event_types))
         self._subscriptions.append(subscription)
-        stack.callback(asyncio.create_task(_feed(subscription, deliver)).cancel)
+        stack.callback(supervise("hook", partial(_feed, subscription, deliver), self._bus).cancel)
 
 
 async def _feed(subscription: Subscription, deliver: Deliver) -> None:
@@ -104,4 +109,5 @@ async def _feed(subscription: Subscription, deliver: Deliver) -> None:
                 log.error("hook.failed", hook=subscription.name, type=event.type, error=str(error))
             failing = True
             subscription.count_drop()
-        subscription.done()
+        finally:
+            subscription.done()

@@ -10,6 +10,7 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait
 from yarl import URL
 
 from proxy.config import Hook
+from proxy.deadlines import Deadline
 from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Published
 from proxy.upstream import egress
@@ -17,6 +18,7 @@ from proxy.upstream.faults import TRANSPORT_ERRORS
 from proxy.upstream.pool import Pool
 
 _ATTEMPTS = 4
+_UNBOUNDED = aiohttp.ClientTimeout()  # Its timer would count a pause of this process.
 _BACKOFF = wait_random_exponential(0.5, 4, min=0.1)
 
 
@@ -24,7 +26,7 @@ class Webhook:
     def __init__(self, hook: Hook) -> None:
         self._url = URL(hook.webhook or "")
         self._key = hook.signing_key
-        self._timeout = aiohttp.ClientTimeout(total=hook.timeout)
+        self._timeout = hook.timeout
         self._proxy = egress.proxy_for(self._url, None)
         self._tls = egress.trusting(None) if self._url.scheme == "https" else True
         self._pool = Pool()
@@ -55,15 +57,16 @@ class Webhook:
             "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
         }
         try:
-            response = await self._pool.send(
-                "POST",
-                self._url,
-                data=body,
-                headers=headers,
-                timeout=self._timeout,
-                proxy=self._proxy,
-                ssl=self._tls,
-            )
+            with Deadline(self._timeout):
+                response = await self._pool.send(
+                    "POST",
+                    self._url,
+                    data=body,
+                    headers=headers,
+                    timeout=_UNBOUNDED,
+                    proxy=self._proxy,
+                    ssl=self._tls,
+                )
         except TRANSPORT_ERRORS as error:
             # Only its type: the text may quote the URL, which may be a secret.
             raise HookError(type(error).__name__, transient=True) from None

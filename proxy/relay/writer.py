@@ -7,6 +7,7 @@ from contextlib import suppress
 from aiohttp import web
 from aiohttp.http import StreamWriter
 
+from proxy.deadlines import Deadline
 from proxy.dialects import DIALECTS, error_body, sse
 from proxy.dialects.base import Encoder
 from proxy.model.api import Api
@@ -14,7 +15,6 @@ from proxy.model.failure import ProxyError
 from proxy.model.stream import Frame, StreamEvent
 from proxy.policy.transcript import Transcript
 from proxy.relay.budget import Budget, Lease
-from proxy.relay.watchdog import Watchdog
 
 STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -156,7 +156,8 @@ class Writer:
         try:
             out = self._out or await self._open()
             if ended and self._fits(data):
-                return await out.write_eof(data)
+                await out.write_eof(data)
+                return
             await out.write(data, drain=False)
             if ended:
                 out.set_eof()
@@ -206,9 +207,9 @@ class Writer:
             return
         wire.set_write_buffer_limits(0)
         try:
-            with Watchdog() as watchdog:
-                watchdog.allow("response", self._stall_limit)
-                await self._http.writer.drain()
+            with Deadline(self._stall_limit):
+                while self._blocked and not wire.is_closing():
+                    await self._http.writer.drain()
         except TimeoutError:
             self._hang_up()  # A client that never reads has left, in effect.
         if self._blocked:

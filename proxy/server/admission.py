@@ -89,7 +89,7 @@ class Admission:
             meter.require_prices(self.config, route, request)
         flight.admitted = self.config, route, request
         flight.announce(self.bus)
-        if reason := await self.hooks.refusal(lambda: _described(request, route, turn)):
+        if reason := await self.hooks.refusal(lambda: _described(request, route, turn), len(body)):
             raise for_good(endpoint.api, "request_refused", reason)
         writer, budget = flight.writer, flight.lease.budget
         return Exchange(

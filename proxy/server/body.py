@@ -8,9 +8,9 @@ from io import BytesIO
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from proxy.deadlines import Deadline
 from proxy.model.failure import ProxyError, bad_request
 from proxy.relay.budget import Lease
-from proxy.relay.watchdog import Watchdog
 from proxy.relay.writer import ClientGoneError
 from proxy.server.compression import decompress
 
@@ -26,9 +26,8 @@ async def is_at_hand(http: web.Request) -> bool:
     if "content-encoding" in http.headers:
         return False
     if not http.content.is_eof() and 0 < (http.content_length or 0) <= _SHORT:
-        with suppress(TimeoutError, ConnectionError):
-            async with asyncio.timeout(_MOMENT):
-                await http.content.wait_eof()
+        with suppress(TimeoutError, ConnectionError), Deadline(_MOMENT):
+            await http.content.wait_eof()
     return http.content.is_eof()
 
 
@@ -57,8 +56,7 @@ async def _next_chunk(http: web.Request) -> bytes:
     try:
         if chunk := http.content.read_nowait():
             return chunk
-        with Watchdog() as watchdog:
-            watchdog.allow("upload", _LONGEST_PAUSE)
+        with Deadline(_LONGEST_PAUSE):
             return await http.content.readany()
     except TimeoutError:
         raise ProxyError(408, "body_timeout", "The request body stopped arriving.", True) from None

@@ -39,7 +39,10 @@ class Lifecycle:
 
     def around(self, handler: Handler) -> Handler:
         async def lifecycle(http: web.Request) -> web.StreamResponse:
-            return await self._serve(http, MODEL_PATHS[http.path], handler)
+            response = await self._serve(http, MODEL_PATHS[http.path], handler)
+            if not (self._flights.ready or response.prepared):
+                response.force_close()  # So that the client's next request finds another replica.
+            return response
 
         return lifecycle
 

@@ -8,13 +8,20 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 from proxy.approvals.desk import Desk
 from proxy.relay.services import Services
 from proxy.server.access import Access
+from proxy.server.admin.tokens import Tokens
 from proxy.server.flights import Flights
 from proxy.store import StoreError
 from proxy.telemetry.metrics import Metrics
+from proxy.telemetry.tasks import TaskHealth
 
 
 def metrics_routes(
-    services: Services, metrics: Metrics, flights: Flights, desk: Desk, access: Access
+    services: Services,
+    metrics: Metrics,
+    flights: Flights,
+    desk: Desk,
+    access: Access,
+    tokens: Tokens,
 ) -> list[web.RouteDef]:
     render = make_aiohttp_handler(metrics.registry)
 
@@ -34,13 +41,16 @@ def metrics_routes(
     return [web.get("/metrics", scrape)]
 
 
-def health_routes(flights: Flights) -> list[web.RouteDef]:
+def health_routes(flights: Flights, tasks: TaskHealth) -> list[web.RouteDef]:
     async def healthz(_: web.Request) -> web.Response:
-        return web.json_response({"status": "ok"})
+        # Still a 200: the task is restarted, and restarting the process would cut its streams.
+        return web.json_response({"status": "degraded" if tasks.failing() else "ok"})
 
     async def readyz(_: web.Request) -> web.Response:
         if flights.ready:
             return web.json_response({"status": "ready"})
-        return web.json_response({"status": "draining"}, status=503)
+        response = web.json_response({"status": "draining"}, status=503)
+        response.force_close()
+        return response
 
     return [web.get("/healthz", healthz), web.get("/readyz", readyz)]

@@ -6,11 +6,13 @@ import signal
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import structlog
 from aiohttp import web
 
 from proxy.config import Address, ConfigError
+from proxy.server.connections import Connection
 from proxy.server.flights import Flights
 from proxy.server.generations import Generations
 
@@ -54,13 +56,18 @@ async def listening(app: web.Application, address: Address) -> AsyncIterator[str
     """Serves the app for as long as the block runs, and yields its URL."""
     # The port comes first: a second copy started by mistake should hear of that, not of a lock.
     sockets = _bind(address)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    runner, loop = web.AppRunner(app, shutdown_timeout=2), asyncio.get_running_loop()
+    listeners: list[asyncio.Server] = []
     try:
         await runner.setup()
+        assert runner.server
+        connect = partial(Connection, runner.server)
         for each in sockets:
-            await web.SockSite(runner, each, backlog=_BACKLOG).start()
+            listeners.append(await loop.create_server(connect, sock=each, backlog=_BACKLOG))
         yield f"http://{Address(address.host, sockets[0].getsockname()[1])}"
     finally:
+        for listener in listeners:
+            listener.close()
         await runner.cleanup()
         for each in sockets:
             each.close()

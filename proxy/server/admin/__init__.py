@@ -20,10 +20,8 @@ log = structlog.get_logger()
 
 
 def admin_routes(
-    config: Config, access: Access, operations: Iterable[Operation]
+    config: Config, access: Access, tokens: Tokens, operations: Iterable[Operation]
 ) -> list[web.RouteDef]:
-    tokens = Tokens(config.admin)
-
     async def openapi(_: object) -> dict[str, Any]:
         """This description."""
         return describe(everything)

@@ -21,6 +21,7 @@ from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging
 from proxy.server.flights import Flights
 from proxy.store import Store
 from proxy.telemetry.targets import TargetReport
+from proxy.telemetry.tasks import TaskHealth
 
 _KEEP_ALIVE_SECONDS = 15.0
 
@@ -32,6 +33,7 @@ class Status(Struct):
     approvals_pending: int
     pinned_sessions: dict[str, int]
     stopped_clients: list[str]
+    failing_tasks: list[str]
 
 
 class EventFilter(Struct, forbid_unknown_fields=True):
@@ -51,6 +53,7 @@ class OverviewApi:
     desk: Desk
     health: Health
     feed: Feed
+    tasks: TaskHealth
     _readers: set[asyncio.Transport | None] = field(default_factory=set)
 
     def operations(self) -> list[Operation]:
@@ -70,6 +73,7 @@ class OverviewApi:
             len(await self.desk.pending_anywhere()),
             {**pins},
             [*clients],
+            self.tasks.failing(),
         )
 
     async def targets(self, call: Call[Paging]) -> Page[TargetReport]:
