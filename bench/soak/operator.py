@@ -98,7 +98,7 @@ class Operator:
         return int(json.loads((await connection.ask(self._child.port, request))[1])["in_flight"])
 
     async def scrape(self) -> str:
-        request = connection.message("GET", "/metrics", {})
+        request = connection.message("GET", "/metrics", _TOKEN)
         return (await connection.ask(self._child.port, request))[1].decode()
 
     async def _post(self, path: str) -> None:

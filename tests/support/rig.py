@@ -97,7 +97,7 @@ class Rig:
 
     async def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
-        async with self.http.get(f"{self.url}/metrics") as response:
+        async with self.http.get(f"{self.url}/metrics", headers=ADMIN) as response:
             families = text_string_to_metric_families(await response.text())
         samples = [s for each in families for s in each.samples if s.name == f"backstay_{name}"]
         return sum(each.value for each in samples if labels.items() <= each.labels.items())
