@@ -6,6 +6,7 @@ answers that it waited for unread. With `asyncio.timeout` it would blame whoever
 
 import asyncio
 import math
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -119,3 +120,8 @@ class Deadline:
         if not self.expired:
             self.expired = True
             self._task.cancel()
+
+
+async def sleep(seconds: float) -> None:
+    with suppress(TimeoutError), Deadline(seconds):
+        await asyncio.get_running_loop().create_future()

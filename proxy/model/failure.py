@@ -29,6 +29,8 @@ class ProviderError:
     retry_after: float | None = None
     body: bytes = b""
     """The body of an HTTP error."""
+    event: bytes = b""
+    """The JSON of an error inside a 200."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from proxy.config import Breaker
+from proxy.model.failure import FailureKind
 
 LONGEST_REST = 600.0
 """However long a provider asks for. One trial request in this time is no burden."""
@@ -20,6 +21,8 @@ class Circuit:
     era: int = 0
     """How often it has opened or closed. A request speaks only for the era that it began in."""
     until: float = 0.0
+    reason: FailureKind | None = None
+    """How the last request failed."""
     trial: object = None
     """The request that is finding out whether the target is back."""
 
@@ -30,9 +33,10 @@ class Circuit:
     def admits(self, now: float) -> bool:
         return not self.is_open or (now >= self.until and self.trial is None)
 
-    def failed(self, now: float, rest: float, rules: Breaker) -> None:
+    def failed(self, kind: FailureKind, now: float, rest: float, rules: Breaker) -> None:
         """`rest` is a Retry-After too long to wait out, or 0."""
         self.failures += 1
+        self.reason = kind
         if rest or self.is_open or self.failures >= rules.failures:
             self.era += not self.is_open
             self.until = max(self.until, now + (min(rest, LONGEST_REST) or rules.cooldown))

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from proxy.config import Route, Target, Timeouts
+from proxy.continuation import asking
 from proxy.dialects import json
 from proxy.model.api import CHAT, EMBEDDINGS
 from proxy.model.failure import ProxyError
@@ -23,8 +24,10 @@ class Plan(Struct, frozen=True):
     """The primary or, if that cannot take the request, the first target that can."""
     routing: Routing
     """What it is called if the first choice answers."""
-    after_break: bool = False
+    after_break: bool
     """Whether it starts further down, because the session's last stream broke."""
+    continues: bool
+    """Whether another target may finish its text, if that breaks."""
 
 
 def plan(
@@ -41,23 +44,24 @@ def plan(
     if request.endpoint is EMBEDDINGS:
         able, pinned_to = _with_primarys_model(route, request, able), None
 
-    pinned = next((each for each in able if each.name == pinned_to), None)
+    openers = [each for each in able if not each.only_for]
+    pinned = next((each for each in openers if each.name == pinned_to and each.may_pin), None)
     if pinned and crossing.takes(pinned):
-        others = (each for each in (*able[1:], able[0]) if each is not pinned)
-        targets, routing = (pinned, *others), Routing.PINNED
+        first, home, routing = pinned, openers[0], Routing.PINNED
+        others = [each for each in able if each is not home] + [home]
+    elif taker := next(filter(crossing.takes, openers), None):
+        first = home = taker
+        unfit = openers[: openers.index(taker)]
+        others = [each for each in able if each not in unfit]
+        routing = Routing.PRIMARY if first is ordered[0] else Routing.DIVERTED
     else:
-        while able and not crossing.takes(able[0]):
-            del able[0]
-        if not able:
-            raise crossing.no_target()
-        targets, routing = (
-            tuple(able),
-            Routing.PRIMARY if able[0] is ordered[0] else Routing.DIVERTED,
-        )
+        raise crossing.no_target()
+    targets = (first, *(each for each in others if each is not first))
 
     after = next((at for at, each in enumerate(targets, start=1) if each.name == broke), 0)
     turned = targets[after:] + targets[:after]
-    return Plan(turned, targets[0], ordered[0], able[0], routing, after_break=after > 0)
+    continues = route.continues and request.stream and asking.is_plain_text(request)
+    return Plan(turned, first, ordered[0], home, routing, after > 0, continues)
 
 
 def _with_primarys_model(route: Route, request: Request, able: list[Target]) -> list[Target]:

@@ -1,7 +1,7 @@
 """What to do after a failure, and what to tell the client when nothing is left to do."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -39,20 +39,26 @@ def recover(
     primary: bool,
     may_retry: bool,
     max_wait: float,
+    fallback_on: Collection[Kind],
 ) -> Recovery:
     """`committed` is about the attempt that failed. `continuing`: an earlier one had committed."""
     if committed:
-        goes_on = can_continue and is_targets_fault(failure)
-        return Recovery.CONTINUE if goes_on else Recovery.REPORT
+        is_wanted = is_targets_fault(failure) or failure.kind in fallback_on
+        return Recovery.CONTINUE if can_continue and is_wanted else Recovery.REPORT
     # The client did not write a continuation's request, so it is never told of its refusal.
     if not continuing:
-        if failure.callers_key or failure.kind is Kind.FILTERED:
-            return Recovery.REPORT
-        if failure.kind is Kind.REQUEST and primary:
+        # What a fallback refuses may be that vendor's own taste, or the translation's fault.
+        doubtful = failure.kind is Kind.REQUEST and not primary
+        if failure.callers_key or not (doubtful or goes_on(failure.kind, fallback_on)):
             return Recovery.REPORT
     if failure.kind in _WORTH_REPEATING and may_retry and failure.wait <= max_wait:
         return Recovery.RETRY
     return Recovery.NEXT_TARGET
+
+
+def goes_on(kind: Kind, fallback_on: Collection[Kind]) -> bool:
+    """Whether the next target is tried after the primary has failed in this way."""
+    return kind not in (Kind.FILTERED, Kind.REQUEST) or kind in fallback_on
 
 
 def is_targets_fault(failure: Failure) -> bool:

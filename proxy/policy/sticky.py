@@ -5,6 +5,8 @@ from proxy.model.session import Pin, Rescue, Standing
 
 BREAK_SECONDS = 60
 """A request this soon after a broken stream is taken for the agent's own retry."""
+_MOST_RESCUES = 100
+"""A rescuer that cannot be pinned never restarts the count."""
 
 
 def has_lapsed(pin: Pin | None, now: float) -> bool:
@@ -28,8 +30,8 @@ def after_rescue(
         # The pin moved while this request ran, so it says nothing about today's first choice.
         return standing, len(standing.rescues)
 
-    rescues = (*standing.rescues, now)
-    if len(rescues) < rules.threshold:
+    rescues = (*standing.rescues, now)[-max(rules.threshold, _MOST_RESCUES) :]
+    if len(rescues) < rules.threshold or not (rescue.by_primary or rescue.may_pin):
         return Standing(rescues, standing.pin), len(rescues)
     if rescue.by_primary:
         return Standing(), len(rescues)

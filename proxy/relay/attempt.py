@@ -1,7 +1,7 @@
 """One try at one target."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
@@ -10,16 +10,18 @@ from aiohttp import ClientResponse
 
 from proxy.config import Config, Target
 from proxy.dialects.base import MalformedError
+from proxy.dialects.replies import read_whole
 from proxy.model.failure import Failure, FailureKind, ProviderError
-from proxy.model.stream import PartDelta
+from proxy.model.stream import PartDelta, StreamEvent
 from proxy.model.usage import Usage
 from proxy.policy import plan
 from proxy.relay.budget import Lease
 from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
+from proxy.relay.heavy import aside_if_huge
 from proxy.relay.pump import Pump, too_large
 from proxy.relay.watchdog import Watchdog
-from proxy.translation.legs import Leg
+from proxy.translation.legs import Leg, Whole
 from proxy.upstream import faults, headers
 from proxy.upstream.pool import is_being_cancelled, next_bytes, track
 from proxy.upstream.provider import Upstream
@@ -38,6 +40,7 @@ class Attempt:
         upstream: Upstream,
         delivery: Delivery,
         on_content: Callable[[], None],
+        has_fallback: Callable[[FailureKind], Awaitable[bool]],
     ) -> None:
         self._limits = config.limits
         self._timeouts = config.timeouts_for(target)
@@ -47,6 +50,7 @@ class Attempt:
         self._upstream = upstream
         self._delivery = delivery
         self._on_content = on_content
+        self._has_fallback = has_fallback
         self._watchdog = Watchdog()
         self._lease = Lease(exchange.budget)
         self._response: ClientResponse | None = None
@@ -119,19 +123,32 @@ class Attempt:
             if (size := self._lease.size + len(chunk)) > self._limits.body:
                 raise too_large(self._limits.body)
             self._lease.resize(size)
-        body, events = self._leg.whole(received.getvalue())
-        for event in events:
-            if isinstance(event, ProviderError):
-                return event
-            if isinstance(event, Usage):
-                self.usage = event
-            elif isinstance(event, PartDelta):
-                self.length += len(event.text)
+        self._watchdog.excused = True
+        body, events = await self._read_whole(received.getvalue())
+        self._count(events)
+        if error := next((each for each in events if isinstance(each, ProviderError)), None):
+            return error
         self._on_content()
         await self._commit(response)
         self.answered = True
         self._delivery.keep(response.status, body, events)
         return None
+
+    async def _read_whole(self, body: bytes) -> Whole:
+        try:
+            return await aside_if_huge(len(body), self._leg.whole, body)
+        except MalformedError:
+            # An answer that cannot be translated is billed all the same.
+            endpoint = self._leg.request.endpoint
+            self._count(await aside_if_huge(len(body), read_whole, endpoint, body))
+            raise
+
+    def _count(self, events: Sequence[StreamEvent]) -> None:
+        for event in events:
+            if isinstance(event, Usage):
+                self.usage = event
+            elif isinstance(event, PartDelta):
+                self.length += len(event.text)
 
     async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
         reader = self._leg.reader(

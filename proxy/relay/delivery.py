@@ -10,14 +10,15 @@ from proxy.config.routes import Continuation
 from proxy.continuation import asking
 from proxy.continuation.splicer import Splicer
 from proxy.model.failure import Failure
-from proxy.model.request import Request
 from proxy.model.session import Rescue
 from proxy.model.stream import Frame, StreamEvent
 from proxy.model.text import printable, shorten
 from proxy.model.turn import Routing
 from proxy.policy import recovery
 from proxy.policy.plan import Plan
+from proxy.policy.recovery import Setback
 from proxy.relay.exchange import Exchange
+from proxy.relay.heavy import aside_if_huge
 from proxy.relay.services import Services
 from proxy.telemetry.events import SessionRescued
 from proxy.translation.crossing import Crossing
@@ -35,18 +36,17 @@ class Delivery:
         self._exchange = exchange
         self._crossing = crossing
         self._plan = chosen
-        self.mend = crossing.mend
         self.committed = False
         """Whether the client has content. Any attempt from then on is a continuation."""
         self._let_down = chosen.after_break
         """Whether the first choice had its chance and did not answer."""
+        self._broke = False
+        """Whether an answer that the client has begun to get broke by its target's fault."""
         self._rescued = False
         self.attempts = 0
         """How many have begun."""
         self._unstreamed: tuple[int, bytes, Sequence[StreamEvent]] | None = None
-        request = exchange.request
-        continues = exchange.route.continues and request.stream and asking.is_plain_text(request)
-        self._splicer = Splicer(request) if continues else None
+        self._splicer = Splicer(exchange.request) if chosen.continues else None
         self.send: Callable[[Sequence[Frame]], Awaitable[None]] = (
             partial(self._send_spliced, self._splicer) if self._splicer else exchange.outlet.send
         )
@@ -58,19 +58,31 @@ class Delivery:
     def is_primary(self, target: Target) -> bool:
         return target is self._plan.primary
 
-    def can_use(self, target: Target) -> bool:
-        if self.committed and target.continuation is Continuation.NONE:
-            return False
-        return self._crossing.takes(target) and not (self.committed and not self._going_on(target))
+    async def leg(self, target: Target) -> Leg | None:
+        """What the target is to be sent, or None if it cannot be used."""
+        size = len(self._exchange.request.body)
+        if not self.committed:
+            is_planned = target is self._plan.first_choice
+            takes = is_planned or await aside_if_huge(size, self._crossing.takes, target)
+            return self._crossing.leg(target) if takes else None
+        if self._splicer is None or target.continuation is Continuation.NONE:
+            return None
+        said = self._splicer.said
+        return await aside_if_huge(size + len(said), self._going_on, target, said)
 
-    def leg(self, target: Target) -> Leg:
-        leg = self._crossing.leg(target)
-        going_on = self._going_on(target) if self.committed else None
-        return replace(leg, request=going_on) if going_on else leg
+    async def mended(self, target: Target, failure: Failure) -> Leg | None:
+        """Another form of a request that the target has refused, if there is one."""
+        size = len(self._exchange.request.body)
+        refused = not recovery.is_targets_fault(failure)
+        if refused and await aside_if_huge(size, self._crossing.mend, target, failure):
+            return await self.leg(target)
+        return None
 
-    def note_failure(self, target: Target, failure: Failure) -> None:
+    def note_failure(self, target: Target, setback: Setback) -> None:
+        is_targets_fault = recovery.is_targets_fault(setback.failure)
+        self._broke |= setback.committed and is_targets_fault
         if target is self._plan.first_choice:
-            self._let_down = recovery.is_targets_fault(failure)
+            self._let_down = is_targets_fault
 
     def note_slow(self, target: Target) -> None:
         self._let_down = self._let_down or target is self._plan.first_choice
@@ -118,15 +130,17 @@ class Delivery:
         if self._unstreamed:
             await self._exchange.outlet.answer(*self._unstreamed)
 
-    def _going_on(self, target: Target) -> Request | None:
-        said = self._splicer.said if self._splicer else ""
-        provider = self._services.config.providers[target.provider]
-        return asking.continuing(self._crossing.leg(target).request, said, target, provider)
+    def _going_on(self, target: Target, said: str) -> Leg | None:
+        if not self._crossing.takes(target):
+            return None
+        leg, provider = self._crossing.leg(target), self._services.config.providers[target.provider]
+        request = asking.continuing(leg.request, said, target, provider)
+        return replace(leg, request=request) if request else None
 
     def _routing(self, target: Target) -> Routing:
         if target is self._plan.first_choice:
             return self._plan.routing
-        is_rescue = self.committed or (self._let_down and self._exchange.request.endpoint.generates)
+        is_rescue = self._broke or (self._let_down and self._exchange.request.endpoint.generates)
         return Routing.RESCUED if is_rescue else Routing.DIVERTED
 
     async def _count_rescue(self, rescuer: Target) -> None:
@@ -135,6 +149,6 @@ class Delivery:
         self._services.bus.emit(SessionRescued(exchange.turn.session, route, first, rescuer.name))
         if session and session.sticky:
             pinned_to = first if self._plan.routing is Routing.PINNED else None
-            rescue = Rescue(rescuer.name, rescuer is self._plan.home, pinned_to)
+            rescue = Rescue(rescuer.name, rescuer is self._plan.home, pinned_to, rescuer.may_pin)
             count = await self._services.store.record_rescue(session.id, route, rescue)
             exchange.writer.headers["x-backstay-rescues"] = str(count)

@@ -1,11 +1,11 @@
 """Everything that the relay needs to know about one request."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
-from proxy.config import Route
+from proxy.config import Route, Target
 from proxy.model.request import Caller, Request
 from proxy.model.session import Session
 from proxy.model.stream import Frame, StreamEvent
@@ -36,3 +36,5 @@ class Exchange(Struct, frozen=True):
     budget: Budget
     arrived: float
     """By `time.perf_counter`."""
+    reserve: Callable[[Target | None], Awaitable[None]] | None = None
+    """Waits for room in the client's budget: for the request, or for an attempt at a target."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from proxy.config import Config, Route, Target
 from proxy.model.api import EMBEDDINGS
 from proxy.model.clock import Clock
-from proxy.model.failure import Failure
+from proxy.model.failure import Failure, FailureKind
 from proxy.model.request import Request
 from proxy.policy.breaker import Circuit, RetryBudget
 from proxy.policy.recovery import is_targets_fault
@@ -57,6 +57,10 @@ class Health:
 
     def admits(self, target: Target, model: str) -> bool:
         return self._record((target.provider, target.model or model)).circuit.admits(self.clock())
+
+    def why_down(self, target: Target, model: str) -> FailureKind | None:
+        circuit = self._record((target.provider, target.model or model)).circuit
+        return circuit.reason if circuit.is_open else None
 
     def visit(self, route: Route, target: Target, request: Request) -> "Visit":
         key = target.provider, target.model or request.model
@@ -145,7 +149,7 @@ class Visit:
         rest = failure.wait if config.retry.max_wait < failure.wait < math.inf else 0
         if circuit.era != self._era and not rest:
             return  # An outage's time-outs go on arriving long after it, and would prolong it.
-        circuit.failed(self._health.clock(), rest, config.breaker)
+        circuit.failed(failure.kind, self._health.clock(), rest, config.breaker)
         if circuit.is_open and not was_open:
             event = TargetDown(*self._names, *self._key, failure.kind, circuit.until)
             self._health.bus.emit(event)

@@ -1,29 +1,39 @@
 """Starting the next target beside one that is slow."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
+from proxy import deadlines
 from proxy.policy.recovery import Recovery, Setback
 from proxy.relay.lane import Lane
 
 
 async def race(
-    first: Lane, next_lane: Callable[[], Lane | None], hedge_after: float
+    first: Lane, next_lane: Callable[[], Awaitable[Lane | None]], hedge_after: float
 ) -> tuple[Setback | None, list[Lane]]:
     """At most two run at once, and the first with content wins. Also returns those that lost."""
     running: dict[Lane, asyncio.Task[Setback | None]] = {}
     losers: list[Lane] = []
     won = False
     setbacks: list[Setback] = []
+    fuse: asyncio.Task[None] | None = None
 
     def start(lane: Lane) -> None:
         lane.on_content = partial(win, lane)
         running[lane] = asyncio.create_task(lane.run())
 
+    async def start_second() -> None:
+        while True:
+            await deadlines.sleep(hedge_after)
+            if second := await next_lane():
+                return start(second)
+
     def win(winner: Lane) -> None:
         nonlocal won
         won = True
+        if fuse:
+            fuse.cancel()
         for lane, task in running.items():
             if lane is not winner and lane not in losers and task.cancel():
                 losers.append(lane)
@@ -32,12 +42,13 @@ async def race(
     start(first)
     try:
         while live := {task: lane for lane, task in running.items() if lane not in losers}:
-            patience = hedge_after if len(live) == 1 and not won else None
-            done, _ = await asyncio.wait(live, timeout=patience, return_when="FIRST_COMPLETED")
-            if not (done or won) and (second := next_lane()):
-                start(second)
-            for task in done:
-                if (lane := live[task]) in losers:
+            fuse = asyncio.create_task(start_second()) if len(live) == 1 and not won else None
+            awaited = [*live, fuse] if fuse else [*live]
+            done, _ = await asyncio.wait(awaited, return_when="FIRST_COMPLETED")
+            if fuse and not (fuse.cancel() or fuse.cancelled()):
+                fuse.result()
+            for task, lane in live.items():
+                if task not in done or lane in losers:
                     continue
                 del running[lane]
                 setback = task.result()
@@ -48,6 +59,8 @@ async def race(
         # What would have ended the request was kept back while the slower one could still answer.
         return max(setbacks, key=lambda each: each.recovery is Recovery.REPORT), losers
     finally:
+        if fuse:
+            fuse.cancel()
         for lane, task in running.items():
             task.cancel()
             lane.close()

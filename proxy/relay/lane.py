@@ -8,13 +8,16 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_random
 
 from proxy.config import Target
 from proxy.model.failure import Failure
+from proxy.model.secrets import mask
 from proxy.model.turn import AttemptRecord
 from proxy.policy.recovery import Recovery, Setback, recover
 from proxy.relay.attempt import Attempt
 from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
+from proxy.relay.lineup import Lineup
 from proxy.relay.services import Services
 from proxy.telemetry.events import AttemptEnded, AttemptFailed
+from proxy.translation.legs import Leg
 
 
 class Lane:
@@ -25,18 +28,18 @@ class Lane:
         services: Services,
         exchange: Exchange,
         delivery: Delivery,
+        lineup: Lineup,
         target: Target,
-        *,
-        last: bool,
+        leg: Leg,
     ) -> None:
         self.target = target
-        self.failure: Failure | None = None
-        """Its last failure, once it has given up."""
         self.on_content: Callable[[], None] = lambda: None
         self._services = services
         self._exchange = exchange
         self._delivery = delivery
-        self._last = last
+        self._lineup = lineup
+        self._leg = leg
+        self._last = lineup.is_spent()
         self._tries = 0
         self._retrying_after: Failure | None = None
         self._visit = services.health.visit(exchange.route, target, exchange.request)
@@ -51,9 +54,9 @@ class Lane:
             if setback is None:
                 self._visit.succeeded()
             else:
-                self.failure = setback.failure
+                self._lineup.note_failure(self.target, setback.failure)
                 self._visit.failed(setback.failure)
-                self._delivery.note_failure(self.target, setback.failure)
+                self._delivery.note_failure(self.target, setback)
             return setback
         finally:
             self.close()
@@ -87,15 +90,18 @@ class Lane:
 
     async def _try(self) -> Setback | None:
         services, delivery, target = self._services, self._delivery, self.target
+        if self._exchange.reserve:
+            await self._exchange.reserve(target)
         delivery.attempts += 1
         attempt = Attempt(
             services.config,
             self._exchange,
             target,
-            delivery.leg(target),
+            self._leg,
             services.upstreams[target.provider],
             delivery,
             self._has_content,
+            partial(self._lineup.has_other, target),
         )
         record = partial(self._record, attempt, services.clock(), time.perf_counter())
         failure: Failure | None = None
@@ -106,7 +112,8 @@ class Lane:
         if failure is None:
             return None
         self._exchange.writer.transcript.begun = delivery.committed
-        if not attempt.committed and delivery.mend(target, failure):
+        if not attempt.committed and (mended := await delivery.mended(target, failure)):
+            self._leg = mended
             return await self._try()
 
         self._tries += 1
@@ -119,6 +126,7 @@ class Lane:
             primary=delivery.is_primary(target),
             may_retry=self._tries < rules.attempts and self._visit.may_retry(last=self._last),
             max_wait=rules.max_wait,
+            fallback_on=self._exchange.route.fallback_on,
         )
         return Setback(failure, next_step, attempt.committed)
 
@@ -131,7 +139,7 @@ class Lane:
     ) -> None:
         turn, target = self._exchange.turn, self.target
         result = failure.kind if failure else "ok" if attempt.answered else "cancelled"
-        error = failure.message if failure else None
+        error = mask(failure.message) if failure else None
         duration = round(time.perf_counter() - began, 4)
         turn.attempts.append(
             AttemptRecord(target.name, result, started_at, duration, error, attempt.sent)

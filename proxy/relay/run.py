@@ -34,8 +34,9 @@ async def relay(services: Services, exchange: Exchange) -> None:
             exchange.writer.begin_stream(
                 DIALECTS[request.endpoint.api].encoder(request, exchange.turn.id),
                 heartbeat=services.config.heartbeat,
-                stall_limit=services.config.timeouts.response,
             )
+        if exchange.reserve:
+            await exchange.reserve(None)
         await Ladder(services, exchange, crossing, chosen).descend()
     except ProxyError as error:
         if not counting.is_uncounted(exchange, crossing, error):

@@ -16,6 +16,8 @@ _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
 def describe(error: Exception) -> Failure:
     """Raises instead if the fault is the proxy's own, since the target did nothing wrong."""
+    if _ran_out_of_memory(error):
+        raise overloaded("backstay is out of memory.") from error
     if isinstance(error, OSError) and (number := _own_fault(error)):
         raise overloaded(f"backstay cannot open a connection: {os.strerror(number)}.") from error
     match error:
@@ -38,6 +40,13 @@ def describe(error: Exception) -> Failure:
         case _:
             reason = "the connection broke"
     return Failure(FailureKind.CONNECTION, reason)
+
+
+def _ran_out_of_memory(error: BaseException | None) -> bool:
+    """aiohttp reports whatever stops its parser as a fault of the reply."""
+    return error is not None and (
+        isinstance(error, MemoryError) or _ran_out_of_memory(error.__cause__)
+    )
 
 
 def _own_fault(error: OSError) -> int | None:

@@ -1,5 +1,5 @@
 import asyncio
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -100,7 +100,7 @@ async def test_a_refusal_that_comes_with_the_winners_content_does_not_cut_it_sho
         await asyncio.sleep(0.05)
 
     first, second = Mock(run=refuse), Mock(run=answer)
-    assert await race(first, lambda: second, 0.001) == (None, [])
+    assert await race(first, AsyncMock(return_value=second), 0.001) == (None, [])
 
 
 async def test_when_both_answer_at_once_only_one_reaches_the_gate(start, a, b, api):
