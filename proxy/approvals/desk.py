@@ -5,6 +5,7 @@ import os
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from proxy.deadlines import Deadline
 from proxy.model.approval import (
     UNREADABLE_ARGUMENTS,
     Approval,
@@ -65,16 +66,19 @@ class Desk:
     async def wait(self, approval: Approval, digest: str, *, own_session: bool) -> None:
         """Returns with the approval decided. `own_session` is false for an inferred session."""
         waiting = self._waiting[approval.id] = _Waiting(approval, digest, own_session)
+        left = approval.expires_at - self._clock()
         try:
             if board := self._store.board:
                 await board.post(approval, self._decide_here)
             if approval.decision is None:
                 self._bus.emit(ApprovalRequested(approval))
-            async with asyncio.timeout(approval.expires_at - self._clock()):
+            with Deadline(left):
                 await self._beat_until(waiting)
         except StoreError:
             self.resolve(approval, Decision.DENY, Decider.ERROR, _UNREACHABLE)
         except TimeoutError:
+            if waiting.claimed:  # A person was in time, and the store is still at work.
+                await self._beat_until(waiting)
             self.resolve(approval, Decision.DENY, Decider.TIMEOUT, "Nobody approved it in time.")
         finally:
             self.resolve(approval, Decision.DENY, Decider.WITHDRAWN, "Its request ended.")

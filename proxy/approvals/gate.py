@@ -24,9 +24,11 @@ from proxy.model.stream import (
     PartKind,
     PartStart,
     StreamEvent,
+    is_content,
 )
 from proxy.relay.budget import Lease
 from proxy.relay.exchange import Exchange
+from proxy.relay.heavy import aside_if_huge
 
 
 @dataclass(slots=True)
@@ -56,6 +58,16 @@ class Gate:
         self._queue: deque[tuple[Frame, Sequence[SeenCall]]] = deque()
         self._pump: asyncio.Task[None] | None = None
 
+    def withholds(self, frames: Sequence[Frame]) -> bool:
+        """Whether the first content among an answer's first frames would be kept back."""
+        editor = DIALECTS[self._exchange.request.endpoint.api].calls()
+        for frame in frames:
+            if any(map(self._matters, editor.scan(frame.payload))):
+                return True
+            if any(map(is_content, frame.events)):
+                return False
+        return False
+
     async def send(self, frames: Sequence[Frame]) -> None:
         if self._pump and self._pump.done():
             self._pump.result()
@@ -78,13 +90,11 @@ class Gate:
             self._pump = asyncio.create_task(self._let_out())
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
-        frame = Frame(body, [End()], json.loads(body))
-        calls = self._editor.scan(frame.payload)
+        frame, calls = await aside_if_huge(len(body), self._scanned, body)
         self._follow(frame, calls)
         await self._await_verdicts(calls)
         if self._denials:
-            body = json.dumps(self._editor.rewrite(frame, calls, self._denials)[-1].payload)
-            events = read_whole(self._exchange.request.endpoint, body)
+            body, events = await aside_if_huge(len(body), self._rewritten, frame, calls)
         await self._writer.answer(status, body, events)
 
     async def settle(self) -> None:
@@ -98,6 +108,16 @@ class Gate:
             if task and not task.cancel() and not task.cancelled():
                 task.exception()  # The request has ended, so a late failure no longer matters.
         self._lease.resize(0)
+
+    def _scanned(self, body: bytes) -> tuple[Frame, Sequence[SeenCall]]:
+        frame = Frame(body, [End()], json.loads(body))
+        return frame, self._editor.scan(frame.payload)
+
+    def _rewritten(
+        self, frame: Frame, calls: Sequence[SeenCall]
+    ) -> tuple[bytes, Sequence[StreamEvent]]:
+        body = json.dumps(self._editor.rewrite(frame, calls, self._denials)[-1].payload)
+        return body, read_whole(self._exchange.request.endpoint, body)
 
     def _weigh(self, frame: Frame, calls: Sequence[SeenCall]) -> None:
         """Calls are remembered until the answer ends, even those that pass."""

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
-from copy import copy, deepcopy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 
 from proxy.approvals.desk import Desk
 from proxy.config.approvals import Approvals
@@ -21,6 +23,10 @@ from proxy.store import Store, StoreError
 # Nothing keeps an unstreamed request alive, and agents give up on one after 300 s.
 _LONGEST_UNSTREAMED = 280.0
 _TICK = 1e-6
+
+# Long calls take turns, since each thread takes its share of the interpreter from the event loop.
+_LONG = 32 * 1024
+_LONG_CALLS = ThreadPoolExecutor(1, "judge")
 
 
 class Judge:
@@ -44,11 +50,13 @@ class Judge:
     async def verdict(self, call: SeenCall, turn: Turn) -> str | None:
         """None if the call may go to the client, else the text to send in its place."""
         # In a thread, so that parsing a long script does not stall the other streams.
-        finding = await asyncio.to_thread(self._rulebook.examine, copy(call))
+        finding = await asyncio.get_running_loop().run_in_executor(
+            _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, copy(call)
+        )
         rules = [*finding.rules]
         if not _denying(rules):
             rules += await self._hooks.review(
-                lambda: ToolCall(turn.session, turn.client, call.tool, deepcopy(finding.arguments))
+                lambda: ToolCall(turn.session, turn.client, call.tool, _copied(finding.arguments))
             )
         if not rules:
             return None
@@ -93,6 +101,11 @@ class Judge:
             now,
             expires_at,
         )
+
+
+def _copied(arguments: object) -> object:
+    """`deepcopy` would hold up the event loop many times as long."""
+    return pickle.loads(pickle.dumps(arguments))
 
 
 def _denying(rules: list[Rule]) -> list[Rule]:

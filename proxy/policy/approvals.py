@@ -78,7 +78,7 @@ def is_granted(rules: Sequence[Rule], digest: str, grants: Iterable[Grant]) -> b
 def denial(approval: Approval) -> str:
     """What the model, and the person watching it, read in place of the call."""
     why = (approval.reason or " ".join(approval.reasons)).rstrip(".")
-    what = printable(shorten(" ".join(approval.command.split()), 200))
+    what = printable(shorten(" ".join(approval.command.split(None, 200)[:200]), 200))
     return (
         f"The call to the tool {printable(approval.tool)} ({what}) was denied, and did not run. "
         f"Reason: {why}. Do not try to do the same thing another way; ask the user how to go on."

@@ -6,6 +6,7 @@ from proxy.dialects.base import Json, count, members, objects, string
 from proxy.dialects.calls import Denials, SeenCall
 from proxy.dialects.responses.decode import call_input, is_client_call, is_event, tool_name
 from proxy.dialects.responses.encode import text_part
+from proxy.model.mark import MARK
 from proxy.model.stream import Frame, PartDelta, PartKind
 
 _INPUT_EVENTS = {
@@ -120,7 +121,7 @@ def _response(payload: Json) -> Json:
 
 def _message(position: int, call: SeenCall, text: str) -> Json:
     return {
-        "id": f"msg_denied_{id(call):x}_{position}",
+        "id": f"msg_{MARK}denied_{id(call):x}_{position}",
         "type": "message",
         "role": "assistant",
         "status": "completed",

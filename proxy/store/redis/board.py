@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.json import encode
 
+from proxy.deadlines import Deadline
 from proxy.dialects import json
 from proxy.model.approval import Approval, Decider, Decision, Ruling, already_decided, not_found
 from proxy.model.failure import ProxyError
@@ -17,9 +18,10 @@ from proxy.store.redis.link import Link
 from proxy.store.redis.notices import Notice
 from proxy.telemetry.events import ApprovalResolved, Bus
 
-# A decision goes stale well before its sender gives up, so that a 503 never lets a call out.
-_FRESH_SECONDS = 2.0
-_ANSWER_SECONDS = 5.0
+# A decision lasts as long as a stalled replica keeps its calls. It goes stale well before its
+# sender gives up, so that a 503 never lets a call out.
+_FRESH_SECONDS = 5.0
+_ANSWER_SECONDS = 7.0
 
 
 def _decode_approval(text: str) -> Approval:
@@ -70,7 +72,7 @@ class RedisBoard:
             )
             if held is None:
                 raise already_decided(outcome) if outcome else not_found()
-            async with asyncio.timeout(_ANSWER_SECONDS):
+            with Deadline(_ANSWER_SECONDS):
                 answer = await answered
         except TimeoutError:
             raise await self._unanswered(ruling) from None

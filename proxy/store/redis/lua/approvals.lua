@@ -50,7 +50,7 @@ end
 
 function steps.post()
   call('HSET', key('held'), given.id, given.approval)
-  expire(key('held'), DAY)
+  call('PERSIST', key('held'))
   lease(key('holding'), given.id)
 end
 
@@ -66,7 +66,6 @@ function steps.held()
     table.insert(alive and waiting or orphaned, held[at + 1])
     if not alive then take_down(held[at], 'deny, by withdrawn') end
   end
-  if #waiting > 0 then expire(key('held'), DAY) end
   return {waiting, orphaned}
 end
 
