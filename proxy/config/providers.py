@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from proxy.config.errors import Invalid, Problem, refuse, suggest
+from proxy.config.failures import FailureRule
 from proxy.config.fields import (
     BlankIsEmpty,
     Context,
@@ -28,7 +29,13 @@ from proxy.config.fields import (
     Section,
     absolute_path,
 )
-from proxy.config.headers import CREDENTIAL_HEADERS, HeaderName, Headers
+from proxy.config.headers import (
+    CREDENTIAL_HEADERS,
+    NEVER_FORWARDED,
+    ForwardedHeader,
+    HeaderName,
+    Headers,
+)
 from proxy.config.keys import clean_key, read_key_file
 from proxy.config.presets import PRESETS, Preset
 from proxy.config.urls import BaseUrl, proxy_url
@@ -115,14 +122,24 @@ class Provider(Section):
     """The most requests that it is sent at once. Further ones go to the next target."""
     forward_auth: bool = False
     """Pass on the caller's own credential in place of a key."""
+    forward_headers: Annotated[tuple[ForwardedHeader, ...], OneOrMany] = ()
+    """The caller's headers to pass on, by name or glob. Never a credential or a cookie."""
     trust_end_marker: bool = False
     """Accept a stream that ends with an end marker but no finish reason."""
+    failures: tuple[FailureRule, ...] = ()
+    """What its errors mean. Tried before the built-in rules; the first that fits wins."""
 
     _roots: dict[Api, str]
+    _vendor: str | None
 
     def url(self, api: Api, path: str) -> str:
         """The URL of an endpoint such as `chat/completions`, without `query`."""
         return f"{self._roots[api]}/{path}"
+
+    @property
+    def vendor(self) -> str | None:
+        """Its preset or, if it has none, the preset whose address it has."""
+        return self._vendor
 
     @property
     def has_own_credential(self) -> bool:
@@ -134,6 +151,10 @@ class Provider(Section):
         preset = PRESETS[self.preset] if self.preset else None
         base = self._parse_base_url(preset)
         self._roots = {api: base.root(api, preset) for api in Api}
+        hosted = (
+            name for name, it in PRESETS.items() if it.key_variable and it.origin == base.origin
+        )
+        self._vendor = self.preset or next(hosted, None)
         self._fill(
             api=self.api or _default_apis(base, preset),
             base_url=base.origin + base.path,
@@ -143,6 +164,8 @@ class Provider(Section):
         if preset and preset.key_variable and not self._credential_keys():
             self._fill(api_key=_usual_key(preset.key_variable, at_home=base.is_home_of(preset)))
         refuse(self._credential_conflicts())
+        if self.auth_header in self.forward_headers:
+            raise Invalid(Problem(("forward_headers",), f"{self.auth_header} {NEVER_FORWARDED}"))
         return self
 
     def _parse_base_url(self, preset: Preset | None) -> BaseUrl:

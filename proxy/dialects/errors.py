@@ -11,34 +11,17 @@ from proxy.model.text import shorten
 
 _LONGEST_MESSAGE = 64 * 1024
 _STATUS = re.compile(r"[45]\d\d")
-_DELAY = re.compile(r"(\d+(?:\.\d+)?)s")
+_DELAY = re.compile(r"(\d{1,12}(?:\.\d+)?)s?")
 
 
 def from_http(status: int, body: bytes) -> ProviderError:
-    try:
-        error = from_payload(json.loads(body))
-    except ValueError:
-        error = ProviderError(" ".join(body.decode(errors="replace").split()))
+    error = _from_text(body.decode(errors="replace"))
     return replace(error, message=error.message or f"HTTP {status}", status=status, body=body)
 
 
 def from_payload(payload: object) -> ProviderError:
-    """Read an error that is nested under `error`, flat, a bare string, or inside an array."""
-    payload = _unwrapped(payload)
-    error = members(payload).get("error") or payload
-    if not isinstance(error, dict):
-        return ProviderError(_text(error))
-
-    named = (str(error.get(key)) for key in ("code", "status", "status_code"))
-    delays = (_DELAY.fullmatch(string(each.get("retryDelay"))) for each in _details(error))
-    return ProviderError(
-        message=_text(error.get("message") or error.get("detail") or error),
-        status=next((int(code) for code in named if _STATUS.fullmatch(code)), None),
-        codes=tuple(
-            code for code in _codes(error) if code.isprintable() and code not in ("", "error")
-        ),
-        retry_after=next((float(delay[1]) for delay in delays if delay), None),
-    )
+    """An error inside a 200."""
+    return replace(_read(payload), event=json.dumps(payload)[:_LONGEST_MESSAGE])
 
 
 def inside(payload: object) -> ProviderError | None:
@@ -47,6 +30,38 @@ def inside(payload: object) -> ProviderError | None:
     if body.get("error") or body.get("object") == "error" or body.get("type") == "error":
         return from_payload(body)
     return None
+
+
+def _from_text(text: str, *, relayed: bool = False) -> ProviderError:
+    try:
+        return _read(json.loads(text.encode(errors="replace")), relayed=relayed)
+    except ValueError:
+        return ProviderError(_text(" ".join(text.split())))
+
+
+def _read(payload: object, *, relayed: bool = False) -> ProviderError:
+    """Read an error that is nested under `error`, flat, a bare string, or inside an array."""
+    payload = _unwrapped(payload)
+    error = members(payload).get("error") or payload
+    if not isinstance(error, dict):
+        return ProviderError(_text(error))
+
+    message = _text(error.get("message") or error.get("detail") or error)
+    codes = [string(members(payload).get("error_type")), *_codes(error)]
+    # OpenRouter says only "Provider returned error", and quotes the vendor here.
+    if not relayed and (raw := members(error.get("metadata")).get("raw")):
+        vendors = _from_text(_text(raw), relayed=True)
+        message = _text(f"{message}: {vendors.message}")
+        codes += vendors.codes
+    named = (str(error.get(key)) for key in ("code", "status", "status_code"))
+    return ProviderError(
+        message=message,
+        status=next((int(code) for code in named if _STATUS.fullmatch(code)), None),
+        codes=tuple(code for code in codes if code.isprintable() and code not in ("", "error")),
+        retry_after=next(
+            (float(it[1]) for it in map(_DELAY.fullmatch, _delays(error)) if it), None
+        ),
+    )
 
 
 def _unwrapped(payload: object) -> object:
@@ -61,6 +76,13 @@ def _text(value: object) -> str:
 def _details(error: Json) -> list[Json]:
     details = error.get("details")
     return [members(each) for each in (details if isinstance(details, list) else [details])]
+
+
+def _delays(error: Json) -> Iterator[str]:
+    yield from (string(each.get("retryDelay")) for each in _details(error))  # Gemini
+    yield str(error.get("resets_in_seconds"))  # ChatGPT plans
+    yield str(members(error.get("metadata")).get("retry_after_seconds"))  # OpenRouter
+    yield str(members(error.get("headers")).get("retry-after"))  # OpenAI, in a stream
 
 
 def _codes(error: Json) -> Iterator[str]:

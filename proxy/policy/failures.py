@@ -1,85 +1,87 @@
 """Which kind of failure a provider's error is.
 
 A status alone misleads: spent credit comes as 429 or 400, a bad key as 400, a rate limit as 413.
-So codes are believed first, then wording, then the status.
+So the operator's rules are believed first, then codes, then wording, then the status.
 """
 
 import math
 import re
+from collections.abc import Sequence
+from itertools import chain
 
+from proxy.config.failures import FailureRule
+from proxy.config.patterns import linear_pattern
 from proxy.model.failure import Failure, ProviderError
 from proxy.model.failure import FailureKind as Kind
+from proxy.policy import vendor_errors as known
 
-_TELLING_CODES = {
-    Kind.ACCOUNT: """
-        insufficient_quota credit_balance_exhausted billing_not_active billing_hard_limit_reached
-        organization_spend_limit_exceeded project_spend_limit_exceeded api_key_spend_limit_exceeded
-        organization_usage_limit_exceeded enforced_spend_limit_reached contract_spend_limit_reached
-        organization_on_hold billing_error payment_required invalid_api_key api_key_invalid
-    """,
-    Kind.CONTEXT: "context_length_exceeded exceed_context_size_error",
-    Kind.FILTERED: """
-        content_filter responsibleaipolicyviolation content_policy_violation refusal invalid_prompt
-        image_content_policy_violation misalignment_policy_violation bio_policy
-    """,
-    Kind.RATE_LIMITED: "rate_limit_exceeded slow_down ramp_limit_exceeded",
-    Kind.SERVER: "tool_use_failed capacity_exceeded 3505",
-}
-_KIND_BY_CODE = {code: kind for kind, codes in _TELLING_CODES.items() for code in codes.split()}
 
-_KIND_BY_WORDING = {
-    Kind.CONTEXT: re.compile(
-        r"maximum context length|maximum model length|prompt (is )?too long"
-        r"|exceeds? the (available )?context (window|length|size)"
-        r"|input token count .{0,40}exceeds the maximum|reduce the length of the messages"
-    ),
-    Kind.ACCOUNT: re.compile(
-        r"credit balance is too low|specified api usage limits|api key not valid"
-        r"|insufficient balance|budget limit exceeded|\blimit: 0\b(?!\.\d)"
-    ),
-    Kind.FILTERED: re.compile(
-        r"content exists risk|requires moderation|input was flagged|blocked by .{0,40}guardrail"
-    ),
+def _codes(by_vendor: known.ByVendor) -> set[str]:
+    return set(" ".join(by_vendor.values()).split())
+
+
+def _any_of(by_vendor: known.WordingsByVendor) -> str:
+    """Left for `re` to compile at the first error, and not at start."""
+    return "|".join(chain(*by_vendor.values()))
+
+
+_KIND_BY_CODE = {code: kind for kind, codes in known.CODES.items() for code in _codes(codes)}
+_STATUS_BY_CODE = {code: it for it, codes in known.STATUS_CODES.items() for code in _codes(codes)}
+_WORDINGS = {kind: _any_of(wordings) for kind, wordings in known.WORDINGS.items()}
+_RETIRED_CODES = _codes(known.RETIRED_MODEL_CODES)
+_RETIRED = _any_of(known.RETIRED_MODEL_WORDINGS)
+_UNKNOWN_MODEL_CODES = _codes(known.UNKNOWN_MODEL_CODES)
+_UNKNOWN_MODEL = _any_of(known.UNKNOWN_MODEL_WORDINGS)
+
+_STATUS_BY_KIND = {
+    Kind.CONTEXT: 400,
+    Kind.REQUEST: 400,
+    Kind.FILTERED: 400,
+    Kind.RATE_LIMITED: 429,
+    Kind.TIMEOUT: 504,
 }
 
-_UNKNOWN_MODEL_CODES = {"model_not_found", "deploymentnotfound", "invalid_model"}
-_UNKNOWN_MODEL = re.compile(r"is not a valid model id|model not exist|no endpoints found")
-
-# An error inside a 200 has no status, but its type stands for one.
-_STATUS_BY_TYPE = {
-    "invalid_request_error": 400,
-    "invalid_argument": 400,
-    "badrequesterror": 400,
-    "authentication_error": 401,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
-    "resource_exhausted": 429,
-    "overloaded_error": 529,
-}
-_STATUS_BY_KIND = {Kind.CONTEXT: 400, Kind.REQUEST: 400, Kind.FILTERED: 400, Kind.RATE_LIMITED: 429}
-
-_TOO_LARGE_TO_EVER_PASS = re.compile(r"request too large for")
-_RETRY_AFTER = re.compile(r"retry after (\d{1,12}) second")
+_LONGEST_WORDING = 4000
+# How pydantic's validation errors begin to quote the request.
+_QUOTATION = r"""["']input["']:|input_value="""
+_TOO_LARGE_TO_EVER_PASS = "request too large for"
+_SPAN = r"(\d{1,12}(?:\.\d{1,12})?) ?(ms|millisecond|h|m|s)[a-z]*"
+_SECONDS = {"ms": 0.001, "millisecond": 0.001, "h": 3600, "m": 60, "s": 1}
 
 
-def classify(error: ProviderError, *, configured_model: bool, forward_auth: bool) -> Failure:
+def classify(
+    error: ProviderError,
+    *,
+    configured_model: bool,
+    forward_auth: bool,
+    rules: Sequence[FailureRule] = (),
+    vendor: str | None = None,
+) -> Failure:
     """`configured_model` tells whether the config named the model, and not the client."""
     codes = [code.lower() for code in error.codes]
-    # A 422 quotes the request, so its words may be the user's.
-    wording = "" if error.status == 422 else error.message.lower()
-    status = error.status or next((_STATUS_BY_TYPE[c] for c in codes if c in _STATUS_BY_TYPE), None)
+    wording = re.split(_QUOTATION, error.message[:_LONGEST_WORDING].lower(), maxsplit=1)[0]
+    status = error.status or next((_STATUS_BY_CODE[c] for c in codes if c in _STATUS_BY_CODE), None)
 
-    if status == 402 and error.retry_after is not None:
+    if rule := next((each for each in rules if _fits(each, error, status)), None):
+        kind, status = rule.kind, _status_to_tell(rule.kind, status, forward_auth=forward_auth)
+    elif status == 402 and error.retry_after is not None:
         kind, status = Kind.RATE_LIMITED, 429  # Credit that is only reserved by other requests.
+    elif _is_retired(status, codes, wording):
+        kind, status = Kind.ACCOUNT, status or 404
     elif _is_not_found(status, codes, wording):
         kind = Kind.ACCOUNT if configured_model and _names_model(codes, wording) else Kind.REQUEST
         status = status or 404
     else:
-        kind = _by_code(codes) or _by_wording(wording) or _by_status(status)
+        kind = (
+            _by_code(codes)
+            or _by_wording(wording, status)
+            or _invalid_prompt(codes, vendor)
+            or _by_status(status)
+        )
         if kind is Kind.ACCOUNT and not forward_auth:
             status = 502  # The caller's key is fine, and must not be told otherwise.
+        elif error.status is None and kind in _STATUS_BY_KIND and kind is not Kind.REQUEST:
+            status = _STATUS_BY_KIND[kind]
 
     code = "context_length_exceeded" if kind is Kind.CONTEXT else next(iter(error.codes), "")
     return Failure(
@@ -88,20 +90,47 @@ def classify(error: ProviderError, *, configured_model: bool, forward_auth: bool
         status or _STATUS_BY_KIND.get(kind, 502),
         code,
         wait=_wait(error, wording),
-        callers_key=forward_auth and status in (401, 403),
+        callers_key=forward_auth and status in (401, 403) and not (rule and kind != Kind.ACCOUNT),
         body=error.body if status == error.status else b"",
     )
+
+
+def _fits(rule: FailureRule, error: ProviderError, status: int | None) -> bool:
+    inside_a_success = error.status is None or bool(error.event)
+    if rule.status and status not in rule.status and not (inside_a_success and 200 in rule.status):
+        return False
+    # The message is the body's with its JSON escapes undone, which is how people read it.
+    texts = (error.body or error.event, error.message.encode())
+    return rule.match is None or any(map(linear_pattern(rule.match, any_case=True).search, texts))
+
+
+def _status_to_tell(kind: Kind, status: int | None, *, forward_auth: bool) -> int | None:
+    """A rule overrules the status, and clients decide by the status whether to try again."""
+    if kind is Kind.ACCOUNT:
+        return status if forward_auth else 502
+    agrees = status is not None and _by_status(status) is kind
+    return status if agrees else _STATUS_BY_KIND.get(kind, 502)
+
+
+def _is_retired(status: int | None, codes: list[str], wording: str) -> bool:
+    if status not in (None, 400, 404, 410):
+        return False
+    return bool(status == 410 or _RETIRED_CODES & set(codes) or re.search(_RETIRED, wording))
 
 
 def _is_not_found(status: int | None, codes: list[str], wording: str) -> bool:
     if status is not None and status != 400:
         return status == 404
-    return bool(_UNKNOWN_MODEL_CODES & set(codes) or (status and _UNKNOWN_MODEL.search(wording)))
+    return bool(
+        _UNKNOWN_MODEL_CODES & set(codes) or (status and re.search(_UNKNOWN_MODEL, wording))
+    )
 
 
 def _names_model(codes: list[str], wording: str) -> bool:
     """A 404 can also be about a file, an item or a response that the request refers to."""
-    about_input = re.search(r"\b(file|item|previous.response|conversation|container)", wording)
+    about_input = re.search(
+        r"\b(file|item|image|previous.response|conversation|container|thread)", wording
+    )
     return bool(_UNKNOWN_MODEL_CODES & set(codes)) or "model" in wording or not about_input
 
 
@@ -111,22 +140,35 @@ def _by_code(codes: list[str]) -> Kind | None:
     return next((_KIND_BY_CODE[code] for code in codes if code in _KIND_BY_CODE), None)
 
 
-def _by_wording(wording: str) -> Kind | None:
-    return next((kind for kind, words in _KIND_BY_WORDING.items() if words.search(wording)), None)
+def _by_wording(wording: str, status: int | None) -> Kind | None:
+    if status == 422:
+        kinds = [Kind.CONTEXT]  # It may quote the request in any form, so its words are the user's.
+    elif status == 429:
+        kinds = [Kind.ACCOUNT]  # A limit on tokens per minute can sound like one on the context.
+    else:
+        kinds = list(_WORDINGS)
+    return next((kind for kind in kinds if re.search(_WORDINGS[kind], wording)), None)
+
+
+def _invalid_prompt(codes: list[str], vendor: str | None) -> Kind | None:
+    """OpenAI's filter has this code. OpenRouter gives it to any request that fails validation."""
+    filtered = codes[:1] == ["invalid_prompt"] and vendor != "openrouter"
+    return Kind.FILTERED if filtered else None
 
 
 def _by_status(status: int | None) -> Kind:
-    if status is None or status in (408, 498) or status >= 500:
+    if status is None or status in (408, 424, 498, 499) or status >= 500:
         return Kind.SERVER
-    if status in (401, 402, 403):
+    if status in (401, 402, 403, 407, 451):
         return Kind.ACCOUNT
     return Kind.RATE_LIMITED if status == 429 else Kind.REQUEST
 
 
 def _wait(error: ProviderError, wording: str) -> float:
-    if _TOO_LARGE_TO_EVER_PASS.search(wording):
+    if _TOO_LARGE_TO_EVER_PASS in wording:
         return math.inf
     if error.retry_after is not None:
         return error.retry_after
-    said = _RETRY_AFTER.search(wording)
-    return float(said[1]) if said else 0.0
+    said = re.search(rf"(?:try again|retry) (?:in|after) ((?:{_SPAN} ?){{1,3}})", wording)
+    spans = re.findall(_SPAN, said[1]) if said else []
+    return float(sum(float(number) * _SECONDS[unit] for number, unit in spans))

@@ -1,4 +1,4 @@
-"""Which headers cross the proxy. Only those named here do, so cookies never do."""
+"""Which headers cross the proxy. Only those named here or in the config do, so cookies never do."""
 
 import math
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from email.utils import parsedate_to_datetime
 from multidict import CIMultiDictProxy
 
 from proxy.config import Provider
+from proxy.config.headers import is_forwarded
 from proxy.model.api import BETA_HEADERS, Api
 from proxy.model.request import Caller
 
@@ -24,6 +25,8 @@ def for_provider(provider: Provider, api: Api, caller: Caller, key: str | None) 
     }
     if api is Api.MESSAGES:
         headers["anthropic-version"] = asked.get("anthropic-version", _DEFAULT_ANTHROPIC_VERSION)
+    if provider.forward_headers:
+        headers |= _forwarded(provider, asked)
     if provider.forward_auth:
         headers |= caller.credentials
         headers |= {name: asked[name] for name in _ACCOUNT if name in asked}
@@ -36,6 +39,14 @@ def for_provider(provider: Provider, api: Api, caller: Caller, key: str | None) 
         listed = ",".join([headers.get(beta, ""), *asked.getall(beta)]).split(",")
         headers[beta] = ",".join(dict.fromkeys(filter(None, map(str.strip, listed))))
     return headers
+
+
+def _forwarded(provider: Provider, asked: CIMultiDictProxy[str]) -> dict[str, str]:
+    return {
+        name: ", ".join(asked.getall(name))
+        for name in map(str.lower, asked)
+        if name != provider.auth_header and is_forwarded(name, provider.forward_headers)
+    }
 
 
 def for_client(received: CIMultiDictProxy[str]) -> dict[str, str]:

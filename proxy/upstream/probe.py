@@ -18,7 +18,7 @@ from proxy.model.api import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, Api, Endpoint
 from proxy.model.failure import Failure, FailureKind, ProviderError
 from proxy.model.request import Caller, Request
 from proxy.upstream import faults
-from proxy.upstream.listing import model_names
+from proxy.upstream.listing import model_names, ollama_context
 from proxy.upstream.pool import next_bytes
 from proxy.upstream.provider import Upstream, Upstreams
 from proxy.upstream.refusals import judge, read_error
@@ -26,6 +26,8 @@ from proxy.upstream.refusals import judge, read_error
 _NOBODY = Caller(CIMultiDictProxy(CIMultiDict()), {}, {})
 _PROMPT = "Say OK."
 _TOKENS = 16
+_AGENTS_CONTEXT = 64_000
+"""The least that Ollama advises for a coding agent."""
 
 
 class Verdict(StrEnum):
@@ -68,13 +70,26 @@ class _Probe:
         for request in _requests(self._format(), model):
             failure = await self._send(request)
             if failure is None:
-                return Verdict.OK, f"{model} answered in {time.perf_counter() - began:.2f} s"
+                answered = f"{model} answered in {time.perf_counter() - began:.2f} s"
+                return Verdict.OK, answered + await self._context_warning(model)
             if failure.kind is not FailureKind.REQUEST:
                 break
         assert failure is not None
         if failure.kind is FailureKind.REQUEST and not known:
             return Verdict.SKIPPED, f"it is reachable, but refused {model}: {failure.message}"
         return Verdict.FAILED, f"{failure.kind}: {failure.message}"
+
+    async def _context_warning(self, model: str) -> str:
+        if self._upstream.settings.preset != "ollama":
+            return ""
+        length = await ollama_context(self._upstream, model, _NOBODY, self._timeouts.connect)
+        if length and length >= _AGENTS_CONTEXT:
+            return ""
+        size = f"is {length:,} tokens" if length else "may be only 4,096 tokens"
+        return (
+            f"; its context {size}, and Ollama cuts a longer prompt. "
+            f"For an agent, start it with OLLAMA_CONTEXT_LENGTH={_AGENTS_CONTEXT}"
+        )
 
     def _format(self) -> Api:
         """One that the route's clients can be expected to use."""

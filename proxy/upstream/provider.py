@@ -9,6 +9,7 @@ from yarl import URL
 from proxy.config import Config, Provider
 from proxy.model.api import Api
 from proxy.model.request import Caller
+from proxy.model.secrets import secrets_in
 from proxy.upstream import credentials, egress, headers
 from proxy.upstream.pool import Pool
 
@@ -38,11 +39,16 @@ class Upstream:
             url = url.update_query(limit=1000)
         return await self._send("GET", url, api, None, caller, connect)
 
+    async def get_loaded_models(self, caller: Caller, connect: float) -> aiohttp.ClientResponse:
+        """Ollama's own list, which lies beside the formats' endpoints."""
+        url = URL(self.settings.base_url.removesuffix("/v1")) / "api/ps" % self.settings.query
+        return await self._send("GET", url, Api.CHAT, None, caller, connect)
+
     def secrets(self, response: aiohttp.ClientResponse) -> list[str]:
         """Every credential that went out in the request which `response` answers."""
         sent = response.request_info.headers
         signed = {"key": sent.get(self.settings.auth_header or "", "")}
-        return credentials.secrets_in(sent, signed, self.settings.query)
+        return secrets_in(sent, signed, self.settings.query)
 
     async def _send(
         self, method: str, url: URL, api: Api, body: bytes | None, caller: Caller, connect: float

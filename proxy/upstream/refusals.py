@@ -13,10 +13,10 @@ from proxy.deadlines import Deadline
 from proxy.dialects import errors
 from proxy.dialects.base import MalformedError
 from proxy.model.failure import Failure, ProviderError
+from proxy.model.secrets import redact
 from proxy.model.text import shorten
 from proxy.policy.failures import classify
 from proxy.upstream import headers
-from proxy.upstream.credentials import redact
 from proxy.upstream.faults import TRANSPORT_ERRORS
 from proxy.upstream.pool import is_being_cancelled, next_bytes
 from proxy.upstream.provider import Upstream
@@ -51,6 +51,8 @@ def judge(
         error if wait is None else replace(error, retry_after=wait),
         configured_model=target.model is not None,
         forward_auth=upstream.settings.forward_auth,
+        rules=upstream.settings.failures,
+        vendor=upstream.settings.vendor,
     )
     # It is judged as it came and shortened last, so that no half of a key is left unrecognised.
     hide = partial(redact, secrets=upstream.secrets(response))

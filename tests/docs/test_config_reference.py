@@ -19,6 +19,7 @@ CONFIGURATION = "docs/configuration.md"
 TABLES = {
     (CONFIGURATION, "Other keys"): "",
     (CONFIGURATION, "Providers"): "providers.",
+    (CONFIGURATION, "Failure rules"): "providers.failures.",
     (CONFIGURATION, "Routes"): "routes.",
     (CONFIGURATION, "Targets"): "routes.targets.pool.",
     (CONFIGURATION, "Client keys"): "clients.",

@@ -1,5 +1,6 @@
 import pytest
 
+from proxy.config import ConfigError
 from proxy.simulator import Raw, Status
 from tests.support.formats import CHAT, DONE, MESSAGES, chunk, event
 from tests.support.rig import KEY_A
@@ -83,3 +84,30 @@ async def test_a_key_that_is_a_plain_word_does_not_change_a_failures_kind(start,
     a.script(Status(400, {"error": {"message": "The input token count exceeds the maximum"}}))
     proxy = await start(provider_a={"api_key": "token"})
     assert (await proxy.ask(CHAT))["routing"] == "diverted"
+
+
+async def test_listed_headers_are_passed_on_to_that_provider_alone(start, a, b, api):
+    a.script(Status(503))
+    settings = {"forward_headers": ["X-Tenant", "x-trace-*", "x-team"], "headers": {"x-team": "us"}}
+    asked = {"x-tenant": "t", "X-Trace-Id": "1", "x-team": "them", "x-other": "o"}
+    await (await start(provider_a=settings)).ask(api, headers=asked)
+    assert [a.requests[0].headers.get(name) for name in asked] == ["t", "1", "us", None]
+    assert not any(name in b.requests[0].headers for name in asked)
+
+
+async def test_no_glob_passes_on_a_credential_or_a_cookie(start, a):
+    private = ["authorization", "x-api-key", "cookie", "x-amz-security-token", "x-backstay-key"]
+    asked = dict.fromkeys([*private, "openai-organization", "x-own", "host"], "localhost")
+    provider = {"forward_headers": ["*", "x-cache-key"], "auth_header": "x-own"}
+    proxy = await start(provider_a=provider)
+    await proxy.text(CHAT, headers={**asked, "x-y": "z", "x-cache-key": "k"})
+    sent = a.requests[0].headers
+    assert (sent["x-y"], sent["x-cache-key"], sent["x-own"]) == ("z", "k", KEY_A)
+    assert "localhost" not in sent.values()
+    assert "x-backstay-session" not in sent
+
+
+@pytest.mark.parametrize("name", ["Authorization", "cookie", "x-own", "host", "x-a, x-b"])
+async def test_a_header_that_cannot_be_passed_on_is_refused(start, name):
+    with pytest.raises(ConfigError, match="forward_headers"):
+        await start(provider_a={"forward_headers": [name], "auth_header": "x-own"})
