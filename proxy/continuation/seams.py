@@ -7,9 +7,11 @@ from proxy.dialects import DIALECTS, sse
 from proxy.dialects.base import Json, count, members, objects, string
 from proxy.dialects.responses.encode import text_part
 from proxy.model.api import Api
+from proxy.model.mark import MARK
 from proxy.model.request import Request
 from proxy.model.stream import End, Finish, Frame, PartDelta, PartEnd, PartKind, PartStart
 from proxy.model.usage import Usage
+from proxy.translation.seals import digest
 from proxy.translation.usage import chat_usage, messages_usage, responses_usage, wants_usage
 
 
@@ -126,7 +128,7 @@ class ResponsesSeam:
         frames = []
         if self._closed:
             frames += self._close()
-            item_id = f"{self._item.get('id', 'msg')}_{len(self._output)}"
+            item_id = f"msg_{MARK}{digest([self._item.get('id'), len(self._output)], 24)}"
             item = {"id": item_id, "type": "message", "role": "assistant", "content": []}
             frames.append(self._item_event("added", {**item, "status": "in_progress"}))
         if not self._parts:
@@ -141,6 +143,7 @@ class ResponsesSeam:
             "status": theirs.get("status", "completed"),
             "incomplete_details": theirs.get("incomplete_details"),
             "output": objects(self._output),
+            "store": False,  # No provider has the whole of it.
             "usage": responses_usage(usage),
         }
         last = {"type": payload.get("type", "response.completed"), "response": response}

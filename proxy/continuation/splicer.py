@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from proxy.continuation.seams import SEAMS
 from proxy.continuation.trimmer import Trimmer
-from proxy.dialects.base import Json, members, objects
+from proxy.dialects.base import Json, MalformedError, members, objects
 from proxy.model.request import Request
 from proxy.model.stream import End, Finish, Frame, PartDelta, PartKind, PartStart
 from proxy.model.usage import Usage
@@ -37,7 +37,10 @@ class Splicer:
         self._earlier, self._usage = self._earlier + self._usage, Usage()
 
     def pass_on(self, frames: Sequence[Frame]) -> Sequence[Frame]:
+        """Raises MalformedError if a continuation refuses, which would read as more text."""
         if self._trimmer:
+            if any(_is_refusal(frame.payload) for frame in frames):
+                raise MalformedError("its model refused to go on")
             return [out for frame in frames for out in self._spliced(frame, self._trimmer)]
         for frame in frames:
             self._watch(frame)

@@ -9,6 +9,7 @@ from proxy.model.prompt import Tool
 from proxy.model.request import Request
 from proxy.model.stream import PartKind, StreamEvent
 from proxy.model.usage import Usage
+from proxy.translation.losses import Losses
 from proxy.translation.unfit import quoted
 
 
@@ -59,7 +60,14 @@ class State:
     native: Json
 
 
-Heard = StreamEvent | State
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """A piece of the words with which the model declines."""
+
+    text: str
+
+
+Heard = StreamEvent | State | Refused
 
 
 @dataclass(slots=True, eq=False)
@@ -73,6 +81,8 @@ class Passage:
     call_id: str = ""
     pieces: list[str] = field(default_factory=list)
     seal: str = ""
+    refuses: bool = False
+    """Whether this text is a refusal."""
     index: int = -1
     """Its place in the client's stream, once it has begun."""
     ended: bool = False
@@ -98,7 +108,10 @@ class Heading:
 class Listener(Protocol):
     """Reads from a target's answer what the neutral events leave out."""
 
-    def __init__(self, ending: Ending) -> None: ...
+    def __init__(self, ending: Ending, losses: Losses) -> None: ...
+
+    def is_plain(self, payload: Json) -> bool:
+        """Whether an event that decoded to one more piece of text holds nothing else."""
 
     def hear(self, payload: Json, events: list[StreamEvent]) -> list[Heard]:
         """`payload` is one event or a whole answer, and `events` is what it decoded to."""

@@ -11,6 +11,7 @@ from proxy.model.stream import End, Frame, PartDelta, PartKind, StreamEvent
 from proxy.translation.answer import Heading, Heard
 from proxy.translation.fitting import Terms
 from proxy.translation.formats import FORMATS
+from proxy.translation.losses import Losses
 from proxy.translation.names import CallIds
 from proxy.translation.narrator import Narrator
 from proxy.translation.stops import Stopper
@@ -21,15 +22,17 @@ _MEMORY_STEP = 64 * 1024
 class Interpreter:
     """Joins the listener of the target's format to the speaker of the client's, for one answer."""
 
-    def __init__(self, heading: Heading, sent: Request, terms: Terms, owner: str) -> None:
+    def __init__(
+        self, heading: Heading, sent: Request, terms: Terms, owner: str, losses: Losses
+    ) -> None:
         request = heading.request
         api = request.endpoint.api
         # The client may take these ids to its own vendor later, so they follow that one's rules.
         ids = CallIds(VENDORS[api], terms.call_ids, salt=heading.id)
         self._speaker = FORMATS[api].speaker(heading)
-        self._narrator = Narrator(self._speaker, terms.names, ids, owner, streamed=request.stream)
+        self._narrator = Narrator(self._speaker, terms, ids, owner, losses, streamed=request.stream)
         ending = self._narrator.ending
-        self._listener = FORMATS[sent.endpoint.api].listener(ending)
+        self._listener = FORMATS[sent.endpoint.api].listener(ending, losses)
         self._stopper = Stopper(terms.stops, ending) if terms.stops else None
         self._event = FORMATS[api].event
         self._decode = DIALECTS[api].decoder(request).decode
@@ -44,16 +47,22 @@ class Interpreter:
     def whole(self, body: bytes, events: list[StreamEvent]) -> bytes:
         """Raises MalformedError."""
         self._tell(self._listener.hear(members(json.loads(body)), events))
-        self._narrator.settle()  # A whole answer may lack its finish.
+        if End() not in events:
+            self._narrator.conclude()
         return json.dumps(self._speaker.whole(self._narrator.passages, self._narrator.ending))
 
     def stream(self, heard: list[Frame], said: list[Frame]) -> None:
         """Adds to `said`, which holds all that is sound even if this raises MalformedError."""
-        narrator = self._narrator
+        narrator, is_plain = self._narrator, self._listener.is_plain
         try:
             for frame in heard:
                 first = frame.events[0] if len(frame.events) == 1 else None
-                if type(first) is PartDelta and first.index == self._flowing and first.text:
+                if (
+                    type(first) is PartDelta
+                    and first.index == self._flowing
+                    and first.text
+                    and is_plain(frame.payload)
+                ):
                     narrator.piece(first)
                 else:
                     self._tell(self._listener.hear(frame.payload, frame.events))

@@ -9,10 +9,12 @@ from proxy.dialects.streams import StreamReader
 from proxy.model.failure import Failure, FailureKind, ProviderError
 from proxy.model.request import Request
 from proxy.model.stream import StreamEvent
+from proxy.model.usage import Usage
 from proxy.translation import stored
 from proxy.translation.answer import Heading
 from proxy.translation.fitting import Terms
 from proxy.translation.interpreter import InterpretedReader, Interpreter
+from proxy.translation.losses import Losses
 
 Whole = tuple[bytes, list[StreamEvent]]
 
@@ -59,6 +61,8 @@ class TaggedLeg(Leg):
 
 @dataclass(frozen=True, slots=True)
 class TranslatedLeg(Leg):
+    dropped: set[str]
+    """What its answer loses is added while that is read."""
     heading: Heading
     terms: Terms
     owner: str
@@ -74,7 +78,10 @@ class TranslatedLeg(Leg):
         if _failed(events):
             return body, events
         body = self._interpreter().whole(body, events)
-        return body, read_whole(self.heading.request.endpoint, body)
+        told = read_whole(self.heading.request.endpoint, body)
+        # The target's own usage says how it is priced, which the client's form of it does not.
+        billed = [event for event in events if isinstance(event, Usage)]
+        return body, [*billed, *(event for event in told if not isinstance(event, Usage))]
 
     def retold(self, failure: Failure) -> Failure:
         if failure.kind is FailureKind.CONTEXT:
@@ -83,7 +90,7 @@ class TranslatedLeg(Leg):
         return replace(failure, body=b"")
 
     def _interpreter(self) -> Interpreter:
-        return Interpreter(self.heading, self.request, self.terms, self.owner)
+        return Interpreter(self.heading, self.request, self.terms, self.owner, Losses(self.dropped))
 
 
 def _failed(events: list[StreamEvent]) -> bool:

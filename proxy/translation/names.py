@@ -22,9 +22,15 @@ class ToolNames:
         self._length = length
         self._names: dict[tuple[str | None, str], str] = {}
         self._taken: set[str] = set()
-        self.offered = {self.of(tool.namespace, tool.name): tool for tool in tools}
+        self.offered = {self._flat(tool.namespace, tool.name): tool for tool in tools}
 
     def of(self, namespace: str | None, name: str) -> str:
+        # OpenAI gives the call of a deferred tool a namespace of the tool's own name.
+        if namespace == name and (namespace, name) not in self._names:
+            namespace = None
+        return self._flat(namespace, name)
+
+    def _flat(self, namespace: str | None, name: str) -> str:
         key = (None if namespace in _DEFAULT_NAMESPACES else namespace, name)
         if known := self._names.get(key):
             return known

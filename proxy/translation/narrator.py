@@ -8,19 +8,34 @@ from proxy.model.prompt import ToolKind
 from proxy.model.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart
 from proxy.model.usage import Usage
 from proxy.translation import seals
-from proxy.translation.answer import Ending, Heard, Passage, Speaker, State, Stop
-from proxy.translation.names import CallIds, ToolNames
+from proxy.translation.answer import Ending, Heard, Passage, Refused, Speaker, State, Stop
+from proxy.translation.conformance import Conformance
+from proxy.translation.fitting import Terms
+from proxy.translation.losses import Losses
+from proxy.translation.names import CallIds
 from proxy.translation.tools import CUSTOM_INPUT
+from proxy.translation.unfit import quoted
+
+_REFUSAL = -2
+"""Stands for its index in the target's stream, where it shares one with the text."""
 
 
 class Narrator:
     """A passage streams while it is first in line. Those behind it wait, as chat may mix calls.
 
     A call is closed only once its arguments are known to be all there, since agents then run it.
+    What must first be converted or checked is withheld whole, so a miss leaves no trace.
     """
 
     def __init__(
-        self, speaker: Speaker, names: ToolNames, ids: CallIds, owner: str, *, streamed: bool
+        self,
+        speaker: Speaker,
+        terms: Terms,
+        ids: CallIds,
+        owner: str,
+        losses: Losses,
+        *,
+        streamed: bool,
     ) -> None:
         self.ending = Ending()
         self.passages: list[Passage] = []
@@ -29,10 +44,12 @@ class Narrator:
         self.kept = 0
         """How many characters are held in memory."""
         self._speaker = speaker
-        self._names = names
+        self._names = terms.names
+        self._losses = losses
+        self._conformance = Conformance(terms, losses)
         self._ids = ids
         self._owner = owner
-        self._keeps_text = speaker.repeats_text or not streamed
+        self._keeps_text = speaker.repeats_text or not streamed or self._conformance.checks_text
         self._opened = False
         self._blank: list[str] = []
         """Whitespace that waits for words to go with."""
@@ -43,7 +60,7 @@ class Narrator:
         self._states: dict[int | None, Json] = {}
 
     def tell(self, event: Heard) -> None:
-        """Raises MalformedError for a call that the client's format cannot hold as it was made."""
+        """Raises MalformedError for what the client cannot be given as it was made."""
         match event:
             case PartDelta():
                 if event.text:
@@ -56,15 +73,17 @@ class Narrator:
             case PartEnd(index=index) if passage := self._latest.get(index):
                 passage.ended = True
                 self._advance()
+            case Refused() if event.text:
+                self.piece(PartDelta(_REFUSAL, PartKind.TEXT, event.text))
             case State():
                 self._keep(event)
             case Usage():
                 self.ending.usage = event
-            case Finish():
-                self.settle()
+            case Finish() if not self._conformance.checks_text:
+                self._settle()
             case End():
                 # Not at the finish, since chat sends its usage after that.
-                self.settle()
+                self.conclude()
                 self._open()
                 self.said += self._speaker.finish(self.passages, self.ending)
 
@@ -81,16 +100,32 @@ class Narrator:
                     self.kept += len(text)
                     return
                 text, self._blank = "".join(self._blank) + text, []
-            passage = Passage(delta.kind, delta.index)
+            passage = Passage(delta.kind, delta.index, refuses=delta.index == _REFUSAL)
             self._queue(passage)
-        live = passage.index >= 0 and passage.tool.kind is ToolKind.FUNCTION
+        live = passage.index >= 0
         if live:
             self.said.append(self._speaker.piece(passage, text))
         if self._keeps_text or not live or passage.kind is PartKind.TOOL_CALL:
             passage.pieces.append(text)
             self.kept += len(text)
 
-    def settle(self) -> None:
+    def conclude(self) -> None:
+        """Judges the answer as a whole, and says what is left of it. Raises MalformedError."""
+        passages = [*self.passages, *(each for each in self._line if each.index < 0)]
+        spoken = [each for each in passages if each.kind is not PartKind.REASONING]
+        if self._losses.names and not (spoken or self.ending.stop.cut_short):
+            lost = ", ".join(map(quoted, sorted(self._losses.names)))
+            raise MalformedError(f"the answer has only {lost}, which cannot be translated")
+        only_text = all(each.kind is PartKind.TEXT and not each.refuses for each in spoken)
+        if self._conformance.checks_text and only_text and self.ending.stop is Stop.END:
+            # Earlier messages are commentary. Reasoning may have split the last one.
+            final = [each for each in spoken if each.source == spoken[-1].source]
+            text = self._conformance.text("".join(each.text for each in final))
+            if len(final) == 1:
+                final[0].pieces = [text]
+        self._settle()
+
+    def _settle(self) -> None:
         """Nothing more will come of the passages that are in line."""
         while self._line:
             passage = self._line.popleft()
@@ -98,7 +133,6 @@ class Narrator:
             if is_call and self.ending.stop.cut_short and _arguments(passage) is None:
                 self._line.clear()
                 return
-            self._begin(passage)
             self._close(passage)
         called = any(each.kind is PartKind.TOOL_CALL for each in self.passages)
         if called and not self.ending.stop.cut_short:
@@ -121,7 +155,10 @@ class Narrator:
     def _advance(self) -> None:
         while self._line:
             first, followed = self._line[0], len(self._line) > 1
-            self._begin(first)
+            if not self._is_withheld(first):
+                self._begin(first)
+            elif first.kind is PartKind.TEXT:
+                return
             if not (first.ended or followed):
                 return
             if first.kind is PartKind.TOOL_CALL and not self._is_whole(first):
@@ -130,6 +167,11 @@ class Narrator:
                 if first.pieces or not goes_on:
                     return
             self._close(self._line.popleft())
+
+    def _is_withheld(self, passage: Passage) -> bool:
+        if passage.kind is PartKind.TEXT:
+            return self._conformance.withholds_text
+        return passage.tool.kind is not ToolKind.FUNCTION or bool(passage.tool.strict)
 
     def _is_whole(self, call: Passage) -> bool:
         so_far = call, len(call.pieces)
@@ -152,7 +194,7 @@ class Narrator:
         passage.index = len(self.passages)
         self.passages.append(passage)
         self.said += self._speaker.begin(passage)
-        if passage.pieces and passage.tool.kind is ToolKind.FUNCTION:
+        if passage.pieces and passage.tool.kind is not ToolKind.SEARCH:
             self.said.append(self._speaker.piece(passage, passage.text))
 
     def _close(self, passage: Passage) -> None:
@@ -160,26 +202,35 @@ class Narrator:
             self._complete(passage)
         elif passage.kind is PartKind.REASONING and not passage.seal:
             passage.seal = seals.seal(self._owner, self._states.pop(passage.source, {}))
+        self._begin(passage)
         passage.closed = True
         self.said += self._speaker.close(passage)
 
     def _complete(self, call: Passage) -> None:
-        kind = call.tool.kind
+        tool = call.tool
         if not call.text.strip():
             call.pieces = ["{}"]
-            if kind is ToolKind.FUNCTION:
+            if call.index >= 0:
                 self.said.append(self._speaker.piece(call, "{}"))
-        arguments = _arguments(call)
-        if kind is ToolKind.CUSTOM:
-            if not isinstance(text := (arguments or {}).get(CUSTOM_INPUT), str):
-                raise MalformedError("the model called a custom tool with no text for its input")
-            call.pieces = [text]
-            self.said.append(self._speaker.piece(call, text))
-        elif arguments is None and not (
-            kind is ToolKind.FUNCTION and self._speaker.takes_broken_arguments
-        ):
+        if tool.kind is ToolKind.CUSTOM:
+            call.pieces = [_custom_input(call)]
+        elif (arguments := _arguments(call)) is not None:
+            self._conformance.call(tool, arguments)
+        elif self._is_withheld(call) or not self._speaker.takes_broken_arguments:
             raise MalformedError("the model gave a tool arguments that are not a JSON object")
 
 
 def _arguments(call: Passage) -> Json | None:
     return json.object_in(call.text)
+
+
+def _custom_input(call: Passage) -> str:
+    """Models that were trained on the real tool give its text under another key, or bare."""
+    if not call.text.lstrip().startswith(("{", "[", '"')):
+        return call.text
+    arguments = _arguments(call) or json.object_in(f'{{"":{call.text}}}') or {}
+    given = [value for value in arguments.values() if value is not None]
+    text = given[0] if len(given) == 1 else arguments.get(CUSTOM_INPUT)
+    if not isinstance(text, str):
+        raise MalformedError("the model called a custom tool with no one text for its input")
+    return text

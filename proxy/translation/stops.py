@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from proxy.model.stream import End, Finish, PartDelta, PartKind
-from proxy.model.usage import Usage
-from proxy.translation.answer import Ending, Heard, Stop
+from proxy.model.stream import Finish, PartDelta, PartEnd, PartKind, PartStart
+from proxy.translation.answer import Ending, Heard, Refused, State, Stop
+
+_ENDS_THE_TEXT = (PartStart, PartDelta, PartEnd, State, Refused, Finish)
 
 
 class Stopper:
@@ -21,7 +22,7 @@ class Stopper:
 
     def filter(self, events: Iterable[Heard]) -> Iterator[Heard]:
         for event in events:
-            if isinstance(event, Usage | End):
+            if not isinstance(event, _ENDS_THE_TEXT):
                 yield event
             elif self._found is not None:
                 if isinstance(event, Finish):

@@ -116,7 +116,8 @@ async def test_the_parts_of_a_reasoning_summary_become_paragraphs(only, a):
     assert reasoning(MESSAGES, await (await only(RESPONSES)).ask(MESSAGES)) == "First.\n\nThen."
 
 
-async def test_a_whole_responses_refusal_is_heard_as_text(only, a):
+async def test_a_whole_responses_refusal_is_heard(only, a):
     output = [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]
     a.script(Status(200, json.dumps({"status": "completed", "output": output})))
-    assert (await (await only(RESPONSES)).ask(CHAT, stream=False)).text == "No."
+    said = await (await only(RESPONSES)).ask(CHAT, stream=False)
+    assert said.final.choices[0].message.refusal == "No."

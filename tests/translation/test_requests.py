@@ -208,9 +208,9 @@ async def test_codexs_tools_cross_as_functions_and_come_back_as_they_were(only, 
 
 async def test_a_custom_call_with_no_text_is_an_error_and_no_guess(only, a):
     proxy = await only(CHAT)
-    a.script(Reply(Answer("", calls=[Call("exec", {"code": "x"})])))
+    a.script(Reply(Answer("", calls=[Call("exec", {"code": "x", "in": "y"})])))
     text = await proxy.text(RESPONSES, CODEX_TOOLS, user("Go"))
-    assert ("response.failed" in text, "output_item.done" in text) == (True, False)
+    assert ("no one text" in text, "output_item.done" in text) == (True, False)
 
 
 @pytest.mark.parametrize(

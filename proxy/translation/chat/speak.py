@@ -10,7 +10,26 @@ from proxy.translation.answer import Ending, Heading, Passage, Stop
 from proxy.translation.usage import chat_usage, wants_usage
 
 _REASONS = {Stop.CALLS: "tool_calls", Stop.LIMIT: "length", Stop.FILTER: "content_filter"}
-_FIELDS = {PartKind.TEXT: "content", PartKind.REASONING: "reasoning_content"}
+_FIELDS = _TEXT, _REFUSAL, _REASONING = "content", "refusal", "reasoning_content"
+
+
+class _Prose:
+    """Chat has one string for each kind of words, so a blank line keeps separate parts apart."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, tuple[int | None, str]] = {}
+        """For each field, the part that last added to it, and with what."""
+
+    def delta(self, passage: Passage, text: str) -> Json:
+        words = _REFUSAL if passage.refuses else _TEXT
+        field = words if passage.kind is PartKind.TEXT else _REASONING
+        if not text:
+            return {}
+        latest, self._latest[field] = self._latest.get(field), (passage.source, text)
+        if latest and latest[0] != passage.source:
+            spaced = latest[1][-1].isspace() or text[0].isspace()
+            return {field: text if spaced else f"\n\n{text}"}
+        return {field: text}
 
 
 class ChatSpeaker:
@@ -27,6 +46,7 @@ class ChatSpeaker:
             "model": heading.model,
         }
         self._call = self._thought = -1
+        self._prose = _Prose()
 
     def opening(self, usage: Usage) -> list[Json]:
         return [self._chunk({"role": "assistant", "content": ""})]
@@ -39,7 +59,7 @@ class ChatSpeaker:
 
     def piece(self, passage: Passage, text: str) -> Json:
         if passage.kind is not PartKind.TOOL_CALL:
-            return self._chunk({_FIELDS[passage.kind]: text})
+            return self._chunk(self._prose.delta(passage, text))
         kind, field = _call_fields(passage)
         return self._chunk({"tool_calls": [{"index": self._call, kind: {field: text}}]})
 
@@ -57,14 +77,18 @@ class ChatSpeaker:
 
     def whole(self, passages: list[Passage], ending: Ending) -> Json:
         of = {kind: [p for p in passages if p.kind is kind and p.closed] for kind in PartKind}
-        text = "".join(each.text for each in of[PartKind.TEXT])
+        prose = _Prose()
+        deltas = [prose.delta(it, it.text) for it in of[PartKind.TEXT] + of[PartKind.REASONING]]
+        text, refusal, reasoning = ("".join(it.get(key, "") for it in deltas) for key in _FIELDS)
         calls = [_call(each, each.text) for each in of[PartKind.TOOL_CALL]]
-        message: Json = {"role": "assistant", "content": text, "refusal": None}
+        message: Json = {"role": "assistant", "content": text, "refusal": refusal or None}
+        if calls or refusal:
+            message["content"] = text or None
         if thoughts := of[PartKind.REASONING]:
-            message["reasoning_content"] = "".join(each.text for each in thoughts)
+            message["reasoning_content"] = reasoning
             message["reasoning_details"] = [_detail(*each) for each in enumerate(thoughts)]
         if calls:
-            message |= {"content": text or None, "tool_calls": calls}
+            message["tool_calls"] = calls
         reason = _REASONS.get(ending.stop, "stop")
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reason}
         body = {"object": "chat.completion", "choices": [choice], "usage": _usage(ending)}

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from proxy.dialects import json
 from proxy.dialects.base import Json
+from proxy.model.mark import MARK
 from proxy.model.stream import PartKind
 from proxy.model.usage import Usage
 from proxy.translation.answer import Ending, Heading, Passage, Stop
@@ -31,7 +32,7 @@ class MessagesSpeaker:
 
     def __init__(self, heading: Heading) -> None:
         self._message: Json = {
-            "id": f"msg_{heading.id}",
+            "id": f"msg_{MARK}{heading.id}",
             "type": "message",
             "role": "assistant",
             "model": heading.model,
@@ -62,12 +63,18 @@ class MessagesSpeaker:
         return [{"type": "content_block_delta", "index": passage.index, "delta": delta}, stop]
 
     def finish(self, passages: list[Passage], ending: Ending) -> list[Json]:
-        finish = {"type": "message_delta", "delta": _stop(ending), "usage": _usage(ending)}
+        finish = {
+            "type": "message_delta",
+            "delta": _stop(passages, ending),
+            "usage": _usage(ending),
+        }
         return [finish, {"type": "message_stop"}]
 
     def whole(self, passages: list[Passage], ending: Ending) -> Json:
         content = [_block(each, each.text, each.seal) for each in passages if each.closed]
-        return self._message | _stop(ending) | {"content": content, "usage": _usage(ending)}
+        return (
+            self._message | _stop(passages, ending) | {"content": content, "usage": _usage(ending)}
+        )
 
 
 def _block(passage: Passage, text: str, seal: str) -> Json:
@@ -79,7 +86,10 @@ def _block(passage: Passage, text: str, seal: str) -> Json:
     return {**call, "input": json.object_as_written(text) if text else {}}
 
 
-def _stop(ending: Ending) -> Json:
+def _stop(passages: list[Passage], ending: Ending) -> Json:
+    """The format has no block for a refusal: its words are text, and the stop reason tells."""
+    if ending.stop is not Stop.CALLS and any(each.refuses for each in passages):
+        return {"stop_reason": "refusal", "stop_sequence": None}
     return {"stop_reason": _REASONS[ending.stop], "stop_sequence": ending.sequence}
 
 

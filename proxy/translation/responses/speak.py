@@ -6,11 +6,11 @@ from typing import ClassVar
 from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.dialects.responses.encode import text_part
+from proxy.model.mark import MARK
 from proxy.model.prompt import ToolKind
 from proxy.model.stream import PartKind
 from proxy.model.usage import Usage
 from proxy.translation.answer import Ending, Heading, Passage, Stop
-from proxy.translation.seals import MARK
 from proxy.translation.usage import responses_usage
 
 _INCOMPLETE = {Stop.LIMIT: "max_output_tokens", Stop.FILTER: "content_filter"}
@@ -65,14 +65,15 @@ class ResponsesSpeaker:
         if passage.kind is PartKind.TOOL_CALL:
             self._stem = "_".join(_CALLS[passage.tool.kind][1:])
             return events
-        _, part, self._stem = _WORDS[passage.kind]
+        _, part, stem = _WORDS[passage.kind]
+        self._stem = "refusal" if passage.refuses else stem
         self._place["content_index" if passage.kind is PartKind.TEXT else "summary_index"] = 0
         return [*events, self._event(f"{part}.added", **self._place, part=_part(passage, ""))]
 
     def piece(self, passage: Passage, text: str) -> Json:
         kind, number = f"response.{self._stem}.delta", next(self._sequence)
         event = {"type": kind, "sequence_number": number, **self._place, "delta": text}
-        if passage.kind is PartKind.TEXT:
+        if passage.kind is PartKind.TEXT and not passage.refuses:
             event["logprobs"] = []
         return event
 
@@ -80,8 +81,9 @@ class ResponsesSpeaker:
         text, done, events = passage.text, f"{self._stem}.done", []
         if passage.kind is not PartKind.TOOL_CALL:
             logprobs: Json = {"logprobs": []} if passage.kind is PartKind.TEXT else {}
+            words = {"refusal": text} if passage.refuses else {"text": text, **logprobs}
             part_done = f"{_WORDS[passage.kind][1]}.done"
-            events.append(self._event(done, **self._place, text=text, **logprobs))
+            events.append(self._event(done, **self._place, **words))
             events.append(self._event(part_done, **self._place, part=_part(passage, text)))
         elif passage.tool.kind is not ToolKind.SEARCH:
             whole = {"name": passage.tool.name, _CALLS[passage.tool.kind][2]: text}
@@ -133,4 +135,4 @@ def _call(call: Passage, text: str) -> Json:
 def _part(passage: Passage, text: str) -> Json:
     if passage.kind is PartKind.REASONING:
         return {"type": "summary_text", "text": text}
-    return text_part(text)
+    return {"type": "refusal", "refusal": text} if passage.refuses else text_part(text)
