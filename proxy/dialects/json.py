@@ -8,6 +8,7 @@ import re
 import secrets
 from array import array
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -25,13 +26,20 @@ _MASK = b"\\u0000" + secrets.token_hex(8).encode()
 _SURROGATE = re.compile(rb"\\\\|(\\u)(?=[dD][89a-fA-F][0-9a-fA-F]{2})")
 _NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
 
+# One call into C holds the interpreter, even on a thread. So a longer text is taken in pieces.
+_AT_ONCE = 2 * 1024 * 1024
+_LEVELS_IN_PIECES = 3
+
 _LONG = 16 * 1024
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
-def loads(data: bytes | Raw) -> Any:
+def loads(data: bytes | Raw, levels: int = _LEVELS_IN_PIECES) -> Any:
     """Decode, or raise ValueError."""
+    if len(data) > _AT_ONCE and levels:
+        with suppress(ValueError, RecursionError):
+            return _in_pieces(data, levels - 1)
     try:
         try:
             return _decode(data)
@@ -144,6 +152,16 @@ def has_many_brackets(data: bytes, limit: int) -> bool:
     return limit < 0
 
 
+def _in_pieces(data: bytes | Raw, levels: int) -> Any:
+    opening = memoryview(data)[:1]
+    if opening == b"[":
+        return [loads(item, levels) for item in split_array(data)]
+    members = split_object(data) if opening == b"{" else {}
+    if members and not any("\0" in key for key in members):  # Such a key may still be masked.
+        return {key: loads(value, levels) for key, value in members.items()}
+    return loads(data, 0)
+
+
 def _with_whole_pairs(value: object) -> bytes:
     # Two halves that came in different pieces of a stream are a pair again in UTF-16.
     data = _finite(json.dumps(value, ensure_ascii=False)).encode("utf-16", "surrogatepass")
@@ -163,7 +181,12 @@ def _plain(value: object) -> Any:
 
 
 def _masked(data: bytes | Raw) -> bytes:
-    return _SURROGATE.sub(lambda found: _MASK if found[1] else found[0], bytes(data))
+    text, pieces, at = bytes(data), [], 0
+    while at < len(text):
+        end = text.find(b'"', at + _LONG) + 1 or len(text)  # No escape goes on past a quote.
+        pieces.append(_SURROGATE.sub(lambda found: _MASK if found[1] else found[0], text[at:end]))
+        at = end
+    return b"".join(pieces)
 
 
 def _unmasked(value: Raw) -> Raw:

@@ -1,6 +1,7 @@
 """Work that grows with a body, which would keep every other stream waiting."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +29,7 @@ async def aside_if_huge(size: int, work: Callable[[*Arguments], T], *arguments: 
     loop = asyncio.get_running_loop()
     if size >= HUGE:
         thread = _FOR_HUGE if size < _ENORMOUS else _FOR_ENORMOUS
-        return await loop.run_in_executor(thread, work, *arguments)
+        return await loop.run_in_executor(thread, _uncollected, work, *arguments)
     # A thread would cost more than most such work. Taking turns keeps a burst from adding up.
     async with _turns(loop):
         began = time.perf_counter()
@@ -37,6 +38,17 @@ async def aside_if_huge(size: int, work: Callable[[*Arguments], T], *arguments: 
         finally:
             if time.perf_counter() - began > _NOTICEABLE_SECONDS:
                 await asyncio.sleep(0)
+
+
+def _uncollected(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """A collection stops every thread while it walks the millions of objects that `work` makes."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return work(*arguments)
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @lru_cache(maxsize=8)

@@ -127,6 +127,9 @@ class Writer:
     async def settle(self) -> None:
         """The writer keeps nothing back."""
 
+    def withholds(self, frames: Sequence[Frame]) -> bool:
+        return False
+
     def begin_stream(self, encoder: Encoder, *, heartbeat: float, stall_limit: float = 0) -> None:
         """From now on, a silence opens the stream and keeps it alive."""
         self._encoder = encoder

@@ -9,9 +9,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from proxy.config import Config
+from proxy.config.secrets import secrets_of
 from proxy.model.api import Endpoint
 from proxy.model.clock import Clock
 from proxy.model.failure import ProxyError, overloaded
+from proxy.model.secrets import secrets_in
 from proxy.model.turn import CancelCause, Outcome, Turn
 from proxy.policy.transcript import Transcript
 from proxy.relay.budget import Lease
@@ -31,6 +33,7 @@ log = structlog.get_logger()
 class Lifecycle:
     def __init__(self, config: Config, admission: Admission, clock: Clock) -> None:
         self._keep_partial = config.sessions.keep_partial
+        self._secrets = [*secrets_of(config)]
         self._stall_limit = config.timeouts.response
         self._admission = admission
         self._flights, self._store, self._bus = admission.flights, admission.store, admission.bus
@@ -72,7 +75,7 @@ class Lifecycle:
             flight.turn.outcome = Outcome.FAILED
             error = ProxyError(500, "internal_error", "backstay failed; see its log.", True)
         finally:
-            self._finish(flight, error)
+            self._finish(http, flight, error)
         return await flight.writer.fail(error)
 
     def _begin(self, http: web.Request, endpoint: Endpoint) -> Flight:
@@ -94,7 +97,7 @@ class Lifecycle:
             # An idle connection keeps its last request, which must not keep the body.
             del http[EXCHANGE]
 
-    def _finish(self, flight: Flight, error: ProxyError | None) -> None:
+    def _finish(self, http: web.Request, flight: Flight, error: ProxyError | None) -> None:
         """Runs exactly once, and has no `await`, so a second cancel cannot cut it short."""
         turn, transcript = flight.turn, flight.writer.transcript
         flight.writer.seal()
@@ -107,7 +110,7 @@ class Lifecycle:
         if turn.outcome is Outcome.CANCELLED:
             turn.cancelled_by = flight.cause
         if turn.outcome in (Outcome.CANCELLED, Outcome.INTERRUPTED):
-            turn.partial_text = transcript.partial_text()
+            turn.partial_text = transcript.partial_text([*self._secrets, *secrets_in(http.headers)])
         if error and turn.outcome is not Outcome.OK:
             turn.error = error.code
         turn.tool_calls = transcript.tool_calls()

@@ -15,6 +15,8 @@ _MOST_FILES = 1 << 20
 # Translating one history makes more short-lived objects than Python's default of 700, and each
 # collection that they set off walks everything else that is alive.
 _OBJECTS_PER_COLLECTION = 20_000
+# While a thread works on a huge body, the loop waits this long for the interpreter at each socket.
+_SWITCH_SECONDS = 0.0002
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -22,6 +24,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     _raise_file_limit()
     _reuse_large_buffers()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         import uvloop
     except ImportError:
