@@ -42,7 +42,7 @@ def for_target(request: Request, target: Target) -> Request:
         changes["model"] = target.model
     if request.endpoint.generates:
         if target.max_output_tokens:
-            changes |= _capped(request, target.max_output_tokens)
+            changes |= capped(request, target.max_output_tokens)
         changes |= target.params
     if not changes:
         return request
@@ -87,7 +87,7 @@ def _check_utf8(body: bytes) -> None:
         raise bad_request(message) from None
 
 
-def _capped(request: Request, cap: int) -> dict[str, object]:
+def capped(request: Request, cap: int) -> dict[str, object]:
     changes: dict[str, object] = {}
     for name in DIALECTS[request.endpoint.api].output_limits:
         asked = json.field(request.fields, name)

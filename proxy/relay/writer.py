@@ -130,7 +130,7 @@ class Writer:
     def withholds(self, frames: Sequence[Frame]) -> bool:
         return False
 
-    def begin_stream(self, encoder: Encoder, *, heartbeat: float, stall_limit: float = 0) -> None:
+    def begin_stream(self, encoder: Encoder, *, heartbeat: float) -> None:
         """From now on, a silence opens the stream and keeps it alive."""
         self._encoder = encoder
         self._period = heartbeat

@@ -74,7 +74,9 @@ class Admission:
 
         untaken = None if claimed else claim
         marks = session.marks if session else ()
-        standing = await self.store.admit(turn.session, flight.parent, caller.client, untaken, marks=marks)
+        standing = await self.store.admit(
+            turn.session, flight.parent, caller.client, untaken, marks=marks
+        )
         # Even a refused request tells which calls have been answered.
         if session and standing.open_calls:
             history = await aside_if_huge(len(body), repair.reconcile, request, standing.open_calls)

@@ -47,7 +47,8 @@ class Catalogue:
         return [name for name in names if self._config.route_for(name) is route]
 
     async def _listed_by(self, provider: str, caller: Caller) -> list[str]:
-        if self._config.providers[provider].forward_auth:
+        settings = self._config.providers[provider]
+        if settings.forward_auth or settings.forward_headers:
             return await self._fetch(provider, caller)  # One caller's models are not another's.
         async with self._locks[provider]:
             until, names = self._cache.get(provider, (0.0, []))
