@@ -8,7 +8,7 @@ from proxy.cli.configuration import ConfigOption, config_from_file
 from proxy.cli.output import fail, say
 
 if TYPE_CHECKING:
-    from proxy.config import Config
+    from proxy.config import Config, Target
 
 
 def check(
@@ -22,15 +22,19 @@ def check(
 
     loaded = config_from_file(config)
     for route in loaded.routes:
-        steps = (
-            " | ".join(it.name for it in getattr(step, "pool", [step])) for step in route.steps
-        )
+        steps = (" | ".join(map(_shown, getattr(step, "pool", [step]))) for step in route.steps)
         say(f"route {route.name}: {' -> '.join(steps)}")
     for warning in warnings(loaded):
         say(f"warning: {warning}", colour="yellow")
     say("The config is valid.", colour="green")
     if probe:
         _probe(loaded)
+
+
+def _shown(target: "Target") -> str:
+    if target.only_for:
+        return f"{target.name} (only for {', '.join(target.only_for)})"
+    return target.name if target.pin else f"{target.name} (never pinned)"
 
 
 def _probe(config: "Config") -> None:

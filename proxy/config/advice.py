@@ -7,8 +7,8 @@ from proxy.config.errors import without_keys
 from proxy.config.globs import compile_globs, is_glob
 from proxy.config.presets import prefill_of
 from proxy.config.root import Config
-from proxy.config.routes import Continuation
-from proxy.model.api import Api
+from proxy.config.routes import Continuation, Pool
+from proxy.model.failure import FINAL_KINDS
 
 
 def warnings(config: Config) -> list[str]:
@@ -16,6 +16,7 @@ def warnings(config: Config) -> list[str]:
     checks = (
         _fallbacks_in_other_formats,
         _idle_continuations,
+        _idle_fallback_keys,
         _shadowed_patterns,
         _unused_providers,
         _dated_azure_versions,
@@ -56,6 +57,20 @@ def _idle_continuations(config: Config) -> Iterator[str]:
                     f"{where} takes no prefill in {' or '.join(lacking)}, so it is passed over "
                     "there; use `continuation: prompt`"
                 )
+
+
+def _idle_fallback_keys(config: Config) -> Iterator[str]:
+    for route in config.routes:
+        where = f"route {route.name}"
+        usable = [target for target in route.targets if not target.only_for]
+        if route.fallback_on and len(route.targets) == 1:
+            yield f"{where} has fallback_on, but no second target to go on to"
+        elif usual := [kind for kind in route.fallback_on if kind not in FINAL_KINDS]:
+            yield f"{where}: {_listed(usual)} failures go on to the next target without fallback_on"
+        if route.hedge_after is not None and len(usable) == 1 < len(route.targets):
+            yield f"{where} has hedge_after, but a target with only_for is never a hedge"
+        if not route.targets[0].pin and not isinstance(route.steps[0], Pool):
+            yield f"{where}: `pin: false` does nothing on the primary; put it on a fallback"
 
 
 def _shadowed_patterns(config: Config) -> Iterator[str]:
@@ -99,5 +114,5 @@ def _dated_azure_versions(config: Config) -> Iterator[str]:
             )
 
 
-def _listed(apis: Iterable[Api]) -> str:
-    return " and ".join(apis)
+def _listed(names: Iterable[str]) -> str:
+    return " and ".join(names)

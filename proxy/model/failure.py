@@ -17,6 +17,10 @@ class FailureKind(StrEnum):
     FILTERED = "filtered"
 
 
+FINAL_KINDS = (FailureKind.REQUEST, FailureKind.FILTERED)
+"""These end a request, unless its route says otherwise."""
+
+
 @dataclass(frozen=True, slots=True)
 class ProviderError:
     """A provider's own account of an error, whatever shape it came in."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from proxy.model.failure import Failure, ProxyError
+from proxy.model.failure import FINAL_KINDS, Failure, ProxyError
 from proxy.model.failure import FailureKind as Kind
 
 _WORTH_REPEATING = {Kind.CONNECTION, Kind.SERVER, Kind.MALFORMED, Kind.RATE_LIMITED}
@@ -58,7 +58,7 @@ def recover(
 
 def goes_on(kind: Kind, fallback_on: Collection[Kind]) -> bool:
     """Whether the next target is tried after the primary has failed in this way."""
-    return kind not in (Kind.FILTERED, Kind.REQUEST) or kind in fallback_on
+    return kind not in FINAL_KINDS or kind in fallback_on
 
 
 def is_targets_fault(failure: Failure) -> bool:

@@ -1,0 +1,100 @@
+"""However a large request comes to a target, it is not made ready on the event loop."""
+
+import asyncio
+import threading
+
+import pytest
+
+from proxy.continuation import asking
+from proxy.simulator import Answer, Reply, Silence, Status
+from proxy.translation.crossing import Crossing
+from proxy.translation.legs import Leg
+from tests.support.formats import CHAT
+from tests.support.rig import FROM_A, FROM_B
+
+LARGE = "word " * (4 * 2**20 // 5 - 1000)
+
+
+@pytest.fixture
+def threads(monkeypatch):
+    """Spies on a step, and gives the threads that it has run on."""
+
+    def spy(owner, name):
+        seen, step = [], getattr(owner, name)
+
+        def noted(*arguments, **options):
+            seen.append(threading.current_thread())
+            return step(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, noted)
+        return seen
+
+    return spy
+
+
+def all_aside(seen):
+    return seen and threading.current_thread() not in seen
+
+
+@pytest.mark.parametrize(("step", "route"), [(Status(503), {}), (Silence(), {"hedge_after": 0.01})])
+async def test_a_fallback_and_a_hedge(start, a, threads, step, route):
+    built = threads(Crossing, "_build")
+    a.script(step)
+    proxy = await start(provider_b={"api": "messages"}, route=route)
+    assert (await proxy.ask(CHAT, LARGE)).text == FROM_B
+    assert all_aside(built)
+
+
+async def test_a_last_resort(start, a, b, threads):
+    a.script(Status(503), Status(503))
+    b.script(Status(503))
+    proxy = await start(provider_b={"api": "messages"}, breaker={"failures": 1})
+    await proxy.text(CHAT)
+    built = threads(Crossing, "_build")
+    assert (await proxy.ask(CHAT, LARGE)).text == FROM_B
+    assert all_aside(built)
+
+
+async def test_a_continuation(start, a, b, threads):
+    steps = [threads(asking, "continuing"), threads(asking, "is_plain_text")]
+    a.script(Reply(Answer("One two three"), fault="close", after=2, pace=0.02))
+    b.script(Reply(Answer(" three")))
+    proxy = await start(target_b={"continuation": "prefill"})
+    assert (await proxy.ask(CHAT, LARGE)).text == "One two three"
+    assert all(map(all_aside, steps))
+
+
+async def test_a_request_that_is_mended(start, a, threads):
+    built = threads(Crossing, "_build")
+    a.script(Status(400, {"error": {"message": "Unknown field reasoning_content."}}))
+    thought = {"role": "assistant", "content": "Yes.", "reasoning_content": "Hm."}
+    assert (await (await start()).ask(CHAT, LARGE, thought, "Go on.")).text == FROM_A
+    assert all_aside(built)
+
+
+async def test_a_large_unstreamed_answer(start, a, threads):
+    read = threads(Leg, "whole")
+    a.script(Reply(Answer([LARGE])))
+    assert (await (await start()).ask(CHAT, stream=False)).text == LARGE
+    assert all_aside(read)
+
+
+async def test_an_answer_does_not_wait_for_its_hedge_to_be_translated(start, a, b, monkeypatch):
+    begun, go_on, gate = threading.Event(), threading.Event(), asyncio.Event()
+    translate = Crossing._translated
+
+    def slowly(*arguments, **options):
+        begun.set()
+        assert go_on.wait(10), "the answer waited"
+        return translate(*arguments, **options)
+
+    monkeypatch.setattr(Crossing, "_translated", slowly)
+    a.script(Reply(gate=gate))
+    proxy = await start(provider_b={"api": "messages"}, route={"hedge_after": 0.01})
+    answer = asyncio.create_task(proxy.ask(CHAT, LARGE, stream=False))
+    try:
+        assert await asyncio.to_thread(begun.wait, 30)
+        gate.set()
+        assert ((await answer).text, b.requests) == (FROM_A, [])
+    finally:
+        go_on.set()
