@@ -1,7 +1,7 @@
 """`backstay usage`."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,9 +33,16 @@ def usage(
                 (
                     *(row["day"], row["client"] or "-", row["route"], row["target"]),
                     *(f"{row[kind]:,}" for kind in _COUNTS),
-                    f"{row['usd']:,.4f}",
+                    _cost([row], "{:,.4f}"),
                 )
                 for row in rows
             ),
         )
-        say(f"Total: ${sum(row['usd'] for row in rows):,.2f}")
+        say(f"Total: {_cost(rows, '${:,.2f}')}")
+
+
+def _cost(rows: list[dict[str, Any]], style: str) -> str:
+    usd = sum(row["usd"] or 0 for row in rows)
+    if not any(row.get("unpriced") for row in rows):
+        return style.format(usd)
+    return f"{style.format(usd)} + unknown" if usd else "unknown"

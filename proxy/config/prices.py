@@ -1,20 +1,21 @@
 """What tokens cost: as the config says, or else as genai-prices' bundled data does."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
 from proxy.config.fields import Section
-from proxy.model.usage import Usage
+from proxy.model.usage import Bill, Line
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-Tariff = Callable[[Usage, float], float]
-"""The dollars that some usage costs at a time."""
+Tariff = Callable[[Bill, float], float]
+"""The dollars that a bill comes to at a time."""
 
 # By preset. Any other server may charge what it likes for a model of the same name.
 VENDORS = {
@@ -28,6 +29,16 @@ VENDORS = {
     "mistral": "mistral",
 }
 
+# For models that the data has no such price for.
+_SURCHARGES = {
+    ("openai", "service_tier", "priority"): 2,
+    ("openai", "service_tier", "fast"): 2,
+    ("azure", "service_tier", "priority"): 2,
+    ("anthropic", "inference_geo", "us"): 1.1,
+}
+_STANDARD = ("default", "standard", "auto", "global", "not_available")
+# Gemini lists its models under `models/`. OpenRouter's suffixes choose a host, not a model.
+_DECORATION = re.compile(r"^models/|:(nitro|floor|online|exacto)$")
 _LONGEST_MODEL = 200
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -42,50 +53,74 @@ class Price(Section):
     cache_write: _Dollars | None = None
     """Default: the price of input."""
 
-    def cost(self, usage: Usage, _now: float) -> float:
-        return _cost(usage, self.input, self.output, self.cache_read, self.cache_write)
+    def cost(self, bill: Bill, _now: float) -> float:
+        return sum(_cost(line, vars(self).get) for line in bill.lines)
 
 
 def listed_tariff(preset: str | None, model: str) -> Tariff | None:
     """The first call for a vendor's model imports the data, which is slow."""
-    known = preset in VENDORS and len(model) <= _LONGEST_MODEL
-    return _listed(VENDORS[preset or ""], model) if known else None
+    vendor = VENDORS.get(preset or "")
+    info = _listed(vendor, model) if vendor else None
+    return partial(_listed_cost, vendor, info) if vendor and info else None
+
+
+def _listed(vendor: str, model: str) -> "ModelInfo | None":
+    if len(model) > _LONGEST_MODEL:
+        return None
+    return _find(vendor, model) or _find(vendor, _DECORATION.sub("", model))
 
 
 @lru_cache(maxsize=1024)
-def _listed(vendor: str, model: str) -> Tariff | None:
+def _find(vendor: str, model: str) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot
 
-    try:
-        _, info = get_snapshot().find_provider_model(model, None, vendor, None)
-    except LookupError:
-        return None
-    return lambda usage, now: _listed_cost(info, usage, now)
+    # Not through the snapshot, which would remember every name that a client makes up.
+    snapshot = get_snapshot()
+    provider = snapshot.find_provider(None, vendor, None)
+    return provider.find_model(model, all_providers=snapshot.providers)
 
 
-def _listed_cost(info: "ModelInfo", usage: Usage, now: float) -> float:
+def _listed_cost(vendor: str, info: "ModelInfo", bill: Bill, now: float) -> float:
     """In floats, as the library's own sum costs as much as relaying a request."""
-    prices = vars(info.get_prices(datetime.fromtimestamp(now, UTC)))
-    prompt = usage.input + usage.cache_read + usage.cache_write
+    if vendor == "openrouter" and bill.usd is not None:
+        return bill.usd  # Its price depends on the host that it chose.
+    when, usd = datetime.fromtimestamp(now, UTC), 0.0
+    terms = {name: it for name, it in bill.terms.items() if it not in _STANDARD}
+    for line in bill.lines:
+        model = (line.model and _listed(vendor, line.model)) or info
+        rates = partial(_rate, vars(model.get_prices(when, terms)), line.tokens.prompt)
+        usd += _cost(line, rates) * _surcharge(vendor, model, terms)
+    for fee, number in bill.fees.items():
+        if number:
+            usd += number * float(vars(info.get_prices(when)).get(f"{fee}_kcount") or 0) / 1000
+    return usd
 
-    def rate(kind: str) -> float | None:
-        price = prices.get(f"{kind}_mtok")
-        if price is None or not hasattr(price, "tiers"):
-            return None if price is None else float(price)
-        passed = (tier.price for tier in reversed(price.tiers) if prompt > tier.start)
-        return float(next(passed, price.base))
 
-    return _cost(
-        usage, rate("input") or 0, rate("output") or 0, rate("cache_read"), rate("cache_write")
-    )
+def _rate(prices: Mapping[str, Any], prompt: int, kind: str) -> float | None:
+    price = prices.get(f"{kind}_mtok")
+    if price is None or not hasattr(price, "tiers"):
+        return None if price is None else float(price)
+    passed = (tier.price for tier in reversed(price.tiers) if prompt > tier.start)
+    return float(next(passed, price.base))
 
 
-def _cost(
-    usage: Usage, prompt: float, output: float, read: float | None, write: float | None
-) -> float:
-    return (
-        usage.input * prompt
-        + usage.output * output
-        + usage.cache_read * (prompt if read is None else read)
-        + usage.cache_write * (prompt if write is None else write)
-    ) / 1e6
+def _surcharge(vendor: str, info: "ModelInfo", terms: Mapping[str, str]) -> float:
+    factor = 1.0
+    for name, value in terms.items():
+        if not any(it.when.get(name) == value for it in info.price_variants or ()):
+            factor *= _SURCHARGES.get((vendor, name, value), 1)
+    return factor
+
+
+def _cost(line: Line, rate: Callable[[str], float | None]) -> float:
+    prompt = rate("input") or 0
+    rates = {"input": prompt, "output": rate("output") or 0}
+    for kind in ("cache_read", "cache_write"):
+        rates[kind] = prompt if (own := rate(kind)) is None else own
+    usd: float = sum(getattr(line.tokens, kind) * each for kind, each in rates.items())
+    for kind, number in line.special.items():
+        if number:
+            among = kind.rpartition("_")[0]
+            usual = max(rates[among], 2 * prompt) if kind == "cache_write_1h" else rates[among]
+            usd += min(number, getattr(line.tokens, among)) * ((rate(kind) or usual) - rates[among])
+    return usd / 1e6

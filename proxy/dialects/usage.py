@@ -1,7 +1,24 @@
 """Reading what a provider says that an answer used."""
 
-from proxy.dialects.base import Json, count, members
-from proxy.model.usage import Usage
+import math
+
+from proxy.dialects.base import Json, count, members, objects, string
+from proxy.model.usage import TERMS, Bill, Line, Usage
+
+# Where vendors put each count in OpenAI's formats. The first that is not zero holds.
+_CACHE_READS = (
+    "cached_tokens",  # OpenAI, in the prompt's details; Kimi and Together, at the top
+    "prompt_cache_hit_tokens",  # DeepSeek
+    "num_cached_tokens",  # Mistral
+    "cache_read_input_tokens",  # Databricks, Perplexity and gateways to Claude
+    "cached_prompt_text_tokens",  # xAI
+)
+_CACHE_WRITES = (
+    "cache_write_tokens",  # OpenAI, OpenRouter
+    "cache_creation_input_tokens",  # Alibaba, Databricks and gateways to Claude
+    "cache_creation_tokens",  # LiteLLM
+)
+_FEES = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 
 _MESSAGES = (
     "input_tokens",
@@ -9,42 +26,136 @@ _MESSAGES = (
     "cache_read_input_tokens",
     "cache_creation_input_tokens",
 )
+_MESSAGES_PROMPT = tuple(key for key in _MESSAGES if key != "output_tokens")
+_OWN_ITERATIONS = ("message", "fallback_message")
+
+
+def of_any(payload: object) -> Usage | None:
+    """For a payload of any format, such as an error."""
+    outer = members(payload)
+    body = members(outer.get("response") or outer.get("message")) or outer
+    if string(outer.get("type")).startswith("message"):
+        used = MessagesUsage().update(body.get("usage"))
+        return used if used.total else None
+    return of_response(body) or of_chat(outer)
 
 
 def of_chat(payload: Json) -> Usage | None:
     """For a chunk, an unstreamed answer or a list of embeddings."""
-    reported = payload.get("usage") or (
-        "x_groq" in payload and members(payload["x_groq"]).get("usage")
-    )
-    return _openai(reported, "prompt_tokens", "completion_tokens") if reported else None
+    reported = payload.get("usage")
+    if not reported and "x_groq" in payload:
+        reported = members(payload["x_groq"]).get("usage")
+    if not reported and (choices := payload.get("choices")) and type(choices) is list:
+        reported = type(last := choices[-1]) is dict and last.get("usage")  # Kimi
+    return _openai(members(reported), payload, {}) if reported else None
 
 
 def of_response(response: Json) -> Usage | None:
-    reported = response.get("usage")
-    return _openai(reported, "input_tokens", "output_tokens") if reported else None
+    if not (reported := response.get("usage")):
+        return None
+    fees: dict[str, int] = {}
+    for item in objects(response.get("output")):
+        # Opening a page that a search found has no fee.
+        searches = members(item.get("action")).get("type", "search") == "search"
+        if searches and (fee := _FEES.get(string(item.get("type")))):
+            fees[fee] = fees.get(fee, 0) + 1
+    return _openai(members(reported), response, fees)
 
 
-def _openai(reported: Json, input_key: str, output_key: str) -> Usage:
-    """OpenAI counts cached tokens in the input too."""
-    details = members(reported.get(f"{input_key}_details"))
-    read = count(details.get("cached_tokens") or reported.get("prompt_cache_hit_tokens"))
-    written = count(details.get("cache_write_tokens"))
-    fresh = max(count(reported.get(input_key)) - read - written, 0)
-    return Usage(fresh, count(reported.get(output_key)), read, written)
+def _openai(reported: Json, reply: Json, fees: dict[str, int]) -> Usage | None:
+    asked = members(reported.get("prompt_tokens_details") or reported.get("input_tokens_details"))
+    said = members(
+        reported.get("completion_tokens_details") or reported.get("output_tokens_details")
+    )
+    tokens = _split(reported, reported | asked, _first(reported | said, "reasoning_tokens"))
+    if not tokens.total:
+        return None
+    lifetimes = members(asked.get("cache_write_tokens_details"))
+    special = {
+        # OpenAI's twelve hours cost what Anthropic's one does.
+        "cache_write_1h": _first(lifetimes, "ttl_12h_tokens") or _hour_writes(reported | asked),
+        "input_audio": _first(asked, "audio_tokens"),
+        "output_audio": _first(said, "audio_tokens"),
+        "output_image": _first(said, "image_tokens"),
+    }
+    return Bill([Line(tokens, special)], _terms(reply), fees, _stated_cost(reported)).usage()
+
+
+def _split(reported: Json, cache: Json, reasoning: int) -> Usage:
+    """Into kinds that do not overlap, and that leave nothing of the reported total out."""
+    prompt = _first(reported, "prompt_tokens", "input_tokens")
+    output = _first(reported, "completion_tokens", "output_tokens")
+    read, written = _first(cache, *_CACHE_READS), _first(cache, *_CACHE_WRITES)
+    total = _first(reported, "total_tokens")
+    rest = max(total - prompt - output, 0)
+    if not total:
+        prompt += read + written if max(read, written) > prompt else 0
+        output += reasoning if reasoning > output else 0
+    elif not prompt or (rest == read + written and rest != reasoning):
+        prompt += rest  # Gateways to Claude leave the cache out, and some embedders all of it.
+    else:
+        output += rest  # Gemini and xAI leave reasoning out.
+    read = min(read, prompt)
+    written = min(written, prompt - read)  # OpenRouter counts what Gemini caches as both.
+    return Usage(prompt - read - written, output, read, written)
+
+
+def _stated_cost(reported: Json) -> float | None:
+    """OpenRouter's. With the customer's own key, `cost` is only its fee."""
+    parts = [reported.get("cost")]
+    if reported.get("is_byok"):
+        parts.append(members(reported.get("cost_details")).get("upstream_inference_cost"))
+    known = [it for it in parts if isinstance(it, int | float) and 0 <= it < 2**53]
+    return math.fsum(known) if len(known) == len(parts) else None
 
 
 class MessagesUsage:
     """Each report is a running total, and may leave out what has not changed."""
 
     def __init__(self) -> None:
-        self._counts = dict.fromkeys(_MESSAGES, 0)
+        self._known: Json = {}
 
     def update(self, reported: object) -> Usage:
-        for key, value in members(reported).items():
-            if key in self._counts and value is not None:
-                self._counts[key] = count(value)
-        return Usage(*self._counts.values())
+        news = {key: it for key, it in members(reported).items() if it is not None}
+        if not _first(news, *_MESSAGES_PROMPT):  # Some gateways send zeros for what is unchanged.
+            news = {key: it for key, it in news.items() if key not in _MESSAGES_PROMPT}
+        known = self._known = self._known | news
+        answer = _line(known)
+        fees = {
+            "web_searches": _first(members(known.get("server_tool_use")), "web_search_requests")
+        }
+        lines = _iterations(answer, objects(known.get("iterations")))
+        return Bill(lines, _terms(known), fees, _stated_cost(known), answer.tokens).usage()
 
     @property
     def output(self) -> int:
-        return self._counts["output_tokens"]
+        return _first(self._known, "output_tokens")
+
+
+def _iterations(answer: Line, iterations: list[Json]) -> list[Line]:
+    """The top-level counts leave out compaction, advisors, and models that declined."""
+    own = [_line(it) for it in iterations if it.get("type") in _OWN_ITERATIONS]
+    others = [_line(it) for it in iterations if it.get("type") not in _OWN_ITERATIONS]
+    whole = own and sum(line.tokens.total for line in own) >= answer.tokens.total
+    return [*(own if whole else [answer]), *others]
+
+
+def _line(reported: Json) -> Line:
+    tokens = Usage(*[_first(reported, key) for key in _MESSAGES])
+    return Line(tokens, {"cache_write_1h": _hour_writes(reported)}, string(reported.get("model")))
+
+
+def _hour_writes(reported: Json) -> int:
+    lifetimes = reported.get("cache_creation") or reported.get("cache_creation_token_details")
+    return _first(members(lifetimes), "ephemeral_1h_input_tokens")
+
+
+def _terms(stated: Json) -> dict[str, str]:
+    return {name: value for name in TERMS if (value := string(stated.get(name)))}
+
+
+def _first(counts: Json, *keys: str) -> int:
+    for key in keys:
+        if value := counts.get(key):
+            return count(int(value) if type(value) is float and value.is_integer() else value)
+    return 0

@@ -32,6 +32,26 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     per: Period | None = None
 
 
+class Amount(Struct, frozen=True):
+    usd: float = 0.0
+    tokens: int = 0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.usd + other.usd, self.tokens + other.tokens)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        return Amount(self.usd - other.usd, self.tokens - other.tokens)
+
+
+class Reservation(Struct, frozen=True):
+    """Room that a request keeps in its client's budget and token limit."""
+
+    claim: Claim
+    amount: Amount
+    used: Amount = Amount()
+    """What the request has been charged so far, which never bars it from going on."""
+
+
 class Refusal(Struct, frozen=True):
     limit: str
     """`budget`, or a key of the client's `limits`."""
@@ -45,12 +65,8 @@ class Charge(Struct, frozen=True):
     route: str
     target: str
     usage: Usage
-    usd: float
-
-    @property
-    def tokens(self) -> int:
-        usage = self.usage
-        return usage.input + usage.output + usage.cache_read + usage.cache_write
+    usd: float | None
+    """None if the model has no known price."""
 
     def key(self, day: int) -> UsageKey:
         return day, self.client or "", self.route, self.target
@@ -69,6 +85,8 @@ class UsageRow(Struct):
     cache_read: int
     cache_write: int
     usd: float
+    unpriced: int = 0
+    """How many of the attempts have no known cost, and so are not in `usd`."""
 
     @classmethod
     def empty(cls, key: UsageKey) -> Self:
@@ -87,4 +105,5 @@ class UsageRow(Struct):
         self.output += charge.usage.output
         self.cache_read += charge.usage.cache_read
         self.cache_write += charge.usage.cache_write
-        self.usd += charge.usd
+        self.usd += charge.usd or 0
+        self.unpriced += charge.usd is None

@@ -1,12 +1,17 @@
 """What an answer used."""
 
+from collections.abc import Mapping
+from functools import reduce
 from operator import add
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
+TERMS = ("service_tier", "speed", "inference_geo")
+"""The fields, of a request and of its reply, that choose among a model's prices."""
 
-class Usage(Struct, frozen=True):
+
+class Usage(Struct, frozen=True, dict=True):
     """Tokens so far. The kinds do not overlap: `input` leaves out what the cache read or wrote."""
 
     input: int = 0
@@ -16,3 +21,43 @@ class Usage(Struct, frozen=True):
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*map(add, astuple(self), astuple(other)))
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.output
+
+    @property
+    def bill(self) -> "Bill":
+        """What it is priced by. It is no field, so turns and events hold the four counts alone."""
+        return vars(self).get("bill") or Bill([Line(self)])
+
+
+class Line(Struct, frozen=True):
+    """The tokens of one pass of one model."""
+
+    tokens: Usage
+    special: Mapping[str, int] = {}
+    """Those among them that have a rate of their own, such as `cache_write_1h` or `input_audio`."""
+    model: str = ""
+    """Empty for the one that was asked for."""
+
+
+class Bill(Struct, frozen=True):
+    lines: list[Line]
+    terms: Mapping[str, str] = {}
+    """Those of `TERMS` that the provider stated."""
+    fees: Mapping[str, int] = {}
+    """How many `web_searches` and `storage_searches` the provider ran."""
+    usd: float | None = None
+    """The cost, if the provider stated it."""
+    answer: Usage | None = None
+    """The answer's own tokens, where the lines hold other work too."""
+
+    def usage(self) -> Usage:
+        usage = reduce(add, [line.tokens for line in self.lines], Usage())
+        vars(usage)["bill"] = self
+        return usage

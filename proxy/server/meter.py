@@ -1,15 +1,17 @@
 """Holding clients to their limits, and charging them for every attempt."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
+import structlog
 from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
 from proxy.dialects import for_good
 from proxy.model.api import Api
 from proxy.model.failure import ProxyError
-from proxy.model.ledger import Charge, Claim, Refusal
+from proxy.model.ledger import Amount, Charge, Claim, Refusal
 from proxy.model.request import Request
 from proxy.model.text import shorten
 from proxy.model.turn import Turn
@@ -17,11 +19,12 @@ from proxy.model.usage import Usage
 from proxy.server.flights import Flights
 from proxy.store import Store
 from proxy.telemetry import events
-from proxy.translation import estimate
+from proxy.translation import ceiling, estimate
 
 # The provider had the prompt and did not refuse it, so it may well bill for it.
 _BILLABLE = ("ok", "cancelled")
-_NOTHING = Usage()
+
+log = structlog.get_logger()
 
 
 def claim_for(config: Config, turn: Turn) -> Claim | None:
@@ -65,34 +68,55 @@ class Meter:
     flights: Flights
     store: Store
     bus: events.Bus
+    on_charged: Callable[[events.AttemptEnded, Amount], None] = lambda *_: None
+    _unpriced: set[tuple[str, str]] = field(default_factory=set)
 
-    def charge(self, event: events.AttemptEnded) -> None:
-        flight = self.flights.get(event.id)
+    def charge(self, attempt: events.AttemptEnded) -> None:
+        flight = self.flights.get(attempt.id)
         if flight is None or flight.admitted is None:
             return
         # By the config that the request began under, whatever has been reloaded since.
         config, route, request = flight.admitted
-        if usage := _used(event, request):
-            tariff = config.tariff(_target(route, event.target), request.model)
-            usd = tariff(usage, self.store.now()) if tariff else 0.0
-            charge = Charge(flight.turn.client, event.route, event.target, usage, usd)
+        amount = Amount()
+        if usage := _used(attempt, request):
+            target, usd = _target(route, attempt.target), None
+            if tariff := config.tariff(target, request.model):
+                bill = usage.bill
+                if asked := ceiling.terms(request, target):
+                    bill = replace(bill, terms={**asked, **bill.terms})
+                usd = tariff(bill, self.store.now())
+            else:
+                self._warn_once(attempt)
+            charge = Charge(flight.turn.client, attempt.route, attempt.target, usage, usd)
             self.store.ledger.charge(charge)
+            amount = Amount(usd or 0, usage.total)
             if usd:
                 self.bus.emit(events.Charged(charge))
+        self.on_charged(attempt, amount)
+
+    def _warn_once(self, attempt: events.AttemptEnded) -> None:
+        route, target = which = attempt.route, attempt.target
+        if which not in self._unpriced:
+            self._unpriced.add(which)
+            log.warning("price.unknown", route=route, target=target, model=attempt.model)
 
 
 def _used(attempt: events.AttemptEnded, request: Request) -> Usage | None:
-    if estimate.counts_tokens(request.endpoint):
+    if estimate.counts_tokens(request.endpoint) or not attempt.sent:
         return None
-    reported = None if attempt.usage == _NOTHING else attempt.usage
-    if reported and attempt.result == "ok":
+    reported = attempt.usage or Usage()
+    if attempt.result == "ok" and reported.prompt and (reported.output or not attempt.length):
         return reported
-    output = estimate.tokens_in_text(attempt.length)
-    if reported:  # Output is reported at the end, which this answer did not reach.
-        return replace(reported, output=max(reported.output, output))
-    if output or attempt.result in _BILLABLE:
-        return Usage(estimate.tokens_in_body(request.body), output)
-    return None
+    if not (reported.total or attempt.length or attempt.result in _BILLABLE):
+        return None
+    # Output is reported at the end, which this answer may not have reached.
+    prompt = 0 if reported.prompt else estimate.tokens_in_body(request.body)
+    output = max(estimate.tokens_in_text(attempt.length) - reported.output, 0)
+    if attempt.result == "ok" and reported.output:
+        output = 0
+    first, *others = (bill := reported.bill).lines
+    first = replace(first, tokens=first.tokens + Usage(prompt, output))
+    return replace(bill, lines=[first, *others]).usage()
 
 
 def _target(route: Route, name: str) -> Target:

@@ -1,16 +1,49 @@
 """The limits, budgets and usage of a single process."""
 
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 
 from proxy.model.clock import Clock
-from proxy.model.ledger import Charge, Claim, Period, Refusal, UsageKey, UsageRow
+from proxy.model.ledger import (
+    Amount,
+    Charge,
+    Claim,
+    Period,
+    Refusal,
+    Reservation,
+    UsageKey,
+    UsageRow,
+)
 from proxy.policy import periods
 from proxy.store.journal import Journal
 
 USAGE_DAYS = 400
+SPENT_DAYS = 32
 
 _MINUTE = 60
+
+
+class Reserved:
+    """One client's reservations, with a running total."""
+
+    def __init__(self) -> None:
+        self.total = Amount()
+        self._by_request: dict[str, Amount] = {}
+
+    def put(self, request: str, amount: Amount) -> None:
+        self.take_out(request)
+        self._by_request[request] = amount
+        self.total += amount
+
+    def take_out(self, request: str) -> Amount | None:
+        if amount := self._by_request.pop(request, None):
+            self.total = self.total - amount if self._by_request else Amount()  # No rounding lasts.
+        return amount
+
+    def beside(self, request: str) -> Amount:
+        if (own := self._by_request.get(request)) is None:
+            return self.total
+        return self.total - own if len(self._by_request) > 1 else Amount()
 
 
 class LocalLedger:
@@ -25,6 +58,7 @@ class LocalLedger:
         self._tokens: defaultdict[str, dict[int, int]] = defaultdict(dict)
         """By client and second, the oldest first."""
         self.places: defaultdict[str, set[str]] = defaultdict(set)
+        self.reserved: defaultdict[str, Reserved] = defaultdict(Reserved)
 
     def load(self, rows: Iterable[UsageRow]) -> None:
         for row in rows:
@@ -49,6 +83,28 @@ class LocalLedger:
     def release(self, claim: Claim) -> None:
         self.places[claim.client].discard(claim.id)
 
+    async def reserve(self, reservation: Reservation) -> Refusal | bool:
+        claim, used = reservation.claim, reservation.used
+        reserved = self.reserved[claim.client]
+        others, fits = reserved.beside(claim.id), True
+        if claim.per:
+            left = (claim.usd or 0) + used.usd - self._total(claim.client, claim.per)
+            if left <= 0:
+                return Refusal("budget", 0)
+            fits = others.usd < left
+        if claim.tokens:
+            limit = claim.tokens + used.tokens
+            if (wait := self._wait_for_tokens(claim.client, limit)) > 0:
+                return Refusal("tokens_per_minute", wait)
+            left = limit - others.tokens
+            fits = fits and left > 0 and self._wait_for_tokens(claim.client, left) <= 0
+        if fits:
+            reserved.put(claim.id, reservation.amount)
+        return fits
+
+    def unreserve(self, claim: Claim) -> None:
+        self.reserved[claim.client].take_out(claim.id)
+
     def charge(self, charge: Charge) -> None:
         now = self._clock()
         key = charge.key(day := periods.day_of(now))
@@ -57,15 +113,19 @@ class LocalLedger:
         row.add(charge)
         self._journal.save_usage(key, row)
         if charge.client:
-            self._spent[charge.client, day] += charge.usd
+            self._spent[charge.client, day] += charge.usd or 0
             seconds = self._tokens[charge.client]
-            seconds[int(now)] = seconds.get(int(now), 0) + charge.tokens
+            seconds[int(now)] = seconds.get(int(now), 0) + charge.usage.total
             if len(seconds) > _MINUTE:
                 del seconds[next(iter(seconds))]
 
-    def correct(self, client: str, per: Period, usd: float) -> None:
-        """Makes the period's total `usd`, which includes what other processes have charged."""
-        self._spent[client, periods.day_of(self._clock())] += usd - self._total(client, per)
+    def learn(self, client: str, days: Mapping[int, float]) -> None:
+        """What all processes together have charged. It may lack this one's latest."""
+        for day, usd in days.items():
+            self._spent[client, day] = max(self._spent[client, day], usd)
+
+    def spending(self) -> Mapping[tuple[str, int], float]:
+        return self._spent
 
     async def spent(self, client: str, per: Period) -> float:
         return self._total(client, per)
@@ -81,8 +141,9 @@ class LocalLedger:
         self._swept_on = today
         for key in [key for key in self._rows if key[0] < today - USAGE_DAYS]:
             del self._rows[key]
-            self._spent.pop((key[1], key[0]), None)
             self._journal.save_usage(key, None)
+        for old in [it for it in self._spent if it[1] < today - SPENT_DAYS]:
+            del self._spent[old]
 
     def _total(self, client: str, per: Period) -> float:
         now = self._clock()
@@ -97,15 +158,15 @@ class LocalLedger:
         full = claim.requests and len(requests) >= claim.requests
         if full and (wait := requests[-(claim.requests or 0)] + _MINUTE - now) > 0:
             return Refusal("requests_per_minute", wait)
-        if claim.tokens and (wait := self._tokens_free_at(client, claim.tokens) - now) > 0:
+        if claim.tokens and (wait := self._wait_for_tokens(client, claim.tokens)) > 0:
             return Refusal("tokens_per_minute", wait)
         if claim.concurrent and len(self.places[client]) >= claim.concurrent:
             return Refusal("concurrent", 1)
         return None
 
-    def _tokens_free_at(self, client: str, limit: int) -> float:
+    def _wait_for_tokens(self, client: str, limit: int) -> float:
         total = 0
         for second, tokens in reversed(self._tokens[client].items()):
             if (total := total + tokens) >= limit:
-                return second + _MINUTE
+                return second + _MINUTE - self._clock()
         return 0

@@ -1,7 +1,7 @@
 """A count of tokens for when no target can give one."""
 
 import math
-from contextlib import suppress
+import re
 
 from proxy.dialects import json
 from proxy.dialects.base import Json, members
@@ -9,10 +9,14 @@ from proxy.model.api import Api, Endpoint
 from proxy.model.request import Request
 
 _PATHS = ("messages/count_tokens", "responses/input_tokens")
-_BYTES_PER_TOKEN = 3.5
+BYTES_PER_TOKEN = 3.5
 """Lower than for prose, since an agent that counts too few overruns its context."""
 _TOKENS_PER_IMAGE = 1600
 _PDF_BYTES_PER_TOKEN = 50
+_STRIDE = 4096
+_BASE64 = re.compile(rb"[\w+/\\]{64}")
+# A data URL or a field of data, and then how PNG, JPEG, GIF and WebP begin.
+_FILE = re.compile(rb'(;base64,|data": ?"(?!data:))(?P<image>iVBOR|\\?/9j|R0lGO|UklGR.{6}XRUJQ)?')
 _UNREAD = ("model", "type", "signature", "encrypted_content", "cache_control")
 
 
@@ -21,15 +25,20 @@ def counts_tokens(endpoint: Endpoint) -> bool:
 
 
 def tokens_in_text(characters: int) -> int:
-    return math.ceil(characters / _BYTES_PER_TOKEN)
+    return math.ceil(characters / BYTES_PER_TOKEN)
 
 
 def tokens_in_body(body: bytes) -> int:
-    """Goes by size alone unless the body holds a file, whose size says little about its tokens."""
-    if b"base64" in body:
-        with suppress(ValueError, RecursionError):
-            return round(_tokens(json.loads(body)))
-    return tokens_in_text(len(body))
+    """Goes by size, except for files. It only samples the body, so a huge one takes no time."""
+    text, tokens, at = len(body), 0.0, 0
+    while (at := at + _STRIDE) < len(body):
+        if _BASE64.match(body, at):
+            start, at = body.rfind(b'"', 0, at), body.find(b'"', at) % len(body)
+            if file := _FILE.search(body, max(start - 16, 0), start + 128):
+                text -= at - start
+                pages = (at - start) / _PDF_BYTES_PER_TOKEN if not file["image"] else 0
+                tokens += max(pages, _TOKENS_PER_IMAGE)
+    return tokens_in_text(text) + round(tokens)
 
 
 def answer(request: Request) -> bytes:
@@ -43,7 +52,7 @@ def _tokens(value: object) -> float:
     if isinstance(value, list):
         return sum(map(_tokens, value))
     if not isinstance(value, dict):
-        return len(str(value).encode(errors="replace")) / _BYTES_PER_TOKEN
+        return len(str(value).encode(errors="replace")) / BYTES_PER_TOKEN
     if value.get("type") in ("image", "input_image", "image_url"):
         return _TOKENS_PER_IMAGE
     if value.get("file_data") or members(value.get("source")).get("type") == "base64":

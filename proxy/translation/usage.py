@@ -26,6 +26,7 @@ def responses_usage(usage: Usage, reasoning_tokens: int = 0) -> Json:
 
 
 def messages_usage(usage: Usage) -> Json:
+    usage = _own(usage)
     return {
         "input_tokens": usage.input,
         "output_tokens": usage.output,
@@ -35,14 +36,19 @@ def messages_usage(usage: Usage) -> Json:
 
 
 def _openai(usage: Usage, reasoning_tokens: int, input_key: str, output_key: str) -> Json:
-    read = usage.input + usage.cache_read + usage.cache_write
+    usage = _own(usage)
     return {
-        input_key: read,
+        input_key: usage.prompt,
         f"{input_key}_details": {
             "cached_tokens": usage.cache_read,
             "cache_write_tokens": usage.cache_write,
         },
         output_key: usage.output,
         f"{output_key}_details": {"reasoning_tokens": reasoning_tokens},
-        "total_tokens": read + usage.output,
+        "total_tokens": usage.total,
     }
+
+
+def _own(usage: Usage) -> Usage:
+    """Agents take the counts for the size of their context, which other work is no part of."""
+    return usage.bill.answer or usage

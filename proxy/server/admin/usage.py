@@ -22,6 +22,18 @@ class UsageFilter(Paging):
     since: Annotated[date, Meta(description="The first day, in UTC.")] = FIRST_DAY
 
 
+class UsageView(UsageRow):
+    """`usd` leaves out the `unpriced` attempts, and is null if no other cost anything."""
+
+    usd: float | None  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, row: UsageRow) -> "UsageView":
+        view = cls(*msgspec.structs.astuple(row))
+        view.usd = None if row.unpriced and not row.usd else row.usd
+        return view
+
+
 class BudgetView(Struct):
     usd: float
     per: Period
@@ -46,15 +58,15 @@ class UsageApi:
             Operation("GET", "/admin/clients", self.list_clients, Paging),
         ]
 
-    async def usage(self, call: Call[UsageFilter]) -> Page[UsageRow]:
+    async def usage(self, call: Call[UsageFilter]) -> Page[UsageView]:
         """Tokens and dollars by day, client, route and target, the oldest day first."""
         wanted, after = call.given, _key_in(call.given.cursor)
-        rows: list[UsageRow] = []
+        rows: list[UsageView] = []
         async for row in self.store.ledger.usage(max((wanted.since - FIRST_DAY).days, after[0])):
             if row.key > after and wanted.client in ("", row.client):
                 if len(rows) == wanted.limit:
                     return Page(rows, _cursor_at(rows[-1].key))
-                rows.append(row)
+                rows.append(UsageView.of(row))
         return Page(rows, None)
 
     async def list_clients(self, call: Call[Paging]) -> Page[ClientStanding]:

@@ -6,14 +6,24 @@ from collections.abc import AsyncIterator, Mapping
 import msgspec
 
 from proxy.config import Client
-from proxy.model.ledger import Charge, Claim, Period, Refusal, UsageKey, UsageRow
+from proxy.model.ledger import (
+    Amount,
+    Charge,
+    Claim,
+    Period,
+    Refusal,
+    Reservation,
+    UsageKey,
+    UsageRow,
+)
 from proxy.policy import periods
+from proxy.store.base import StoreError
 from proxy.store.journal import MemoryJournal
 from proxy.store.ledger import USAGE_DAYS, LocalLedger
 from proxy.store.redis.link import Link
 from proxy.store.redis.memory import paired
 
-_AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd")
+_AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "unpriced")
 
 
 class RedisLedger:
@@ -24,14 +34,14 @@ class RedisLedger:
         self.clients: Mapping[str, Client] = {}
         self.own = LocalLedger(MemoryJournal(0), link.now)
         self._owed: dict[UsageKey, UsageRow] = {}
+        self._synced_at = "0"
+        self._epoch: str | None = None
 
     def first_day(self, per: Period) -> int:
         return periods.first_day(per, self._link.now())
 
-    def heed(self, claim: Claim, usd: str, limit: str | None, wait: str | None) -> Refusal | None:
+    def heed(self, claim: Claim, limit: str | None, wait: str | None) -> Refusal | None:
         """Takes in the server's verdict on a claim."""
-        if claim.per:
-            self.own.correct(claim.client, claim.per, float(usd))
         if limit:
             return Refusal(limit, float(wait or 0))
         self.own.hold(claim)
@@ -45,6 +55,37 @@ class RedisLedger:
         if claim.concurrent:
             self._link.tell("release", client=claim.client, id=claim.id)
 
+    async def reserve(self, reservation: Reservation) -> Refusal | bool:
+        claim = reservation.claim
+        reserved = self.own.reserved[claim.client]
+        others, before = reserved.beside(claim.id), reserved.take_out(claim.id)
+        # Before the server's word, so that requests which ask meanwhile count it.
+        reserved.put(claim.id, reservation.amount)
+        verdict: Refusal | bool | None = False
+        try:
+            fits, limit, wait = await self._link.ask(
+                "reserve",
+                claim=claim,
+                first_day=claim.per and self.first_day(claim.per),
+                used=reservation.used,
+                others=others,
+                total=reserved.total,
+            )
+            verdict = Refusal(limit, float(wait)) if limit else bool(fits)
+        except StoreError:
+            verdict = None
+        finally:
+            if verdict is not True:
+                reserved.take_out(claim.id)
+                if before:
+                    reserved.put(claim.id, before)
+                self._publish(claim.client)
+        return await self.own.reserve(reservation) if verdict is None else verdict
+
+    def unreserve(self, claim: Claim) -> None:
+        if self.own.reserved[claim.client].take_out(claim.id):
+            self._publish(claim.client)
+
     def charge(self, charge: Charge) -> None:
         self.own.charge(charge)
         key = charge.key(periods.day_of(self._link.now()))
@@ -53,7 +94,21 @@ class RedisLedger:
         if not self._link.problem:
             client = self.clients.get(charge.client or "")
             counted = client and client.limits.tokens_per_minute
-            self._write(key, charge.tokens if counted else None)
+            self._write(key, charge.usage.total if counted else None)
+
+    async def sync(self, *, everything: bool) -> None:
+        """Renews this replica's reservations, and learns what to go by if the server goes away."""
+        if everything:
+            await self._link.ask_behind_backlog(
+                "join_ledger", clients=[*self.clients], spent=self._lost_spending()
+            )
+            self._epoch = self._link.epoch
+        totals = {name: it.total for name, it in self.own.reserved.items() if it.total != Amount()}
+        self._synced_at, spenders = await self._link.ask_behind_backlog(
+            "sync_ledger", reserved=totals, since="0" if everything else self._synced_at
+        )
+        for client, days in spenders:
+            self.own.learn(client, {int(day): float(usd) for day, usd in paired(days).items()})
 
     def catch_up(self) -> None:
         for key in list(self._owed):
@@ -73,8 +128,23 @@ class RedisLedger:
                 fields = msgspec.structs.asdict(UsageRow.empty(key)) | rows[key]
                 yield msgspec.convert(fields, UsageRow, strict=False)
 
+    def _publish(self, client: str) -> None:
+        if not self._link.problem:  # Else the next sync does it, or the lease has lapsed by then.
+            self._link.tell("set_reserved", client=client, total=self.own.reserved[client].total)
+
+    def _lost_spending(self) -> list[tuple[str, int, str]]:
+        """What to put back on a server that has lost its data. What is owed follows by itself."""
+        if self._epoch in (None, self._link.epoch):
+            return []
+        spent = defaultdict(float, self.own.spending())
+        for (day, client, *_), row in self._owed.items():
+            spent[client, day] -= row.usd
+        return [(client, day, repr(usd)) for (client, day), usd in spent.items() if usd > 0]
+
     def _write(self, key: UsageKey, tokens: int | None) -> None:
         row, (day, *names) = self._owed.pop(key), key
+        client = self.clients.get(row.client or "")
+        budget = client.budget if client else None
         self._link.tell(
             "charge",
             vital=True,
@@ -83,4 +153,6 @@ class RedisLedger:
             client=row.client,
             amounts={kind: str(amount) for kind in _AMOUNTS if (amount := getattr(row, kind))},
             tokens=tokens,
+            budget=budget and budget.usd,
+            first_day=budget and self.first_day(budget.per),
         )

@@ -1,13 +1,15 @@
 -- Limits, budgets and usage. This follows store/ledger.py.
+-- Spending has no expiry, since a server that is short of memory may evict any key that has one.
 
-local MINUTE = 60
+local MINUTE, SPENT_DAYS = 60, 32
+-- How long a replica keeps its place in line without asking again.
+local PLACE_SECONDS = 1
 
 local function spent(client, first_day)
   local days, total = call('HGETALL', key('spent', client)), 0
   for at = 1, #days, 2 do
     local day = tonumber(days[at])
     if day >= first_day then total = total + days[at + 1] end
-    if day < now / DAY - 32 then call('HDEL', key('spent', client), days[at]) end
   end
   return total
 end
@@ -37,8 +39,8 @@ local function wait_for_tokens(client, limit)
   end
 end
 
-local function refusal(client, claim, usd)
-  if claim.usd and usd >= claim.usd then return 'budget', 0 end
+local function refusal(client, claim)
+  if claim.usd and spent(client, given.first_day) >= claim.usd then return 'budget', 0 end
   local wait = claim.requests and wait_for_request(client, claim.requests)
   if wait then return 'requests_per_minute', wait end
   wait = claim.tokens and wait_for_tokens(client, claim.tokens)
@@ -48,37 +50,162 @@ local function refusal(client, claim, usd)
   end
 end
 
--- Returns what the client has spent, then the limit that refuses it, if one does, and the wait.
+-- Returns the limit that refuses the claim, if one does, and the wait.
 local function take(claim)
   local client = claim.client
-  local usd = claim.usd and spent(client, given.first_day) or 0
-  local limit, wait = refusal(client, claim, usd)
-  if limit then return {tostring(usd), limit, exact(wait)} end
+  local limit, wait = refusal(client, claim)
+  if limit then return {limit, exact(wait)} end
   if claim.requests then
     call('ZADD', key('requests', client), exact(now), claim.id)
     expire(key('requests', client), MINUTE + 1)
   end
   if claim.concurrent then lease(key('places', client), claim.id) end
-  return {tostring(usd), false, false}
+  return {false, false}
 end
 
 function steps.release()
   call('ZREM', key('places', given.client), given.id)
 end
 
-function steps.charge()
-  local usage = key('usage', given.day)
-  for kind, amount in pairs(given.amounts) do
-    call('HINCRBYFLOAT', usage, given.row .. '\n' .. kind, amount)
+-- Each replica keeps one total for a client, which lapses like a lease.
+local function set_reserved(client, total)
+  if total.usd <= 0 and total.tokens <= 0 then
+    return call('HDEL', key('reserved', client), rules.replica)
   end
-  expire(usage, (rules.usage_days + 1) * DAY)
-  if not given.client then return end
-  call('HINCRBYFLOAT', key('spent', given.client), given.day, given.amounts.usd or 0)
-  expire(key('spent', given.client), 32 * DAY)
+  local entry = string.format('%s %.17g %.17g', exact(server_now + LEASE), total.usd, total.tokens)
+  call('HSET', key('reserved', client), rules.replica, entry)
+  call('ZADD', key('spenders'), 'NX', exact(server_now), client)
+end
+
+local function reserved_beside(client, others)
+  local entries, usd, tokens = call('HGETALL', key('reserved', client)), others.usd, others.tokens
+  for at = 1, #entries, 2 do
+    local lapses_at, its_usd, its_tokens = entries[at + 1]:match('(%S+) (%S+) (%S+)')
+    if tonumber(lapses_at) <= server_now then
+      call('HDEL', key('reserved', client), entries[at])
+    elseif entries[at] ~= rules.replica then
+      usd, tokens = usd + its_usd, tokens + its_tokens
+    end
+  end
+  return usd, tokens
+end
+
+-- Replicas wait in line, or a busy one would hand its room from each request to its next.
+local function has_turn(client, fits)
+  local line, place = key('line', client), key('in-line', client) .. ':'
+  local first = call('ZRANGE', line, 0, 0)[1]
+  while first and call('EXISTS', place .. first) == 0 do
+    call('ZREM', line, first)
+    first = call('ZRANGE', line, 0, 0)[1]
+  end
+  if fits and (first or rules.replica) == rules.replica then
+    if first then call('ZREM', line, first) end
+    return true
+  end
+  call('ZADD', line, 'NX', exact(server_now), rules.replica)
+  expire(line, PLACE_SECONDS)
+  call('SET', place .. rules.replica, 1, 'EX', PLACE_SECONDS)
+end
+
+-- Returns whether it fits, then the limit that refuses it, if one does, and the wait.
+function steps.reserve()
+  local claim, client, fits = given.claim, given.claim.client, true
+  local usd, tokens = reserved_beside(client, given.others)
+  if claim.usd then
+    local left = claim.usd + given.used.usd - spent(client, given.first_day)
+    if left <= 0 then return {0, 'budget', '0'} end
+    fits = usd < left
+  end
+  if claim.tokens then
+    local limit = claim.tokens + given.used.tokens
+    local wait = wait_for_tokens(client, limit)
+    if wait then return {0, 'tokens_per_minute', exact(wait)} end
+    fits = fits and tokens < limit and not wait_for_tokens(client, limit - tokens)
+  end
+  if not has_turn(client, fits) then return {0, false, false} end
+  set_reserved(client, given.total)
+  return {1, false, false}
+end
+
+function steps.set_reserved()
+  set_reserved(given.client, given.total)
+end
+
+local function keep_usage(day)
+  call('PERSIST', key('usage', day))
+  call('ZADD', key('usage-days'), day, day)
+end
+
+local function keep_spent(client)
+  call('PERSIST', key('spent', client))
+  call('ZADD', key('spenders'), exact(server_now), client)
+end
+
+local function charge_client(client, usd)
+  local days = key('spent', client)
+  if call('HSETNX', days, given.day, 0) == 1 then
+    for _, day in ipairs(call('HKEYS', days)) do
+      if tonumber(day) < given.day - SPENT_DAYS then call('HDEL', days, day) end
+    end
+  end
+  call('HINCRBYFLOAT', days, given.day, usd)
+  keep_spent(client)
   if given.tokens then
-    call('HINCRBYFLOAT', key('tokens', given.client), math.floor(now), given.tokens)
-    expire(key('tokens', given.client), MINUTE + 1)
+    call('HINCRBYFLOAT', key('tokens', client), math.floor(now), given.tokens)
+    expire(key('tokens', client), MINUTE + 1)
   end
+  -- So that all know of it, should the server go away the next moment.
+  if given.budget and spent(client, given.first_day) >= given.budget then wake_replicas() end
+end
+
+function steps.charge()
+  for kind, amount in pairs(given.amounts) do
+    call('HINCRBYFLOAT', key('usage', given.day), given.row .. '\n' .. kind, amount)
+  end
+  keep_usage(given.day)
+  if given.client then charge_client(given.client, given.amounts.usd or 0) end
+end
+
+local function sweep_ledger()
+  local oldest = '(' .. math.floor(now / DAY) - rules.usage_days
+  for _, day in ipairs(call('ZRANGEBYSCORE', key('usage-days'), '-inf', oldest)) do
+    call('DEL', key('usage', day))
+    call('ZREM', key('usage-days'), day)
+  end
+  local idle = exact(server_now - SPENT_DAYS * DAY)
+  for _, client in ipairs(call('ZRANGEBYSCORE', key('spenders'), '-inf', idle)) do
+    call('DEL', key('spent', client), key('reserved', client))
+    call('ZREM', key('spenders'), client)
+  end
+end
+
+-- Takes over the keys that were written with an expiry, and puts back what a server has lost.
+function steps.join_ledger()
+  local today = math.floor(now / DAY)
+  for day = today - rules.usage_days, today do
+    if call('TTL', key('usage', day)) >= 0 then keep_usage(day) end
+  end
+  for _, client in ipairs(given.clients) do
+    if call('TTL', key('spent', client)) >= 0 then keep_spent(client) end
+  end
+  for _, each in ipairs(given.spent) do
+    local client, day, usd = unpack(each)
+    if tonumber(usd) > (tonumber(call('HGET', key('spent', client), day)) or 0) then
+      call('HSET', key('spent', client), day, usd)
+      keep_spent(client)
+    end
+  end
+end
+
+-- Returns the time, and the spending by day of each client that was charged since the last.
+function steps.sync_ledger()
+  sweep_ledger()
+  for client, total in pairs(given.reserved) do set_reserved(client, total) end
+  local spenders = {}
+  for at, client in ipairs(call('ZRANGEBYSCORE', key('spenders'), given.since, '+inf')) do
+    spenders[at] = {client, call('HGETALL', key('spent', client))}
+  end
+  return {exact(server_now), spenders}
 end
 
 function steps.spent()

@@ -28,7 +28,7 @@ const COLUMNS = [
     numeric: true,
     cell: (row) => count(row[name]),
   })),
-  { title: "Cost", numeric: true, cell: ({ usd }) => dollars(usd) },
+  { title: "Cost", numeric: true, cell: (row) => cost([row]) },
 ];
 
 export const usage = {
@@ -61,6 +61,14 @@ export const usage = {
 
 const keyOf = ({ client, route, target }) => JSON.stringify([client, route, target]);
 
+const known = (rows) => sum(rows, ({ usd }) => usd ?? 0);
+
+function cost(rows) {
+  const usd = known(rows);
+  if (!rows.some(({ unpriced }) => unpriced)) return dollars(usd);
+  return usd ? `${dollars(usd)} + unknown` : "unknown";
+}
+
 function lastDays(length) {
   const daysAgo = (days) => new Date((now() - days * 86_400) * 1000).toISOString().slice(0, 10);
   return Array.from({ length }, (_, index) => daysAgo(length - 1 - index));
@@ -68,7 +76,10 @@ function lastDays(length) {
 
 function totals(rows) {
   const added = (group) =>
-    [...Object.keys(COUNTS), "usd"].map((name) => [name, sum(group, (row) => row[name])]);
+    [...Object.keys(COUNTS), "usd", "unpriced"].map((name) => [
+      name,
+      sum(group, (row) => row[name] ?? 0),
+    ]);
   return [...Map.groupBy(rows, keyOf).values()]
     .map((group) => ({ ...group[0], ...Object.fromEntries(added(group)) }))
     .sort((one, other) => other.usd - one.usd);
@@ -76,15 +87,18 @@ function totals(rows) {
 
 function daily(rows, days) {
   const byDay = Map.groupBy(rows, (row) => row.day);
-  const costs = days.map((date) => sum(byDay.get(date) ?? [], ({ usd }) => usd));
-  const peak = Math.max(...costs) || 1;
-  const bar = (usd, index) =>
-    h("i", { title: `${day(days[index])}: ${dollars(usd)}`, "--share": `${(100 * usd) / peak}%` });
+  const groups = days.map((date) => byDay.get(date) ?? []);
+  const peak = Math.max(...groups.map(known)) || 1;
+  const bar = (group, index) =>
+    h("i", {
+      title: `${day(days[index])}: ${cost(group)}`,
+      "--share": `${(100 * known(group)) / peak}%`,
+    });
   return h(
     "div.card.daily",
     { key: "daily" },
-    h("p", h("strong", dollars(sum(costs, Number))), muted(` in ${days.length} days`)),
-    h("div", { role: "img", "aria-label": "Cost by day" }, costs.map(bar)),
+    h("p", h("strong", cost(rows)), muted(` in ${days.length} days`)),
+    h("div", { role: "img", "aria-label": "Cost by day" }, groups.map(bar)),
     h("footer.muted", h("span", day(days[0])), h("span", day(days.at(-1)))),
   );
 }

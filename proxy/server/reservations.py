@@ -1,0 +1,184 @@
+"""Keeping room in a client's budget and token limit for its requests in flight.
+
+An attempt starts only while what is spent, and what other requests have reserved, are below the
+limit. So only the last request to start can pass it.
+"""
+
+import asyncio
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from msgspec.structs import replace
+
+from proxy.config import Config, Target
+from proxy.model.api import Api
+from proxy.model.ledger import Amount, Claim, Refusal, Reservation
+from proxy.model.turn import CancelCause
+from proxy.relay.exchange import Exchange
+from proxy.relay.heavy import aside_if_huge
+from proxy.server import meter
+from proxy.server.admission import error_for
+from proxy.server.flights import Flights
+from proxy.server.lifecycle import EXCHANGE
+from proxy.store import Store
+from proxy.telemetry import events
+from proxy.translation import estimate
+from proxy.translation.ceiling import Ceiling
+
+_POLL_SECONDS = 0.1
+"""For room that no request here gives up: another replica's, or that of a new minute or period."""
+
+
+class WaitingLine:
+    """One client's requests that wait for room. Only the first asks for it."""
+
+    def __init__(self) -> None:
+        self._waiting: OrderedDict[asyncio.Event, None] = OrderedDict()
+
+    def is_first(self, place: asyncio.Event) -> bool:
+        return next(iter(self._waiting), place) is place
+
+    def join(self, place: asyncio.Event, *, ahead: bool) -> None:
+        if place not in self._waiting:
+            self._waiting[place] = None
+            self._waiting.move_to_end(place, last=not ahead)
+
+    @contextmanager
+    def place(self) -> Iterator[asyncio.Event]:
+        place = asyncio.Event()
+        try:
+            yield place
+        finally:
+            self._waiting.pop(place, None)
+            self.wake()
+
+    def wake(self) -> None:
+        if self._waiting:
+            next(iter(self._waiting)).set()
+
+
+class Reserver:
+    """Keeps one request's reservation as large as its attempts need."""
+
+    def __init__(
+        self,
+        store: Store,
+        flights: Flights,
+        line: WaitingLine,
+        claim: Claim,
+        api: Api,
+        ceilings: dict[str, Amount],
+    ) -> None:
+        self._ledger, self._flights, self._line = store.ledger, flights, line
+        self._claim, self._api, self._ceilings = claim, api, ceilings
+        self._running: list[str] = []
+        self._reserved = self._used = Amount()
+        self._answered = False
+
+    async def reserve(self, target: Target | None) -> None:
+        """The request starts with room for its dearest target, so a plain fallback never waits."""
+        if target is None:
+            return await self._wait_for(_largest(*self._ceilings.values()), begun=False)
+        if not self._holds(self._with_running(need := self._ceilings[target.name])):
+            await self._wait_for(need, begun=True)
+        return self._running.append(target.name)
+
+    def attempt_ended(self, attempt: events.AttemptEnded, used: Amount) -> None:
+        self._running.remove(attempt.target)
+        self._used += used
+        self._reserved = _largest(self._reserved - used, Amount())
+        self._answered = self._answered or attempt.result == "ok"
+        if self._answered and not self._running:
+            self.release()  # The request may yet wait long, for an approval or a slow reader.
+
+    def release(self) -> None:
+        self._reserved = Amount()
+        self._ledger.unreserve(self._claim)
+        self._line.wake()
+
+    def _with_running(self, need: Amount) -> Amount:
+        return sum((self._ceilings[name] for name in self._running), need)
+
+    def _holds(self, amount: Amount) -> bool:
+        return _largest(amount, self._reserved) == self._reserved
+
+    async def _wait_for(self, need: Amount, *, begun: bool) -> None:
+        with self._line.place() as place:
+            while True:
+                place.clear()
+                asks = begun or self._line.is_first(place)
+                if asks and await self._take(self._with_running(need), begun=begun):
+                    return
+                if not (begun or self._flights.accepting):
+                    raise error_for(CancelCause.SHUTDOWN, self._api)
+                self._line.join(place, ahead=begun)
+                polls = begun or self._line.is_first(place)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS if polls else None):
+                        await place.wait()
+
+    async def _take(self, amount: Amount, *, begun: bool) -> bool:
+        if begun and self._holds(amount):  # The attempt beside it has ended since.
+            return True
+        used = self._used
+        verdict = await self._ledger.reserve(Reservation(self._claim, amount, used))
+        if verdict is True:
+            self._reserved = _largest(amount - (self._used - used), Amount())
+        elif not self._running:
+            # Two requests that each kept some room while they waited for more would wait for good.
+            self._reserved = Amount()
+            self._ledger.unreserve(self._claim)
+            if isinstance(verdict, Refusal) and (verdict.limit == "budget" or not begun):
+                raise meter.error_for_refusal(verdict, self._claim, self._api)
+        return verdict is True
+
+
+class Reservations:
+    """Outlives a reload, as its lines must."""
+
+    def __init__(self, flights: Flights, store: Store) -> None:
+        self._flights, self._store = flights, store
+        self._lines: defaultdict[str, WaitingLine] = defaultdict(WaitingLine)
+        self._reservers: dict[str, Reserver] = {}
+
+    def around(self, handler: Handler, config: Config) -> Handler:
+        async def reserving(http: web.Request) -> web.StreamResponse:
+            exchange = http[EXCHANGE]
+            flight = self._flights.get(exchange.turn.id)
+            claim = flight.claim if flight else None
+            is_free = estimate.counts_tokens(exchange.request.endpoint)
+            if not (claim and (claim.per or claim.tokens)) or is_free:
+                return await handler(http)
+            ceiling = await aside_if_huge(len(exchange.request.body), Ceiling, exchange.request)
+            ceilings = self._ceilings(config, exchange, claim, ceiling)
+            line, api = self._lines[claim.client], exchange.request.endpoint.api
+            reserver = Reserver(self._store, self._flights, line, claim, api, ceilings)
+            self._reservers[claim.id] = reserver
+            http[EXCHANGE] = replace(exchange, reserve=reserver.reserve)
+            try:
+                return await handler(http)
+            finally:
+                self._reservers.pop(claim.id).release()
+
+        return reserving if any(it.counts_tokens for it in config.clients.values()) else handler
+
+    def attempt_ended(self, attempt: events.AttemptEnded, used: Amount) -> None:
+        if reserver := self._reservers.get(attempt.id):
+            reserver.attempt_ended(attempt, used)
+
+    def _ceilings(
+        self, config: Config, exchange: Exchange, claim: Claim, ceiling: Ceiling
+    ) -> dict[str, Amount]:
+        ceilings, now = {}, self._store.now()
+        for target in exchange.route.targets:
+            tariff = config.tariff(target, exchange.request.model) if claim.per else None
+            usd = max(tariff(bill, now) for bill in ceiling.bills(target)) if tariff else 0.0
+            ceilings[target.name] = Amount(usd, ceiling.tokens(target) if claim.tokens else 0)
+        return ceilings
+
+
+def _largest(*amounts: Amount) -> Amount:
+    return Amount(max(it.usd for it in amounts), max(it.tokens for it in amounts))
