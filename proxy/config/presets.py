@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from proxy.config import quirks
-from proxy.config.quirks import Quirks
+from proxy.config.profile import EFFORTS, Profile
+from proxy.config.quirks import Quirks, Vendor
 from proxy.model.api import Api
 
 
@@ -35,8 +37,8 @@ class Preset:
     auth_header: str | None = None
     chat_only_under: str | None = None
     """A path under which the other formats are not served."""
-    chat: Quirks | None = None
-    """How its chat format differs from OpenAI's."""
+    vendor: Vendor | None = None
+    """How it differs from each format's own vendor."""
     prefill: Mapping[Api, Prefill] | None = None
     """The formats in which it takes a prefill, and how. None where that is not known."""
 
@@ -49,9 +51,9 @@ def _openai_under(root: str) -> dict[Api, str]:
     return dict.fromkeys((Api.CHAT, Api.RESPONSES), root)
 
 
-def _local(port: int, chat: Quirks) -> Preset:
+def _local(port: int, vendor: Vendor) -> Preset:
     origin = f"http://localhost:{port}"
-    return Preset(origin, _all_under("/v1"), auth_header="authorization", chat=chat)
+    return Preset(origin, _all_under("/v1"), auth_header="authorization", vendor=vendor)
 
 
 PRESETS: Mapping[str, Preset] = {
@@ -71,40 +73,81 @@ PRESETS: Mapping[str, Preset] = {
         _all_under("/api/v1"),
         "OPENROUTER_API_KEY",
         auth_header="authorization",
-        chat=quirks.OPENROUTER,
+        vendor=quirks.OPENROUTER,
     ),
     "gemini": Preset(
         "https://generativelanguage.googleapis.com",
         {Api.CHAT: "/v1beta/openai"},
         "GEMINI_API_KEY",
-        chat=quirks.GEMINI,
+        vendor=quirks.GEMINI,
     ),
     "deepseek": Preset(
         "https://api.deepseek.com",
         {**_openai_under("/v1"), Api.MESSAGES: "/anthropic/v1"},
         "DEEPSEEK_API_KEY",
-        chat=quirks.DEEPSEEK,
+        vendor=quirks.DEEPSEEK,
         prefill={Api.CHAT: Prefill(_PREFIX, path="../beta/chat/completions")},
     ),
     "groq": Preset(
-        "https://api.groq.com", _openai_under("/openai/v1"), "GROQ_API_KEY", chat=quirks.GROQ
+        "https://api.groq.com", _openai_under("/openai/v1"), "GROQ_API_KEY", vendor=quirks.GROQ
     ),
     "mistral": Preset(
         "https://api.mistral.ai",
         {Api.CHAT: "/v1"},
         "MISTRAL_API_KEY",
-        chat=quirks.MISTRAL,
+        vendor=quirks.MISTRAL,
         prefill={Api.CHAT: Prefill(_PREFIX)},
     ),
-    "ollama": _local(11434, quirks.COMPATIBLE),
+    "ollama": _local(11434, quirks.OLLAMA),
     "vllm": replace(_local(8000, quirks.VLLM), prefill={Api.CHAT: _VLLM_PREFILL}),
-    "llamacpp": _local(8080, quirks.COMPATIBLE),
+    "llamacpp": _local(8080, quirks.LLAMACPP),
 }
 
 
-def quirks_of(preset: str | None, api: Api, model: str) -> Quirks:
-    own = PRESETS[preset].chat if preset and api is Api.CHAT else None
-    return replace((own or quirks.VENDORS[api]).for_model(model), cuts_prompts=preset == "ollama")
+def vendor_of(preset: str | None) -> Vendor | None:
+    return PRESETS[preset].vendor if preset else None
+
+
+@lru_cache(maxsize=1024)
+def quirks_of(preset: str | None, api: Api, model: str, profile: Profile) -> Quirks:
+    """The rules for a request that the proxy writes, which err on the side of caution."""
+    return _overridden((vendor_of(preset) or quirks.VENDORS)[api].for_model(model), profile)
+
+
+@lru_cache(maxsize=1024)
+def demands_of(
+    preset: str | None, api: Api, model: str, profile: Profile, meant: bool
+) -> Quirks | None:
+    """The rules for a request that the client wrote, which are only the certain ones.
+
+    One that was `meant` for this model is trusted to suit it. None if there are no rules.
+    """
+    vendor = vendor_of(preset)
+    found = (vendor or quirks.VENDORS)[api].for_model(model)
+    if meant or not found.known:
+        if not (vendor or profile.model_fields_set):
+            return None
+        found = replace(
+            found if vendor else quirks.VENDORS[api],
+            efforts=EFFORTS,
+            max_output_tokens=None,
+            sampling=True,
+            stops=None,
+        )
+    if found.limit_in_context:
+        found = replace(found, max_output_tokens=None)
+    return _overridden(found, profile)
+
+
+def _overridden(believed: Quirks, profile: Profile) -> Quirks:
+    changes = profile.model_dump(exclude_none=True)
+    if profile.tools:
+        changes["effort_with_tools"] = None
+    if profile.forced_calls:
+        changes["named_calls"] = True
+    if profile.max_output_tokens:
+        changes["limit_in_context"] = False
+    return replace(believed, **changes)
 
 
 def prefill_of(preset: str | None, api: Api) -> Prefill | None:

@@ -1,50 +1,81 @@
-"""What each vendor demands of a request that is translated for it, as data."""
+"""What each vendor and each model demands of a request, as data."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from proxy.config.globs import compile_globs
 from proxy.model.api import Api
 
-_SAMPLING = frozenset({"temperature", "top_p"})
-_OPENAI_HINTS = frozenset({"user", "safety_identifier", "prompt_cache_key"})
+Changes = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class Quirks:
-    output_limit: str
+    """The first fields are those of a target's `profile`."""
+
+    efforts: tuple[str, ...] = ("low", "medium", "high")
+    max_output_tokens: int | None = None
+    tools: bool = True
+    forced_calls: bool = True
+    json_schemas: bool = True
+    images: bool = True
+    documents: bool = True
+    sampling: bool = True
+
+    known: bool = False
+    """Whether the efforts, the limit and the sampling are facts, and not a cautious guess."""
+    output_limit: str = "max_tokens"
     """The name of the field that limits the answer's length."""
-    call_id: str
+    default_limit: int | None = None
+    """Set where a request must have an output limit, or gets a small one."""
+    least_limit: int = 1
+    limit_in_context: bool = False
+    """Whether the limit must fit beside the prompt, so that its most is had by sending none."""
+    call_id: str = r".{1,40}"
     """The form of a tool call's id, as a regular expression."""
     minted_id_length: int = 24
     """The length of the letters and digits that replace an id of another form."""
     tool_name_length: int = 64
-    default_limit: int | None = None
-    """Set where a request must have an output limit."""
-    least_limit: int = 1
-    largest_limit: int | None = None
-    """A limit above this may be refused, so it is lowered to it or left to the model's own."""
+    hints: bool = True
+    """Whether it has a use for OpenAI's names for the end user and the prompt cache."""
     refuses: frozenset[str] = frozenset()
-    """Body fields that it does not take, and that an answer can do without."""
-    media: frozenset[str] = frozenset({"image", "document"})
-    schemas: bool = True
-    """Whether it can hold an answer to a JSON schema."""
+    """Body fields that it refuses, and that an answer can do without."""
+    lacks: tuple[str, ...] = ()
+    """The types and roles of its format that it refuses or ignores, as regular expressions."""
+    document_part: str = "file"
+    """The type of the chat part that holds a PDF."""
+    document_links: bool = True
+    text_documents: bool = False
+    """Whether a text file may stay a document. Elsewhere it is sent as text."""
+    any_document: bool = False
+    """Whether it is left to judge a document that is neither text nor a PDF."""
+    any_image: bool = True
+    """The same for an image that is not a JPEG, PNG, GIF or WebP."""
     stops: int | None = None
     """How many stop sequences it takes, if there is a bound."""
     blank_stops: bool = True
     """Whether a stop sequence may be mere whitespace."""
-    forced_calls: bool = True
-    """Whether `tool_choice` may force a call."""
+    named_calls: bool = True
+    """Whether `tool_choice` may name the tool."""
+    heeds_none: bool = True
+    """Whether `tool_choice` can forbid calls."""
     parses_arguments: bool = False
     """Whether it refuses a history in which a call's arguments are not a JSON object."""
-    efforts: tuple[str, ...] = ("low", "medium", "high")
     effort_with_tools: str | None = None
     """The only effort with which it takes tools."""
+    thinks: bool = False
+    """Whether its effort is above `none` unless it is told otherwise."""
+    thinking_switch: bool = False
+    """Whether `thinking: disabled` stands for the effort `none`, and a forced call needs it."""
     late_system: bool = True
     """Whether a system message may come after the conversation has begun."""
     after_results: str | None = None
     """What the assistant must say between tool results and a user's message."""
+    user_last: bool = False
+    """Whether it refuses a history that ends with the assistant."""
+    calls_last: bool = False
+    """Whether the assistant may say nothing between a call and its result."""
     named_results: bool = False
     """Whether a result must repeat its tool's name."""
     reasoning_filler: str | None = None
@@ -53,88 +84,214 @@ class Quirks:
     """Stands in for the thought signature that it demands on another model's tool call."""
     cuts_prompts: bool = False
     """Whether it may cut a prompt that is too long, and still answer."""
-    by_model: Mapping[tuple[str, ...], Mapping[str, Any]] = field(default_factory=dict)
-    """Changes for the models that some globs match. Later ones win."""
+    by_model: Mapping[str, Changes] = field(default_factory=dict)
+    """Changes for the models in whose name a regular expression is found. Later ones win."""
 
     def for_model(self, model: str) -> "Quirks":
         quirks = self
-        for globs, changes in self.by_model.items():
-            if compile_globs(globs).fullmatch(model):
-                quirks = replace(quirks, **changes)
+        for pattern, changes in self.by_model.items():
+            if re.search(pattern, model, re.IGNORECASE):
+                quirks = replace(quirks, known=True, **changes)
         return quirks
 
 
-_GPT_5_4_ON = ("gpt-5.[4-9]*", "gpt-[6-9]*")
-_OPENAI_MODELS: dict[tuple[str, ...], dict[str, Any]] = {
-    ("gpt-[34]*",): {"efforts": (), "largest_limit": 16384},
-    ("o[1-9]*", "gpt-[5-9]*"): {"refuses": _SAMPLING, "stops": 0},
-    _GPT_5_4_ON: {"efforts": ("none", "low", "medium", "high", "xhigh")},
-}
-_NEVER_FORCED = (
-    *("claude-opus-5-5*", "claude-sonnet-5-5*"),
-    *("claude-fable-5-[12]*", "claude-mythos-5-[12]*"),
-)
+Vendor = Mapping[Api, Quirks]
 
-VENDORS: Mapping[Api, Quirks] = {
+# In each family the newest model's rule has an open end, so that it holds for those to come.
+_THREE = ("low", "medium", "high")
+_FIVE = (*_THREE, "xhigh", "max")
+_TEXT_ONLY = {"images": False, "documents": False}
+
+_GPT_5_4_ON = r"^gpt-(5\.[4-9]|5\.\d\d|[6-9])"
+_GPT_5_6_ON = r"^gpt-(5\.[6-9]|5\.\d\d|[6-9])"
+_GPT_ALWAYS_THINKS = r"^gpt-(?=[6-9])(?!6-sol|[\d.]+-(luna|terra))"
+_GPT: dict[str, Changes] = {
+    r"^(chat)?gpt-[34]": {"efforts": (), "max_output_tokens": 16384},
+    r"^gpt-4\.1": {"max_output_tokens": 32768},
+    r"^gpt-(3|4$|4-)": {"max_output_tokens": 4096, "json_schemas": False},
+    r"^(o\d|gpt-[5-9])": {
+        "sampling": False,
+        "stops": 0,
+        "max_output_tokens": 128000,
+        "refuses": frozenset({"max_tokens"}),
+    },
+    r"^o\d": {"max_output_tokens": 100000},
+    r"^(gpt-3|gpt-4$|gpt-4-0|o[13]-mini)": _TEXT_ONLY,
+    r"^gpt-5(-mini|-nano)?(-\d|$)": {"efforts": ("minimal", *_THREE)},
+    r"^gpt-5\.1(?!\d|-codex)": {"efforts": ("none", *_THREE)},
+    r"^gpt-(5\.[2-9]|5\.\d\d|[6-9])": {"efforts": ("none", *_THREE, "xhigh")},
+    r"^gpt-5\.([2-9]-codex|1-codex-max)": {"efforts": (*_THREE, "xhigh")},
+    _GPT_5_6_ON: {"thinks": True},
+    _GPT_ALWAYS_THINKS: {"efforts": (*_THREE, "xhigh")},
+    r"^gpt-5\.\d+-pro": {"efforts": ("medium", "high", "xhigh")},
+    r"^gpt-5-pro": {"efforts": ("high",)},
+    r"^gpt-5[\d.]*-chat": {"efforts": (), "max_output_tokens": 16384},
+}
+# These repeat a pattern above in a group of its own, which makes it another key.
+_GPT_IN_CHAT: dict[str, Changes] = {
+    _GPT_5_4_ON: {"effort_with_tools": "none"},
+    f"({_GPT_ALWAYS_THINKS})": {"tools": False},
+}
+_GPT_IN_RESPONSES: dict[str, Changes] = {
+    f"({_GPT_5_6_ON})": {"efforts": ("none", *_FIVE)},
+    f"({_GPT_ALWAYS_THINKS})": {"efforts": _FIVE},
+}
+_GPT_OSS: dict[str, Changes] = {"gpt-oss": {"efforts": _THREE, **_TEXT_ONLY}}
+
+_MINOR = r"[.-]{}(?!\d)".format
+_CLAUDE: dict[str, Changes] = {
+    r"claude-\w+-\d": {"efforts": _FIVE, "max_output_tokens": 128000, "sampling": False},
+    r"claude-(opus|sonnet)-([6-9]|5" + _MINOR(r"([5-9]|\d\d)") + ")": {"forced_calls": False},
+    r"claude-(fable|mythos)-([6-9]|5" + _MINOR(r"[1-9]\d?") + ")": {"forced_calls": False},
+    r"claude-\w+-4" + _MINOR("6"): {"efforts": (*_THREE, "max"), "sampling": True},
+    r"claude-(3|\w+-4(?![.-][6-9](?!\d)))": {
+        "efforts": (),
+        "max_output_tokens": 64000,
+        "sampling": True,
+    },
+    r"claude-opus-4" + _MINOR("5"): {"efforts": _THREE},
+    r"claude-opus-4(?![.-][5-9](?!\d))": {"max_output_tokens": 32000},
+    r"claude-3[.-]5": {"max_output_tokens": 8192},
+    r"claude-3-[a-z]": {"max_output_tokens": 4096},
+}
+
+VENDORS: Vendor = {
     Api.CHAT: Quirks(
-        "max_completion_tokens",
-        r".{1,40}",
+        output_limit="max_completion_tokens",
+        document_links=False,
         stops=4,
-        by_model=_OPENAI_MODELS
-        | {_GPT_5_4_ON: _OPENAI_MODELS[_GPT_5_4_ON] | {"effort_with_tools": "none"}},
+        by_model=_GPT | _GPT_IN_CHAT,
     ),
     Api.RESPONSES: Quirks(
-        "max_output_tokens", r".{1,64}", least_limit=16, stops=0, by_model=_OPENAI_MODELS
+        output_limit="max_output_tokens",
+        call_id=r".{1,64}",
+        least_limit=16,
+        any_document=True,
+        stops=0,
+        by_model=_GPT | _GPT_IN_RESPONSES,
     ),
     Api.MESSAGES: Quirks(
-        "max_tokens",
-        r"[a-zA-Z0-9_-]+",
+        efforts=_FIVE,
+        max_output_tokens=128000,
+        call_id=r"[a-zA-Z0-9_-]+",
         default_limit=32000,
-        largest_limit=128000,
+        hints=False,
+        text_documents=True,
+        any_image=False,
         blank_stops=False,
-        refuses=_SAMPLING,
-        efforts=("low", "medium", "high", "max"),
         late_system=False,
-        by_model={
-            ("claude-3*", "claude-*-4-[0125]*"): {"efforts": (), "largest_limit": 64000},
-            _NEVER_FORCED: {"forced_calls": False},
-        },
+        by_model=_CLAUDE,
     ),
 }
 """Each format's own vendor, whose rules hold wherever a preset has none."""
 
-COMPATIBLE = Quirks(
-    "max_tokens",
-    r".{1,40}",
-    refuses=_OPENAI_HINTS,
-    media=frozenset({"image"}),
-    stops=4,
-    parses_arguments=True,
-    efforts=(),
-    late_system=False,
-)
-"""The part of the chat format that other vendors and chat templates agree on."""
+OPENROUTER: Vendor = {
+    Api.CHAT: Quirks(stops=4, by_model=_CLAUDE),
+    Api.RESPONSES: replace(VENDORS[Api.RESPONSES], by_model=_CLAUDE),
+    Api.MESSAGES: VENDORS[Api.MESSAGES],
+}
 
-OPENROUTER = replace(VENDORS[Api.CHAT], output_limit="max_tokens", by_model={})
-GEMINI = replace(
-    COMPATIBLE,
-    largest_limit=65536,
-    efforts=("low", "medium", "high"),
+_CODEX_ONLY = (
+    *("agent_message", "additional_tools", "namespace", "tool_search(_call|_output)?"),
+    "configuration_update",
+)
+_CUSTOM = "custom(_tool_call)?"
+_HOSTED = (r"web_(search|fetch)(_preview)?(_[\d_]+)?", "file_search")
+
+
+def _compatible(*, own: Mapping[Api, Changes] | None = None, **changes: Any) -> Vendor:
+    """The part of each format that other vendors and chat templates agree on, with `changes`."""
+    common = {"efforts": (), "documents": False, "hints": False, "by_model": _GPT_OSS}
+    formats: dict[Api, Changes] = {
+        Api.CHAT: {
+            "output_limit": "max_tokens",
+            "parses_arguments": True,
+            "late_system": False,
+            "lacks": (_CUSTOM,),
+        },
+        Api.RESPONSES: {"lacks": (*_CODEX_ONLY, _CUSTOM, *_HOSTED)},
+        Api.MESSAGES: {"lacks": ("tool_addition", "tool_removal", *_HOSTED)},
+    }
+    return {
+        api: replace(VENDORS[api], **{**common, **usual, **changes, **(own or {}).get(api, {})})
+        for api, usual in formats.items()
+    }
+
+
+_OLD_LIMIT_ONLY = frozenset({"max_completion_tokens"})
+_OPENAI_ONLY = frozenset({"store", "safety_identifier", "verbosity"})
+
+GEMINI = _compatible(
+    known=True,
+    efforts=_THREE,
+    max_output_tokens=65536,
     named_results=True,
     signature_filler="skip_thought_signature_validator",
-    refuses=_OPENAI_HINTS | {"parallel_tool_calls"},
+    refuses=_OPENAI_ONLY | {"parallel_tool_calls", "prompt_cache_key"},
+    by_model={r"gemini-2\.5-flash": {"efforts": ("none", *_THREE)}},
 )
-DEEPSEEK = replace(
-    COMPATIBLE, largest_limit=8192, media=frozenset(), schemas=False, reasoning_filler="."
+DEEPSEEK = _compatible(
+    known=True,
+    efforts=_FIVE,
+    max_output_tokens=384000,
+    images=False,
+    thinking_switch=True,
+    reasoning_filler=".",
+    by_model={
+        r"^deepseek-flash|vision": {"images": True},
+        r"^deepseek-(chat|reasoner)": {"efforts": (), "thinking_switch": False},
+        r"^deepseek-chat": {"max_output_tokens": 8192},
+        r"^deepseek-reasoner": {"max_output_tokens": 65536, "forced_calls": False},
+    },
+    own={
+        Api.CHAT: {
+            "json_schemas": False,
+            "refuses": _OLD_LIMIT_ONLY,
+            "lacks": (_CUSTOM, "developer"),
+        },
+        Api.RESPONSES: {
+            "efforts": ("none", *_FIVE),
+            "thinking_switch": False,
+            "forced_calls": False,
+            "calls_last": True,
+            "lacks": (*_CODEX_ONLY, "file_search"),
+        },
+        Api.MESSAGES: {"lacks": ("tool_addition", "tool_removal")},
+    },
 )
-GROQ = replace(COMPATIBLE, output_limit="max_completion_tokens", largest_limit=8192)
-MISTRAL = replace(
-    COMPATIBLE,
+GROQ = _compatible(
+    known=True,
+    max_output_tokens=8192,
+    default_limit=32000,
+    by_model={
+        r"llama-3\.[13]|kimi-k2|qwen3-32b|minimax": _TEXT_ONLY,
+        r"llama-3\.[13]": {"max_output_tokens": 32768},
+        r"llama-3\.1-8b|minimax|muse": {"max_output_tokens": 131072},
+        r"kimi|qwen": {"max_output_tokens": 16384},
+        r"qwen3-32b": {"max_output_tokens": 40960},
+        r"gpt-oss": {**_GPT_OSS["gpt-oss"], "max_output_tokens": 65536},
+    },
+    own={Api.CHAT: {"output_limit": "max_completion_tokens"}},
+)
+MISTRAL = _compatible(
+    known=True,
+    max_output_tokens=32768,
+    documents=True,
+    document_part="document_url",
+    document_links=True,
     call_id=r"[a-zA-Z0-9]{9}",
     minted_id_length=9,
-    largest_limit=32768,
-    refuses=_OPENAI_HINTS | {"stream_options"},
+    refuses=_OLD_LIMIT_ONLY | _OPENAI_ONLY | {"user", "seed", "stream_options"},
+    lacks=(_CUSTOM, "developer", "file"),
     after_results="Understood.",
+    user_last=True,
+    by_model={
+        r"codestral|devstral|nemo": {"images": False},
+        r"^m(ag)?istral-(small|medium)-latest": {"efforts": ("none", "high")},
+    },
 )
-# vLLM refuses a limit that, with the prompt, is more than the context holds.
-VLLM = replace(COMPATIBLE, largest_limit=8192)
+OLLAMA = _compatible(
+    forced_calls=False, heeds_none=False, refuses=_OLD_LIMIT_ONLY, cuts_prompts=True
+)
+LLAMACPP = _compatible(named_calls=False)
+VLLM = _compatible(max_output_tokens=8192, limit_in_context=True)

@@ -95,6 +95,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     system: list[str]
     messages: list[Message]
     """No two neighbours share a role, unless tool results come between them."""
+    has_media: bool
     tools: list[Tool]
     tool_choice: ToolChoice
     parallel_calls: bool
@@ -102,6 +103,8 @@ class Prompt(Struct, frozen=True, kw_only=True):
     limit: int | None
     stops: list[str]
     effort: str | None
+    no_thinking: bool = False
+    """Whether thinking was turned off, in a format where that is no effort."""
     show_reasoning: bool = False
     knobs: dict[str, Any]
     """Sampling settings and hints, under OpenAI's names. Any may be dropped."""

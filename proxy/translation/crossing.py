@@ -1,37 +1,36 @@
 """Which of a route's targets can take one request, and in what form."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 from proxy.config import Config, Route, Target
-from proxy.config.presets import quirks_of
+from proxy.config.presets import demands_of, quirks_of, vendor_of
+from proxy.config.profile import Profile
 from proxy.config.quirks import Quirks
 from proxy.dialects import json, requests
 from proxy.dialects.base import Json
 from proxy.dialects.needle import Needle
 from proxy.model.api import BETA_HEADERS, RESPONSES, Api
-from proxy.model.failure import Failure, FailureKind, ProxyError
+from proxy.model.failure import Failure, ProxyError
 from proxy.model.prompt import Prompt
 from proxy.model.request import Request
 from proxy.model.text import shorten
 from proxy.model.turn import Turn
-from proxy.translation import seals, stored
+from proxy.translation import passing, seals, stored
 from proxy.translation.answer import Heading
 from proxy.translation.fitting import REASONING, Fitting
 from proxy.translation.formats import FORMATS
 from proxy.translation.legs import Leg, TaggedLeg, TranslatedLeg
+from proxy.translation.lessons import Lessons
+from proxy.translation.messages.state import relabel
 from proxy.translation.metering import metered
-from proxy.translation.unfit import UnfitError
+from proxy.translation.unfit import UnfitError, never_stored, not_stored
 from proxy.translation.usage import STREAM_OPTIONS
 
 _MARK = Needle(seals.MARK)
-_ABOUT_STATE = re.compile(
-    r"signature|thinking|encrypted.content|reasoning_(content|details|text)|'reasoning'"
-    r"|item with id|expected an id|tool.call.id|tool_calls\[\d+\]\.id|extra_content"
-    r"|after role .tool",
-    re.IGNORECASE,
-)
+_LABEL = Needle('"media_type"')
+_UNTAUGHT = Lessons()
 _NOT_IN_A_HEADER = re.compile(r"[^\w.-]", re.ASCII)
 _LONGEST_HEADER = 1000
 
@@ -48,7 +47,7 @@ class Crossing:
         self._turn = turn
         self._client = config.clients.get(turn.client or "")
         self._legs: dict[str, Leg] = {}
-        self._mended: set[str] = set()
+        self._lessons: dict[str, Lessons] = {}
         self._skipped: dict[str, str] = {}
         """Why, for each target that cannot take the request."""
 
@@ -65,7 +64,7 @@ class Crossing:
         """For a target that `may_take` it. If so, `leg` has the request in its form."""
         if target.name not in self._legs and target.name not in self._skipped:
             try:
-                self._legs[target.name] = self._build(target, with_state=True)
+                self._legs[target.name] = self._build(target)
             except UnfitError as error:
                 self._skipped[target.name] = str(error)
         return target.name in self._legs
@@ -74,13 +73,15 @@ class Crossing:
         return self._legs[target.name]
 
     def mend(self, target: Target, failure: Failure) -> bool:
-        """If the target refused state in the history, leave it out, and tell whether any was."""
-        refused = failure.kind is FailureKind.REQUEST and _ABOUT_STATE.search(failure.message)
-        if not refused or target.name in self._mended:
+        """If a refusal shows how to make the request acceptable, do so, and tell whether it did."""
+        known, before = self._known(target), self.leg(target)
+        if (learned := known.after(failure)) == known:
             return False
-        self._mended.add(target.name)
-        before = self.leg(target)
-        self._legs[target.name] = self._build(target, with_state=False)
+        self._lessons[target.name] = learned
+        try:
+            self._legs[target.name] = self._build(target)
+        except UnfitError:
+            return False
         return self.leg(target).request.body != before.request.body
 
     def dropped(self, target: Target) -> str:
@@ -117,29 +118,71 @@ class Crossing:
                 return "it would get the caller's key for another format's vendor"
         for name in self._format.stored_fields:
             if name in request.fields and (value := json.field(request.fields, name)):
+                if stored.is_made_up(value):
+                    return never_stored(name)
                 if seals.is_marked(value):
                     known = value.endswith(stored.tag_of(target.provider))
                 else:
                     known = self._is_home(target)
                 if not (known and self.speaks(target)):
-                    return _not_stored(name)
+                    return not_stored(name)
         return None
 
-    def _build(self, target: Target, *, with_state: bool) -> Leg:
-        if self.speaks(target):
-            return self._direct(target, with_state=with_state)
-        return self._translated(target, with_state=with_state)
+    def _build(self, target: Target) -> Leg:
+        if not self.speaks(target):
+            return self._translated(target)
+        demands = self._demands(target)
+        if demands and not passing.suits(self._request, demands):
+            try:
+                return self._translated(target)
+            except UnfitError:
+                if not self._has_no_other_way(target):
+                    raise
+        return self._direct(target, demands)
 
-    def _direct(self, target: Target, *, with_state: bool) -> Leg:
-        request, at_home = self._request, self._is_home(target)
-        if not at_home:
-            self._refuse_stored_input()
+    def _has_no_other_way(self, target: Target) -> bool:
+        """Then it is the target's to judge, as it would be with no proxy."""
+        request = self._request
+        is_alone = len(self._route.targets) == 1 and self._is_meant(target)
+        return bool(
+            (is_alone and not target.profile.model_fields_set)
+            or any(json.field(request.fields, name) for name in self._format.stored_fields)
+            or self._format.stored_input(request)
+        )
+
+    def _is_meant(self, target: Target) -> bool:
+        """Whether the client wrote its request for this model, at this vendor."""
+        return target.model in (None, self._request.model) and (
+            target is self._route.targets[0]
+            or vendor_of(self._providers[target.provider].preset) is None
+        )
+
+    def _demands(self, target: Target) -> Quirks | None:
+        if not self._request.endpoint.generates:
+            return None
+        preset, profile = self._providers[target.provider].preset, self._profile(target)
+        model = target.model or self._request.model
+        demands = demands_of(preset, self._api, model, profile, self._is_meant(target))
+        if demands and target.max_output_tokens:  # The operator's word stands above a belief.
+            return replace(demands, max_output_tokens=profile.max_output_tokens)
+        return demands
+
+    def _direct(self, target: Target, demands: Quirks | None) -> Leg:
+        request, at_home, known = self._request, self._is_home(target), self._known(target)
         if _MARK.is_in(request.body):
             request = _edited(request, self._format.unmarked)
-        if not with_state:
+        if not at_home:
+            self._refuse_stored_input()
+        if known.refuses_state:
             quirks = self._quirks(target, self._api)
             request = _edited(request, lambda body: self._format.stateless(body, quirks))
-        dropped: Collection[str] = () if request is self._request else (REASONING,)
+        dropped = set() if request is self._request else {REASONING}
+        is_fallback = target is not self._route.targets[0]
+        checks_labels = known.checks_labels or is_fallback or target.model
+        if self._api is Api.MESSAGES and checks_labels and _LABEL.is_in(request.body):
+            request = _edited(request, relabel)
+        if demands:
+            request = passing.tuned(request, demands, dropped)
 
         if self._api is not Api.RESPONSES:
             leg = Leg(requests.for_target(request, target), dropped)
@@ -164,13 +207,36 @@ class Crossing:
             and STREAM_OPTIONS not in self._quirks(target, Api.CHAT).refuses
         )
 
-    def _translated(self, target: Target, *, with_state: bool) -> Leg:
+    def _translated(self, target: Target) -> Leg:
+        """Into the first of the target's formats that can hold the request."""
+        prompt, objections = self._prompt(), []
+        for api in self._formats(target, prompt):
+            try:
+                return self._written(target, prompt, api)
+            except UnfitError as error:
+                objections.append(error)
+        raise objections[0]
+
+    def _formats(self, target: Target, prompt: Prompt) -> list[Api]:
+        provider = self._providers[target.provider]
+        if target.params or provider.forward_auth:  # Either is meant for one format.
+            return [self._api if self.speaks(target) else provider.api[0]]
+
+        def stops_reasoning(api: Api) -> bool:
+            return bool(prompt.tools and self._quirks(target, api).effort_with_tools)
+
+        return sorted(provider.api, key=stops_reasoning)
+
+    def _written(self, target: Target, prompt: Prompt, api: Api) -> Leg:
         request, turn = self._request, self._turn
-        api, model = self._providers[target.provider].api[0], target.model or request.model
+        model = target.model or request.model
         owner = seals.owner(target.provider, api, model)
-        quirks = self._quirks(target, api)
+        cap = target.max_output_tokens
         fit = Fitting(
-            self._prompt(), quirks, owner if with_state else None, target.max_output_tokens
+            prompt,
+            self._quirks(target, api),
+            None if self._known(target).refuses_state else owner,
+            cap and min(cap, self._profile(target).max_output_tokens or cap),
         )
         if request.beta and BETA_HEADERS[self._api] != BETA_HEADERS[api]:
             fit.dropped.add(BETA_HEADERS[self._api])
@@ -189,15 +255,17 @@ class Crossing:
 
     def _refuse_stored_input(self) -> None:
         if name := self._format.stored_input(self._request):
-            raise UnfitError(_not_stored(name))
+            raise UnfitError(not_stored(name))
 
     def _quirks(self, target: Target, api: Api) -> Quirks:
         preset = self._providers[target.provider].preset
-        return quirks_of(preset, api, target.model or self._request.model)
+        return quirks_of(preset, api, target.model or self._request.model, self._profile(target))
 
+    def _known(self, target: Target) -> Lessons:
+        return self._lessons.get(target.name, _UNTAUGHT)
 
-def _not_stored(name: str) -> str:
-    return f"`{name}` refers to something that this provider has not stored"
+    def _profile(self, target: Target) -> Profile:
+        return self._known(target).applied_to(target.profile)
 
 
 def _edited(request: Request, edit: Callable[[Json], None]) -> Request:

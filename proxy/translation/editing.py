@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from proxy.dialects import json
 from proxy.dialects.base import Json, members, objects
 from proxy.model.request import Request
+from proxy.translation.seals import is_marked
 
 
 def given(fields: Json) -> Json:
@@ -24,14 +25,21 @@ def remove(holder: Json, key: str, unwanted: Callable[[Json], bool]) -> bool:
 def file_id(request: Request, history: str) -> str | None:
     """Finds an uploaded file in a history of any format. Most need no parsing to tell."""
     if b'"file_id"' in request.body:
-        for part in _parts(json.field(request.fields, history)):
+        for part in parts(json.field(request.fields, history)):
             holders = (part, members(part.get("file")), members(part.get("source")))
             if any(holder.get("file_id") for holder in holders):
                 return "file_id"
     return None
 
 
-def _parts(content: object) -> Iterator[Json]:
+def parts(content: object) -> Iterator[Json]:
+    """A history's messages, and whatever is inside them at any depth."""
     for part in objects(content):
         yield part
-        yield from _parts(part.get("content") or part.get("output"))
+        yield from parts(part.get("content") or part.get("output"))
+
+
+def forget_made_up(body: Json, holder: str, key: str) -> None:
+    """For a hint that names an earlier answer, which the provider never gave."""
+    if is_marked(members(body.get(holder)).get(key)):
+        body[holder][key] = None

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from msgspec import Raw
+from msgspec.structs import replace
 
+from proxy.config.profile import EFFORTS
 from proxy.config.quirks import Quirks
 from proxy.dialects import json
 from proxy.dialects.base import Json
-from proxy.model.prompt import Call, Content, Media, Output, Prompt, Thought, Tool
-from proxy.translation import schemas, seals
+from proxy.model.prompt import Call, Content, Output, Prompt, Thought, Tool
+from proxy.translation import media, schemas, seals
 from proxy.translation.editing import given
 from proxy.translation.names import CallIds, ToolNames
 from proxy.translation.unfit import UnfitError
@@ -16,7 +18,12 @@ from proxy.translation.unfit import UnfitError
 REASONING = "reasoning"
 """How withheld reasoning is named among what was dropped."""
 
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+LIMIT, EFFORT = "max_tokens", "effort"
+"""The same for a limit that was lowered, and an effort that was changed."""
+SAMPLING = ("temperature", "top_p")
+NUDGE = "Continue."
+"""What the user says where a target needs the user to speak."""
+
 _MOST_STOP_CHARACTERS = 4096
 """Where the proxy applies them, they are compiled, and then searched for at every event."""
 
@@ -40,16 +47,30 @@ class Fitting:
     """`owner` is the target's tag, or None if it is to get no state back."""
 
     def __init__(self, prompt: Prompt, quirks: Quirks, owner: str | None, cap: int | None) -> None:
-        if prompt.tool_choice not in ("auto", "none") and not quirks.forced_calls:
-            raise UnfitError("it takes no `tool_choice` that forces a call")
-        self.prompt = prompt
-        self.quirks = quirks
-        self.names = ToolNames(prompt.tools, quirks.tool_name_length)
-        self.ids = CallIds(quirks)
+        if prompt.output and prompt.output.schema is not None and not quirks.json_schemas:
+            raise UnfitError("it cannot hold an answer to a JSON schema")
         self.dropped = set(prompt.dropped)
+        self.names = ToolNames(prompt.tools, quirks.tool_name_length)
+        self.prompt = _with_choice_held(prompt, quirks)
+        if prompt.has_media:
+            messages = media.fitted(prompt.messages, quirks, self.dropped)
+            self.prompt = replace(self.prompt, messages=messages)
+        self.quirks = quirks
+        self.ids = CallIds(quirks)
         self.loose_output = False
         self._owner = owner
         self._cap = cap
+
+    def tools(self) -> list[tuple[str, Tool]]:
+        """Those that the target is offered, each under the name that it gets."""
+        named = {self.names.of(tool.namespace, tool.name): tool for tool in self.prompt.tools}
+        return list(named.items())
+
+    @property
+    def switches_thinking_off(self) -> bool:
+        prompt = self.prompt
+        off = prompt.no_thinking or prompt.effort == "none" or _is_forced(prompt)
+        return off and self.quirks.thinking_switch
 
     @property
     def takes_stops(self) -> bool:
@@ -68,27 +89,43 @@ class Fitting:
 
     def limit(self) -> int | None:
         quirks, asked = self.quirks, self.prompt.limit
-        if self._cap:
-            asked = self._cap if asked is None else min(asked, self._cap)
-        elif asked and quirks.largest_limit and asked > quirks.largest_limit:
-            self.dropped.add("max_tokens")
-            asked = quirks.largest_limit if quirks.default_limit else None
-        return quirks.default_limit if asked is None else max(asked, quirks.least_limit)
+        most = self._cap or quirks.max_output_tokens
+        if asked is None:
+            usual = self._cap or quirks.default_limit
+            return usual and max(min(usual, most or usual), quirks.least_limit)
+        if most and asked > most and not self._cap:
+            self.dropped.add(LIMIT)
+            if quirks.limit_in_context and not quirks.default_limit:
+                return None
+        return max(min(asked, most or asked), quirks.least_limit)
 
     def effort(self) -> str | None:
         """The nearest that the target has."""
-        asked, offered = self.prompt.effort, self.quirks.efforts
-        if self.prompt.tools and self.quirks.effort_with_tools:
-            offered = (self.quirks.effort_with_tools,)
-            if asked not in (None, *offered):
-                self.dropped.add("effort")
-            return offered[0]
-        if asked in _EFFORTS and offered:
-            wanted = _EFFORTS.index(asked)
-            return min(offered, key=lambda each: abs(_EFFORTS.index(each) - wanted))
-        if asked:
-            self.dropped.add("effort")
-        return None
+        prompt, offered = self.prompt, self.quirks.efforts
+        asked = prompt.effort
+        if self.switches_thinking_off:
+            effort = None
+            asked = None if asked == "none" else asked
+        elif prompt.tools and self.quirks.effort_with_tools:
+            effort = self.quirks.effort_with_tools
+        elif prompt.no_thinking and "none" in offered:
+            effort, asked = "none", None
+        else:
+            effort = nearest_effort(asked, offered)
+            if prompt.no_thinking:
+                self.dropped.add("thinking")
+        if asked not in (None, effort):
+            self.dropped.add(EFFORT)
+        return effort
+
+    def knobs(self) -> Json:
+        kept = {
+            name: value
+            for name, value in self.prompt.knobs.items()
+            if (self.quirks.sampling if name in SAMPLING else self.quirks.hints)
+        }
+        self.dropped |= self.prompt.knobs.keys() - kept.keys()
+        return kept
 
     def state(self, thought: Thought) -> Json | None:
         """What the target itself sealed, and nobody else's."""
@@ -97,22 +134,17 @@ class Fitting:
             self.dropped.add(REASONING)
         return state
 
-    def admit(self, media: Media) -> None:
-        if media.kind not in self.quirks.media:
-            raise UnfitError(f"it takes no {media.kind}s")
-
     def function(self, name: str, tool: Tool) -> Json:
         """A tool as both of OpenAI's formats describe it."""
         schema = schemas.for_tool(tool.schema)
         strict = self._strict(tool.strict, schema) or None
+        schema = schemas.flattened(schema)
         return given(
             {"name": name, "description": tool.description, "parameters": schema, "strict": strict}
         )
 
     def json_schema(self, output: Output) -> Json:
         """Structured output as both of OpenAI's formats describe it."""
-        if not self.quirks.schemas:
-            raise UnfitError("it cannot hold an answer to a JSON schema")
         strict = self._strict(output.strict, output.schema or {})
         self.loose_output = not strict
         about = {"name": output.name or "answer", "description": output.description}
@@ -131,6 +163,35 @@ class Fitting:
             self.dropped.add("strict")
             return False
         return bool(asked)
+
+
+def _is_forced(prompt: Prompt) -> bool:
+    return prompt.tool_choice not in ("auto", "none")
+
+
+def _with_choice_held(prompt: Prompt, quirks: Quirks) -> Prompt:
+    """A choice of tools that the target would ignore is made by offering it no others."""
+    choice = prompt.tool_choice
+    if choice == "none" and not (quirks.heeds_none and quirks.tools):
+        return replace(prompt, tools=[])
+    if prompt.tools and not quirks.tools:
+        raise UnfitError("it takes no tools in this format")
+    if _is_forced(prompt) and not quirks.forced_calls:
+        raise UnfitError("it takes no `tool_choice` that forces a call")
+    if isinstance(choice, Tool) and not quirks.named_calls:
+        return replace(prompt, tools=[choice], tool_choice="required")
+    return prompt
+
+
+def nearest_effort(asked: object, offered: tuple[str, ...]) -> str | None:
+    """A model that was asked to reason is not told not to, if there is another choice."""
+    if asked not in EFFORTS or not offered:
+        return None
+    wanted = EFFORTS.index(asked)
+    return min(
+        offered,
+        key=lambda each: (each == "none" and wanted > 1, abs(EFFORTS.index(each) - wanted)),
+    )
 
 
 def reminder(text: str) -> str:

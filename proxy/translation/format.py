@@ -25,6 +25,8 @@ class Format:
     """Takes out of a body what the proxy put into earlier answers."""
     stateless: Callable[[Json, Quirks], None]
     """Takes out of a body whatever another provider of this format may have tied to itself."""
+    misordered: Callable[[Request, Quirks], bool]
+    """Whether the history is in an order that the format allows, but this target does not."""
     stored_fields: tuple[str, ...]
     """The fields that refer to something in one provider's storage."""
     stored_input: Callable[[Request], str | None]

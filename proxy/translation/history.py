@@ -11,6 +11,7 @@ class History:
 
     def __init__(self) -> None:
         self.system: list[str] = []
+        self.has_media = False
         self._messages: list[Message] = []
         self._role: Role | None = None
         self._open: dict[str, Call] = {}
@@ -26,8 +27,10 @@ class History:
 
     def say(self, role: Role, content: Iterable[Content]) -> None:
         for part in content:
-            if role != "user" and not isinstance(part, str):
-                raise UnfitError(f"an image or a file from the {role} cannot be translated")
+            if not isinstance(part, str):
+                if role != "user":
+                    raise UnfitError(f"an image or a file from the {role} cannot be translated")
+                self.has_media = True
             if part:
                 self.add(role, part)
 
@@ -41,8 +44,16 @@ class History:
         if (call := self._open.pop(call_id, None)) is None:
             raise UnfitError(f"the tool result for {quoted(call_id)} follows no such call")
         call.result, call.failed = result, failed
+        for part in result if isinstance(result, list) else ():
+            if not isinstance(part, str):
+                self.has_media = True
         if self._role == "assistant":
             self._role = None
+
+    def restart(self, summary: str) -> None:
+        """The summary takes the place of all that was said before."""
+        self._messages, self._role, self._open = [], None, {}
+        self.add("user", f"A summary of the conversation so far:\n\n{summary}")
 
     def messages(self) -> list[Message]:
         if self._open:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from proxy.dialects import json
-from proxy.dialects.base import Json
+from proxy.dialects.base import Json, members
 from proxy.model.prompt import Media
 from proxy.model.request import Request
 from proxy.model.text import printable, shorten
@@ -71,9 +71,17 @@ def is_long_text(value: Raw) -> bool:
 
 
 def inline_file(data: str, name: str | None) -> Media:
-    """OpenAI takes a file as a `data:` URL, or as bare base64 if it is a PDF."""
-    url = data if data.startswith("data:") else f"data:application/pdf;base64,{data}"
-    return Media("document", url, name)
+    """OpenAI takes a file as a `data:` URL or as bare base64, and OpenRouter also as a link."""
+    if data.startswith(("data:", "http://", "https://")):
+        return Media("document", data, name)
+    kind = "pdf" if (name or ".pdf").lower().endswith(".pdf") else "octet-stream"
+    return Media("document", f"data:application/{kind};base64,{data}", name)
+
+
+def unread(request: Request, name: str, read: Collection[str]) -> set[str]:
+    """The settings inside a field that are dropped, as `field.setting`."""
+    settings = given(members(json.field(request.fields, name)))
+    return {f"{name}.{each}" for each in settings if each not in read}
 
 
 class OpenAiKnobs(Struct, kw_only=True):

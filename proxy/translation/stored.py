@@ -21,6 +21,12 @@ def tag_of(provider: str) -> str:
     return f"_{seals.owner(provider)}"
 
 
+def is_made_up(reference: object) -> bool:
+    """Whether it names an answer whose id the proxy gave. A tag only follows a provider's id."""
+    name = members(reference).get("previous_message_id", reference)
+    return string(name).startswith((f"resp_{seals.MARK}", f"msg_{seals.MARK}"))
+
+
 def previous_id(request: Request) -> str:
     return string(json.field(request.fields, PREVIOUS))
 

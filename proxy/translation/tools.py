@@ -1,6 +1,6 @@
 """The tools that a request offers, and which of them it lets the model call."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from proxy.dialects import json
 from proxy.dialects.base import Json, members, objects, string
@@ -28,6 +28,12 @@ def custom_tool(
 
 def custom_arguments(text: str) -> str:
     return json.dumps({CUSTOM_INPUT: text}).decode()
+
+
+def need_one_left(tools: list[Tool], choice: ToolChoice, hosted: Collection[str]) -> None:
+    """With none, the model would make up what the provider's own tools were to find."""
+    if hosted and not tools and choice != "none":
+        raise UnfitError(f"its only tool, {quoted(min(hosted))}, is one that a provider runs")
 
 
 def forced_tool(tools: Iterable[Tool], name: object, namespace: object = None) -> Tool:

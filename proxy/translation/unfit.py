@@ -14,3 +14,11 @@ def quoted(name: object) -> str:
 
 def untranslatable(what: str, kind: object, where: str) -> UnfitError:
     return UnfitError(f"the {what} {quoted(kind)} at `{where}` cannot be translated")
+
+
+def not_stored(name: str) -> str:
+    return f"`{name}` refers to something that this provider has not stored"
+
+
+def never_stored(name: str) -> str:
+    return f"`{name}` refers to an answer that no provider stored; send the whole history instead"

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
+from proxy.dialects import json
 from proxy.dialects.base import Json, members, string
 from proxy.model.prompt import Call, Content, Media, Output, Prompt, Thought, Tool
 from proxy.model.request import Request
@@ -14,6 +15,7 @@ from proxy.translation.reading import NULL, Fragment, OpenAiKnobs, Shape
 from proxy.translation.tools import (
     custom_arguments,
     custom_tool,
+    need_one_left,
     openai_choice,
 )
 from proxy.translation.unfit import UnfitError, untranslatable
@@ -33,13 +35,16 @@ class _Part(Struct):
     type: str
     text: str | None = None
     refusal: str | None = None
-    image_url: _Image | None = None
+    image_url: _Image | str | None = None
     file: _File | None = None
+    document_url: str | None = None
+    document_name: str | None = None
+    cache_control: Any = None
 
 
 class _Invocation(Struct, gc=False):
     name: str
-    arguments: str | None = None
+    arguments: str | Json | None = None
     input: str = ""
 
 
@@ -59,9 +64,11 @@ class _Message(Struct, gc=False):
     tool_calls: list[_Call] | None = None
     tool_call_id: str = ""
     reasoning_content: Any = None
+    reasoning: Any = None
     reasoning_details: list[Json] | None = None
     function_call: Any = None
     audio: Any = None
+    prefix: bool | None = None
 
 
 class _Definition(Struct):
@@ -97,8 +104,25 @@ class _Body(OpenAiKnobs):
     n: int | None = None
 
 
+_HOSTED = (
+    *("openrouter:", "web_search", "browser_search", "code_interpreter"),
+    *("image_generation", "document_library"),
+)
+"""The tools that OpenRouter, Groq and Mistral run themselves."""
+_ASIDES = {"thinking": REASONING, "reference": "citations"}
+"""Mistral's parts that are no content, with their names among what is dropped."""
 _CONTENT = Fragment[str | list[_Part] | None](str | list[_Part] | None)
-_SHAPE = Shape(_Body, ("audio", "logprobs", "functions", "function_call", "web_search_options"))
+_SHAPE = Shape(
+    _Body,
+    (
+        "audio",
+        "logprobs",
+        "functions",
+        "function_call",
+        "web_search_options",
+        "continue_final_message",
+    ),
+)
 
 
 def read(request: Request) -> Prompt:
@@ -108,12 +132,15 @@ def read(request: Request) -> Prompt:
     history = History()
     for at, message in enumerate(body.messages):
         _message(message, at, history, dropped)
-    tools = [_tool(tool, at) for at, tool in enumerate(body.tools or ())]
+    hosted = {tool.type for tool in body.tools or () if tool.type.startswith(_HOSTED)}
+    tools = [_tool(tool, at) for at, tool in enumerate(body.tools or ()) if tool.type not in hosted]
     tools, choice = openai_choice(body.tool_choice, tools)
+    need_one_left(tools, choice, hosted)
     stops = [body.stop] if isinstance(body.stop, str) else body.stop or []
     return Prompt(
         system=history.system,
         messages=history.messages(),
+        has_media=history.has_media,
         tools=tools,
         tool_choice=choice,
         parallel_calls=body.parallel_tool_calls is not False,
@@ -122,7 +149,7 @@ def read(request: Request) -> Prompt:
         stops=[stop for stop in stops if stop],
         effort=body.reasoning_effort,
         knobs=body.knobs(),
-        dropped=frozenset(dropped),
+        dropped=frozenset(dropped | hosted),
     )
 
 
@@ -132,7 +159,7 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
         return
     content = _CONTENT.read(message.content, "messages[{}].content", at)
     if isinstance(content, list):
-        said = [_content(part, at, index) for index, part in enumerate(content)]
+        said = [_content(part, at, index, dropped) for index, part in enumerate(content)]
     else:
         said = [content or message.refusal or ""]
     if message.role == "tool":
@@ -144,13 +171,13 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
         history.say("user" if message.role == "user" else "system", said)
         return
 
-    if message.function_call or message.audio:
-        field = "audio" if message.audio else "function_call"
+    if message.function_call or message.audio or message.prefix:
+        field = "audio" if message.audio else "prefix" if message.prefix else "function_call"
         raise untranslatable("field", field, f"messages[{at}]")
     if message.reasoning_details:
         for detail in message.reasoning_details:
             history.add("assistant", Thought("", string(detail.get("data"))))
-    elif message.reasoning_content:
+    elif message.reasoning_content or message.reasoning:
         dropped.add(REASONING)
     history.say("assistant", said)
     for call in message.tool_calls or ():
@@ -159,13 +186,21 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
         history.call(_call(call, at))
 
 
-def _content(part: _Part, at: int, index: int) -> Content:
+def _content(part: _Part, at: int, index: int, dropped: set[str]) -> Content:
+    if part.cache_control:
+        dropped.add("cache_control")
     if part.type == "text" and part.text is not None:
         return part.text
     if part.type == "refusal":
         return part.refusal or ""
-    if part.type == "image_url" and part.image_url:
-        return Media("image", part.image_url.url, detail=part.image_url.detail)
+    if part.type == "image_url" and (image := part.image_url):
+        image = _Image(image) if isinstance(image, str) else image
+        return Media("image", image.url, detail=image.detail)
+    if part.type == "document_url" and part.document_url:
+        return Media("document", part.document_url, part.document_name)
+    if part.type in _ASIDES:
+        dropped.add(_ASIDES[part.type])
+        return ""
     if part.type == "file" and part.file and part.file.file_data:
         return reading.inline_file(part.file.file_data, part.file.filename)
     raise untranslatable("part", part.type, f"messages[{at}].content[{index}]")
@@ -173,7 +208,9 @@ def _content(part: _Part, at: int, index: int) -> Content:
 
 def _call(call: _Call, at: int) -> Call:
     if call.function:
-        return Call(call.id, call.function.name, call.function.arguments or "{}")
+        arguments = call.function.arguments or "{}"  # Mistral also takes them as an object.
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments).decode()
+        return Call(call.id, call.function.name, text)
     if call.custom:
         return Call(call.id, call.custom.name, custom_arguments(call.custom.input))
     raise untranslatable("tool call", call.type, f"messages[{at}].tool_calls")

@@ -5,7 +5,9 @@ from functools import partial
 from itertools import pairwise
 
 from proxy.config.quirks import Quirks
+from proxy.dialects import json
 from proxy.dialects.base import Json, objects, string
+from proxy.model.request import Request
 from proxy.translation import editing
 from proxy.translation.editing import remove
 from proxy.translation.names import CallIds
@@ -38,6 +40,13 @@ def stateless(body: Json, quirks: Quirks) -> None:
             message["tool_call_id"] = new
     if quirks.after_results and (messages := objects(body.get("messages"))):
         body["messages"] = [*_bridged(messages, quirks.after_results)]
+
+
+def misordered(request: Request, quirks: Quirks) -> bool:
+    if not quirks.user_last:
+        return False
+    last = objects(json.field(request.fields, "messages"))[-1:]
+    return any(each.get("role") == "assistant" and not each.get("prefix") for each in last)
 
 
 def fill_in(message: Json, quirks: Quirks) -> None:

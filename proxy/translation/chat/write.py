@@ -7,8 +7,14 @@ from proxy.model.prompt import Call, Content, Media, Message, Thought, Tool
 from proxy.translation.chat.state import REASONING_FIELDS, fill_in
 from proxy.translation.draft import Draft
 from proxy.translation.editing import given
-from proxy.translation.fitting import Fitting, flagged_result, object_arguments, reminder, text_only
-from proxy.translation.unfit import UnfitError
+from proxy.translation.fitting import (
+    NUDGE,
+    Fitting,
+    flagged_result,
+    object_arguments,
+    reminder,
+    text_only,
+)
 
 _ATTACHED = "[The tool's images or files follow in the next message.]"
 
@@ -31,12 +37,12 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
         "messages": _Messages(fit).written(),
         fit.quirks.output_limit: fit.limit(),
         "reasoning_effort": fit.effort(),
-        **prompt.knobs,
+        "thinking": {"type": "disabled"} if fit.switches_thinking_off else None,
+        **fit.knobs(),
     }
     if prompt.tools:
         body["tools"] = [
-            {"type": "function", "function": fit.function(name, tool)}
-            for name, tool in fit.names.offered.items()
+            {"type": "function", "function": fit.function(name, tool)} for name, tool in fit.tools()
         ]
         if isinstance(choice := prompt.tool_choice, Tool):
             name = fit.names.of(choice.namespace, choice.name)
@@ -79,6 +85,9 @@ class _Messages:
             else:
                 self._user.append(reminder(message.text))
         self._end_user()
+        last = self._out[-1] if self._out else {}
+        if self._fit.quirks.user_last and isinstance(last, dict) and last.get("role") != "user":
+            self._out.append({"role": "user", "content": NUDGE})
         return self._out
 
     def _end_user(self) -> None:
@@ -129,12 +138,12 @@ class _Messages:
     def _part(self, part: Content) -> Json:
         if isinstance(part, str):
             return {"type": "text", "text": part}
-        self._fit.admit(part)
         if part.kind == "image":
             detail = "high" if part.detail == "original" else part.detail
             return {"type": "image_url", "image_url": given({"url": part.url, "detail": detail})}
-        if not part.url.startswith("data:"):
-            raise UnfitError("the chat format takes no document by its URL")
+        if self._fit.quirks.document_part == "document_url":
+            link = {"document_url": part.url, "document_name": part.name}
+            return {"type": "document_url", **given(link)}
         file = {"filename": part.name or "document.pdf", "file_data": part.url}
         return {"type": "file", "file": file}
 

@@ -10,14 +10,16 @@ from proxy.model.prompt import Call, Content, Media, Output, Prompt, Role, Thoug
 from proxy.model.request import Request
 from proxy.translation import reading
 from proxy.translation.editing import given
+from proxy.translation.fitting import text_only
 from proxy.translation.history import History
 from proxy.translation.reading import NULL, Fragment, Shape
-from proxy.translation.tools import choice_mode, forced_tool
+from proxy.translation.tools import choice_mode, forced_tool, need_one_left
 from proxy.translation.unfit import UnfitError, untranslatable
 
-_HOSTED_TOOLS = ("web_search_", "web_fetch_", "code_execution_", "tool_search_tool_", "advisor_")
-_HOSTED_BLOCKS = ("server_tool_use", "mcp_tool_use")
-# Claude Code's first system block is meant for Anthropic's billing, and would spoil a cache.
+_HOSTED_TOOLS = ("web_search_", "web_fetch_", "code_execution_", "advisor_")
+_TOOL_SEARCH = "tool_search_tool_"
+_HOSTED_BLOCKS = ("server_tool_use", "mcp_tool_use", "mcp_tool_listing", "fallback")
+# Claude Code's first line is meant for Anthropic's billing, and would spoil a cache.
 _BILLING = "x-anthropic-billing-header:"
 _EFFORT_BELOW = {4096: "low", 16384: "medium"}
 
@@ -28,6 +30,22 @@ class _Source(Struct):
     data: str = ""
     url: str = ""
     content: Raw = NULL
+
+
+class _Tool(Struct):
+    name: str = ""
+    type: str | None = None
+    description: str | None = None
+    input_schema: Json | None = None
+    input_examples: list[Json] | None = None
+    strict: bool | None = None
+    cache_control: Any = None
+
+
+class _ToolChange(Struct):
+    type: str
+    name: str = ""
+    definition: _Tool | None = None
 
 
 class _Block(Struct, gc=False):
@@ -46,6 +64,8 @@ class _Block(Struct, gc=False):
     title: str | None = None
     context: str | None = None
     tool_name: str = ""
+    tool: _ToolChange | None = None
+    tool_changes: "list[_Block] | None" = None
     citations: Any = None
     cache_control: Any = None
 
@@ -59,16 +79,6 @@ class _Message(Struct, gc=False):
     role: Role
     content: str | list[_Block]
     output_config: _Effort | None = None
-
-
-class _Tool(Struct):
-    name: str = ""
-    type: str | None = None
-    description: str | None = None
-    input_schema: Json | None = None
-    input_examples: list[Json] | None = None
-    strict: bool | None = None
-    cache_control: Any = None
 
 
 class _Choice(Struct):
@@ -106,43 +116,53 @@ def read(request: Request) -> Prompt:
     blocks = body.system if isinstance(body.system, list) else []
     if any(each.cache_control for each in blocks):
         dropped.add("cache_control")
-    history = History()
-    for part in _contents(body.system, "system"):
-        if not (isinstance(part, str) and part.startswith(_BILLING)):
-            history.say("system", [part])
+    dropped |= reading.unread(request, "output_config", _Effort.__struct_fields__)
+    history, toolbox = History(), _Tools(dropped)
+    history.say("system", map(_without_billing, _contents(body.system, "system")))
+    for at, tool in enumerate(body.tools or ()):
+        toolbox.declare(tool, "tools[{}]", at)
     config = body.output_config or _Effort()
     effort = config.effort or _effort(body.thinking)
     for at, message in enumerate(body.messages):
-        _message(message, at, history, dropped)
+        _message(message, at, history, toolbox, dropped)
         if message.output_config:
             effort = message.output_config.effort or effort
     messages = history.messages()
-    if messages and body.messages[-1].role == "assistant" and body.messages[-1].content:
+    if messages and _is_prefill(body.messages[-1]):
         raise UnfitError("the last message is the assistant's, and no other format continues one")
 
-    tools = _tools(body.tools or [], dropped)
-    choice = body.tool_choice or _Choice()
+    tools, asked = toolbox.offered(), body.tool_choice or _Choice()
+    choice = _tool_choice(asked, tools)
+    need_one_left(tools, choice, toolbox.hosted)
     output = config.format or body.output_format
-    if body.thinking and body.thinking.type == "disabled":
-        dropped.add("thinking")  # Other formats have no switch that every model takes.
     thinking = body.thinking or _Thinking("disabled")
     return Prompt(
         system=history.system,
         messages=messages,
+        has_media=history.has_media,
         tools=tools,
-        tool_choice=_tool_choice(choice, tools),
-        parallel_calls=not choice.disable_parallel_tool_use,
+        tool_choice=choice,
+        parallel_calls=not asked.disable_parallel_tool_use,
         output=Output(output.schema, strict=True) if output else None,
         limit=body.max_tokens,
         stops=[stop for stop in body.stop_sequences or () if stop],
         effort=effort,
+        no_thinking=body.thinking is not None and thinking.type == "disabled",
         show_reasoning=thinking.type != "disabled" and thinking.display != "omitted",
         knobs=given({"temperature": body.temperature, "top_p": body.top_p}),
         dropped=frozenset(dropped),
     )
 
 
-def _message(message: _Message, at: int, history: History, dropped: set[str]) -> None:
+def _is_prefill(last: _Message) -> bool:
+    if last.role != "assistant" or not last.content:
+        return False
+    return isinstance(last.content, str) or last.content[-1].type != "compaction"
+
+
+def _message(
+    message: _Message, at: int, history: History, toolbox: "_Tools", dropped: set[str]
+) -> None:
     role = message.role
     if isinstance(message.content, str):
         history.say(role, [message.content])
@@ -168,6 +188,14 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
             history.add(role, Thought(block.thinking, block.signature))
         elif kind in _HOSTED_BLOCKS or kind.endswith("_tool_result"):
             dropped.add(kind)
+        elif kind in ("tool_addition", "tool_removal"):
+            history.say("system", [toolbox.change(block, f"messages[{at}].content[{index}]")])
+        elif kind == "compaction":
+            where = f"messages[{at}].content[{index}]"
+            for change in block.tool_changes or ():
+                toolbox.change(change, f"{where}.tool_changes")
+            if summary := text_only(_inner(block.content, f"{where}.content")):
+                history.restart(summary)
         else:
             history.say(role, _content(block, f"messages[{at}].content[{index}]"))
 
@@ -188,7 +216,7 @@ def _content(block: _Block, where: str) -> list[Content]:
         case "text" if block.text is not None:
             return [block.text]
         case "tool_reference":
-            return [f"The tool {block.tool_name} can now be called."]
+            return [_callable(block.tool_name)]
         case "search_result":
             return [f"{block.title} ({source})", *_inner(block.content, f"{where}.content")]
         case "image" | "document" if isinstance(source, _Source):
@@ -212,20 +240,55 @@ def _attachment(block: _Block, source: _Source, where: str) -> list[Content]:
     return [about, *content] if about else content
 
 
-def _tools(offered: list[_Tool], dropped: set[str]) -> list[Tool]:
-    tools = []
-    for at, tool in enumerate(offered):
+class _Tools:
+    """Those on offer, which the history can change."""
+
+    def __init__(self, dropped: set[str]) -> None:
+        self.hosted: set[str] = set()
+        self._declared: dict[str, Tool] = {}
+        self._withdrawn: set[str] = set()
+        self._dropped = dropped
+
+    def offered(self) -> list[Tool]:
+        return [tool for name, tool in self._declared.items() if name not in self._withdrawn]
+
+    def declare(self, tool: _Tool, where: str, *at: int) -> None:
         if tool.cache_control:
-            dropped.add("cache_control")
+            self._dropped.add("cache_control")
         if tool.type in (None, "custom") and tool.name:
             examples = (f"Example: {json.dumps(it).decode()}" for it in tool.input_examples or ())
             about = reading.paragraphs(tool.description, *examples)
-            tools.append(Tool(tool.name, about, tool.input_schema, tool.strict))
+            self._declared[tool.name] = Tool(tool.name, about, tool.input_schema, tool.strict)
         elif tool.type and tool.type.startswith(_HOSTED_TOOLS):
-            dropped.add(tool.type)
+            self.hosted.add(tool.type)
+            self._dropped.add(tool.type)
+        elif tool.type and tool.type.startswith(_TOOL_SEARCH):
+            self._dropped.add(tool.type)
         else:
-            raise untranslatable("tool", tool.type or tool.name, f"tools[{at}]")
-    return tools
+            raise untranslatable("tool", tool.type or tool.name, where.format(*at))
+
+    def change(self, block: _Block, where: str) -> str:
+        """Gives what the model is to be told of it."""
+        if block.tool is None or block.tool.type.startswith("mcp_"):
+            raise untranslatable("block", block.type, where)
+        if definition := block.tool.definition:
+            self.declare(definition, f"{where}.tool.definition")
+        name = (definition or block.tool).name
+        if block.type == "tool_removal":
+            self._withdrawn.add(name)
+            return f"The tool {name} can no longer be called."
+        self._withdrawn.discard(name)
+        return _callable(name) if name in self._declared else ""
+
+
+def _callable(name: str) -> str:
+    return f"The tool {name} can now be called."
+
+
+def _without_billing(part: Content) -> Content:
+    if isinstance(part, str) and part.lstrip().startswith(_BILLING):
+        return part.lstrip().partition("\n")[2].lstrip("\r\n")
+    return part
 
 
 def _tool_choice(asked: _Choice, tools: list[Tool]) -> ToolChoice:

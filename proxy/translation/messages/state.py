@@ -5,8 +5,10 @@ from functools import partial
 
 from proxy.config.quirks import Quirks
 from proxy.dialects.base import Json, members, objects, string
+from proxy.model.request import Request
 from proxy.translation import editing
 from proxy.translation.editing import remove
+from proxy.translation.media import true_type
 from proxy.translation.seals import is_marked
 
 THINKING = ("thinking", "redacted_thinking")
@@ -16,6 +18,7 @@ stored_input = partial(editing.file_id, history="messages")
 
 
 def unmarked(body: Json) -> None:
+    editing.forget_made_up(body, "diagnostics", "previous_message_id")
     if _remove_blocks(body, lambda block: is_marked(block.get("signature"))):
         settle_thinking(body)
 
@@ -23,6 +26,18 @@ def unmarked(body: Json) -> None:
 def stateless(body: Json, quirks: Quirks) -> None:
     _remove_blocks(body, lambda block: block.get("type") in THINKING)
     settle_thinking(body)
+
+
+def misordered(request: Request, quirks: Quirks) -> bool:
+    return False
+
+
+def relabel(body: Json) -> None:
+    """Give each image the type that its bytes have."""
+    for block in editing.parts(body.get("messages")):
+        source = members(block.get("source"))
+        if block.get("type") == "image" and (kind := true_type(string(source.get("data")))):
+            source["media_type"] = kind
 
 
 def is_budgeted(body: Json) -> bool:

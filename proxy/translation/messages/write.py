@@ -1,7 +1,5 @@
 """The neutral prompt to a messages body."""
 
-import base64
-
 from msgspec import Raw, Struct
 
 from proxy.dialects import json
@@ -9,15 +7,13 @@ from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Message, Output, Thought, Tool
 from proxy.translation import schemas
 from proxy.translation.editing import given
-from proxy.translation.fitting import Fitting, object_arguments, reminder
+from proxy.translation.fitting import NUDGE, Fitting, object_arguments, reminder
+from proxy.translation.media import is_text, media_type, text_in
 from proxy.translation.messages.state import THINKING, is_budgeted, settle_thinking
-from proxy.translation.unfit import UnfitError, quoted
+from proxy.translation.reading import paragraphs
 
 _BREAKPOINT = {"type": "ephemeral"}
-_MEDIA_TYPES = {
-    "image": ("image/jpeg", "image/png", "image/gif", "image/webp"),
-    "document": ("application/pdf",),
-}
+_ONLY_JSON = "Write nothing before or after it, and no code fence."
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
 
@@ -46,18 +42,19 @@ class _Message(Struct, gc=False):
 
 
 # A conversation must begin and end with the user, or the last turn would be a prefill.
-_NUDGE = _Message("user", [_Text("Continue.")])
+_NUDGE = _Message("user", [_Text(NUDGE)])
 
 
 def write(fit: Fitting, stream: bool, params: Json) -> Json:
     prompt = fit.prompt
-    fit.dropped.update(name for name in prompt.knobs if name not in ("temperature", "top_p"))
-    system = _blocks(fit, list(prompt.system))
-    tools = [_tool(fit, name, tool) for name, tool in fit.names.offered.items()]
+    fit.dropped.update(prompt.knobs)  # Its newer models and its newer version take no sampling.
+    output, in_words = _output(fit, prompt.output)
+    system = _blocks([*prompt.system, in_words])
+    tools = [_tool(fit, name, tool) for name, tool in fit.tools()]
     for prefix in (tools, system):
         if prefix:
             prefix[-1]["cache_control"] = _BREAKPOINT
-    config = given({"effort": fit.effort(), "format": _format(fit, prompt.output)})
+    config = given({"effort": fit.effort(), "format": output})
     body: Json = {
         "system": system or None,
         "messages": _messages(fit),
@@ -66,8 +63,7 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
         "tool_choice": _choice(fit) if tools else None,
         "stop_sequences": prompt.stops if prompt.stops and fit.takes_stops else None,
         "output_config": config or None,
-        "temperature": prompt.knobs.get("temperature"),
-        "top_p": prompt.knobs.get("top_p"),
+        "thinking": {"type": "disabled"} if fit.switches_thinking_off else None,
         # This one follows the end of the conversation, and leaves each message's bytes alone.
         "cache_control": _BREAKPOINT,
         "stream": stream or None,
@@ -86,7 +82,7 @@ def _messages(fit: Fitting) -> list[_Message]:
         if message.role == "assistant":
             turns += _assistant(fit, message)
         elif message.role == "user":
-            turns.append(_Message("user", [*_blocks(fit, message.content)]))
+            turns.append(_Message("user", [*_blocks(message.content)]))
         else:
             turns.append(_Message("user", [_Text(reminder(message.text))]))
 
@@ -110,7 +106,7 @@ def _assistant(fit: Fitting, message: Message) -> tuple[_Message, _Message]:
             call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
             said.append(_Use(call_id, name, object_arguments(part)))
             result = part.result
-            content = result if isinstance(result, Raw) else _blocks(fit, result)
+            content = result if isinstance(result, Raw) else _blocks(result)
             results.append(_Result(call_id, content))
         elif isinstance(part, str) and not part.isspace():
             said.append(_Text(part))
@@ -123,33 +119,23 @@ def _assistant(fit: Fitting, message: Message) -> tuple[_Message, _Message]:
     return _Message("assistant", said), _Message("user", results)
 
 
-def _blocks(fit: Fitting, content: list[Content]) -> list[Json]:
+def _blocks(content: list[Content]) -> list[Json]:
     """Blank text is refused."""
     return [
-        {"type": "text", "text": part} if isinstance(part, str) else _media(fit, part)
+        {"type": "text", "text": part} if isinstance(part, str) else _media(part)
         for part in content
         if not isinstance(part, str) or (part and not part.isspace())
     ]
 
 
-def _media(fit: Fitting, media: Media) -> Json:
-    fit.admit(media)
-    source = _inline(media) if media.url.startswith("data:") else {"type": "url", "url": media.url}
+def _media(media: Media) -> Json:
+    source = {"type": "url", "url": media.url}
+    if is_text(media):
+        source = {"type": "text", "media_type": "text/plain", "data": text_in(media)}
+    elif kind := media_type(media):
+        data = media.url.partition(",")[2]
+        source = {"type": "base64", "media_type": kind, "data": data}
     return given({"type": media.kind, "source": source, "title": media.name})
-
-
-def _inline(media: Media) -> Json:
-    header, _, data = media.url.partition(",")
-    kind = header.removeprefix("data:").partition(";")[0].lower().replace("/jpg", "/jpeg")
-    if header.endswith(";base64") and kind in _MEDIA_TYPES[media.kind]:
-        return {"type": "base64", "media_type": kind, "data": data}
-    if header.endswith(";base64") and media.kind == "document" and kind.startswith("text/"):
-        try:
-            text = base64.b64decode(data).decode()
-        except ValueError:
-            raise UnfitError("a text file is not UTF-8 in base64") from None
-        return {"type": "text", "media_type": "text/plain", "data": text}
-    raise UnfitError(f"it takes no {media.kind} given as {quoted(header)}")
 
 
 def _tool(fit: Fitting, name: str, tool: Tool) -> Json:
@@ -170,15 +156,22 @@ def _choice(fit: Fitting) -> Json | None:
     return None if choice == {"type": "auto"} else choice
 
 
-def _format(fit: Fitting, output: Output | None) -> Json | None:
+def _output(fit: Fitting, output: Output | None) -> tuple[Json | None, str]:
+    """The format that Anthropic can enforce or, where there is none, the same wish in words."""
     if output is None:
-        return None
+        return None, ""
     if output.schema is None:
-        raise UnfitError("the messages format has no JSON mode without a schema")
-    schema, loosened = schemas.closed(output.schema)
+        fit.loose_output = True
+        return None, f"Answer with one JSON object. {_ONLY_JSON}"
+    try:
+        schema, fit.loose_output = schemas.closed(output.schema)
+    except schemas.InexpressibleError:
+        fit.loose_output = True
+        fit.dropped.add("strict")
+        rules = paragraphs(output.description, json.dumps(output.schema).decode())
+        return None, f"Answer with JSON that follows the schema below. {_ONLY_JSON}\n\n{rules}"
     if output.description:
         schemas.describe(schema, output.description)
-    if loosened:
+    if fit.loose_output:
         fit.dropped.add("schema_bounds")
-        fit.loose_output = True
-    return {"type": "json_schema", "schema": schema}
+    return {"type": "json_schema", "schema": schema}, ""

@@ -16,6 +16,7 @@ FORMAT = Format(
     event=sse.named,
     unmarked=state.unmarked,
     stateless=state.stateless,
+    misordered=state.misordered,
     stored_fields=state.STORED_FIELDS,
     stored_input=state.stored_input,
 )

@@ -28,6 +28,7 @@ from proxy.translation.responses.state import STORED_FIELDS
 from proxy.translation.tools import (
     custom_arguments,
     custom_tool,
+    need_one_left,
     openai_choice,
 )
 from proxy.translation.unfit import UnfitError, untranslatable
@@ -38,8 +39,14 @@ _HOSTED = (
     "code_interpreter",
     "image_generation",
     "mcp",
-    "tool_search",
+    "x_search",
+    "browser_search",
+    "openrouter:",
 )
+"""How the types of the tools that a provider runs begin, and those of their calls."""
+_AIDS = ("tool_search", "clock", "program", "multi_agent", "reasoning_deadline")
+"""The same for those that only help the model with its other tools."""
+_CIPHERTEXT = "gAAAAA"
 _SEARCH = "tool_search"
 _ROLES: dict[str | None, Role] = {
     "system": "system",
@@ -58,6 +65,7 @@ class _Part(Struct):
     file_data: str | None = None
     file_url: str | None = None
     filename: str | None = None
+    encrypted_content: str | None = None
 
 
 class _Tool(Struct):
@@ -69,6 +77,42 @@ class _Tool(Struct):
     format: Json | None = None
     execution: str | None = None
     tools: "list[_Tool]" = []
+
+
+class _Format(Output, frozen=True, kw_only=True):
+    type: Literal["text", "json_object", "json_schema"]
+
+
+class _Text(Struct):
+    format: _Format | None = None
+    verbosity: str | None = None
+
+
+class _Reasoning(Struct):
+    effort: str | None = None
+    summary: str | None = None
+
+
+class _Reference(Struct):
+    type: str
+    name: str = ""
+    namespace: str | None = None
+
+    def covers(self, tool: Tool) -> bool:
+        if self.type == "namespace":
+            return tool.namespace == self.name
+        return (tool.namespace, tool.name) == (self.namespace, self.name)
+
+
+class _Entry(Struct):
+    definition: _Tool | None = None
+    reference: _Reference | None = None
+
+
+class _ToolUpdate(Struct):
+    add: list[_Entry] = []
+    remove: list[_Reference] = []
+    replace: list[_Entry] | None = None
 
 
 class _Item(Struct, gc=False):
@@ -85,19 +129,11 @@ class _Item(Struct, gc=False):
     encrypted_content: str | None = None
     execution: str | None = None
     tools: Raw = NULL
-
-
-class _Format(Output, frozen=True, kw_only=True):
-    type: Literal["text", "json_object", "json_schema"]
-
-
-class _Text(Struct):
-    format: _Format | None = None
-    verbosity: str | None = None
-
-
-class _Reasoning(Struct):
-    effort: str | None = None
+    author: str | None = None
+    recipient: str | None = None
+    current_time: str | None = None
+    reasoning: _Reasoning | None = None
+    text: Raw = NULL
 
 
 class _Body(OpenAiKnobs):
@@ -115,19 +151,22 @@ class _Body(OpenAiKnobs):
 
 _OUTPUT = Fragment[str | list[_Part]](str | list[_Part])
 _TOOLS = Fragment[list[_Tool]](list[_Tool])
-_SHAPE = Shape(_Body, (*STORED_FIELDS, "background", "top_logprobs"))
+_TOOL_UPDATE = Fragment[_ToolUpdate | None](_ToolUpdate | None)
+_TEXT = Fragment[_Text | None](_Text | None)
+_SHAPE = Shape(_Body, (*STORED_FIELDS, "top_logprobs"))
 
 
 def read(request: Request) -> Prompt:
     body, dropped = _SHAPE.parse(request)
-    reader = _Reader(dropped)
+    dropped |= reading.unread(request, "reasoning", ("effort", "summary"))
+    text = body.text or _Text()
+    reader = _Reader(dropped, text.format, body.reasoning.effort if body.reasoning else None)
     reader.history.say("system", [body.instructions or ""])
     reader.offer(body.tools or [], "tools")
     items = [_Item(role="user", content=body.input)] if isinstance(body.input, str) else body.input
     for at, item in enumerate(items):
         reader.item(item, at)
 
-    text = body.text or _Text()
     hints = {
         "verbosity": text.verbosity,
         "store": body.store,
@@ -135,29 +174,39 @@ def read(request: Request) -> Prompt:
     }
     dropped.update(name for name, asked in hints.items() if asked)
     tools, choice = openai_choice(body.tool_choice, reader.tools)
+    need_one_left(tools, choice, reader.hosted)
     return Prompt(
         system=reader.history.system,
         messages=reader.history.messages(),
+        has_media=reader.history.has_media,
         tools=tools,
         tool_choice=choice,
         parallel_calls=body.parallel_tool_calls is not False,
-        output=text.format if text.format and text.format.type != "text" else None,
+        output=reader.format if reader.format and reader.format.type != "text" else None,
         limit=body.max_output_tokens,
         stops=[],
-        effort=body.reasoning.effort if body.reasoning else None,
+        effort=reader.effort,
+        show_reasoning=bool(body.reasoning and body.reasoning.summary),
         knobs=body.knobs(),
         dropped=frozenset(dropped),
     )
 
 
 class _Reader:
-    def __init__(self, dropped: set[str]) -> None:
+    def __init__(self, dropped: set[str], format_: _Format | None, effort: str | None) -> None:
         self.history = History()
         self.tools: list[Tool] = []
+        self.hosted: set[str] = set()
+        self.format = format_
+        self.effort = effort
+        self._declared: list[Tool] = []
+        """Also those that were withdrawn, since a reference can bring one back."""
         self._dropped = dropped
 
     def offer(self, tools: list[_Tool], where: str) -> None:
-        self.tools += self._flattened(tools, where, None)
+        flat = list(self._flattened(tools, where, None))
+        self.tools += flat
+        self._declared += flat
 
     def item(self, item: _Item, at: int) -> None:
         history, call_id = self.history, item.call_id or ""
@@ -182,10 +231,34 @@ class _Reader:
                 found = ", ".join(tool.name for tool in self._load(item, at)) or "none"
                 if item.execution == "client":
                     history.answer(call_id, [f"Tools that can now be called: {found}"])
-            case hosted if hosted.startswith(_HOSTED) and "approval" not in hosted:
+            case "agent_message":
+                heading = f"A message from the agent {item.author} to {item.recipient}:"
+                history.say("user", [heading, *_contents(item.content or [], at, "content")])
+            case "current_time_reminder":
+                history.say("system", [f"The time is {item.current_time}."])
+            case "configuration_update":
+                self._configure(item, at)
+            case hosted if hosted.startswith(_HOSTED + _AIDS) and "approval" not in hosted:
                 self._dropped.add(hosted)
             case _:
                 raise untranslatable("item", item.type, f"input[{at}]")
+
+    def _configure(self, item: _Item, at: int) -> None:
+        if item.reasoning:
+            self.effort = item.reasoning.effort or self.effort
+        if text := _TEXT.read(item.text, "input[{}].text", at):
+            self.format = text.format
+        where = f"input[{at}].tools"
+        update = _TOOL_UPDATE.read(item.tools, where) or _ToolUpdate()
+        entries = update.replace or update.add
+        named = [entry.reference for entry in entries if entry.reference]
+        self.tools = [
+            tool
+            for tool in (self.tools if update.replace is None else ())
+            if not any(each.covers(tool) for each in update.remove)
+        ]
+        self.tools += [tool for tool in self._declared if any(each.covers(tool) for each in named)]
+        self.offer([entry.definition for entry in entries if entry.definition], where)
 
     def _load(self, item: _Item, at: int) -> list[Tool]:
         known, where = len(self.tools), f"input[{at}].tools"
@@ -208,6 +281,9 @@ class _Reader:
             elif tool.type == _SEARCH and tool.execution == "client":
                 yield Tool(_SEARCH, tool.description, tool.parameters, kind=ToolKind.SEARCH)
             elif tool.type.startswith(_HOSTED):
+                self.hosted.add(tool.type)
+                self._dropped.add(tool.type)
+            elif tool.type.startswith(_AIDS):
                 self._dropped.add(tool.type)
             else:
                 raise untranslatable("tool", tool.type, f"{where}[{at}]")
@@ -226,10 +302,15 @@ def _contents(content: str | list[_Part] | None, at: int, field: str) -> list[Co
         raise UnfitError(f"Expected `str | array` at `input[{at}].{field}`")
     said: list[Content] = []
     for part in content:
-        if part.type in ("input_text", "output_text") and part.text is not None:
+        if part.type in ("input_text", "output_text", "text") and part.text is not None:
             said.append(part.text)
         elif part.type == "refusal":
             said.append(part.refusal or "")
+        elif part.type == "encrypted_content" and (text := part.encrypted_content) is not None:
+            # Codex puts an agent's words here in the clear, unless OpenAI's model wrote them.
+            if text.startswith(_CIPHERTEXT):
+                raise UnfitError(f"only OpenAI can read what is encrypted at `input[{at}]`")
+            said.append(text)
         elif part.type == "input_image" and part.image_url:
             said.append(Media("image", part.image_url, detail=part.detail))
         elif part.type == "input_file" and part.file_data:

@@ -1,12 +1,15 @@
 """What ties a responses request to one provider."""
 
+from itertools import pairwise
+
 from proxy.config.quirks import Quirks
 from proxy.dialects import json
-from proxy.dialects.base import Json, objects
+from proxy.dialects.base import Json, objects, string
 from proxy.model.request import Request
 from proxy.translation import editing
 from proxy.translation.editing import remove
 from proxy.translation.seals import is_marked
+from proxy.translation.unfit import UnfitError, never_stored
 
 STORED_FIELDS = ("previous_response_id", "conversation", "prompt")
 
@@ -28,10 +31,24 @@ def stored_input(request: Request) -> str | None:
 
 
 def unmarked(body: Json) -> None:
+    editing.forget_made_up(body, "prompt_cache_options", "comparison_response_id")
     remove(body, "input", _is_sealed)
     for item in objects(body.get("input")):
-        if is_marked(item.get("id")) and _needs_no_id(item):
+        if is_marked(item.get("id")):
+            if _is_reference(item):
+                raise UnfitError(never_stored("item_reference"))
             del item["id"]
+
+
+def misordered(request: Request, quirks: Quirks) -> bool:
+    if not quirks.calls_last:
+        return False
+    return any(
+        string(item.get("type")).endswith("_call")
+        and "call_id" in item
+        and (after.get("role") == "assistant" or after.get("type") == "reasoning")
+        for item, after in pairwise(objects(json.field(request.fields, "input")))
+    )
 
 
 def stateless(body: Json, quirks: Quirks) -> None:

@@ -47,13 +47,13 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
         "store": False,
         "include": ["reasoning.encrypted_content"] if reasons else None,
         "stream": stream or None,
-        **prompt.knobs,
+        **fit.knobs(),
     }
     if prompt.tools:
         # Here, unlike in chat, a tool that does not say is taken for strict.
         body["tools"] = [
             {"type": "function", "strict": False, **fit.function(name, tool)}
-            for name, tool in fit.names.offered.items()
+            for name, tool in fit.tools()
         ]
         choice = prompt.tool_choice
         body["tool_choice"] = (
@@ -89,6 +89,8 @@ def _items(fit: Fitting, message: Message) -> list[_Item]:
             said.append({**item, "type": "reasoning"})
     while said and isinstance(said[-1], dict):  # Reasoning is refused with nothing after it.
         said.pop()
+    if fit.quirks.calls_last:
+        said.sort(key=lambda item: isinstance(item, _Call))
     return said + results
 
 
@@ -100,7 +102,6 @@ def _content(fit: Fitting, content: list[Content]) -> str | list[Json]:
 def _part(fit: Fitting, part: Content) -> Json:
     if isinstance(part, str):
         return {"type": "input_text", "text": part}
-    fit.admit(part)
     if part.kind == "image":
         return {"type": "input_image", "image_url": part.url, "detail": part.detail or "auto"}
     if part.url.startswith("data:"):

@@ -1,0 +1,117 @@
+"""A request for a target of its own format, but of another vendor or model.
+
+Its settings are changed in place. If more than those would be refused or ignored, the request
+has to be written anew, as if it came in another format.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import re2
+
+from proxy.config.profile import EFFORTS
+from proxy.config.quirks import Quirks
+from proxy.dialects import DIALECTS, json, requests
+from proxy.dialects.base import Json, members
+from proxy.model.api import Api
+from proxy.model.request import Request
+from proxy.translation.fitting import EFFORT, LIMIT, SAMPLING, nearest_effort
+from proxy.translation.formats import FORMATS
+
+_IMAGES = ("image", "image_url", "input_image")
+_DOCUMENTS = ("document", "document_url", "file", "input_file")
+_EFFORT_IN = {Api.RESPONSES: "reasoning", Api.MESSAGES: "output_config"}
+_CHAT_EFFORT = "reasoning_effort"
+
+
+def suits(request: Request, quirks: Quirks) -> bool:
+    """Whether the target takes all that is not a mere setting."""
+    lacks = quirks.lacks + _IMAGES * (not quirks.images) + _DOCUMENTS * (not quirks.documents)
+    return not (
+        _misses_tools(request, quirks)
+        or (not quirks.json_schemas and _has_schema(request))
+        or (quirks.stops == 0 and json.field(request.fields, "stop"))
+        or (lacks and _finder(lacks)(request.body))
+        or FORMATS[request.endpoint.api].misordered(request, quirks)
+    )
+
+
+def tuned(request: Request, quirks: Quirks, dropped: set[str]) -> Request:
+    """The very same request if the target takes its settings."""
+    api, fields = request.endpoint.api, request.fields
+    limits = DIALECTS[api].output_limits
+    unwanted = quirks.refuses if quirks.sampling else quirks.refuses.union(SAMPLING)
+    changes: Json = dict.fromkeys(unwanted & fields.keys())
+    dropped.update(changes.keys() - limits)
+
+    if (asked := _effort(request)) in EFFORTS and (
+        effort := nearest_effort(asked, quirks.efforts)
+    ) != asked:
+        dropped.add(EFFORT)
+        changes |= _with_effort(request, effort)
+    if quirks.max_output_tokens and (
+        lowered := requests._capped(request, quirks.max_output_tokens)
+    ):
+        dropped.add(LIMIT)
+        changes |= lowered
+    for name in quirks.refuses.intersection(limits, fields):
+        limit = changes[name] or json.field(fields, name)
+        changes = {quirks.output_limit: limit, **changes, name: None}
+    if not changes:
+        return request
+    kept = {name: value for name, value in fields.items() if changes.get(name, value) is not None}
+    kept |= {name: json.raw(value) for name, value in changes.items() if value is not None}
+    return replace(request, body=json.join_object(kept), fields=kept)
+
+
+def _misses_tools(request: Request, quirks: Quirks) -> bool:
+    if len(request.fields.get("tools", b"")) < len(b"[{...}]"):
+        return False
+    if not quirks.tools:
+        return True
+    choice = json.field(request.fields, "tool_choice")
+    mode = members(choice).get("type") or choice or "auto"
+    if mode == "none" and not quirks.heeds_none:
+        return True
+    if mode not in ("auto", "none"):
+        thinks = members(json.field(request.fields, "thinking")).get("type") != "disabled"
+        if not quirks.forced_calls or (quirks.thinking_switch and thinks):
+            return True
+        if mode not in ("required", "any") and not quirks.named_calls:
+            return True
+    if only := quirks.effort_with_tools:
+        return (_effort(request) or ("medium" if quirks.thinks else only)) != only
+    return False
+
+
+def _has_schema(request: Request) -> bool:
+    def holder(name: str) -> Json:
+        return members(json.field(request.fields, name))
+
+    inner = (members(holder(name).get("format")) for name in ("text", "output_config"))
+    return any(each.get("type") == "json_schema" for each in (holder("response_format"), *inner))
+
+
+def _effort(request: Request) -> object:
+    if holder := _EFFORT_IN.get(request.endpoint.api):
+        return members(json.field(request.fields, holder)).get("effort")
+    return json.field(request.fields, _CHAT_EFFORT)
+
+
+def _with_effort(request: Request, effort: str | None) -> Json:
+    if not (holder := _EFFORT_IN.get(request.endpoint.api)):
+        return {_CHAT_EFFORT: effort}
+    settings = members(json.field(request.fields, holder)) | {"effort": effort}
+    if effort is None:
+        del settings["effort"]
+        settings.pop("summary", None)
+    return {holder: settings or None}
+
+
+@cache
+def _finder(kinds: tuple[str, ...]) -> Callable[[bytes], object]:
+    """Needs no parsing, since inside a string the quotes would be escaped."""
+    pattern = rf'"(?:type|role)"\s*:\s*"(?:{"|".join(kinds)})"'
+    search: Callable[[bytes], object] = re2.compile(pattern.encode()).search
+    return search
