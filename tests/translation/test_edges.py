@@ -123,11 +123,13 @@ async def test_the_stop_sequences_that_the_proxy_applies_are_bounded(only, a):
     assert "over 4096 characters" in await refused.text()
 
 
-async def test_where_alternatives_share_a_property_the_first_describes_it(only, sent):
+async def test_where_alternatives_share_a_property_it_may_be_as_any_has_it(only, sent):
     branches = [{"properties": {"id": {"type": kind}}} for kind in ("string", "integer")]
     tools = [tool(CHAT, schema={"anyOf": branches})]
     body, _ = await sent(await only(MESSAGES), CHAT, tools=tools)
-    assert body["tools"][0]["input_schema"]["properties"] == {"id": {"type": "string"}}
+    assert body["tools"][0]["input_schema"]["properties"] == {
+        "id": {"anyOf": [{"type": "string"}, {"type": "integer"}]}
+    }
 
 
 async def test_allowed_tools_are_told_apart_by_namespace_where_one_is_named(only, sent):
@@ -162,10 +164,11 @@ async def test_a_limit_that_is_required_and_too_large_becomes_the_largest(only, 
 
 
 @pytest.mark.parametrize("free", [{}, {"additionalProperties": {"type": "string"}}])
-async def test_an_answer_with_free_keys_is_not_closed_into_an_empty_one(only, a, free):
+async def test_an_answer_with_free_keys_is_not_closed_into_an_empty_one(only, sent, free):
     schema = {"type": "object", "properties": {"tags": {"type": "object", **free}}}
-    text = await (await only(MESSAGES)).text(CHAT, **output_schema(schema))
-    assert ("free keys" in text, a.requests) == (True, [])
+    body, dropped = await sent(await only(MESSAGES), CHAT, **output_schema(schema))
+    assert ("output_config" in body, dropped) == (False, "strict")
+    assert json.loads(body["system"][-1]["text"].splitlines()[-1]) == schema
 
 
 async def test_words_about_an_output_schema_cross(only, sent):

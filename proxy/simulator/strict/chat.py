@@ -20,20 +20,25 @@ _MESSAGE_FIELDS = (
 _PARTS = {
     "system": ("text",),
     "developer": ("text",),
-    "user": ("text", "image_url", "file", "input_audio"),
+    "user": ("text",),
     "assistant": ("text", "refusal"),
     "tool": ("text",),
 }
 
 
 def check(review: Review, body: Json) -> None:
-    only(body, " ".join(set(_FIELDS.split()) - set(review.vendor.unknown.split())))
+    vendor = review.vendor
+    known = set(_FIELDS.split()) - set(vendor.unknown.split())
+    only(body, " ".join(known) + " thinking" * vendor.thinks)
+    rules.effort(body, body.get("reasoning_effort"))
+    rules.forced_call(review, body, thinking=body.get("thinking") != {"type": "disabled"})
     need(body["messages"], "'messages' is an empty array.")
     need(body.get("stream") or "stream_options" not in body, "'stream_options' needs 'stream'.")
     stop = body.get("stop")
     need(not isinstance(stop, list) or len(stop) <= 4, "'stop' is longer than 4.")
     _tools(body)
     if (asked := body.get("response_format", {})).get("type") == "json_schema":
+        need(vendor.chat_schemas, "This response_format type is unavailable now")
         need(asked["json_schema"].get("name"), "Missing 'response_format.json_schema.name'.")
         rules.strict_schema(asked["json_schema"], "schema")
     if rules.reasons(body):
@@ -51,7 +56,7 @@ def _tools(body: Json) -> None:
         need(tools or name not in body, f"'{name}' is only allowed when 'tools' are specified.")
     rules.tool_names([tool[tool["type"]]["name"] for tool in tools or ()], 64)
     for tool in tools or ():
-        rules.strict_schema(tool[tool["type"]], "parameters")
+        rules.function(tool[tool["type"]])
     if tools and re.match(r"gpt-(5\.[6-9]|[6-9])", str(body["model"])):
         unsupported = "Function tools with reasoning_effort are not supported."
         need(body.get("reasoning_effort") == "none", unsupported)
@@ -62,9 +67,11 @@ def _message(review: Review, message: Json, where: str) -> None:
     only(message, f"{_MESSAGE_FIELDS} {vendor.message_fields}", where)
     need(content is not None or calls, f"{where}content: expected a string, got null.")
     need(calls != [], f"{where}tool_calls: empty array.")
-    allowed = _PARTS[message["role"]]
+    allowed = _PARTS[message["role"]] + vendor.attachments * (message["role"] == "user")
     for part in content if isinstance(content, list) else ():
         need(part["type"] in allowed, f"{where}content: invalid type '{part['type']}'.")
+        if data := part.get("file", {}).get("file_data"):
+            need(data.startswith("data:application/pdf"), f"{where}content: unsupported MIME type.")
     for call in calls or ():
         only(call, "id type index function custom" + " extra_content" * vendor.wants_signatures)
         need(re.fullmatch(vendor.chat_call_id, call["id"]), f"Tool call id was {call['id']}.")

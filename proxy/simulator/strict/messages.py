@@ -21,7 +21,9 @@ _BLOCKS = {
     "tool_result": "tool_use_id content is_error",
 }
 _THINKING = ("thinking", "redacted_thinking")
-_IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+_IMAGES = {"image/jpeg": "/9j/", "image/png": "iVBOR", "image/gif": "R0lGOD", "image/webp": "UklGR"}
+"""Each with how it begins in base64."""
+_NEVER_FORCED = re.compile(r"claude-((opus|sonnet)-5-[56]|(fable|mythos)-5-[12])(?!\d)")
 _EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
 
 
@@ -35,6 +37,9 @@ def check(review: Review, body: Json) -> None:
     _tools(body)
     config = body.get("output_config", {})
     need(config.get("effort") in _EFFORTS, "output_config.effort: Input should be 'low' to 'max'")
+    if str(body["model"]).endswith("-4-6"):
+        need(config.get("effort") != "xhigh", "This model does not support effort level 'xhigh'.")
+    need(b'"oneOf":' not in encode(config), "Schema type 'oneOf' is not supported")
     for node in rules.object_schemas(config.get("format")):
         need(node.get("additionalProperties") is False, "'additionalProperties' must be false.")
     for block in _blocks(body.get("system") or []):
@@ -54,6 +59,9 @@ def check(review: Review, body: Json) -> None:
 def _tools(body: Json) -> None:
     need(isinstance(tools := body.get("tools", []), list), "tools: Input should be a valid list")
     need(tools or "tool_choice" not in body, "tool_choice may only be specified with tools")
+    if _NEVER_FORCED.match(str(body["model"])):
+        is_free = body.get("tool_choice", {}).get("type") not in ("any", "tool")
+        need(is_free, "tool_choice: type 'tool' and 'any' are not supported for this model.")
     rules.tool_names([tool["name"] for tool in tools], 128)
     for tool in tools:
         if tool.get("type", "custom") == "custom":
@@ -88,7 +96,10 @@ def _block(review: Review, block: Json, where: str) -> None:
         case "text":
             need(block["text"].strip(), "text content blocks must be non-empty")
         case "image" if block["source"]["type"] == "base64":
-            need(block["source"]["media_type"] in _IMAGES, f"{where}source.media_type is invalid")
+            label, data = block["source"]["media_type"], block["source"]["data"]
+            need(label in _IMAGES, f"{where}source.media_type is invalid")
+            others = tuple(start for kind, start in _IMAGES.items() if kind != label)
+            need(not data.startswith(others), "Image does not match the provided media type")
         case "thinking":
             need(review.made(block["signature"]), "Invalid `signature` in `thinking` block")
         case "redacted_thinking":

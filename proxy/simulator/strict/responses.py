@@ -30,10 +30,13 @@ def check(review: Review, body: Json) -> None:
         need(review.made(previous), f"Previous response with id '{previous}' not found.")
     if rules.reasons(body):
         rules.default_sampling(body)
+    effort = body.get("reasoning", {}).get("effort")
+    rules.effort(body, effort)
+    rules.forced_call(review, body, thinking=effort != "none")
     functions = [tool for tool in body.get("tools", ()) if tool["type"] == "function"]
     rules.tool_names([tool["name"] for tool in functions], 64)
     for tool in functions:
-        rules.strict_schema(tool, "parameters")
+        rules.function(tool)
     if (asked := body.get("text", {}).get("format", {})).get("type") == "json_schema":
         need(asked.get("name"), "Missing required parameter: 'text.format.name'.")
         rules.strict_schema(asked, "schema")
@@ -42,7 +45,7 @@ def check(review: Review, body: Json) -> None:
     for at, item in enumerate(items):
         _item(review, item, f"input[{at}].")
     if not previous:
-        _pairs(items)
+        _pairs(review, items)
     if items:
         alone = "A reasoning item was provided without its required following item."
         need(items[-1].get("type") != "reasoning", alone)
@@ -69,7 +72,7 @@ def _item(review: Review, item: Json, where: str) -> None:
         need(part["type"] in allowed, f"{where}content: invalid value '{part['type']}'.")
 
 
-def _pairs(items: list[Json]) -> None:
+def _pairs(review: Review, items: list[Json]) -> None:
     waiting: set[str] = set()
     for item in items:
         if item.get("type", "").endswith("_call"):
@@ -77,4 +80,6 @@ def _pairs(items: list[Json]) -> None:
         elif item.get("type", "").endswith("_call_output"):
             need(item["call_id"] in waiting, "No tool call found for function call output.")
             waiting.remove(item["call_id"])
+        elif review.vendor.groups_calls and item.get("role") == "assistant":
+            need(not waiting, "No tool output found for tool call.")
     need(not waiting, "No tool output found for function call.")

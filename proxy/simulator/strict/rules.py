@@ -23,6 +23,13 @@ class Vendor:
     wants_reasoning: bool = False
     wants_signatures: bool = False
     strict_order: bool = False
+    attachments: tuple[str, ...] = ("image_url", "file", "input_audio")
+    """What a user's chat message may hold beside text."""
+    chat_schemas: bool = True
+    thinks: bool = False
+    """Whether it thinks unless it is told not to, and takes no forced call while it does."""
+    groups_calls: bool = False
+    """Whether the assistant's next words close the group of calls before them."""
 
 
 VENDORS = {
@@ -33,11 +40,20 @@ VENDORS = {
         chat_call_id=r"[a-zA-Z0-9]{9}",
         unknown="max_completion_tokens stream_options user seed store safety_identifier",
         strict_order=True,
+        attachments=("image_url", "document_url", "input_audio"),
     ),
     "gemini": Vendor(
         (Chat,), unknown="store prompt_cache_key safety_identifier", wants_signatures=True
     ),
-    "deepseek": Vendor((Chat,), message_fields="reasoning_content", wants_reasoning=True),
+    "deepseek": Vendor(
+        (Chat, Responses),
+        message_fields="reasoning_content",
+        wants_reasoning=True,
+        attachments=(),
+        chat_schemas=False,
+        thinks=True,
+        groups_calls=True,
+    ),
 }
 
 
@@ -75,6 +91,23 @@ def reasons(body: Json) -> bool:
     return bool(re.match(r"o\d|gpt-[5-9]", str(body.get("model"))))
 
 
+def effort(body: Json, asked: object) -> None:
+    if re.match(r"gpt-6[\d.]*-astra", str(body.get("model"))):
+        need(asked not in ("none", "minimal"), f"Unsupported value: the effort '{asked}'.")
+
+
+def forced_call(review: Review, body: Json, *, thinking: bool) -> None:
+    if review.vendor.thinks and thinking:
+        is_free = body.get("tool_choice", "auto") in ("auto", "none")
+        need(is_free, "Thinking mode does not support this tool_choice")
+
+
+def function(described: Json) -> None:
+    combined = (described.get("parameters") or {}).keys() & {"oneOf", "anyOf", "allOf"}
+    need(not combined, "The schema must not have 'oneOf'/'anyOf'/'allOf' at the top level.")
+    strict_schema(described, "parameters")
+
+
 def default_sampling(body: Json) -> None:
     for name in ("temperature", "top_p"):
         need(body.get(name, 1) == 1, f"Unsupported value: '{name}' does not support this value.")
@@ -84,6 +117,8 @@ def strict_schema(described: Json, key: str) -> None:
     """OpenAI's strict mode wants every object closed, and every property required."""
     for node in object_schemas(described[key]) if described.get("strict") else ():
         need(node.get("additionalProperties") is False, "'additionalProperties' must be false.")
+        for child in node.get("properties", {}).values():
+            need(not child.keys() & {"oneOf", "allOf"}, "'oneOf' and 'allOf' are not permitted.")
         optional = set(node.get("properties", ())) - set(node.get("required", ()))
         need(not optional, "'required' must include every key in properties.")
 
