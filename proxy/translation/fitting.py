@@ -40,7 +40,7 @@ class Terms:
     output: Output | None
     """As the client asked for it."""
     loose_output: bool
-    """Whether the target was not made to enforce all of it."""
+    """Whether it was asked for only in words, or is strict but not enforced whole."""
 
 
 class Fitting:
@@ -146,7 +146,7 @@ class Fitting:
     def json_schema(self, output: Output) -> Json:
         """Structured output as both of OpenAI's formats describe it."""
         strict = self._strict(output.strict, output.schema or {})
-        self.loose_output = not strict
+        self.loose_output = bool(output.strict) and not strict
         about = {"name": output.name or "answer", "description": output.description}
         return given({**about, "schema": output.schema, "strict": strict})
 

@@ -51,7 +51,7 @@ def tuned(request: Request, quirks: Quirks, dropped: set[str]) -> Request:
         dropped.add(EFFORT)
         changes |= _with_effort(request, effort)
     if quirks.max_output_tokens and (
-        lowered := requests._capped(request, quirks.max_output_tokens)
+        lowered := requests.capped(request, quirks.max_output_tokens)
     ):
         dropped.add(LIMIT)
         changes |= lowered

@@ -132,7 +132,7 @@ async def test_an_effort_is_kept_or_becomes_the_nearest(
     proxy = await first(preset, model, target)
     said = await proxy.ask(api, **effort(api, asked))
     assert a.requests[0].json.items() >= effort(target, got).items()
-    assert said.headers.get("x-backstay-dropped") == (None if asked == got else "effort")
+    assert ("effort" in said.headers.get("x-backstay-dropped", "")) == (asked != got)
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def _output(fit: Fitting, output: Output | None) -> tuple[Json | None, str]:
         fit.loose_output = True
         return None, f"Answer with one JSON object. {_ONLY_JSON}"
     try:
-        schema, fit.loose_output = schemas.closed(output.schema)
+        schema, loosened = schemas.closed(output.schema)
     except schemas.InexpressibleError:
         fit.loose_output = True
         fit.dropped.add("strict")
@@ -172,6 +172,7 @@ def _output(fit: Fitting, output: Output | None) -> tuple[Json | None, str]:
         return None, f"Answer with JSON that follows the schema below. {_ONLY_JSON}\n\n{rules}"
     if output.description:
         schemas.describe(schema, output.description)
-    if fit.loose_output:
+    if loosened:
         fit.dropped.add("schema_bounds")
+        fit.loose_output = bool(output.strict)
     return {"type": "json_schema", "schema": schema}, ""
