@@ -1,31 +1,41 @@
 """Reading the list of messages that each format's requests carry."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from msgspec import Raw
 
 from proxy.dialects import json
-from proxy.dialects.base import Json, members, string
+from proxy.dialects.base import Json, members, objects, string
 from proxy.model.request import Conversation, Request
 
 _ASSISTANT = re.compile(rb'\{\s*"role"\s*:\s*"assistant"')
-_SEARCHED = 64 * 1024
+_SHORT = 64 * 1024
+_SEARCHED = 256 * 1024
+_LONGEST_SEQUEL = 16
+_SHORTEST_RANDOM_ID = 20
+"""A shorter id may be a number that its provider gives afresh in each turn."""
 
 
 def conversation(request: Request, *, history: str, system: str = "") -> Conversation:
-    """Read only as far as the assistant's first turn, however long the history is."""
+    """Read only as far as it takes to tell one from another, however long the history is."""
     prompt = [text_of(json.field(request.fields, system))]
     first: str | None = None
-    for item in _items(request, history):
+    asked: list[str] = []
+    items = _items(request, history)
+    for item in items:
         role = item.get("role")
         if role == "assistant" or (role is None and string(item.get("call_id"))):
-            return Conversation("\n".join(prompt), first or "", answered=True)
+            sequel = _sequel("\n".join(asked), item, items)
+            return Conversation("\n".join(prompt), first or "", answered=True, sequel=sequel)
         if first is None and role == "user":
             first = text_of(item.get("content"))
         elif first is None and role in ("system", "developer"):
             prompt.append(text_of(item.get("content")))
+        elif role == "user":
+            asked.append(text_of(item.get("content")))
     return Conversation("\n".join(prompt), first or "", answered=False)
 
 
@@ -36,20 +46,50 @@ def text_of(content: object) -> str:
     return string(content)
 
 
+def _sequel(asked: str, answer: Json, rest: Iterable[Json]) -> tuple[str, ...]:
+    """Tools' results are left out, since agents shorten old ones."""
+    said = [f"{asked}\n{_said(answer)}"]
+    if not _is_unique(answer):
+        for item in islice(rest, _LONGEST_SEQUEL - 1):
+            if text := _said(item):
+                said.append(text)
+            if _is_unique(item):
+                break
+    return tuple(said)
+
+
+def _said(item: Json) -> str:
+    text = text_of(item.get("content")) if item.get("role") in ("user", "assistant") else ""
+    return text + "".join(_call_ids(item))
+
+
+def _is_unique(item: Json) -> bool:
+    return any(len(each) >= _SHORTEST_RANDOM_ID for each in _call_ids(item))
+
+
+def _call_ids(item: Json) -> list[str]:
+    blocks = (it for it in objects(item.get("content")) if it.get("type") == "tool_use")
+    calls = (*objects(item.get("tool_calls")), *blocks)
+    return [string(item.get("call_id")), *(string(call.get("id")) for call in calls)]
+
+
 def _items(request: Request, name: str) -> Iterator[Json]:
     if name not in request.fields:
         return
+    opening = _opening(history := request.fields[name])
+    yield from (members(json.loads(item)) for item in opening)
     try:
-        items = _opening(request.fields[name])
+        rest = json.split_array(history)[len(opening) :]
     except ValueError:
         yield {"role": "user", "content": json.field(request.fields, name)}
     else:
-        yield from (members(json.loads(item)) for item in items)
+        yield from (members(json.loads(item)) for item in rest)
 
 
 def _opening(history: Raw) -> list[Raw]:
-    """A long history is cut at the assistant's first turn. The cut parses only if it is there."""
-    if len(history) > _SEARCHED and (turn := _ASSISTANT.search(memoryview(history), 0, _SEARCHED)):
-        with suppress(ValueError):
-            return json.split_array(bytes(memoryview(history)[: turn.end()]) + b"}]")
-    return json.split_array(history)
+    """What comes before the assistant's second turn. The cut parses only if that is there."""
+    if len(history) > _SHORT:
+        for turn in islice(_ASSISTANT.finditer(memoryview(history), 0, _SEARCHED), 1, 2):
+            with suppress(ValueError):
+                return json.split_array(bytes(memoryview(history)[: turn.end()]) + b"}]")[:-1]
+    return []

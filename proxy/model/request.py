@@ -1,7 +1,7 @@
 """A client's request, parsed no further than the proxy needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Raw, Struct
 from multidict import CIMultiDictProxy
@@ -35,10 +35,13 @@ class Request:
     """Whether it came with its format's header for beta features."""
 
 
-class Conversation(Struct, frozen=True):
+@dataclass(frozen=True, slots=True)
+class Conversation:
     """How a conversation began, which is the same in each of its requests."""
 
     system: str
     first_message: str
     answered: bool
     """Whether the history holds anything from the assistant yet."""
+    sequel: tuple[str, ...] = field(default=(), compare=False)
+    """Its next few messages from there on, as far as it has got."""

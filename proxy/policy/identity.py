@@ -8,6 +8,7 @@ from proxy.dialects import DIALECTS
 from proxy.model.failure import bad_request
 from proxy.model.request import Request
 from proxy.model.session import Session
+from proxy.policy.conversations import marks_of
 
 SESSION_HEADERS = (
     "x-backstay-session",
@@ -21,7 +22,6 @@ LONGEST_ID = 256
 
 _PARENT_HEADER = "x-parent-session-id"
 _INFERRED = re.compile(r"([^:]+:)?auto-[0-9a-f]{24}")
-_INFERRED_STOP_SECONDS = 3600
 
 
 def named_session(headers: Mapping[str, str], client: str | None) -> Session | None:
@@ -44,16 +44,11 @@ def inferred_session(request: Request, client: str | None, caller: str) -> Sessi
         data = text.encode("utf-8", "surrogatepass")
         joined += b"%d:%b" % (len(data), data)
     session_id = _scoped(client, f"auto-{hashlib.sha256(joined).hexdigest()[:24]}")
-    return Session(session_id, sticky=conversation.answered)
+    return Session(session_id, conversation.answered, marks_of(conversation.sequel))
 
 
 def is_inferred(session_id: str) -> bool:
     return _INFERRED.fullmatch(session_id) is not None
-
-
-def stop_lapses_at(session_id: str, now: float) -> float | None:
-    """An unrelated conversation may come to share an inferred id, so its stop is not for ever."""
-    return now + _INFERRED_STOP_SECONDS if is_inferred(session_id) else None
 
 
 def client_of(session_id: str, clients: Container[str]) -> str | None:

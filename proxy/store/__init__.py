@@ -28,5 +28,5 @@ def build_store(
         from proxy.store.redis.store import RedisStore
 
         return RedisStore(config, state, bus, clock, running)
-    journal: Journal = MemoryJournal(kept) if state == "memory" else SqliteJournal(state, kept)
+    journal: Journal = MemoryJournal(kept) if state == "memory" else SqliteJournal(state, kept, bus)
     return LocalStore(config, journal, bus, clock, busy)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from proxy.config import Config
 from proxy.model.approval import Approval, Grant, Ruling
-from proxy.model.ledger import Charge, Claim, Period, UsageRow
+from proxy.model.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow
 from proxy.model.session import Admission, Rescue, SessionSummary, Standing
 from proxy.model.turn import Turn
 
@@ -21,6 +21,11 @@ class Ledger(Protocol):
 
     def release(self, claim: Claim) -> None:
         """Its request has ended. Harmless if the claim was never taken."""
+
+    async def reserve(self, reservation: Reservation) -> Refusal | bool:
+        """Sets a request's reservation. False, with no change, if others' leave it no room."""
+
+    def unreserve(self, claim: Claim) -> None: ...
 
     def charge(self, charge: Charge) -> None: ...
 
@@ -80,7 +85,10 @@ class Store(Protocol):
         claim: Claim | None = None,
         marks: Sequence[str] = (),
     ) -> Admission:
-        """Note the session and its parent, and tell whether a stop or a limit bars the request."""
+        """Note the session and its parent, and tell whether a stop or a limit bars the request.
+
+        `marks` tell its conversation from others that have the same inferred id.
+        """
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
@@ -113,7 +121,7 @@ class Store(Protocol):
         `history` is the request's body, and `cut` tells whether it was cancelled or broke.
         """
 
-    # An operator's steps. Each returns once it would survive `kill -9`, or raises StoreError.
+    # An operator's steps. Each returns once it would survive a power cut, or raises StoreError.
 
     async def cancel(self, session: str) -> None: ...
 

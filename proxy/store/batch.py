@@ -1,9 +1,10 @@
 """The changes that wait to be written to SQLite."""
 
 import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import chain
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
 from msgspec.json import encode
 
@@ -13,31 +14,40 @@ from proxy.model.session import Stop
 from proxy.store.records import Owed, SessionRecord, StoredTurn
 
 _ROWS_AT_ONCE = 200
+_SESSIONS_AT_ONCE = 1000
+_TURN_BYTES = 64 * 1024 * 1024
+_COST_OF_A_TURN = 200
 
 
 @dataclass(slots=True)
 class Batch:
-    """Its size is bounded by the sessions and their turns, however long writing keeps failing."""
+    """However long writing fails, it holds no more than the sessions and 64 MiB of turns."""
 
     max_turns: int
     forgotten: set[str] = field(default_factory=set)
     """Deleted first, so a session that came back afterwards starts clean."""
     sessions: dict[str, SessionRecord] = field(default_factory=dict)
-    turns: dict[str, list[StoredTurn]] = field(default_factory=dict)
+    turns: OrderedDict[str, list[StoredTurn]] = field(default_factory=OrderedDict)
     client_stops: dict[str, Stop | None] = field(default_factory=dict)
     grants: dict[str, Grant | None] = field(default_factory=dict)
     usage: dict[UsageKey, UsageRow | None] = field(default_factory=dict)
     owed: dict[str, Owed | None] = field(default_factory=dict)
+    turn_bytes: int = 0
+    lost_turns: int = 0
 
     def forget(self, session: str) -> None:
         self.forgotten.add(session)
-        self.sessions.pop(session, None)
-        self.turns.pop(session, None)
+        self._remove(session)
 
     def add_turns(self, session: str, *turns: StoredTurn) -> None:
+        """The turns of the sessions that have been idle longest make room."""
         waiting = self.turns.setdefault(session, [])
+        self.turns.move_to_end(session)
         waiting += turns
+        self.turn_bytes += _size(turns) - _size(waiting[: -self.max_turns])
         del waiting[: -self.max_turns]
+        while self.turn_bytes > _TURN_BYTES:
+            self.lost_turns += len(self._take_turns(next(iter(self.turns))))
 
     def absorb(self, later: "Batch") -> None:
         for session in later.forgotten:
@@ -47,8 +57,26 @@ class Batch:
         self.grants |= later.grants
         self.usage |= later.usage
         self.owed |= later.owed
+        self.lost_turns += later.lost_turns
         for session, turns in later.turns.items():
             self.add_turns(session, *turns)
+
+    def first_part(self) -> "Batch":
+        """Its size is bounded, and so is the cost of trying a disk that is still full."""
+        some = dict.fromkeys(islice(chain(self.sessions, self.turns), _SESSIONS_AT_ONCE))
+        return replace(
+            self,
+            sessions={it: self.sessions[it] for it in some if it in self.sessions},
+            turns=OrderedDict((it, self.turns[it]) for it in some if it in self.turns),
+        )
+
+    def without(self, part: "Batch") -> "Batch":
+        """What is left once its first part has been written."""
+        for session in chain(part.sessions, part.turns):
+            self._remove(session)
+        return Batch(
+            self.max_turns, sessions=self.sessions, turns=self.turns, turn_bytes=self.turn_bytes
+        )
 
     def prepare(self) -> Callable[[sqlite3.Connection], None]:
         """Encodes the records now, since the event loop goes on changing them."""
@@ -94,6 +122,19 @@ class Batch:
                     _execute(db, statement, rows)
 
         return write
+
+    def _remove(self, session: str) -> None:
+        self.sessions.pop(session, None)
+        self._take_turns(session)
+
+    def _take_turns(self, session: str) -> list[StoredTurn]:
+        if turns := self.turns.pop(session, []):
+            self.turn_bytes -= _size(turns)
+        return turns
+
+
+def _size(turns: Sequence[StoredTurn]) -> int:
+    return sum(len(turn.data) + _COST_OF_A_TURN for turn in turns)
 
 
 def _execute(db: sqlite3.Connection, statement: str, rows: list[tuple[object, ...]]) -> None:

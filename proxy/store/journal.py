@@ -41,8 +41,11 @@ class Journal(Protocol):
     async def drop_turns(self, before: float) -> None:
         """In small steps, so that nothing waits long behind it."""
 
-    async def flush(self) -> None:
-        """Return once all that was noted would survive `kill -9`. Raises StoreError."""
+    async def flush(self, *, sync: bool = False) -> None:
+        """Return once all that was noted would survive `kill -9`, or with `sync` a power cut.
+
+        Raises StoreError.
+        """
 
     async def close(self) -> None: ...
 
@@ -89,7 +92,7 @@ class MemoryJournal:
             if done % _SWEEP_BATCH == 0:
                 await asyncio.sleep(0)
 
-    async def flush(self) -> None:
+    async def flush(self, *, sync: bool = False) -> None:
         pass
 
     async def close(self) -> None:

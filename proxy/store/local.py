@@ -17,16 +17,16 @@ from proxy.model.clock import Clock
 from proxy.model.ledger import Claim
 from proxy.model.session import Admission, Break, Rescue, SessionSummary, Standing, Stop
 from proxy.model.turn import Turn
-from proxy.policy import effects, identity, sticky
+from proxy.policy import conversations, effects, identity, sticky
 from proxy.store.base import StoreError
 from proxy.store.grants import Grants
 from proxy.store.journal import Journal
 from proxy.store.ledger import LocalLedger
 from proxy.store.owed import OwedResults
 from proxy.store.pins import Pins
-from proxy.store.records import SessionRecord, StoredTurn
+from proxy.store.records import SessionRecord, StoredStop, StoredTurn
 from proxy.store.summary import summarise
-from proxy.store.table import Busy, SessionTable
+from proxy.store.table import Busy, SessionTable, was_served
 from proxy.telemetry import events
 
 _BRIEF_FLUSH = 1.0
@@ -99,26 +99,28 @@ class LocalStore:
             return Admission(
                 stopped, (), self.ledger.take(claim) if claim and not stopped else None
             )
-        record = self._touch(session)
+        record = self._touch(session, served=False)
         record.client = client
         # An inferred id may be another conversation's too, so it is linked to no parent.
         linked = parent and not identity.is_inferred(session) and self._table.adopt(session, parent)
         if linked and stopped and (children := self._table.descendants(session)):
             self._cut(children)
             self._emit(events.StopInherited(children))
-        stopped = stopped or self._table.stop_over(session) is not None
+        stopped = stopped or self._table.stop_over(session, marks) is not None
+        if marks and not stopped:
+            record.conversations = conversations.after_request(record.conversations, marks)
         if record.parent:
             # A family's links must last as long as its youngest is at work.
             for member in (*self._table.ancestors(session), session):
                 if member in self._records:
-                    self._touch(member)
+                    self._touch(member, served=False)
         refusal = self.ledger.take(claim) if claim and not stopped else None
         return Admission(stopped, record.open_calls, refusal)
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
     ) -> None:
-        record = self._touch(session)
+        record = self._touch(session, served=False)
         record.open_calls = effects.after_history(record.open_calls, answered, repaired)
         record.any_answered = record.any_answered or bool(answered)
 
@@ -128,8 +130,9 @@ class LocalStore:
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         self._touch(session)
         count = self._pins.rescue(session, route, rescue)
-        with suppress(StoreError):  # A failing disk must not cost the client its answer.
-            await self._flush(_BRIEF_FLUSH)
+        if self.up:  # A failing disk must cost the client neither its answer nor time.
+            with suppress(StoreError):
+                await self._flush(_BRIEF_FLUSH, sync=False)
         return count
 
     def note_break(self, session: str, route: str, target: str) -> None:
@@ -151,7 +154,7 @@ class LocalStore:
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
     ) -> None:
-        record = self._touch(session)
+        record = self._touch(session, served=was_served(turn))
         record.client = turn.client
         record.turns = number = record.turns + 1
         if turn.route and turn.route not in record.routes:
@@ -162,6 +165,7 @@ class LocalStore:
             record.open_calls = effects.after_cut(calls) if cut else calls
         stored = StoredTurn(number, record.seen_at, msgspec.json.encode(turn))
         self._journal.add_turn(session, stored)
+        self._table.trim_unserved()
 
     async def cancel(self, session: str) -> None:
         self._cut([session], stopped=False)
@@ -171,8 +175,14 @@ class LocalStore:
     async def stop(self, session: str, by: str | None = None) -> None:
         record, now = self._touch(session), self._clock()
         record.client = record.client or identity.client_of(session, self._clients)
-        since = record.stop.since if record.stop and record.stop.until is None else now
-        record.stop = Stop(since, identity.stop_lapses_at(session, now), session=session, by=by)
+        if identity.is_inferred(session):
+            earlier = record.stop.conversations if record.stop else ()
+            stopped, until = conversations.stopped(record.conversations, earlier, now)
+            record.stop = StoredStop(now, until, session, by=by, conversations=stopped)
+        else:
+            record.stop = StoredStop(
+                record.stop.since if record.stop else now, None, session, by=by
+            )
         children = self._table.descendants(session)
         self._cut([*children, session])
         self._emit(events.SessionStopped(session, record.client, children))
@@ -212,10 +222,10 @@ class LocalStore:
         if session is not None:
             self._touch(session)
         if grant is None:
-            return await self._flush(_BRIEF_FLUSH)
+            return await self._flush(_BRIEF_FLUSH, sync=False)
         self._journal.save_grant(grant.id, grant)
         try:
-            await self._flush(_BRIEF_FLUSH)
+            await self._flush()
             if grant.session and grant.session not in self._records:
                 raise StoreError("The session has been deleted.")
         except StoreError:
@@ -265,9 +275,9 @@ class LocalStore:
     async def stopped_clients(self) -> Collection[str]:
         return sorted(self._client_stops)
 
-    def _touch(self, session: str) -> SessionRecord:
+    def _touch(self, session: str, *, served: bool = True) -> SessionRecord:
         """The record, marked for saving. Changes made before the next `await` are saved with it."""
-        record = self._table.touch(session)
+        record = self._table.touch(session, served=served)
         self._journal.save(session, record)
         return record
 
@@ -294,9 +304,9 @@ class LocalStore:
             if step % _STEPS_BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)
 
-    async def _flush(self, patience: float = _OPERATOR_FLUSH) -> None:
+    async def _flush(self, patience: float = _OPERATOR_FLUSH, *, sync: bool = True) -> None:
         try:
             with Deadline(patience):
-                await self._journal.flush()
+                await self._journal.flush(sync=sync)
         except TimeoutError:
             raise StoreError("The state file is not responding.") from None

@@ -1,5 +1,6 @@
 """What is stored. A new field needs a default, so that older files still open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -9,18 +10,39 @@ from proxy.model.ledger import UsageRow
 from proxy.model.session import Break, OpenCall, Standing, Stop
 
 
+class StoredStop(Stop, frozen=True, omit_defaults=True):
+    conversations: tuple[str, ...] = ()
+    """On an inferred id: the marks of those that it stops for good. It stops all until `until`."""
+
+    def holds(self, now: float, marks: Sequence[str] = ()) -> bool:
+        """For the request that has these marks, or else for any."""
+        if self.until is not None and now < self.until:
+            return True
+        if not self.conversations:
+            return self.until is None
+        return not marks or any(mark in self.conversations for mark in marks)
+
+    def shown(self) -> Stop:
+        until = None if self.conversations else self.until
+        return Stop(self.since, until, self.session, self.client, self.by)
+
+
 class SessionRecord(Struct, omit_defaults=True):
     seen_at: float
     routes: dict[str, Standing] = {}
     created_at: float = 0.0
     client: str | None = None
     parent: str | None = None
-    stop: Stop | None = None
+    stop: StoredStop | None = None
     turns: int = 0
     """How many it has had, which is also the number of the last."""
     open_calls: list[OpenCall] = []
     any_answered: bool = False
     broken: Break | None = None
+    served: bool = True
+    """False while it has had nothing but refusals."""
+    conversations: list[str] = []
+    """For an inferred id: the last mark of each conversation that has had it."""
 
 
 class Owed(Struct, frozen=True):

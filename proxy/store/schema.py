@@ -56,6 +56,14 @@ def open_database(path: Path) -> tuple[sqlite3.Connection, Stored]:
     raise StoreError(f"The state file {path} {problem}.")
 
 
+def sync_to_disk(db: sqlite3.Connection) -> None:
+    """One commit that waits for the disk takes all the earlier ones in the log with it."""
+    try:
+        db.executescript(f"PRAGMA synchronous = FULL; PRAGMA user_version = {len(MIGRATIONS)};")
+    finally:
+        db.execute("PRAGMA synchronous = NORMAL")
+
+
 def _inspect(path: Path) -> tuple[int, Stored]:
     if not path.is_file():
         raise StoreError("is not a file; `state` must name a file, such as backstay.db")
@@ -102,6 +110,7 @@ def _take(path: Path, version: int) -> sqlite3.Connection:
             PRAGMA locking_mode = EXCLUSIVE;
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = NORMAL;
+            PRAGMA fullfsync = ON;
             PRAGMA temp_store = MEMORY;
             BEGIN EXCLUSIVE;
             {"".join(MIGRATIONS[version:])}

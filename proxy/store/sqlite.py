@@ -16,7 +16,9 @@ from proxy.model.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.batch import Batch
 from proxy.store.records import Owed, SessionRecord, Stored, StoredTurn
-from proxy.store.schema import open_database
+from proxy.store.schema import open_database, sync_to_disk
+from proxy.telemetry.events import Bus
+from proxy.telemetry.tasks import supervise
 
 T = TypeVar("T")
 
@@ -32,20 +34,25 @@ log = structlog.get_logger()
 
 
 class SqliteJournal:
-    def __init__(self, path: Path, max_turns: int) -> None:
+    def __init__(self, path: Path, max_turns: int, bus: Bus | None = None) -> None:
         self.failing = False
         self._path = path
+        self._bus = bus or Bus()
         self._thread = ThreadPoolExecutor(1, "state")
         self._db: sqlite3.Connection
         self._batch = Batch(max_turns)
+        self._in_file: set[str] = set()
+        """The sessions that it holds."""
+        self._must_sync = False
         self._writing = asyncio.Lock()
-        self._next_write: asyncio.Task[StoreError | None] | None = None
+        self._next_write: asyncio.Task[Exception | None] | None = None
         self._due = asyncio.Event()
         self._writer: asyncio.Task[None]
 
     async def open(self) -> Stored:
         self._db, stored = await self._in_thread(lambda: open_database(self._path))
-        self._writer = asyncio.create_task(self._write_behind())
+        self._in_file = set(stored.sessions)
+        self._writer = supervise("sqlite-writer", self._write_behind, self._bus)
         return stored
 
     def save(self, session: str, record: SessionRecord) -> None:
@@ -80,16 +87,17 @@ class SqliteJournal:
         while await self._transact(lambda db: db.execute(_DROP_OLD_TURNS, (before,)).rowcount):
             pass
 
-    async def flush(self) -> None:
-        # All who wait share the next write, which is why it is shielded.
-        self._next_write = self._next_write or asyncio.create_task(self._write_batch())
-        if problem := await asyncio.shield(self._next_write):
+    async def flush(self, *, sync: bool = False) -> None:
+        self._must_sync |= sync
+        if isinstance(problem := await self._write(), StoreError):
             raise problem
+        if problem:
+            raise StoreError("The state file was not written; see the log.") from problem
 
     async def close(self) -> None:
         self._writer.cancel()
         with suppress(StoreError):
-            await self.flush()
+            await self.flush(sync=True)
         await self._in_thread(self._db.close)
         self._thread.shutdown()
 
@@ -102,26 +110,50 @@ class SqliteJournal:
             await self._due.wait()
             await asyncio.sleep(_BATCH_SECONDS)
             self._due.clear()
-            try:
-                await self.flush()
-            except StoreError:
+            if isinstance(problem := await self._write(), StoreError):
                 await asyncio.sleep(_RETRY_SECONDS)
+            elif problem:
+                raise problem
 
-    async def _write_batch(self) -> StoreError | None:
-        """Returns what went wrong, if anything did. The batch is then kept for the next try."""
+    async def _write(self) -> Exception | None:
+        # All who wait share the next write, which is why it is shielded.
+        self._next_write = self._next_write or asyncio.create_task(self._write_batch())
+        return await asyncio.shield(self._next_write)
+
+    async def _write_batch(self) -> Exception | None:
+        """Returns what went wrong, if anything did. What is left is then kept for the next try."""
         async with self._writing:
             self._next_write = None
             batch, self._batch = self._batch, Batch(self._batch.max_turns)
+            sync, self._must_sync = self._must_sync, False
+            if batch.lost_turns:
+                log.error("state.turns_lost", turns=batch.lost_turns)
+                batch.lost_turns = 0
             try:
-                await self._transact(batch.prepare())
-            except StoreError as error:
+                while True:
+                    batch = await self._write_part(batch)
+                    if not (batch.sessions or batch.turns):
+                        break
+                if sync:
+                    await self._transact(sync_to_disk)
+            except Exception as error:
                 batch.absorb(self._changing())
+                batch.forgotten &= self._in_file
                 self._batch, self.failing = batch, True
+                self._must_sync |= sync
                 return error
             if self.failing:
                 self.failing = False
                 log.info("state.recovered")
         return None
+
+    async def _write_part(self, batch: Batch) -> Batch:
+        """Returns the rest."""
+        part = batch.first_part()
+        await self._transact(part.prepare())
+        self._in_file -= part.forgotten
+        self._in_file.update(part.sessions, part.turns)
+        return batch.without(part)
 
     async def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         def transaction() -> T:

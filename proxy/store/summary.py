@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from proxy.model.session import SessionSummary, Standing, Stop
 from proxy.policy import effects
-from proxy.store.records import SessionRecord
+from proxy.store.records import SessionRecord, StoredStop
 
 
 def summarise(
@@ -22,7 +22,7 @@ def summarise(
         record.parent,
         record.created_at,
         record.seen_at,
-        stop,
+        stop.shown() if isinstance(stop, StoredStop) else stop,
         effects.effects(record.open_calls, any_answered=record.any_answered),
         routes,
         record.turns,

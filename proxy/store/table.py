@@ -1,13 +1,14 @@
 """The sessions that a process holds: their order, their families and their bounds."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from proxy.config import Sessions
 from proxy.model.clock import Clock
 from proxy.model.failure import ProxyError, bad_request
-from proxy.model.session import Stop
-from proxy.store.records import SessionRecord
+from proxy.model.turn import Outcome, Turn
+from proxy.store.records import SessionRecord, StoredStop
 
 Busy = Callable[[Collection[str]], bool]
 """Whether any of these sessions has a request in flight."""
@@ -20,8 +21,35 @@ def too_many_generations() -> ProxyError:
     return bad_request(f"`x-parent-session-id` makes more than {GENERATIONS} generations.")
 
 
+def was_served(turn: Turn) -> bool:
+    return bool(turn.attempts) or turn.outcome not in (Outcome.REJECTED, Outcome.CANCELLED)
+
+
+@dataclass(slots=True, eq=False)
+class _Tier:
+    by_use: OrderedDict[str, None] = field(default_factory=OrderedDict)
+    spared: dict[str, None] = field(default_factory=dict)
+    """Past a bound, but kept for a stop or a request, which must outlast them."""
+
+    def add(self, session: str, *, newest: bool = True) -> None:
+        self.spared.pop(session, None)
+        self.by_use[session] = None
+        self.by_use.move_to_end(session, last=newest)
+
+    def remove(self, session: str) -> None:
+        self.by_use.pop(session, None)
+        self.spared.pop(session, None)
+
+    def oldest(self) -> str:
+        return next(iter(self.by_use))
+
+
 class SessionTable:
-    """`forget` is called for each session that passes a bound, and must `remove` it."""
+    """`forget` is called for each session that passes a bound, and must `remove` it.
+
+    A session that has had only refusals takes the room that the served ones leave, so that a
+    client which is refused under ever new ids costs nobody a session.
+    """
 
     def __init__(
         self, bounds: Sessions, clock: Clock, forget: Callable[[str], None], busy: Busy
@@ -34,32 +62,36 @@ class SessionTable:
         """The oldest first."""
         self._newest = 0.0
         self._children: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        self._by_use: OrderedDict[str, None] = OrderedDict()
-        self._spared: dict[str, None] = {}
-        """Past a bound, but kept for a stop, which must outlast them."""
+        self._served, self._unserved = _Tier(), _Tier()
 
     def load(self, stored: dict[str, SessionRecord]) -> None:
         for session in sorted(stored, key=lambda it: stored[it].created_at or stored[it].seen_at):
             self._add(session, stored[session])
-        self._by_use = OrderedDict.fromkeys(sorted(stored, key=lambda it: stored[it].seen_at))
+        for session in sorted(stored, key=lambda it: stored[it].seen_at):
+            self._tier(session).add(session)
 
-    def touch(self, session: str) -> SessionRecord:
+    def touch(self, session: str, *, served: bool) -> SessionRecord:
         """The session's record, new if need be, now the most recently seen."""
-        if session in self._by_use and self._is_expired(session):
+        now = self._clock()
+        if session in self.records and self._is_expired(session) and not self._is_spared(session):
             self._evict(session)
-        record = self.records.get(session) or self._add(session, SessionRecord(self._clock()))
-        record.seen_at = self._clock()
-        self._spared.pop(session, None)
-        self._by_use[session] = None
-        self._by_use.move_to_end(session)
-        while len(self._by_use) > self.bounds.max:
-            self._evict(next(iter(self._by_use)))
+        record = self.records.get(session) or self._add(session, SessionRecord(now, served=False))
+        record.seen_at = now
+        if served and not record.served:
+            self._unserved.remove(session)
+            record.served = True
+        self._tier(session).add(session)
+        while len(self._served.by_use) > self.bounds.max:
+            self._evict(self._served.oldest())
         return record
+
+    def trim_unserved(self) -> None:
+        while self._is_overfull(self._unserved):
+            self._evict(self._unserved.oldest())
 
     def remove(self, session: str) -> list[str]:
         """Returns its children if they pass to its parent, under whose stop they must remain."""
-        self._by_use.pop(session, None)
-        self._spared.pop(session, None)
+        self._tier(session).remove(session)
         if (parent := self.records.pop(session).parent) is None:
             return []
         orphans = self._children.pop(session, {})
@@ -97,28 +129,34 @@ class SessionTable:
             family += self._children.get(member, ())
         return family[:0:-1]
 
-    def stop_over(self, session: str) -> Stop | None:
+    def stop_over(self, session: str, marks: Sequence[str] = ()) -> StoredStop | None:
         """Its own stop, or the nearest one above it."""
         for each in (session, *self.ancestors(session)):
             stop = record.stop if (record := self.records.get(each)) else None
-            if stop and (stop.until is None or self._clock() < stop.until):
+            if stop and stop.holds(self._clock(), marks):
                 return stop
         return None
 
     def sweep(self) -> Iterator[None]:
         """Applies the bounds, yielding after each step so that the caller can pause."""
-        for session in list(self._spared):
-            if session in self._spared and not self.stop_over(session):
-                del self._spared[session]
-                self._by_use[session] = None
-                self._by_use.move_to_end(session, last=False)
-            yield
-        while self._by_use:
-            oldest = next(iter(self._by_use))
-            if len(self._by_use) <= self.bounds.max and not self._is_expired(oldest):
-                return
-            self._evict(oldest)
-            yield
+        for tier in (self._served, self._unserved):
+            for session in list(tier.spared):
+                if session in tier.spared and not self.stop_over(session):
+                    tier.add(session, newest=False)
+                yield
+            while tier.by_use and (self._is_overfull(tier) or self._is_expired(tier.oldest())):
+                self._evict(tier.oldest())
+                yield
+
+    def _tier(self, session: str) -> _Tier:
+        return self._served if self.records[session].served else self._unserved
+
+    def _is_spared(self, session: str) -> bool:
+        return session in self._tier(session).spared
+
+    def _is_overfull(self, tier: _Tier) -> bool:
+        taken = len(self._served.by_use) if tier is self._unserved else 0
+        return len(tier.by_use) > max(self.bounds.max - taken, 0)
 
     def _add(self, session: str, record: SessionRecord) -> SessionRecord:
         # No two are made at the same time, so that a time can serve as a cursor.
@@ -133,13 +171,14 @@ class SessionTable:
         return self._clock() - self.records[session].seen_at > self.bounds.retention
 
     def _evict(self, session: str) -> None:
-        stop = self.stop_over(session)
+        record, tier, stop = self.records[session], self._tier(session), self.stop_over(session)
         # Only an operator makes stops, but a client could make children without end.
-        room = len(self._spared) < max(self.bounds.max, Sessions().max)
-        # A stop above reaches a request in flight only through the links in between.
-        in_use = self.records[session].parent and self._busy([session, *self.descendants(session)])
+        room = len(tier.spared) < max(self.bounds.max, Sessions().max)
+        # A first request may yet be served, and a stop reaches a request only through its links.
+        needed = record.parent or not record.served
+        in_use = needed and self._busy([session, *self.descendants(session)])
         if in_use or (stop and (stop.session == session or room)):
-            del self._by_use[session]
-            self._spared[session] = None
+            tier.remove(session)
+            tier.spared[session] = None
         else:
             self._forget(session)

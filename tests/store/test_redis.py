@@ -84,18 +84,20 @@ async def test_a_request_waits_for_one_step(opened, redis):
         await store.standing("s", "main")
         await store.take_break("s", "main")
         logged = [entry[3] for entry in await redis.ask("SLOWLOG", "GET", 128)]
-        assert {it[5] for it in logged if it[0] == b"EVALSHA"} - {b"sync"} == {b"admit"}
+        assert {it[5] for it in logged if it[0] == b"EVALSHA"} - {b"sync", b"sync_ledger"} == {
+            b"admit"
+        }
 
 
-async def test_only_indexes_and_what_a_stop_covers_never_expire(opened, redis):
+async def test_only_turns_and_the_counts_of_a_minute_expire(opened, redis):
     async with opened() as store:
         await store.admit("s", "parent", "red", Claim("1", "red", 9, 9, 9, 9.0, Period.DAY))
         store.end_turn("s", Turn("t", "messages", 0.0))
         store.ledger.charge(Charge("red", "main", "a", Usage(1), 1))
         await store.stop("halted")
-    lasting = [it for it in await redis.ask("KEYS", "*:1:*") if await redis.ask("TTL", it) == -1]
-    names = {each.decode().removeprefix("{backstay}:1:") for each in lasting}
-    assert names == {"meta", "seen", "created", "stops", "session:halted"}
+    expiring = [it for it in await redis.ask("KEYS", "*:1:*") if await redis.ask("TTL", it) != -1]
+    names = {each.decode().removeprefix("{backstay}:1:") for each in expiring}
+    assert names == {"turns:s", "requests:red"}
 
 
 async def test_alone_a_replica_keeps_pins_stops_and_budgets_and_then_restores(opened, redis):
@@ -126,7 +128,7 @@ async def test_alone_a_replica_keeps_pins_stops_and_budgets_and_then_restores(op
             assert (await newcomer.admit("child", None, None)).stopped
             assert [turn.id for turn in await newcomer.turns("s", 9)] == ["meanwhile"]
             assert await newcomer.stopped_clients() == ["blue"]
-            assert await newcomer.ledger.spent("red", Period.DAY) == 1
+            assert await newcomer.ledger.spent("red", Period.DAY) == 2
 
 
 async def test_a_parent_first_named_during_an_outage_counts_then_and_afterwards(opened, redis):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from redis import exceptions
 from redis.asyncio import Connection, SSLConnection
@@ -55,6 +55,13 @@ async def ask(connection: Connection, *command: str | bytes | int) -> object:
     return await connection.read_response()
 
 
+async def may_evict_anything(connection: Connection) -> bool:
+    with suppress(exceptions.ResponseError):  # Its user may not be allowed to ask.
+        info = str(await ask(connection, "INFO", "memory")).split()
+        return "maxmemory:0" not in info and any("policy:allkeys" in each for each in info)
+    return False
+
+
 def explain(url: RedisUrl, error: BaseException) -> str:
     text = str(error).rstrip(".")
     if isinstance(error, TimeoutError):
@@ -66,7 +73,7 @@ def explain(url: RedisUrl, error: BaseException) -> str:
             f"holds state from a newer backstay (this one reads format {FORMAT}); "
             "upgrade, or set `state` to another database"
         )
-    elif text.startswith("LOST"):
+    elif text.startswith(("LOST", "EARLY")):
         problem = "has lost data"
     elif url.password and url.password in text:
         problem = f"cannot be used ({type(error).__name__})"

@@ -5,13 +5,16 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec.json import encode
+from redis.exceptions import NoScriptError, ResponseError
 
 from proxy.config import Config, Sessions
 from proxy.model.clock import Clock
+from proxy.policy import conversations
 from proxy.policy.effects import MOST_OPEN
 from proxy.store.base import StoreError
 from proxy.store.ledger import USAGE_DAYS
@@ -21,6 +24,7 @@ from proxy.store.table import GENERATIONS
 from proxy.telemetry import events
 
 _BACKLOG_BYTES = 32 * 1024 * 1024
+_TRIES_AT_AN_ORDER = 3
 _EVENTS = {
     each.type: each
     for each in (
@@ -35,6 +39,11 @@ _EVENTS = {
 }
 
 
+class _TooLateError(StoreError):
+    def __init__(self) -> None:
+        super().__init__("Redis took too long, so nothing was changed.")
+
+
 class Link:
     """Time is the server's, unless the app was given a clock of its own."""
 
@@ -46,13 +55,14 @@ class Link:
         self.problem: str | None = "Redis is not connected."
         self._bus = bus
         self._own_clock = None if clock is time.time else clock
-        self._offset = time.time() - time.monotonic()
+        self._offset = time.time() - time.perf_counter()
         self._rules = b""
         self._wire: Wire | None = None
         self._callers: set[asyncio.Future[Any]] = set()
         self._backlog: deque[tuple[str, bytes]] = deque()
         self._backlog_bytes = 0
         self._serial = 0
+        self._loading = False
 
     def configure(self, config: Config) -> None:
         rules = {
@@ -62,29 +72,43 @@ class Link:
             "format": script.FORMAT,
             "generations": GENERATIONS,
             "most_open": MOST_OPEN,
+            "most_conversations": conversations.MOST_KNOWN,
+            "opening": conversations.OPENING,
             "most_spared": max(config.sessions.max, Sessions().max),
             "usage_days": USAGE_DAYS,
         }
         self._rules = encode(rules)
 
     def now(self) -> float:
-        return self._own_clock() if self._own_clock else time.monotonic() + self._offset
+        return self._own_clock() if self._own_clock else time.perf_counter() + self._offset
 
-    def set_time(self, server_time: float) -> None:
-        self._offset = server_time - time.monotonic()
+    def set_time(self, server_time: float, asked_at: float) -> None:
+        """Moves the clock no further than it must: after a pause, a reading says little."""
+        least, most = server_time - time.perf_counter(), server_time - asked_at
+        self._offset = min(max(self._offset, least), most)
 
-    def command(self, step: str, given: bytes) -> tuple[Any, ...]:
-        keys = (script.PREFIX, script.FORMAT_KEY)
-        return ("EVALSHA", script.DIGEST, 2, *keys, step, given, self._rules, self.epoch or "")
+    def local_time(self, server_time: float) -> float:
+        """By `time.perf_counter`."""
+        return server_time - self._offset
+
+    @property
+    def acknowledged(self) -> int:
+        """How many of the writes that nobody waits for the server has made."""
+        return self._serial - len(self._backlog)
+
+    def command(self, step: str, given: bytes, after: int = 0) -> tuple[Any, ...]:
+        """`after` is how many of those writes must come before it."""
+        keys, epoch = (script.PREFIX, script.FORMAT_KEY), self.epoch or ""
+        return ("EVALSHA", script.DIGEST, 2, *keys, step, given, self._rules, epoch, after)
 
     def arguments(self, **given: object) -> bytes:
         given |= {"heard": self.heard, "now": self._own_clock and self._own_clock()}
         return encode({name: value for name, value in given.items() if value is not None})
 
     def attach(self, wire: Wire) -> None:
-        self._wire = wire
-        for step, given in self._backlog:
-            self._send(step, given, self._acknowledged)
+        self._wire, self._loading = wire, False
+        for after, (step, given) in enumerate(self._backlog, self.acknowledged):
+            self._send(step, given, after, self._written)
 
     def detach(self, problem: str) -> None:
         self._wire, self.problem = None, problem
@@ -111,7 +135,7 @@ class Link:
             else:
                 reply.set_result(result)
 
-        self._send(step, self.arguments(**given), deliver)
+        self._send(step, self.arguments(**given), self._serial, deliver)
         self._callers.add(reply)
         try:
             return await reply
@@ -120,7 +144,12 @@ class Link:
 
     async def order(self, step: str, **given: object) -> Any:
         """Like `ask`, for a step that must not run long after its caller was told it had failed."""
-        return await self.ask(step, deadline=time.monotonic() + self._offset + PATIENCE, **given)
+        for _ in range(_TRIES_AT_AN_ORDER):
+            # It may be this process that held it up, and the caller is still waiting.
+            with suppress(_TooLateError):
+                deadline = time.perf_counter() + self._offset + PATIENCE
+                return await self.ask(step, deadline=deadline, **given)
+        raise _TooLateError
 
     def tell(self, step: str, *, vital: bool = False, **given: object) -> None:
         """A write that nobody waits for. It outlasts an outage if it is vital or there is room."""
@@ -130,18 +159,35 @@ class Link:
         arguments = self.arguments(serial=self._serial, **given)
         self._backlog.append((step, arguments))
         self._backlog_bytes += len(arguments)
-        self._send(step, arguments, self._acknowledged)
+        self._send(step, arguments, self._serial - 1, self._written)
 
-    def _acknowledged(self, _: object) -> None:
+    def _written(self, _: object) -> None:
         self._backlog_bytes -= len(self._backlog.popleft()[1])
 
-    def _send(self, step: str, given: bytes, on_result: Callable[[Any], None]) -> None:
-        def on_reply(reply: list[Any]) -> None:
+    def _send(self, step: str, given: bytes, after: int, on_result: Callable[[Any], None]) -> None:
+        def on_reply(reply: list[Any] | ResponseError) -> None:
+            if isinstance(reply, ResponseError):
+                self._recover_from(reply)
+                return self._send(step, given, after, on_result)
             if not reply:
-                return on_result(StoreError("Redis took too long, so nothing was changed."))
+                return on_result(_TooLateError())
             for kind, fields in reply[0]:
                 self._bus.emit(msgspec.json.decode(fields, type=_EVENTS[kind], strict=False))
             return on_result(reply[-1])
 
         if self._wire:
-            self._wire.send(self.command(step, given), on_reply)
+            self._wire.send(self.command(step, given, after), on_reply)
+
+    def _recover_from(self, error: ResponseError) -> None:
+        """Raises it, unless the step did not run for want of the script or of an earlier step."""
+        if not isinstance(error, NoScriptError):
+            if str(error) != f"EARLY {self.acknowledged}":
+                raise error
+        elif self._wire and not self._loading:
+            self._loading = True
+            self._wire.send(("SCRIPT", "LOAD", script.SOURCE), self._loaded)
+
+    def _loaded(self, reply: object) -> None:
+        if isinstance(reply, ResponseError):
+            raise reply
+        self._loading = False

@@ -1,17 +1,19 @@
 """What a replica has learnt from the server, which is all it has while the server is away."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from proxy.model.session import Break, OpenCall, Standing, Stop
-from proxy.store.records import SessionRecord
+from proxy.model.session import Break, OpenCall, Standing
+from proxy.store.records import SessionRecord, StoredStop
 from proxy.store.table import GENERATIONS
 
 _SESSIONS = 20_000
+_LINKS = 200_000
+_REVOKED = 10_000
 
-decode_stop = msgspec.json.Decoder(Stop, strict=False).decode
+decode_stop = msgspec.json.Decoder(StoredStop, strict=False).decode
 _decode_standing = msgspec.json.Decoder(Standing, strict=False).decode
 _decode_break = msgspec.json.Decoder(Break).decode
 _decode_calls = msgspec.json.Decoder(list[OpenCall]).decode
@@ -44,10 +46,12 @@ class Memory:
     """Every stop, and the sessions that this replica served last."""
 
     def __init__(self) -> None:
-        self.stops: dict[str, Stop] = {}
-        self.client_stops: dict[str, Stop] = {}
+        self.stops: dict[str, StoredStop] = {}
+        self.client_stops: dict[str, StoredStop] = {}
         self.parents: dict[str, str] = {}
         """Of the sessions that are under a stop."""
+        self.revoked: OrderedDict[str, None] = OrderedDict()
+        """The grants that were revoked last."""
         self.admitted: set[str] = set()
         """The sessions whose record came with their last admission, and has not changed here."""
         self._records: OrderedDict[str, SessionRecord] = OrderedDict()
@@ -57,7 +61,21 @@ class Memory:
     ) -> None:
         self.stops = {stop.session or "": stop for stop in map(decode_stop, sessions)}
         self.client_stops = {stop.client or "": stop for stop in map(decode_stop, clients)}
-        self.parents = {child: parent for child, parent in links if parent}
+        self.parents = {}
+        self.learn_links(links)
+
+    def learn_links(self, links: Iterable[tuple[str, str | None]]) -> None:
+        for child, parent in links:
+            if parent and len(self.parents) < _LINKS:
+                self.parents[child] = parent
+
+    def learn_revoked(self, grants: Iterable[str]) -> None:
+        self.revoked.update(dict.fromkeys(grants))
+        while len(self.revoked) > _REVOKED:
+            self.revoked.popitem(last=False)
+
+    def __contains__(self, session: str) -> bool:
+        return session in self._records
 
     def learn(self, session: str, record: SessionRecord) -> SessionRecord:
         self._records[session] = record
@@ -73,9 +91,9 @@ class Memory:
         self._records.pop(session, None)
         self.admitted.discard(session)
 
-    def is_stopped(self, session: str | None, now: float) -> bool:
+    def is_stopped(self, session: str | None, now: float, marks: Sequence[str] = ()) -> bool:
         stops = filter(None, map(self.stops.get, self._line(session)))
-        return any(stop.until is None or now < stop.until for stop in stops)
+        return any(stop.holds(now, marks) for stop in stops)
 
     def _line(self, session: str | None) -> Iterator[str]:
         for _ in range(GENERATIONS + 1):

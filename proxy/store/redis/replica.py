@@ -4,7 +4,7 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -12,9 +12,12 @@ from typing import Any, NoReturn
 import structlog
 from msgspec.json import encode
 from redis.asyncio import Connection
+from redis.exceptions import RedisError
 
 from proxy.config.state import RedisUrl
+from proxy.deadlines import Deadline
 from proxy.store.base import StoreError
+from proxy.store.records import StoredStop
 from proxy.store.redis import dial, script
 from proxy.store.redis.board import RedisBoard
 from proxy.store.redis.ledger import RedisLedger
@@ -23,6 +26,7 @@ from proxy.store.redis.memory import Memory
 from proxy.store.redis.notices import Notice, decode_notice
 from proxy.store.redis.wire import Wire
 from proxy.telemetry import events
+from proxy.telemetry.tasks import supervise
 
 _CONNECT_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
@@ -46,11 +50,12 @@ class Replica:
     _joined: asyncio.Future[None] = field(init=False)
     _news: asyncio.Event = field(default_factory=asyncio.Event)
     _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _full: bool = False
 
     async def join(self) -> None:
         """Returns with the stops loaded, or raises StoreError."""
         self._joined = asyncio.get_running_loop().create_future()
-        self._task = asyncio.create_task(self._stay())
+        self._task = supervise("redis-link", self._stay, self.bus)
         try:
             await self._joined
         except BaseException:
@@ -67,23 +72,28 @@ class Replica:
     async def sync(self, *, renew: bool = False, everything: bool = False) -> None:
         async with self._syncing:
             asked_at = time.perf_counter()
-            heard, now, notices, stops, lapsed = await self.link.ask_behind_backlog(
+            reply = await self.link.ask_behind_backlog(
                 "sync",
                 running=[*self.running()] if renew else [],
                 holding=[*self.board.holding] if renew else [],
                 places=self.ledger.places() if renew else {},
                 everything=everything,
             )
-            self.link.heard = heard
-            self.link.set_time(float(now))
+            self.link.heard, now, notices, stops, links, revoked, lapsed, full = reply
+            self.link.set_time(float(now), asked_at)
+            self._note_room(full=bool(full))
+            self.memory.learn_links(links)
+            self.memory.learn_revoked(revoked)
             if stops:
+                known = self.memory.stops
                 self.memory.learn_stops(*stops)
                 # Until the link is up, even later requests are let in without these stops.
-                self._enforce_stops(math.inf if self.link.problem else asked_at)
+                self._enforce_stops(known, math.inf if self.link.problem else asked_at)
             for approval in lapsed:
                 self.board.withdraw(approval)
             for notice in map(decode_notice, notices):
-                self._act_on(notice, float(now) - notice.at, asked_at)
+                self._act_on(notice, float(now) - notice.at)
+            await self.ledger.sync(everything=everything)
 
     async def _stay(self) -> None:
         while True:
@@ -92,17 +102,19 @@ class Replica:
             except Exception as error:
                 cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
                 problem, was_up = dial.explain(self.url, cause), self.link.problem is None
-            self.link.detach(problem)
-            if not self._joined.done():
-                return self._joined.set_exception(StoreError(problem))
-            if was_up:
-                log.error("state.failed", error=problem)
-                self.bus.emit(events.StoreLost())
+                self.link.detach(problem)
+                if not self._joined.done():
+                    return self._joined.set_exception(StoreError(problem))
+                if was_up:
+                    log.error("state.failed", error=problem)
+                    self.bus.emit(events.StoreLost())
+                if not isinstance(cause, RedisError | OSError | StoreError):
+                    raise
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _serve(self) -> None:
         async with AsyncExitStack() as stack:
-            async with asyncio.timeout(_CONNECT_SECONDS):
+            with Deadline(_CONNECT_SECONDS):
                 address = await dial.locate(self.url)
                 steps = await stack.enter_async_context(dial.connected(self.url, *address))
                 news = await stack.enter_async_context(dial.connected(self.url, *address))
@@ -127,11 +139,16 @@ class Replica:
             new_epoch=os.urandom(8).hex(),
             stops=[encode(stop).decode() for stop in stops],
             parents=memory.parents,
+            revoked=[*memory.revoked],
+            acknowledged=link.acknowledged,
         )
         await dial.ask(connection, "SCRIPT", "LOAD", script.SOURCE)
+        if await dial.may_evict_anything(connection):
+            log.warning("state.evictable", advice="Set Redis's maxmemory-policy to noeviction.")
+        asked_at = time.perf_counter()
         reply: Any = await dial.ask(connection, *link.command("join", given))
         epoch, changes, now = reply[-1]
-        link.set_time(float(now))
+        link.set_time(float(now), asked_at)
         if epoch != link.epoch:
             if link.epoch:
                 log.warning("state.reset", stops_restored=len(stops))
@@ -145,6 +162,13 @@ class Replica:
         else:
             self._joined.set_result(None)
 
+    def _note_room(self, *, full: bool) -> None:
+        if full and not self._full:
+            log.error("state.full", error=f"Redis at {self.url} is full, so turns are not stored.")
+        elif self._full and not full:
+            log.info("state.has_room")
+        self._full = full
+
     async def _listen(self, news: Connection) -> NoReturn:
         while True:
             await news.read_response()
@@ -156,18 +180,20 @@ class Replica:
             self._news.clear()
             await self.sync()
 
-    def _enforce_stops(self, asked_at: float) -> None:
+    def _enforce_stops(self, known: Mapping[str, StoredStop], asked_at: float) -> None:
         memory, now = self.memory, self.link.now()
-        stopped = [it for it in (*memory.parents, *memory.stops) if memory.is_stopped(it, now)]
+        # What has been admitted since a stop on some conversations is another conversation.
+        roots = (it for it, s in memory.stops.items() if not s.conversations or s != known.get(it))
+        stopped = [it for it in (*memory.parents, *roots) if memory.is_stopped(it, now)]
         self.bus.emit(events.Elsewhere(events.StopInherited(stopped), asked_at))
         for client in memory.client_stops:
             self.bus.emit(events.Elsewhere(events.SessionStopped(None, client), asked_at))
 
-    def _act_on(self, notice: Notice, age: float, asked_at: float) -> None:
+    def _act_on(self, notice: Notice, age: float) -> None:
         if notice.type == "delete":
             self.memory.forget(notice.session)
         if notice.type in ("decision", "answer"):
             self.board.receive(notice, age)
         elif notice.replica != self.link.replica:
             kind = events.SessionCancelled if notice.type == "cancel" else events.SessionDeleted
-            self.bus.emit(events.Elsewhere(kind(notice.session), asked_at - age))
+            self.bus.emit(events.Elsewhere(kind(notice.session), self.link.local_time(notice.at)))

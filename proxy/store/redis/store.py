@@ -14,7 +14,7 @@ from proxy.model.clock import Clock
 from proxy.model.ledger import Claim
 from proxy.model.session import Admission, Break, Rescue, SessionSummary, Standing
 from proxy.model.turn import Turn
-from proxy.policy import effects, identity, sticky
+from proxy.policy import conversations, effects, identity, sticky
 from proxy.store.base import StoreError
 from proxy.store.records import SessionRecord
 from proxy.store.redis.board import RedisBoard
@@ -23,7 +23,7 @@ from proxy.store.redis.link import Link
 from proxy.store.redis.memory import Memory, decode_record, decode_stop
 from proxy.store.redis.replica import Replica
 from proxy.store.summary import summarise
-from proxy.store.table import too_many_generations
+from proxy.store.table import too_many_generations, was_served
 from proxy.telemetry.events import Bus
 
 _decode_grant = msgspec.json.Decoder(Grant).decode
@@ -67,6 +67,8 @@ class RedisStore:
 
     async def open(self) -> None:
         await self._replica.join()
+        with suppress(StoreError):  # The replica has logged it.
+            await self._scan("persist_sessions")
         await self.sweep()
 
     async def close(self) -> None:
@@ -102,20 +104,20 @@ class RedisStore:
                 may_link=may_link,
                 client=client,
                 claim=claim,
+                marks=marks or None,
                 first_day=self.ledger.first_day(claim.per) if claim and claim.per else None,
             )
         except StoreError:
             if session and may_link:
                 self._link_alone(session, parent)
-            return self._admit_alone(session, parent, client, claim)
+            return self._admit_alone(session, parent, client, claim, marks)
         if reply is None:
             raise too_many_generations()
         stopped, fields, taken = reply
         record = decode_record(fields)
-        if session:
-            self._memory.learn(session, record)
-            self._memory.admitted.add(session)
         refusal = self.ledger.heed(claim, *taken) if claim and taken else None
+        if session:
+            self._remember(session, record, refused=bool(stopped or refusal))
         return Admission(bool(stopped), record.open_calls, refusal)
 
     def note_history(
@@ -180,6 +182,7 @@ class RedisStore:
             route=turn.route,
             calls=effects.opened_by(turn, history, number=0),
             cut=cut,
+            served=was_served(turn),
             turn=encode(turn).decode(),
         )
 
@@ -188,7 +191,7 @@ class RedisStore:
 
     async def stop(self, session: str, by: str | None = None) -> None:
         client = identity.client_of(session, self._config.clients)
-        lasts = identity.stop_lapses_at(session, 0)
+        lasts = conversations.WHOLE_STOP_SECONDS if identity.is_inferred(session) else None
         await self._change("stop", session, client=client, lasts=lasts, by=by)
 
     async def resume(self, session: str) -> None:
@@ -202,9 +205,7 @@ class RedisStore:
 
     async def stop_client(self, client: str, by: str | None = None) -> None:
         await self._change("stop_client", None, client=client, by=by)
-        cursor = "0"
-        while (cursor := await self._link.ask("cut_client", client=client, cursor=cursor)) != "0":
-            pass
+        await self._scan("cut_client", client=client)
 
     async def resume_client(self, client: str) -> None:
         await self._change("resume_client", None, client=client)
@@ -220,7 +221,8 @@ class RedisStore:
             raise StoreError("The session has been deleted.")
 
     async def revoke(self, grant: str) -> Grant | None:
-        revoked = await self._link.order("revoke", id=grant)
+        revoked = await self._link.order("revoke_for_good", id=grant)
+        self._memory.learn_revoked([grant] if revoked else [])
         return _decode_grant(revoked) if revoked else None
 
     async def grants(self) -> Collection[Grant]:
@@ -271,6 +273,19 @@ class RedisStore:
                 self._memory.learn(session, decode_record(fields))
         return self._memory.recall(session)
 
+    async def _scan(self, step: str, **given: object) -> None:
+        cursor = "0"
+        while (cursor := await self._link.ask(step, cursor=cursor, **given)) != "0":
+            pass
+
+    def _remember(self, session: str, record: SessionRecord, *, refused: bool) -> None:
+        memory = self._memory
+        if not refused or session in memory:  # Else refusals would crowd out others' pins.
+            memory.learn(session, record)
+            memory.admitted.add(session)
+        if refused and memory.is_stopped(record.parent, self.now()):
+            memory.learn_links([(session, record.parent)])
+
     def _link_alone(self, session: str, parent: str | None) -> None:
         """The child may never name its parent again, so the server is told once it is back."""
         record = self._memory.recall(session)
@@ -279,14 +294,20 @@ class RedisStore:
             self._link.tell("note_parent", session=session, parent=parent, may_link=True)
 
     def _admit_alone(
-        self, session: str | None, parent: str | None, client: str | None, claim: Claim | None
+        self,
+        session: str | None,
+        parent: str | None,
+        client: str | None,
+        claim: Claim | None,
+        marks: Sequence[str],
     ) -> Admission:
         memory, now = self._memory, self.now()
-        if client in memory.client_stops or any(
-            memory.is_stopped(each, now) for each in (session, parent)
-        ):
+        stopped = memory.is_stopped(session, now, marks) or memory.is_stopped(parent, now)
+        if stopped or client in memory.client_stops:
             return Admission(stopped=True)
-        calls = memory.recall(session).open_calls if session else ()
+        if marks:
+            self._link.tell("note_conversation", session=session, marks=marks)
+        calls = memory.recall(session).open_calls if session and session in memory else ()
         return Admission(False, calls, self.ledger.own.take(claim) if claim else None)
 
     async def _change(self, step: str, session: str | None, **given: object) -> None:

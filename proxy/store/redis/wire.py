@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from redis.asyncio import Connection
+from redis.exceptions import ResponseError
 
 Command = tuple[str | bytes | int, ...]
 OnReply = Callable[[Any], None]
+"""It is given the server's errors too, and ends the connection by raising."""
 
 PATIENCE = 1.0
 """A server that owes a reply and says nothing for this long is down."""
@@ -44,7 +46,10 @@ class Wire:
 
     async def read(self) -> NoReturn:
         while True:
-            reply = await self._connection.read_response()
+            try:
+                reply = await self._connection.read_response()
+            except ResponseError as error:
+                reply = error
             self._silent_checks = 0
             on_reply, _ = self._awaited.popleft()
             on_reply(reply)

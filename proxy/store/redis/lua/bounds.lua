@@ -1,14 +1,42 @@
--- Keeping sessions within `retention` and `max`. The sweep forgets them and tells of it; their
--- keys also expire a little later, in case no replica is left to sweep.
+-- Keeping sessions within `retention` and `max`. This follows store/table.py.
 
-local function keep(id, for_good)
-  for _, kind in ipairs({'session', 'turns', 'children', 'session-grants'}) do
-    if for_good then
-      call('PERSIST', key(kind, id))
-    else
-      expire(key(kind, id), rules.retention + 3600)
-    end
+-- A session that has had only refusals takes the room that the served ones leave.
+local SERVED = {queue = key('seen'), spared = key('spared')}
+local UNSERVED = {queue = key('unserved'), spared = key('unserved-spared')}
+
+local function tier_of(id)
+  local served = call('ZSCORE', SERVED.queue, id) or call('SISMEMBER', SERVED.spared, id) == 1
+  return served and SERVED or UNSERVED
+end
+
+local function leave(tier, id)
+  call('ZREM', tier.queue, id)
+  call('SREM', tier.spared, id)
+end
+
+-- A server that is short of memory may evict any key that expires, so only the sweep ends these.
+local function persist(id)
+  for _, kind in ipairs({'session', 'children', 'session-grants'}) do
+    call('PERSIST', key(kind, id))
   end
+end
+
+-- Turns are the bulk of the data, and the one part that the server is left free to evict.
+local function keep(id, for_good)
+  persist(id)
+  if for_good then return call('PERSIST', key('turns', id)) end
+  expire(key('turns', id), rules.retention + 3600)
+end
+
+-- One batch of the sessions, which earlier versions stored with a time to live.
+function steps.persist_sessions()
+  local scanned = call('ZSCAN', key('created'), given.cursor, 'COUNT', 500)
+  for at = 1, #scanned[2], 2 do
+    persist(scanned[2][at])
+    local parent = parent_of(scanned[2][at])
+    if parent then persist(parent) end
+  end
+  return scanned[1]
 end
 
 local function forget(id)
@@ -27,38 +55,51 @@ local function forget(id)
   end
   if call('HDEL', key('stops'), id) == 1 then stops_changed() end
   call('DEL', key('session', id), key('turns', id), key('session-grants', id))
-  call('ZREM', key('seen'), id)
   call('ZREM', key('created'), id)
-  call('SREM', key('spared'), id)
+  leave(SERVED, id)
+  leave(UNSERVED, id)
 end
 
--- A stop above reaches a request in flight only through the links in between.
-local function links_a_request(id)
-  if not parent_of(id) then return false end
-  if is_leased(key('running'), id) then return true end
+local function is_idle(id)
+  local seen = tonumber(call('HGET', key('session', id), 'seen_at'))
+  return seen and now - seen > rules.retention
+end
+
+local function is_running(id)
+  return is_leased(key('running'), id) and not is_idle(id)
+end
+
+local function has_a_request(id)
+  if is_running(id) then return true end
   for _, member in ipairs(descendants(id)) do
-    if is_leased(key('running'), member) then return true end
+    if is_running(member) then return true end
   end
   return false
 end
 
-local function evict(id)
+local function evict(tier, id)
+  -- A replica of an earlier version has served it.
+  if tier ~= tier_of(id) then return leave(tier, id) end
   local stop = decoded(stop_over(id))
   -- Only an operator makes stops, but a client could make children without end.
-  local room = call('SCARD', key('spared')) < rules.most_spared
-  if (stop and (stop.session == id or room)) or links_a_request(id) then
-    call('ZREM', key('seen'), id)
-    call('SADD', key('spared'), id)
+  local room = call('SCARD', tier.spared) < rules.most_spared
+  -- A first request may yet be served, and a stop reaches a request only through its links.
+  local in_use = (tier == UNSERVED or parent_of(id)) and has_a_request(id)
+  if in_use or (stop and (stop.session == id or room)) then
+    call('ZREM', tier.queue, id)
+    call('SADD', tier.spared, id)
     keep(id, true)
   else
     forget(id)
   end
 end
 
-local function evict_surplus(most)
-  local surplus = math.min(call('ZCARD', key('seen')) - rules.max, most)
+local function evict_surplus(tier, most)
+  local room = rules.max
+  if tier == UNSERVED then room = full and 0 or math.max(room - call('ZCARD', SERVED.queue), 0) end
+  local surplus = math.min(call('ZCARD', tier.queue) - room, most)
   if surplus <= 0 then return 0 end
-  for _, id in ipairs(call('ZRANGE', key('seen'), 0, surplus - 1)) do evict(id) end
+  for _, id in ipairs(call('ZRANGE', tier.queue, 0, surplus - 1)) do evict(tier, id) end
   return surplus
 end
 
@@ -68,31 +109,52 @@ local function next_in(set)
   return exact(math.max(now, (tonumber(last) or 0) + 2e-6))
 end
 
--- Makes the session, new if need be, the most recently seen.
-local function touch(id)
+local function enqueue(tier, id)
+  call('SREM', tier.spared, id)
+  local new = call('ZADD', tier.queue, next_in(tier.queue), id) == 1
+  if new and tier == SERVED then evict_surplus(SERVED, 2) end
+end
+
+-- Makes the session, new if need be, the most recently seen. Returns its tier.
+local function see(id)
   local session = key('session', id)
-  local seen = tonumber(call('HGET', session, 'seen_at'))
-  if seen and now - seen > rules.retention then evict(id) end
+  if is_idle(id) then evict(tier_of(id), id) end
   if call('HEXISTS', session, 'created_at') == 0 then
     local created = next_in(key('created'))
     call('HSET', session, 'created_at', created)
     call('ZADD', key('created'), created, id)
   end
   call('HSET', session, 'seen_at', exact(now))
-  call('SREM', key('spared'), id)
-  if call('ZADD', key('seen'), next_in(key('seen')), id) == 1 then evict_surplus(2) end
+  local tier = tier_of(id)
+  enqueue(tier, id)
+  return tier
 end
 
-function steps.sweep()
-  for _, id in ipairs(call('SRANDMEMBER', key('spared'), 200)) do
-    if not stop_over(id) then
-      call('SREM', key('spared'), id)
-      call('ZADD', key('seen'), call('HGET', key('session', id), 'seen_at') or 0, id)
+-- The same, for a session that has been served or acted on.
+local function touch(id)
+  if see(id) == SERVED then return end
+  leave(UNSERVED, id)
+  enqueue(SERVED, id)
+end
+
+local function sweep(tier)
+  for _, id in ipairs(call('SRANDMEMBER', tier.spared, 200)) do
+    if not (stop_over(id) or has_a_request(id)) then
+      call('SREM', tier.spared, id)
+      call('ZADD', tier.queue, call('HGET', key('session', id), 'seen_at') or 0, id)
       keep(id, false)
     end
   end
   local oldest = '(' .. exact(now - rules.retention)
-  local idle = call('ZRANGEBYSCORE', key('seen'), '-inf', oldest, 'LIMIT', 0, 200)
-  for _, id in ipairs(idle) do evict(id) end
-  return #idle + evict_surplus(200)
+  local idle = call('ZRANGEBYSCORE', tier.queue, '-inf', oldest, 'LIMIT', 0, 200)
+  for _, id in ipairs(idle) do evict(tier, id) end
+  return #idle + evict_surplus(tier, 200)
+end
+
+function steps.sweep()
+  for _, gone in ipairs(call('ZRANGEBYSCORE', key('replicas'), '-inf', exact(server_now - DAY))) do
+    call('HDEL', key('applied'), gone)
+    call('ZREM', key('replicas'), gone)
+  end
+  return sweep(SERVED) + sweep(UNSERVED)
 end

@@ -31,16 +31,35 @@ local function generations_below(id)
   return deepest and #line_of(deepest) - #line_of(id) or 0
 end
 
-local function stop_over(id)
+local function set_of(list)
+  local set = {}
+  for _, each in ipairs(list) do set[each] = true end
+  return set
+end
+
+-- This follows StoredStop.holds.
+local function holds(stop, marks)
+  local ends, conversations = tonumber(stop['until']), stop.conversations
+  if ends and now < ends then return true end
+  if not conversations then return not ends end
+  if not marks then return true end
+  local stopped = set_of(conversations)
+  for _, mark in ipairs(marks) do
+    if stopped[mark] then return true end
+  end
+  return false
+end
+
+local function stop_over(id, marks)
   for _, member in ipairs(line_of(id)) do
     local text = call('HGET', key('stops'), member)
-    if text and now < (tonumber(cjson.decode(text)['until']) or math.huge) then return text end
+    if text and holds(cjson.decode(text), marks) then return text end
   end
   return false
 end
 
 local function stops_changed()
-  call('HSET', key('meta'), 'stops', call('HINCRBY', key('meta'), 'changes', 1))
+  call('HSET', key('meta'), 'stops', next_change())
   wake_replicas()
 end
 
@@ -60,6 +79,12 @@ local function adopt(child, parent)
   if #line + generations_below(child) > rules.generations then return 'too deep' end
   link(child, parent)
   return true
+end
+
+local function links_since(change)
+  local links = {}
+  for at, child in ipairs(announced('links', change)) do links[at] = {child, parent_of(child)} end
+  return links
 end
 
 -- All that a replica needs to go on refusing stopped sessions while it cannot ask.

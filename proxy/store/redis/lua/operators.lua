@@ -6,14 +6,27 @@ function steps.cancel()
   emit('session.cancelled', {session = given.session})
 end
 
+-- This follows policy/conversations.py.
+local function stop_of_conversations(id, old)
+  local known, stopped = set_of(conversations_of(id)), set_of(old and old.conversations or {})
+  local conversations = {}
+  for mark in pairs(known) do stopped[mark] = mark ~= rules.opening or nil end
+  for mark in pairs(stopped) do conversations[#conversations + 1] = mark end
+  local whole = known[rules.opening] or #conversations == 0
+  return {
+    ['until'] = whole and exact(now + given.lasts) or nil,
+    conversations = conversations[1] and conversations,
+  }
+end
+
 function steps.stop()
   local id, children = given.session, descendants(given.session)
   touch(id)
   if given.client then call('HSETNX', key('session', id), 'client', given.client) end
   local old = decoded(call('HGET', key('stops'), id))
-  if not old or tonumber(old['until']) then
-    local ends = given.lasts and exact(now + given.lasts)
-    local stop = {since = exact(now), ['until'] = ends, session = id, by = given.by}
+  if not old or given.lasts then
+    local stop = given.lasts and stop_of_conversations(id, old) or {}
+    stop.since, stop.session, stop.by = exact(now), id, given.by
     call('HSET', key('stops'), id, cjson.encode(stop))
   end
   cut(id)

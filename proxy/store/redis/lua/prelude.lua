@@ -14,6 +14,11 @@ local function key(kind, id)
   return KEYS[1] .. kind .. (id and ':' .. id or '')
 end
 
+-- A full server refuses a script's first write if that could use memory, and none after it. Stops
+-- and the sweep must go on, so the steps see to it themselves that the data stops growing.
+local full = type(redis.pcall('SET', key('nothing'), '', 'XX')) == 'table'
+if full then call('DEL', key('nothing')) end
+
 -- Lua and cjson would both round a time to 14 digits.
 local function exact(number)
   return string.format('%.6f', number)
@@ -36,21 +41,32 @@ local function wake_replicas()
   call('PUBLISH', KEYS[1], '')
 end
 
--- For all replicas. Notices are kept a while, so that one that was away can catch up.
-local function notify(notice)
-  notice.number = call('HINCRBY', key('meta'), 'changes', 1)
-  notice.at, notice.replica = exact(server_now), rules.replica
-  call('ZADD', key('notices'), notice.number, cjson.encode(notice))
-  call('ZREMRANGEBYRANK', key('notices'), 0, -10001)
-  expire(key('notices'), 3600)
+local function next_change()
+  return call('HINCRBY', key('meta'), 'changes', 1)
+end
+
+-- For all replicas. The last entries are kept, so that one that was away can catch up.
+local function announce(log, number, entry)
+  call('ZADD', key(log), number, entry)
+  call('ZREMRANGEBYRANK', key(log), 0, -10001)
+  call('PERSIST', key(log))
   wake_replicas()
+end
+
+local function announced(log, after)
+  return call('ZRANGEBYSCORE', key(log), '(' .. after, '+inf')
+end
+
+local function notify(notice)
+  notice.number, notice.at, notice.replica = next_change(), exact(server_now), rules.replica
+  announce('notices', notice.number, cjson.encode(notice))
   return notice.number
 end
 
 -- A lease lapses unless its replica renews it, so a replica that dies holds nothing for long.
 local function lease(set, member)
   call('ZADD', set, exact(server_now + LEASE), member)
-  expire(set, LEASE + 1)
+  call('PERSIST', set)
 end
 
 local function is_leased(set, member)

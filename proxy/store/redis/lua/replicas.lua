@@ -1,23 +1,35 @@
 -- Joining, keeping up, and the checks that come before every step.
 
+-- Replicas remember it, so that an older snapshot cannot bring the grant back.
+function steps.revoke_for_good()
+  local revoked = steps.revoke()
+  if revoked then announce('revoked', next_change(), given.id) end
+  return revoked
+end
+
 local function restore()
   for _, text in ipairs(given.stops) do
     local stop = cjson.decode(text)
-    if stop.session == null then
+    if (stop.session or null) == null then
       call('HSETNX', key('client-stops'), stop.client, text)
     elseif call('HSETNX', key('stops'), stop.session, text) == 1 then
       touch(stop.session)
     end
   end
   for child, parent in pairs(given.parents) do
-    touch(child)
+    see(child)
     adopt(child, parent)
+  end
+  for _, grant in ipairs(given.revoked) do
+    given.id = grant
+    steps.revoke_for_good()
   end
   stops_changed()
 end
 
 local meta = call('HMGET', key('meta'), 'epoch', 'changes', 'stops')
 local epoch, changes = meta[1], tonumber(meta[2]) or 0
+local applied = tonumber(call('HGET', key('applied'), rules.replica)) or 0
 
 -- The epoch names one unbroken life of the data. A replica that finds another puts its stops back.
 function steps.join()
@@ -27,11 +39,17 @@ function steps.join()
     call('HSET', key('meta'), 'epoch', epoch)
   end
   if given.epoch and epoch ~= given.epoch then restore() end
+  call('HSET', key('applied'), rules.replica, math.max(applied, given.acknowledged))
+  call('ZADD', key('replicas'), exact(server_now), rules.replica)
   return {epoch, changes, exact(server_now)}
 end
 
 function steps.sync()
-  for _, id in ipairs(given.running) do lease(key('running'), id) end
+  for _, id in ipairs(given.running) do
+    lease(key('running'), id)
+    local session = key('session', id)
+    if call('EXISTS', session) == 1 then call('HSET', session, 'seen_at', exact(now)) end
+  end
   local lapsed = {}
   for _, id in ipairs(given.holding) do
     local held = call('HEXISTS', key('held'), id) == 1
@@ -39,9 +57,18 @@ function steps.sync()
   end
   for id, client in pairs(given.places) do lease(key('places', client), id) end
   count_leases(key('running'))
-  local notices = call('ZRANGEBYSCORE', key('notices'), '(' .. given.heard, '+inf')
+  call('ZADD', key('replicas'), exact(server_now), rules.replica)
   local stale = given.everything or (tonumber(meta[3]) or 0) > given.heard
-  return {changes, exact(server_now), notices, stale and all_stops() or false, lapsed}
+  return {
+    changes,
+    exact(server_now),
+    announced('notices', given.heard),
+    stale and all_stops() or false,
+    stale and {} or links_since(given.heard),
+    announced('revoked', given.everything and 0 or given.heard),
+    lapsed,
+    full and 1 or 0,
+  }
 end
 
 if (tonumber(call('GET', KEYS[2])) or 0) > rules.format then
@@ -52,12 +79,13 @@ local behind = not given.serial and changes < given.heard
 if name ~= 'join' and (epoch ~= ARGV[4] or behind) then
   return redis.error_reply('LOST data')
 end
+-- A write that was sent before this step found the script missing, and is being sent again.
+if applied < tonumber(ARGV[5]) then return redis.error_reply('EARLY ' .. applied) end
 -- Its caller has been told that it failed, so a server that was frozen must not run it now.
 if given.deadline and server_now > given.deadline then return {} end
 -- A write is sent again until it is acknowledged, and must count once.
 if given.serial then
-  local applied = key('applied', rules.replica)
-  if given.serial <= (tonumber(call('GET', applied)) or 0) then return {events} end
-  call('SET', applied, given.serial, 'EX', DAY)
+  if given.serial <= applied then return {events} end
+  call('HSET', key('applied'), rules.replica, given.serial)
 end
 return {events, steps[name]() or false}

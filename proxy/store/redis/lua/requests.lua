@@ -15,6 +15,10 @@ local function cut(id)
   set_open_calls(id, calls)
 end
 
+local function conversations_of(id)
+  return decoded(call('HGET', key('session', id), 'conversations')) or {}
+end
+
 local function is_client_stopped(client)
   return client ~= nil and call('HEXISTS', key('client-stops'), client) == 1
 end
@@ -23,23 +27,36 @@ end
 local function join_family(id)
   local linked = given.may_link and adopt(id, given.parent)
   if linked == 'too deep' then return linked end
-  local stopped = stop_over(id)
+  local stopped = stop_over(id, given.marks)
   local children = linked and stopped and descendants(id) or {}
   for _, child in ipairs(children) do cut(child) end
   if #children > 0 then
     emit('stop.inherited', {sessions = children})
     stops_changed()
+  elseif linked and stopped then
+    announce('links', next_change(), id)
   end
   -- A family's links must last as long as its youngest is at work.
   for _, member in ipairs(line_of(id)) do
-    if member ~= id and call('EXISTS', key('session', member)) == 1 then touch(member) end
+    if member ~= id and call('EXISTS', key('session', member)) == 1 then see(member) end
     keep(member, stopped)
   end
   return stopped
 end
 
+-- This follows policy/conversations.py.
+local function note_conversation(id, marks)
+  local continued, known = set_of(marks), {}
+  for _, each in ipairs(conversations_of(id)) do
+    if not continued[each] then known[#known + 1] = each end
+  end
+  known[#known + 1] = marks[#marks]
+  if #known > rules.most_conversations then table.remove(known, 1) end
+  call('HSET', key('session', id), 'conversations', cjson.encode(known))
+end
+
 local function visit(id)
-  touch(id)
+  see(id)
   call('DEL', key('deleted', id))
   lease(key('running'), id)
   if given.client then call('HSET', key('session', id), 'client', given.client) end
@@ -51,25 +68,30 @@ function steps.admit()
   local stopped = id and visit(id)
   if stopped == 'too deep' then return false end
   stopped = stopped or is_client_stopped(given.client) or (given.parent and stop_over(given.parent))
+  if given.marks and not stopped then note_conversation(id, given.marks) end
   local taken = not stopped and given.claim and take(given.claim)
   return {stopped and 1 or 0, id and call('HGETALL', key('session', id)) or {}, taken or false}
 end
 
 -- Work that began before its replica heard of a delete must not bring the session back.
-local function revisit(id)
+local function revisit(id, how)
   if (tonumber(call('GET', key('deleted', id))) or 0) > given.heard then return false end
-  touch(id)
+  how(id)
   return true
 end
 
--- For a request that was admitted while the server was away.
+-- This and the next are for a request that was admitted while the server was away.
 function steps.note_parent()
-  if revisit(given.session) then join_family(given.session) end
+  if revisit(given.session, see) then join_family(given.session) end
+end
+
+function steps.note_conversation()
+  if revisit(given.session, see) then note_conversation(given.session, given.marks) end
 end
 
 function steps.note_history()
   local id, left, repaired = given.session, {}, {}
-  if not revisit(id) then return end
+  if not revisit(id, see) then return end
   for _, each in ipairs(open_calls(id)) do
     if not given.answered[each.id] then
       table.insert(given.repaired[each.id] and repaired or left, each)
@@ -83,7 +105,7 @@ end
 
 function steps.rescue()
   local id = given.session
-  if not revisit(id) then return {0, {}} end
+  if not revisit(id, touch) then return {0, {}} end
   local count = count_rescue(id, given.route)
   keep(id, stop_over(id))
   return {count, call('HGETALL', key('session', id))}
@@ -91,7 +113,7 @@ end
 
 function steps.note_break()
   local id = given.session
-  if not revisit(id) then return end
+  if not revisit(id, touch) then return end
   call('HSET', key('session', id), 'broken', given.broken)
   keep(id, stop_over(id))
 end
@@ -100,10 +122,20 @@ function steps.take_break()
   return call('HDEL', key('session', given.session), 'broken')
 end
 
+local function add_turn(id, number)
+  call('RPUSH', key('turns', id), number .. ' ' .. exact(now) .. ' ' .. given.turn)
+  call('LTRIM', key('turns', id), -rules.max_turns, -1)
+  while now - call('LINDEX', key('turns', id), 0):match(' (%S+)') > rules.retention do
+    call('LPOP', key('turns', id))
+  end
+end
+
 function steps.end_turn()
   local id, session = given.session, key('session', given.session)
   call('ZREM', key('running'), id)
-  if not revisit(id) then return end
+  -- A full server takes on a session only if a stop may have to reach it through its parent.
+  local served = given.served and (not full or parent_of(id))
+  if not revisit(id, served and touch or see) then return end
   local number = call('HINCRBY', session, 'turns', 1)
   if given.client then call('HSET', session, 'client', given.client) end
   if given.route then call('HSETNX', session, 'route:' .. given.route, '{}') end
@@ -121,10 +153,7 @@ function steps.end_turn()
   end
   if #calls > 0 then set_open_calls(id, kept) end
 
-  call('RPUSH', key('turns', id), number .. ' ' .. exact(now) .. ' ' .. given.turn)
-  call('LTRIM', key('turns', id), -rules.max_turns, -1)
-  while now - call('LINDEX', key('turns', id), 0):match(' (%S+)') > rules.retention do
-    call('LPOP', key('turns', id))
-  end
+  if not full then add_turn(id, number) end
   keep(id, stop_over(id))
+  evict_surplus(UNSERVED, 2)
 end
