@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache, partial
+from operator import mul
 from typing import TYPE_CHECKING, Annotated, Any
 
+from msgspec.structs import astuple
 from pydantic import Field
 
 from proxy.config.fields import Section
@@ -91,8 +93,7 @@ def _listed_cost(vendor: str, info: "ModelInfo", bill: Bill, now: float) -> floa
         rates = partial(_rate, vars(model.get_prices(when, terms)), line.tokens.prompt)
         usd += _cost(line, rates) * _surcharge(vendor, model, terms)
     for fee, number in bill.fees.items():
-        if number:
-            usd += number * float(vars(info.get_prices(when)).get(f"{fee}_kcount") or 0) / 1000
+        usd += number * float(vars(info.get_prices(when)).get(f"{fee}_kcount") or 0) / 1000
     return usd
 
 
@@ -113,11 +114,14 @@ def _surcharge(vendor: str, info: "ModelInfo", terms: Mapping[str, str]) -> floa
 
 
 def _cost(line: Line, rate: Callable[[str], float | None]) -> float:
-    prompt = rate("input") or 0
-    rates = {"input": prompt, "output": rate("output") or 0}
-    for kind in ("cache_read", "cache_write"):
-        rates[kind] = prompt if (own := rate(kind)) is None else own
-    usd: float = sum(getattr(line.tokens, kind) * each for kind, each in rates.items())
+    prompt, read, write = rate("input") or 0, rate("cache_read"), rate("cache_write")
+    rates = {
+        "input": prompt,
+        "output": rate("output") or 0,
+        "cache_read": prompt if read is None else read,
+        "cache_write": prompt if write is None else write,
+    }
+    usd: float = sum(map(mul, astuple(line.tokens), rates.values()))
     for kind, number in line.special.items():
         if number:
             among = kind.rpartition("_")[0]

@@ -18,15 +18,14 @@ _CACHE_WRITES = (
     "cache_creation_input_tokens",  # Alibaba, Databricks and gateways to Claude
     "cache_creation_tokens",  # LiteLLM
 )
+_LONG_WRITES = (
+    ("cache_creation", "ephemeral_1h_input_tokens"),  # Anthropic
+    ("cache_creation_token_details", "ephemeral_1h_input_tokens"),  # LiteLLM
+    ("cache_write_tokens_details", "ttl_12h_tokens"),  # OpenAI
+)
 _FEES = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 
-_MESSAGES = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-)
-_MESSAGES_PROMPT = tuple(key for key in _MESSAGES if key != "output_tokens")
+_MESSAGES_PROMPT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _OWN_ITERATIONS = ("message", "fallback_message")
 
 
@@ -70,14 +69,13 @@ def _openai(reported: Json, reply: Json, fees: dict[str, int]) -> Usage | None:
     tokens = _split(reported, reported | asked, _first(reported | said, "reasoning_tokens"))
     if not tokens.total:
         return None
-    lifetimes = members(asked.get("cache_write_tokens_details"))
     special = {
-        # OpenAI's twelve hours cost what Anthropic's one does.
-        "cache_write_1h": _first(lifetimes, "ttl_12h_tokens") or _hour_writes(reported | asked),
-        "input_audio": _first(asked, "audio_tokens"),
-        "output_audio": _first(said, "audio_tokens"),
-        "output_image": _first(said, "image_tokens"),
+        "input_audio": count(asked.get("audio_tokens")),
+        "output_audio": count(said.get("audio_tokens")),
+        "output_image": count(said.get("image_tokens")),
     }
+    if tokens.cache_write:
+        special["cache_write_1h"] = _long_writes(reported | asked)
     return Bill([Line(tokens, special)], _terms(reply), fees, _stated_cost(reported)).usage()
 
 
@@ -102,7 +100,9 @@ def _split(reported: Json, cache: Json, reasoning: int) -> Usage:
 
 def _stated_cost(reported: Json) -> float | None:
     """OpenRouter's. With the customer's own key, `cost` is only its fee."""
-    parts = [reported.get("cost")]
+    if "cost" not in reported:
+        return None
+    parts = [reported["cost"]]
     if reported.get("is_byok"):
         parts.append(members(reported.get("cost_details")).get("upstream_inference_cost"))
     known = [it for it in parts if isinstance(it, int | float) and 0 <= it < 2**53]
@@ -116,15 +116,17 @@ class MessagesUsage:
         self._known: Json = {}
 
     def update(self, reported: object) -> Usage:
-        news = {key: it for key, it in members(reported).items() if it is not None}
-        if not _first(news, *_MESSAGES_PROMPT):  # Some gateways send zeros for what is unchanged.
-            news = {key: it for key, it in news.items() if key not in _MESSAGES_PROMPT}
-        known = self._known = self._known | news
-        answer = _line(known)
-        fees = {
-            "web_searches": _first(members(known.get("server_tool_use")), "web_search_requests")
-        }
-        lines = _iterations(answer, objects(known.get("iterations")))
+        news = members(reported)
+        has_prompt = _first(news, *_MESSAGES_PROMPT)  # Some gateways send zeros for "unchanged".
+        known = self._known
+        for key, value in news.items():
+            if value is not None and (has_prompt or key not in _MESSAGES_PROMPT):
+                known[key] = value
+        lines = [answer := _line(known)]
+        if steps := known.get("iterations"):
+            lines = _iterations(answer, objects(steps))
+        searches = count(members(known.get("server_tool_use")).get("web_search_requests"))
+        fees = {"web_searches": searches} if searches else {}
         return Bill(lines, _terms(known), fees, _stated_cost(known), answer.tokens).usage()
 
     @property
@@ -141,17 +143,23 @@ def _iterations(answer: Line, iterations: list[Json]) -> list[Line]:
 
 
 def _line(reported: Json) -> Line:
-    tokens = Usage(*[_first(reported, key) for key in _MESSAGES])
-    return Line(tokens, {"cache_write_1h": _hour_writes(reported)}, string(reported.get("model")))
+    tokens = Usage(
+        _first(reported, "input_tokens"),
+        _first(reported, "output_tokens"),
+        _first(reported, "cache_read_input_tokens"),
+        _first(reported, "cache_creation_input_tokens"),
+    )
+    special = {"cache_write_1h": _long_writes(reported)} if tokens.cache_write else {}
+    return Line(tokens, special, string(reported.get("model")))
 
 
-def _hour_writes(reported: Json) -> int:
-    lifetimes = reported.get("cache_creation") or reported.get("cache_creation_token_details")
-    return _first(members(lifetimes), "ephemeral_1h_input_tokens")
+def _long_writes(reported: Json) -> int:
+    """OpenAI's twelve hours cost what Anthropic's one does."""
+    return sum(_first(members(reported.get(place)), key) for place, key in _LONG_WRITES)
 
 
 def _terms(stated: Json) -> dict[str, str]:
-    return {name: value for name in TERMS if (value := string(stated.get(name)))}
+    return {name: it for name in TERMS if type(it := stated.get(name)) is str and it}
 
 
 def _first(counts: Json, *keys: str) -> int:

@@ -65,8 +65,9 @@ class Charge(Struct, frozen=True):
     route: str
     target: str
     usage: Usage
-    usd: float | None
-    """None if the model has no known price."""
+    usd: float
+    unpriced: bool = False
+    """Whether the model has no known price, so that `usd` says nothing."""
 
     def key(self, day: int) -> UsageKey:
         return day, self.client or "", self.route, self.target
@@ -105,5 +106,5 @@ class UsageRow(Struct):
         self.output += charge.usage.output
         self.cache_read += charge.usage.cache_read
         self.cache_write += charge.usage.cache_write
-        self.usd += charge.usd or 0
-        self.unpriced += charge.usd is None
+        self.usd += charge.usd
+        self.unpriced += charge.unpriced

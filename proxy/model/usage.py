@@ -1,11 +1,10 @@
 """What an answer used."""
 
 from collections.abc import Mapping
-from functools import reduce
 from operator import add
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 TERMS = ("service_tier", "speed", "inference_geo")
 """The fields, of a request and of its reply, that choose among a model's prices."""
@@ -28,7 +27,7 @@ class Usage(Struct, frozen=True, dict=True):
 
     @property
     def total(self) -> int:
-        return self.prompt + self.output
+        return self.input + self.output + self.cache_read + self.cache_write
 
     @property
     def bill(self) -> "Bill":
@@ -58,6 +57,8 @@ class Bill(Struct, frozen=True):
     """The answer's own tokens, where the lines hold other work too."""
 
     def usage(self) -> Usage:
-        usage = reduce(add, [line.tokens for line in self.lines], Usage())
+        usage = replace(self.lines[0].tokens)
+        for line in self.lines[1:]:
+            usage += line.tokens
         vars(usage)["bill"] = self
         return usage

@@ -79,7 +79,7 @@ class Meter:
         config, route, request = flight.admitted
         amount = Amount()
         if usage := _used(attempt, request):
-            target, usd = _target(route, attempt.target), None
+            target, usd = _target(route, attempt.target), 0.0
             if tariff := config.tariff(target, request.model):
                 bill = usage.bill
                 if asked := ceiling.terms(request, target):
@@ -87,9 +87,9 @@ class Meter:
                 usd = tariff(bill, self.store.now())
             else:
                 self._warn_once(attempt)
-            charge = Charge(flight.turn.client, attempt.route, attempt.target, usage, usd)
+            charge = Charge(attempt.client, route.name, target.name, usage, usd, tariff is None)
             self.store.ledger.charge(charge)
-            amount = Amount(usd or 0, usage.total)
+            amount = Amount(usd, usage.total)
             if usd:
                 self.bus.emit(events.Charged(charge))
         self.on_charged(attempt, amount)
@@ -105,15 +105,14 @@ def _used(attempt: events.AttemptEnded, request: Request) -> Usage | None:
     if estimate.counts_tokens(request.endpoint) or not attempt.sent:
         return None
     reported = attempt.usage or Usage()
-    if attempt.result == "ok" and reported.prompt and (reported.output or not attempt.length):
-        return reported
     if not (reported.total or attempt.length or attempt.result in _BILLABLE):
         return None
-    # Output is reported at the end, which this answer may not have reached.
     prompt = 0 if reported.prompt else estimate.tokens_in_body(request.body)
-    output = max(estimate.tokens_in_text(attempt.length) - reported.output, 0)
-    if attempt.result == "ok" and reported.output:
-        output = 0
+    # Output is reported at the end, which this answer may not have reached.
+    is_final = attempt.result == "ok" and reported.output
+    output = 0 if is_final else max(estimate.tokens_in_text(attempt.length) - reported.output, 0)
+    if not (prompt or output):
+        return reported
     first, *others = (bill := reported.bill).lines
     first = replace(first, tokens=first.tokens + Usage(prompt, output))
     return replace(bill, lines=[first, *others]).usage()

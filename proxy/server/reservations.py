@@ -30,6 +30,8 @@ from proxy.translation.ceiling import Ceiling
 
 _POLL_SECONDS = 0.1
 """For room that no request here gives up: another replica's, or that of a new minute or period."""
+_IDLE_SECONDS = 1.0
+"""For a drain, further back in the line."""
 
 
 class WaitingLine:
@@ -52,8 +54,9 @@ class WaitingLine:
         try:
             yield place
         finally:
-            self._waiting.pop(place, None)
-            self.wake()
+            if place in self._waiting:
+                del self._waiting[place]
+                self.wake()
 
     def wake(self) -> None:
         if self._waiting:
@@ -77,14 +80,25 @@ class Reserver:
         self._running: list[str] = []
         self._reserved = self._used = Amount()
         self._answered = False
+        self._asking = asyncio.Lock()  # A hedge's two lanes must each count the other's room.
 
     async def reserve(self, target: Target | None) -> None:
-        """The request starts with room for its dearest target, so a plain fallback never waits."""
-        if target is None:
-            return await self._wait_for(_largest(*self._ceilings.values()), begun=False)
-        if not self._holds(self._with_running(need := self._ceilings[target.name])):
-            await self._wait_for(need, begun=True)
-        return self._running.append(target.name)
+        """Waits for room: for the request to begin, or for an attempt at a target."""
+        begun = target is not None
+        with self._line.place() as place:
+            while True:
+                place.clear()
+                if begun or self._line.is_first(place):
+                    async with self._asking:
+                        if await self._take(target):
+                            return
+                if not (begun or self._flights.accepting):
+                    raise error_for(CancelCause.SHUTDOWN, self._api)
+                self._line.join(place, ahead=begun)
+                asks = begun or self._line.is_first(place)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS if asks else _IDLE_SECONDS):
+                        await place.wait()
 
     def attempt_ended(self, attempt: events.AttemptEnded, used: Amount) -> None:
         self._running.remove(attempt.target)
@@ -99,30 +113,16 @@ class Reserver:
         self._ledger.unreserve(self._claim)
         self._line.wake()
 
-    def _with_running(self, need: Amount) -> Amount:
-        return sum((self._ceilings[name] for name in self._running), need)
+    async def _take(self, target: Target | None) -> bool:
+        if target is None:  # With room for the dearest target, a plain fallback never waits.
+            return await self._ask(_largest(*self._ceilings.values()), begun=False)
+        need = sum((self._ceilings[name] for name in [*self._running, target.name]), Amount())
+        has_room = _largest(need, self._reserved) == self._reserved
+        if has_room := has_room or await self._ask(need, begun=True):
+            self._running.append(target.name)
+        return has_room
 
-    def _holds(self, amount: Amount) -> bool:
-        return _largest(amount, self._reserved) == self._reserved
-
-    async def _wait_for(self, need: Amount, *, begun: bool) -> None:
-        with self._line.place() as place:
-            while True:
-                place.clear()
-                asks = begun or self._line.is_first(place)
-                if asks and await self._take(self._with_running(need), begun=begun):
-                    return
-                if not (begun or self._flights.accepting):
-                    raise error_for(CancelCause.SHUTDOWN, self._api)
-                self._line.join(place, ahead=begun)
-                polls = begun or self._line.is_first(place)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS if polls else None):
-                        await place.wait()
-
-    async def _take(self, amount: Amount, *, begun: bool) -> bool:
-        if begun and self._holds(amount):  # The attempt beside it has ended since.
-            return True
+    async def _ask(self, amount: Amount, *, begun: bool) -> bool:
         used = self._used
         verdict = await self._ledger.reserve(Reservation(self._claim, amount, used))
         if verdict is True:

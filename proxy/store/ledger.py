@@ -113,7 +113,7 @@ class LocalLedger:
         row.add(charge)
         self._journal.save_usage(key, row)
         if charge.client:
-            self._spent[charge.client, day] += charge.usd or 0
+            self._spent[charge.client, day] += charge.usd
             seconds = self._tokens[charge.client]
             seconds[int(now)] = seconds.get(int(now), 0) + charge.usage.total
             if len(seconds) > _MINUTE:

@@ -13,8 +13,8 @@ from proxy.translation import estimate
 
 _LONGEST_ANSWER = 128_000
 _USUAL_ANSWER = 8192
-_TEMPLATE = 1000
-"""What a provider puts round a prompt, such as its instructions on tools."""
+_TOOL_INSTRUCTIONS = 1000
+"""What a provider adds to a prompt that has tools."""
 _UNSEEN = 200_000
 """Allowed for what the provider itself adds: stored history, files and its own tools' results."""
 _ADDING_FIELDS = (
@@ -43,8 +43,10 @@ class Ceiling:
         self._prompt = estimate.tokens_in_body(request.body)
         # An estimate is too low for dense text, but no token is shorter than a byte.
         self._longest_prompt = int(self._prompt * estimate.BYTES_PER_TOKEN)
-        if request.endpoint is not EMBEDDINGS:
-            self._longest_prompt += _TEMPLATE + (_UNSEEN if _is_added_to(request) else 0)
+        if "tools" in request.fields:
+            self._longest_prompt += _TOOL_INSTRUCTIONS
+        if _is_added_to(request):
+            self._longest_prompt += _UNSEEN
         self._caches_long = any(it.is_in(request.body) for it in _LONG_LIFETIMES)
 
     def bills(self, target: Target) -> list[Bill]:

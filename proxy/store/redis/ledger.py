@@ -76,8 +76,7 @@ class RedisLedger:
             verdict = None
         finally:
             if verdict is not True:
-                reserved.take_out(claim.id)
-                if before:
+                if reserved.take_out(claim.id) and before:  # Unless it was released meanwhile.
                     reserved.put(claim.id, before)
                 self._publish(claim.client)
         return await self.own.reserve(reservation) if verdict is None else verdict

@@ -1,0 +1,76 @@
+"""What replicas have spent outlasts whatever happens to Redis."""
+
+import pytest
+
+from tests.support.clients import key, status, with_clients
+from tests.support.formats import CHAT
+from tests.support.servers import eventually
+
+CLIENTS = with_clients(budget={"usd": 1, "per": "month"})
+TODAY = 1_800_000_000 // 86400
+
+
+async def spent(proxy):
+    return (await proxy.get("clients"))["data"][0]["budget"]["spent"]
+
+
+async def keys(redis, kind):
+    return await redis.ask("KEYS", f"*:{kind}:*")
+
+
+@pytest.mark.parametrize("newcomer", [False, True])
+async def test_with_redis_down_a_replica_refuses_a_spent_client_that_it_never_served(
+    start, redis, newcomer
+):
+    one, two = [await start(**CLIENTS, state=redis.url) for _ in range(2)]
+    assert await status(one) == 200
+    await eventually(lambda: spent(one))
+    if newcomer:
+        two = await start(**CLIENTS, state=redis.url)
+    await two.act("stop", "blue:any")  # It returns once this replica has caught up.
+    await redis.kill()
+    await two.logged("state.failed", 2)
+    assert "budget_exceeded" in await two.text(CHAT, headers=key())
+    assert await status(two, "blue") == 200
+
+
+async def test_spending_is_put_back_on_a_redis_that_restarts_empty(start, redis):
+    one, two = [await start(**CLIENTS, state=redis.url) for _ in range(2)]
+    await status(one)
+    before = await eventually(lambda: spent(one))
+    await two.act("stop", "blue:any")
+    await redis.kill()
+    await redis.start()
+    await two.logged("state.recovered", 2)
+    assert await spent(two) == before
+    assert "budget_exceeded" in await two.text(CHAT, headers=key())
+
+
+async def test_spending_cannot_be_evicted_even_if_it_was_stored_with_an_expiry(start, redis):
+    old = {
+        "spent:blue": (TODAY, 5),
+        f"usage:{TODAY - 1}": ("blue\nmain\na\nusd", 5),
+    }
+    for name, entry in old.items():
+        await redis.ask("HSET", f"{{backstay}}:1:{name}", *entry)
+        await redis.ask("EXPIRE", f"{{backstay}}:1:{name}", 86400)
+    proxy = await start(**CLIENTS, state=redis.url)
+    await status(proxy)
+    await eventually(lambda: spent(proxy))
+
+    await redis.ask("CONFIG", "SET", "maxmemory-policy", "volatile-lru", "maxmemory", 1)
+    await redis.ask("CONFIG", "SET", "maxmemory", 0)
+    for client in ("red", "blue"):
+        assert "budget_exceeded" in await proxy.text(CHAT, headers=key(client))
+    assert [row["client"] for row in (await proxy.get("usage"))["data"]] == ["blue", "red"]
+
+
+async def test_old_spending_is_swept(start, redis):
+    proxy = await start(**CLIENTS, state=redis.url)
+    await status(proxy)
+    await eventually(lambda: keys(redis, "usage"))
+    proxy.clock.now += 402 * 86400
+    await status(proxy)
+    await proxy.act("stop", "blue:any")
+    assert await keys(redis, "usage") == [b"{backstay}:1:usage:%d" % (TODAY + 402)]
+    assert await redis.ask("HLEN", "{backstay}:1:spent:red") == 1
