@@ -83,6 +83,7 @@ sessions:
 admin:
   token: null         # null: one is generated, and the backstay command finds it
   tokens: {}          # NAME: {token, role}, where role is viewer, approver or admin
+  metrics_token: null # reads only /metrics, which needs a token once there are clients
   listen: null        # a second HOST:PORT for /admin, /console and /metrics
 
 # To hold dangerous tool calls for a person (see docs/approvals.md):

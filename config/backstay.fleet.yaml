@@ -24,9 +24,10 @@ clients:
 
 admin:
   listen: 0.0.0.0:8788                  # keeps /admin, /console and /metrics off the clients' port
+  metrics_token: ${BACKSTAY_METRICS_TOKEN:-}  # for Prometheus
   tokens:
     ops: {token: "${BACKSTAY_ADMIN_TOKEN}", role: admin}
 
 timeouts:
   drain_delay: 10s                      # lets the load balancer notice a shutdown
-  drain: 10m                            # as long as the longest answer
+  drain: 15m                            # over unstreamed and response: a fallback's whole time

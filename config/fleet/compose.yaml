@@ -6,7 +6,7 @@ name: backstay
 x-replica: &replica
   build: ../..
   restart: unless-stopped
-  stop_grace_period: 620s  # drain_delay and drain, and 10 s more
+  stop_grace_period: 920s  # drain_delay and drain, and 10 s more
   depends_on:
     redis: {condition: service_healthy}
   environment:
@@ -15,6 +15,7 @@ x-replica: &replica
     OPENAI_API_KEY: ${OPENAI_API_KEY:?}
     RESEARCH_KEY_SHA256: ${RESEARCH_KEY_SHA256:?run backstay keygen}
     BACKSTAY_ADMIN_TOKEN: ${BACKSTAY_ADMIN_TOKEN:?}
+    BACKSTAY_METRICS_TOKEN: ${BACKSTAY_METRICS_TOKEN:?any long random text}
   volumes:
     - ../backstay.fleet.yaml:/etc/backstay/backstay.yaml:ro
 
@@ -30,6 +31,8 @@ services:
   nginx:
     image: nginx:1.28
     restart: unless-stopped
+    stop_signal: SIGQUIT  # lets requests finish
+    stop_grace_period: 920s  # `down` stops it before the replicas
     depends_on: [backstay-1, backstay-2]
     ports: ["127.0.0.1:8787:8787"]
     volumes:
@@ -55,6 +58,8 @@ services:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../alerts.yml:/etc/alerts.yml:ro
       - prometheus:/prometheus
+    secrets:
+      - {source: metrics-token, target: /etc/metrics.token}
 
   grafana:
     image: grafana/grafana:12.1.0
@@ -65,6 +70,9 @@ services:
     volumes:
       - ../../grafana/provisioning:/etc/grafana/provisioning:ro
       - ../../grafana/dashboards:/dashboards:ro
+
+secrets:
+  metrics-token: {environment: BACKSTAY_METRICS_TOKEN}
 
 volumes:
   redis:

@@ -14,9 +14,8 @@ spec:
   template:
     metadata:
       labels: {app: backstay}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8788"}
     spec:
-      terminationGracePeriodSeconds: 620  # drain_delay and drain, and 10 s more
+      terminationGracePeriodSeconds: 920  # drain_delay and drain, and 10 s more
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
@@ -79,6 +78,15 @@ spec:
   selector: {app: backstay}
   ports:
     - {name: admin, port: 8788, targetPort: admin}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: backstay-pods  # how prometheus.kubernetes.yml finds each replica
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app: backstay}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -6,5 +6,7 @@ rule_files:
 
 scrape_configs:
   - job_name: backstay
+    authorization:
+      credentials_file: ../metrics.token  # compose.yaml puts BACKSTAY_METRICS_TOKEN there
     static_configs:
       - targets: ["backstay-1:8788", "backstay-2:8788"]

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from proxy.config.address import Listen
 from proxy.config.errors import Problem, refuse, shown
@@ -40,6 +40,10 @@ class Admin(Section):
     """Has the admin role. With no tokens at all, one is generated and kept in the state folder."""
     tokens: Annotated[dict[Name, NamedToken], BlankIsEmpty] = Field(default_factory=dict)
     """Further tokens, by name."""
+    metrics_token: Annotated[Key | None, BeforeValidator(lambda it: None if it == "" else it)] = (
+        None
+    )
+    """Reads /metrics and nothing else. With `clients`, /metrics needs it or one of the others."""
     listen: Listen | None = None
     """A second HOST:PORT, to which /admin, /console and /metrics move."""
 
@@ -60,5 +64,8 @@ class Admin(Section):
             elif (owner := owners.setdefault(each.token, name)) != name:
                 message = f"has the same token as {shown(owner)}; give each its own"
                 problems.append(Problem(("tokens", name), message))
+        if self.metrics_token and self.metrics_token in owners:
+            message = f"is also the token of {shown(owners[self.metrics_token])}; give it its own"
+            problems.append(Problem(("metrics_token",), message))
         refuse(problems)
         return self

@@ -26,6 +26,7 @@ ROUTE = "assistant"
 POLL_SECONDS = 0.2
 HOOK_SECRET = "whsec_" + "A" * 32
 CLIENT = "team"
+METRICS_TOKEN = "the-metrics-token"
 VARIABLES = {"$route": ROUTE, "$client": CLIENT, "$__rate_interval": "1m", "$__range": "1m"}
 
 
@@ -102,6 +103,7 @@ async def traffic(tmp_path, http):
             "providers": {each.name: {"base_url": each.url} for each in (primary, spare)},
             "routes": [{"name": ROUTE, "model": "*", "targets": targets}],
             "clients": {CLIENT: {"key": "team-key", "budget": {"usd": 10, "per": "month"}}},
+            "admin": {"metrics_token": METRICS_TOKEN},
             "retry": {"attempts": 1},
             "approvals": {"rules": [{"name": "refunds", "tool": "refund"}]},
             # The simulator has no such path, so each event is dropped.
@@ -112,8 +114,9 @@ async def traffic(tmp_path, http):
 
 
 @asynccontextmanager
-async def scraping(proxy, folder, http):
+async def scraping(proxy, folder, http, token=METRICS_TOKEN):
     config = read_yaml(SCRAPE_CONFIG)
+    (folder / config["scrape_configs"][0]["authorization"]["credentials_file"]).write_text(token)
     config["rule_files"] = [str(SCRAPE_CONFIG.with_name(each)) for each in config["rule_files"]]
     config["global"]["scrape_interval"] = "200ms"
     config["scrape_configs"][0]["static_configs"][0]["targets"] = [proxy.removeprefix("http://")]
@@ -175,9 +178,18 @@ async def test_every_query_of_the_dashboard_has_data(traffic, tmp_path, http):
         assert {*watched} <= {*await prometheus.get("label/__name__/values", {})}
 
 
+async def test_with_no_clients_the_shipped_token_file_will_do(launch, tmp_path, http):
+    proxy, shipped = await launch(), SCRAPE_CONFIG.with_name("metrics.token").read_text()
+    assert not shipped
+    async with scraping(proxy.url, tmp_path, http, shipped) as prometheus, asyncio.timeout(60):
+        while not await prometheus.has_data("up"):  # noqa: ASYNC110
+            await asyncio.sleep(POLL_SECONDS)
+
+
 async def test_promtool_accepts_the_metrics(traffic, http):
     await traffic.send_one_of_each()
-    async with http.get(f"{traffic.proxy.url}/metrics", raise_for_status=True) as response:
+    url, headers = f"{traffic.proxy.url}/metrics", {"authorization": f"Bearer {METRICS_TOKEN}"}
+    async with http.get(url, headers=headers, raise_for_status=True) as response:
         metrics = await response.read()
     assert b"backstay_time_to_first_token_seconds_bucket{" in metrics
     promtool("check", "metrics", stdin=metrics)

@@ -1,15 +1,16 @@
 """The files in config/fleet."""
 
 import asyncio
-import subprocess
+import re
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
-from proxy.config import Timeouts
+from proxy.config import Retry, Timeouts
 from proxy.simulator import Reply
 from tests.support.formats import CHAT
-from tests.support.programs import require
+from tests.support.programs import promtool
 from tests.support.rig import Rig
 from tests.support.servers import free_port, nginx
 
@@ -57,14 +58,28 @@ async def test_a_rolling_restart_behind_nginx_loses_no_answer(replicas, a, tmp_p
 def test_the_grace_periods_fit_the_drain():
     yaml = YAML(typ="safe", pure=True)
     timeouts = Timeouts(**yaml.load(FLEET.parent / "backstay.fleet.yaml")["timeouts"])
-    service = yaml.load(FLEET / "compose.yaml")["services"]["backstay-1"]
+    services = yaml.load(FLEET / "compose.yaml")["services"]
     pod = next(yaml.load_all(FLEET / "kubernetes.yaml"))["spec"]["template"]["spec"]
-    periods = int(service["stop_grace_period"][:-1]), pod["terminationGracePeriodSeconds"]
+    periods = [int(services[it]["stop_grace_period"][:-1]) for it in ("backstay-1", "nginx")]
+    periods.append(pod["terminationGracePeriodSeconds"])
     assert min(periods) > timeouts.drain_delay + timeouts.drain
+    assert timeouts.drain > timeouts.unstreamed + timeouts.response
     probe = pod["containers"][0]["readinessProbe"]
     assert probe["periodSeconds"] * probe["failureThreshold"] < timeouts.drain_delay
 
 
-def test_promtool_accepts_the_scrape_config():
-    command = [require("promtool"), "check", "config", FLEET / "prometheus.yml"]
-    assert subprocess.run(command, capture_output=True).returncode == 0
+def test_nginx_outwaits_an_unstreamed_fallback():
+    count, unit = re.search(
+        r"read_timeout (\d+)([mh])", (FLEET / "nginx.conf").read_text()
+    ).groups()
+    longest = Retry().attempts * (Timeouts().unstreamed + Timeouts().response)
+    assert int(count) * {"m": 60, "h": 3600}[unit] > longest
+
+
+@pytest.mark.parametrize("name", ["prometheus.yml", "prometheus.kubernetes.yml"])
+def test_a_scrape_config_is_valid_and_sends_the_token_that_compose_mounts(name):
+    promtool("check", "config", FLEET / name)
+    yaml = YAML(typ="safe", pure=True)
+    file = yaml.load(FLEET / name)["scrape_configs"][0]["authorization"]["credentials_file"]
+    (secret,) = yaml.load(FLEET / "compose.yaml")["services"]["prometheus"]["secrets"]
+    assert Path("/etc/prometheus", file).resolve() == Path(secret["target"]).resolve()

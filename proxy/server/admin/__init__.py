@@ -1,5 +1,6 @@
 """The admin API. Each operation is declared once, and both its route and its description follow."""
 
+import asyncio
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,9 +11,10 @@ from aiohttp.typedefs import Handler
 from proxy.config import Config
 from proxy.dialects import json
 from proxy.model.failure import ProxyError
+from proxy.relay.heavy import HUGE
 from proxy.server.access import Access
 from proxy.server.admin.openapi import describe
-from proxy.server.admin.operations import Call, Nothing, Operation, read_call
+from proxy.server.admin.operations import Call, Nothing, Operation, Page, read_call
 from proxy.server.admin.tokens import Operator, Tokens
 from proxy.store import StoreError
 
@@ -85,5 +87,18 @@ async def _perform(
         raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
     if isinstance(result, web.StreamResponse):
         return result
-    body, headers = json.dumps(result), {"cache-control": "no-store"}
-    return web.Response(body=body, content_type="application/json", headers=headers)
+    body, headers = await _encoded(result), {"cache-control": "no-store"}
+    response = web.Response(body=body, content_type="application/json", headers=headers)
+    if len(body) >= HUGE:
+        response.force_close()  # An idle connection keeps its last response.
+    return response
+
+
+async def _encoded(result: object) -> bytes:
+    if not isinstance(result, Page):
+        return json.dumps(result)
+    items = []
+    for item in result.data:  # A thousand sessions with their turns take many megabytes.
+        items.append(json.raw(item))
+        await asyncio.sleep(0)
+    return json.dumps(Page(items, result.next))

@@ -11,6 +11,7 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from proxy.approvals.desk import Desk
+from proxy.deadlines import Deadline
 from proxy.dialects import sse
 from proxy.hooks.feed import Feed, Subscription
 from proxy.model.failure import bad_request
@@ -24,6 +25,7 @@ from proxy.telemetry.targets import TargetReport
 from proxy.telemetry.tasks import TaskHealth
 
 _KEEP_ALIVE_SECONDS = 15.0
+_STALL_SECONDS = 60.0
 
 
 class Status(Struct):
@@ -90,7 +92,12 @@ class OverviewApi:
             with self.feed.subscribed("admin", types) as subscription, suppress(ConnectionError):
                 await response.prepare(call.http)
                 while not subscription.overflowed:
-                    await response.write(await _next_event(subscription))
+                    event = await _next_event(subscription)
+                    with Deadline(_STALL_SECONDS):
+                        await response.write(event)
+        except TimeoutError:
+            if transport:
+                transport.abort()
         finally:
             self._readers.discard(transport)
         return response

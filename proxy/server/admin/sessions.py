@@ -1,5 +1,6 @@
 """Looking at sessions, and acting on them."""
 
+import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -105,6 +106,7 @@ class SessionsApi:
                 if len(views) == wanted.limit:
                     return Page(views, repr(views[-1].created_at))
                 views.append(await self._view(summary, flights.get(summary.id, []), wanted.turns))
+                await asyncio.sleep(0)  # Turns that come from memory are decoded with no wait.
         return Page(views, None)
 
     async def show(self, call: Call[Nothing]) -> SessionView:

@@ -28,14 +28,27 @@ class Tokens:
             digest_of(each.token.get_secret_value()): Operator(name, each.role)
             for name, each in admin.all_tokens.items()
         } or {digest_of(_generated()): Operator(SOLE_TOKEN, Role.ADMIN)}
+        self._scrapers = set(self._operators)
+        if admin.metrics_token:
+            self._scrapers.add(digest_of(admin.metrics_token.get_secret_value()))
 
     def identify(self, http: web.Request) -> Operator:
-        offered = bearer(http.headers.get("authorization", "")) or ""
-        if operator := self._operators.get(digest_of(offered)):
+        if operator := self._operators.get(digest_of(_offered(http))):
             return operator
-        message = "Send the admin token as `Authorization: Bearer TOKEN`."
-        challenge = {"www-authenticate": "Bearer"}
-        raise ProxyError(401, "invalid_admin_token", message, headers=challenge)
+        raise _needs("the admin token")
+
+    def admit_scraper(self, http: web.Request) -> None:
+        if digest_of(_offered(http)) not in self._scrapers:
+            raise _needs("admin.metrics_token, or an admin token,")
+
+
+def _offered(http: web.Request) -> str:
+    return bearer(http.headers.get("authorization", "")) or ""
+
+
+def _needs(token: str) -> ProxyError:
+    message = f"Send {token} as `Authorization: Bearer TOKEN`."
+    return ProxyError(401, "invalid_admin_token", message, headers={"www-authenticate": "Bearer"})
 
 
 def _generated() -> str:
