@@ -19,6 +19,7 @@ from proxy.model.failure import FailureKind
 from proxy.model.turn import CancelCause, Outcome, Routing
 from proxy.model.usage import Usage
 from proxy.telemetry import events
+from proxy.telemetry.tasks import TaskFailed
 
 NONE = "none"
 _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
@@ -62,6 +63,9 @@ class Metrics:
         self._dropped = self._counter(
             "hook_events_dropped", "Events that a hook did not get.", "hook"
         ).labels
+        self._task_failures = self._counter(
+            "task_failures", "Errors in background tasks.", "task"
+        ).labels
         self._approvals = self._counter("approvals", "Tool calls decided.", "decision").labels
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
@@ -90,6 +94,7 @@ class Metrics:
         bus.subscribe(self._rescued, events.SessionRescued)
         bus.subscribe(lambda event: self._pins(event.route).inc(), events.SessionPinned)
         bus.subscribe(lambda event: self._dropped(event.hook).inc(), events.EventDropped)
+        bus.subscribe(lambda event: self._task_failures(event.task).inc(), TaskFailed)
 
     def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
