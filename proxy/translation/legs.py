@@ -18,6 +18,9 @@ from proxy.translation.losses import Losses
 
 Whole = tuple[bytes, list[StreamEvent]]
 
+TOO_LONG = "prompt is too long"
+"""Claude Code compacts its history on these words. Other agents go by the code."""
+
 
 @dataclass(frozen=True, slots=True)
 class Leg:
@@ -84,9 +87,8 @@ class TranslatedLeg(Leg):
         return body, [*billed, *(event for event in told if not isinstance(event, Usage))]
 
     def retold(self, failure: Failure) -> Failure:
-        if failure.kind is FailureKind.CONTEXT:
-            # Claude Code compacts its history on these words. Other agents go by the code.
-            return replace(failure, message=f"prompt is too long: {failure.message}", body=b"")
+        if failure.kind is FailureKind.CONTEXT and not failure.message.startswith(TOO_LONG):
+            return replace(failure, message=f"{TOO_LONG}: {failure.message}", body=b"")
         return replace(failure, body=b"")
 
     def _interpreter(self) -> Interpreter:

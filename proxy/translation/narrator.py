@@ -113,7 +113,7 @@ class Narrator:
         """Judges the answer as a whole, and says what is left of it. Raises MalformedError."""
         passages = [*self.passages, *(each for each in self._line if each.index < 0)]
         spoken = [each for each in passages if each.kind is not PartKind.REASONING]
-        if self._losses.names and not (spoken or self.ending.stop.cut_short):
+        if self._losses.names and not spoken and self.ending.stop is Stop.END:
             lost = ", ".join(map(quoted, sorted(self._losses.names)))
             raise MalformedError(f"the answer has only {lost}, which cannot be translated")
         only_text = all(each.kind is PartKind.TEXT and not each.refuses for each in spoken)

@@ -63,7 +63,7 @@ class Validator:
             **dict.fromkeys(_UNBOUNDED, self._skip),
         }
         counted = {name: partial(self._counted, each) for name, each in (_STOCK | own).items()}
-        self._class = validators.extend(Draft202012Validator, counted)
+        self._class = validators.extend(Draft202012Validator, counted)  # type: ignore[no-untyped-call]
 
     def broken_keyword(self, schema: Json, value: object) -> str | None:
         try:
