@@ -133,6 +133,7 @@ def demands_of(
             max_output_tokens=None,
             sampling=True,
             stops=None,
+            refused_thinking=(),
         )
     if found.limit_in_context:
         found = replace(found, max_output_tokens=None)

@@ -68,6 +68,8 @@ class Quirks:
     """Whether its effort is above `none` unless it is told otherwise."""
     thinking_switch: bool = False
     """Whether `thinking: disabled` stands for the effort `none`, and a forced call needs it."""
+    refused_thinking: tuple[str, ...] = ()
+    """The types of `thinking` that it refuses."""
     late_system: bool = True
     """Whether a system message may come after the conversation has begun."""
     after_results: str | None = None
@@ -138,18 +140,32 @@ _GPT_IN_RESPONSES: dict[str, Changes] = {
 }
 _GPT_OSS: dict[str, Changes] = {"gpt-oss": {"efforts": _THREE, **_TEXT_ONLY}}
 
-_MINOR = r"[.-]{}(?!\d)".format
+_ALWAYS_THINKS = {"refused_thinking": ("enabled", "disabled")}
 _CLAUDE: dict[str, Changes] = {
-    r"claude-\w+-\d": {"efforts": _FIVE, "max_output_tokens": 128000, "sampling": False},
-    r"claude-(opus|sonnet)-([6-9]|5" + _MINOR(r"([5-9]|\d\d)") + ")": {"forced_calls": False},
-    r"claude-(fable|mythos)-([6-9]|5" + _MINOR(r"[1-9]\d?") + ")": {"forced_calls": False},
-    r"claude-\w+-4" + _MINOR("6"): {"efforts": (*_THREE, "max"), "sampling": True},
+    r"claude-\w+-\d": {
+        "efforts": _FIVE,
+        "max_output_tokens": 128000,
+        "sampling": False,
+        "refused_thinking": ("enabled",),
+    },
+    r"claude-(fable|mythos)-\d": _ALWAYS_THINKS,
+    r"claude-(opus|sonnet)-([6-9]|5[.-]([5-9]|\d\d)(?!\d))": {
+        "forced_calls": False,
+        **_ALWAYS_THINKS,
+    },
+    r"claude-(fable|mythos)-([6-9]|5[.-][1-9]\d?(?!\d))": {"forced_calls": False},
+    r"claude-\w+-4[.-]6(?!\d)": {
+        "efforts": (*_THREE, "max"),
+        "sampling": True,
+        "refused_thinking": (),
+    },
     r"claude-(3|\w+-4(?![.-][6-9](?!\d)))": {
         "efforts": (),
         "max_output_tokens": 64000,
         "sampling": True,
+        "refused_thinking": ("adaptive",),
     },
-    r"claude-opus-4" + _MINOR("5"): {"efforts": _THREE},
+    r"claude-opus-4[.-]5(?!\d)": {"efforts": _THREE},
     r"claude-opus-4(?![.-][5-9](?!\d))": {"max_output_tokens": 32000},
     r"claude-3[.-]5": {"max_output_tokens": 8192},
     r"claude-3-[a-z]": {"max_output_tokens": 4096},
@@ -219,7 +235,9 @@ def _compatible(*, own: Mapping[Api, Changes] | None = None, **changes: Any) -> 
 
 
 _OLD_LIMIT_ONLY = frozenset({"max_completion_tokens"})
-_OPENAI_ONLY = frozenset({"store", "safety_identifier", "verbosity"})
+_OPENAI_ONLY = frozenset(
+    {"store", "safety_identifier", "verbosity", "prompt_cache_options", "prompt_cache_retention"}
+)
 
 GEMINI = _compatible(
     known=True,
@@ -256,7 +274,7 @@ DEEPSEEK = _compatible(
             "calls_last": True,
             "lacks": (*_CODEX_ONLY, "file_search"),
         },
-        Api.MESSAGES: {"lacks": ("tool_addition", "tool_removal")},
+        Api.MESSAGES: {"json_schemas": False, "lacks": ("tool_addition", "tool_removal")},
     },
 )
 GROQ = _compatible(

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from proxy.config import Config, Route, Target
-from proxy.config.presets import demands_of, quirks_of, vendor_of
-from proxy.config.profile import Profile
 from proxy.config.quirks import Quirks
 from proxy.dialects import json, requests
 from proxy.dialects.base import Json
@@ -22,15 +20,14 @@ from proxy.translation.answer import Heading
 from proxy.translation.fitting import REASONING, Fitting
 from proxy.translation.formats import FORMATS
 from proxy.translation.legs import Leg, TaggedLeg, TranslatedLeg
-from proxy.translation.lessons import Lessons
-from proxy.translation.messages.state import relabel
+from proxy.translation.messages.state import may_be_mislabelled, relabel
 from proxy.translation.metering import metered
+from proxy.translation.recipient import Recipient
 from proxy.translation.unfit import UnfitError, never_stored, not_stored
 from proxy.translation.usage import STREAM_OPTIONS
 
 _MARK = Needle(seals.MARK)
-_LABEL = Needle('"media_type"')
-_UNTAUGHT = Lessons()
+_SEAL = f'"{seals.MARK}'.encode()
 _NOT_IN_A_HEADER = re.compile(r"[^\w.-]", re.ASCII)
 _LONGEST_HEADER = 1000
 
@@ -47,7 +44,7 @@ class Crossing:
         self._turn = turn
         self._client = config.clients.get(turn.client or "")
         self._legs: dict[str, Leg] = {}
-        self._lessons: dict[str, Lessons] = {}
+        self._recipients: dict[str, Recipient] = {}
         self._skipped: dict[str, str] = {}
         """Why, for each target that cannot take the request."""
 
@@ -63,8 +60,10 @@ class Crossing:
     def takes(self, target: Target) -> bool:
         """For a target that `may_take` it. If so, `leg` has the request in its form."""
         if target.name not in self._legs and target.name not in self._skipped:
+            provider, first = self._providers[target.provider], target is self._route.targets[0]
+            to = self._recipients[target.name] = Recipient(target, provider, self._request, first)
             try:
-                self._legs[target.name] = self._build(target)
+                self._legs[target.name] = self._build(to)
             except UnfitError as error:
                 self._skipped[target.name] = str(error)
         return target.name in self._legs
@@ -74,12 +73,12 @@ class Crossing:
 
     def mend(self, target: Target, failure: Failure) -> bool:
         """If a refusal shows how to make the request acceptable, do so, and tell whether it did."""
-        known, before = self._known(target), self.leg(target)
-        if (learned := known.after(failure)) == known:
+        to, before = self._recipients[target.name], self.leg(target)
+        if (learned := to.lessons.after(failure)) == to.lessons:
             return False
-        self._lessons[target.name] = learned
+        to.lessons = learned
         try:
-            self._legs[target.name] = self._build(target)
+            self._legs[target.name] = self._build(to)
         except UnfitError:
             return False
         return self.leg(target).request.body != before.request.body
@@ -128,65 +127,53 @@ class Crossing:
                     return not_stored(name)
         return None
 
-    def _build(self, target: Target) -> Leg:
-        if not self.speaks(target):
-            return self._translated(target)
-        demands = self._demands(target)
+    def _build(self, to: Recipient) -> Leg:
+        if not self.speaks(to.target):
+            return self._translated(to)
+        demands = to.demands() if self._request.endpoint.generates else None
         if demands and not passing.suits(self._request, demands):
             try:
-                return self._translated(target)
+                return self._translated(to)
             except UnfitError:
-                if not self._has_no_other_way(target):
+                if not self._has_no_other_way(to):
                     raise
-        return self._direct(target, demands)
+        return self._direct(to, demands)
 
-    def _has_no_other_way(self, target: Target) -> bool:
+    def _has_no_other_way(self, to: Recipient) -> bool:
         """Then it is the target's to judge, as it would be with no proxy."""
         request = self._request
-        is_alone = len(self._route.targets) == 1 and self._is_meant(target)
+        is_alone = to.is_meant and len(self._route.targets) == 1
         return bool(
-            (is_alone and not target.profile.model_fields_set)
+            (is_alone and not to.target.profile.model_fields_set)
             or any(json.field(request.fields, name) for name in self._format.stored_fields)
             or self._format.stored_input(request)
         )
 
-    def _is_meant(self, target: Target) -> bool:
-        """Whether the client wrote its request for this model, at this vendor."""
-        return target.model in (None, self._request.model) and (
-            target is self._route.targets[0]
-            or vendor_of(self._providers[target.provider].preset) is None
-        )
-
-    def _demands(self, target: Target) -> Quirks | None:
-        if not self._request.endpoint.generates:
-            return None
-        preset, profile = self._providers[target.provider].preset, self._profile(target)
-        model = target.model or self._request.model
-        demands = demands_of(preset, self._api, model, profile, self._is_meant(target))
-        if demands and target.max_output_tokens:  # The operator's word stands above a belief.
-            return replace(demands, max_output_tokens=profile.max_output_tokens)
-        return demands
-
-    def _direct(self, target: Target, demands: Quirks | None) -> Leg:
-        request, at_home, known = self._request, self._is_home(target), self._known(target)
+    def _with_history_fitted(self, to: Recipient, dropped: set[str]) -> Request:
+        request, lessons = self._request, to.lessons
         if _MARK.is_in(request.body):
             request = _edited(request, self._format.unmarked)
-        if not at_home:
+        if lessons.refuses_state:
+            request = _stateless(request, to)
+        if request is not self._request and (lessons.refuses_state or _SEAL in self._request.body):
+            dropped.add(REASONING)
+        if self._api is Api.MESSAGES:
+            is_own = to.is_meant and to.target is self._route.targets[0]
+            if (lessons.checks_labels or not is_own) and may_be_mislabelled(request.body):
+                request = _edited(request, relabel)
+        return request
+
+    def _direct(self, to: Recipient, demands: Quirks | None) -> Leg:
+        target, dropped = to.target, set[str]()
+        request = self._with_history_fitted(to, dropped)
+        if not (at_home := self._is_home(target)):
             self._refuse_stored_input()
-        if known.refuses_state:
-            quirks = self._quirks(target, self._api)
-            request = _edited(request, lambda body: self._format.stateless(body, quirks))
-        dropped = set() if request is self._request else {REASONING}
-        is_fallback = target is not self._route.targets[0]
-        checks_labels = known.checks_labels or is_fallback or target.model
-        if self._api is Api.MESSAGES and checks_labels and _LABEL.is_in(request.body):
-            request = _edited(request, relabel)
         if demands:
             request = passing.tuned(request, demands, dropped)
 
         if self._api is not Api.RESPONSES:
             leg = Leg(requests.for_target(request, target), dropped)
-            return metered(leg) if self._asks_for_usage(target) else leg
+            return metered(leg) if self._asks_for_usage(to) else leg
         tag = stored.tag_of(target.provider)
         if (previous := stored.previous_id(request)).endswith(tag):
             plain = {stored.PREVIOUS: previous.removesuffix(tag)}
@@ -196,53 +183,38 @@ class Crossing:
             return TaggedLeg(request, dropped, tag)
         return Leg(request, dropped)
 
-    def _asks_for_usage(self, target: Target) -> bool:
+    def _asks_for_usage(self, to: Recipient) -> bool:
         """Only where a limit depends on it, since it changes a request that would pass as it is."""
         counted = self._client is not None and self._client.counts_tokens
         return (
             counted
             and self._api is Api.CHAT
             and self._request.stream
-            and STREAM_OPTIONS not in target.params
-            and STREAM_OPTIONS not in self._quirks(target, Api.CHAT).refuses
+            and STREAM_OPTIONS not in to.target.params
+            and STREAM_OPTIONS not in to.quirks(Api.CHAT).refuses
         )
 
-    def _translated(self, target: Target) -> Leg:
+    def _translated(self, to: Recipient) -> Leg:
         """Into the first of the target's formats that can hold the request."""
         prompt, objections = self._prompt(), []
-        for api in self._formats(target, prompt):
+        for api in to.formats(prompt):
             try:
-                return self._written(target, prompt, api)
+                return self._written(to, prompt, api)
             except UnfitError as error:
                 objections.append(error)
         raise objections[0]
 
-    def _formats(self, target: Target, prompt: Prompt) -> list[Api]:
-        provider = self._providers[target.provider]
-        if target.params or provider.forward_auth:  # Either is meant for one format.
-            return [self._api if self.speaks(target) else provider.api[0]]
-
-        def stops_reasoning(api: Api) -> bool:
-            return bool(prompt.tools and self._quirks(target, api).effort_with_tools)
-
-        return sorted(provider.api, key=stops_reasoning)
-
-    def _written(self, target: Target, prompt: Prompt, api: Api) -> Leg:
-        request, turn = self._request, self._turn
-        model = target.model or request.model
-        owner = seals.owner(target.provider, api, model)
-        cap = target.max_output_tokens
-        fit = Fitting(
-            prompt,
-            self._quirks(target, api),
-            None if self._known(target).refuses_state else owner,
-            cap and min(cap, self._profile(target).max_output_tokens or cap),
-        )
+    def _written(self, to: Recipient, prompt: Prompt, api: Api) -> Leg:
+        request, turn, target, model = self._request, self._turn, to.target, to.model
+        owner, quirks = seals.owner(target.provider, api, model), to.quirks(api)
+        fit = Fitting(prompt, quirks, None if to.lessons.refuses_state else owner, to.cap)
         if request.beta and BETA_HEADERS[self._api] != BETA_HEADERS[api]:
             fit.dropped.add(BETA_HEADERS[self._api])
         body = {"model": model, **FORMATS[api].write(fit, request.stream, target.params)}
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
+        if to.lessons.refuses_state and quirks.reasoning_filler:
+            sent = _stateless(sent, to)
         heading = Heading(request, turn.id, int(turn.started_at), model)
         return TranslatedLeg(sent, fit.dropped, heading, fit.terms(), owner)
 
@@ -257,15 +229,10 @@ class Crossing:
         if name := self._format.stored_input(self._request):
             raise UnfitError(not_stored(name))
 
-    def _quirks(self, target: Target, api: Api) -> Quirks:
-        preset = self._providers[target.provider].preset
-        return quirks_of(preset, api, target.model or self._request.model, self._profile(target))
 
-    def _known(self, target: Target) -> Lessons:
-        return self._lessons.get(target.name, _UNTAUGHT)
-
-    def _profile(self, target: Target) -> Profile:
-        return self._known(target).applied_to(target.profile)
+def _stateless(request: Request, to: Recipient) -> Request:
+    api = request.endpoint.api
+    return _edited(request, lambda body: FORMATS[api].stateless(body, to.quirks(api)))
 
 
 def _edited(request: Request, edit: Callable[[Json], None]) -> Request:

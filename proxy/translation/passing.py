@@ -18,6 +18,7 @@ from proxy.model.api import Api
 from proxy.model.request import Request
 from proxy.translation.fitting import EFFORT, LIMIT, SAMPLING, nearest_effort
 from proxy.translation.formats import FORMATS
+from proxy.translation.messages.state import keep_no_thinking
 
 _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")
@@ -50,11 +51,12 @@ def tuned(request: Request, quirks: Quirks, dropped: set[str]) -> Request:
     ) != asked:
         dropped.add(EFFORT)
         changes |= _with_effort(request, effort)
-    if quirks.max_output_tokens and (
-        lowered := requests.capped(request, quirks.max_output_tokens)
-    ):
+    if quirks.max_output_tokens and (lowered := requests.capped(request, quirks.max_output_tokens)):
         dropped.add(LIMIT)
         changes |= lowered
+    if _thinking(request) in quirks.refused_thinking:
+        dropped.add("thinking")
+        changes |= {"thinking": None, "context_management": _context_without_thinking(request)}
     for name in quirks.refuses.intersection(limits, fields):
         limit = changes[name] or json.field(fields, name)
         changes = {quirks.output_limit: limit, **changes, name: None}
@@ -75,7 +77,7 @@ def _misses_tools(request: Request, quirks: Quirks) -> bool:
     if mode == "none" and not quirks.heeds_none:
         return True
     if mode not in ("auto", "none"):
-        thinks = members(json.field(request.fields, "thinking")).get("type") != "disabled"
+        thinks = _thinking(request) != "disabled"
         if not quirks.forced_calls or (quirks.thinking_switch and thinks):
             return True
         if mode not in ("required", "any") and not quirks.named_calls:
@@ -91,6 +93,16 @@ def _has_schema(request: Request) -> bool:
 
     inner = (members(holder(name).get("format")) for name in ("text", "output_config"))
     return any(each.get("type") == "json_schema" for each in (holder("response_format"), *inner))
+
+
+def _thinking(request: Request) -> object:
+    return members(json.field(request.fields, "thinking")).get("type")
+
+
+def _context_without_thinking(request: Request) -> object:
+    management = json.field(request.fields, "context_management")
+    keep_no_thinking(members(management))
+    return management
 
 
 def _effort(request: Request) -> object:

@@ -22,8 +22,9 @@ _FORMATS = (
     *("date-time", "time", "date", "duration"),
     *("email", "hostname", "uri", "ipv4", "ipv6", "uuid"),
 )
-_MOST_STEPS = 20_000
-"""Spreading a node over its alternatives can multiply a schema's size at each level."""
+_MOST_BYTES = 4 * 1024 * 1024
+"""Of all the nodes visited. Merging and spreading can multiply a schema's size at each level."""
+_BYTES_A_VISIT = 256
 _DEEPEST = 100
 
 
@@ -100,10 +101,10 @@ class _Rewriter:
         """Those that are still referred to, closed, by their pointers."""
         self.loosened = False
         self._root = root
-        self._steps = 0
+        self._bytes = 0
 
     def closed(self, node: object, depth: int = 0) -> Json:
-        self._step(depth)
+        self._visit(node, depth)
         if not isinstance(node, dict):
             raise InexpressibleError
         node = {key: value for key, value in node.items() if key not in _DEFINITIONS}
@@ -132,7 +133,7 @@ class _Rewriter:
 
     def joined(self, node: Json, depth: int = 0) -> Json:
         """A copy, into which its `allOf` and its `$ref` are merged."""
-        self._step(depth)
+        self._visit(node, depth)
         whole = {key: value for key, value in node.items() if key not in ("allOf", "$ref")}
         parts = objects(node.get("allOf"))
         if "$ref" in node:
@@ -175,11 +176,11 @@ class _Rewriter:
             raise InexpressibleError
         return node
 
-    def _step(self, depth: int) -> None:
+    def _visit(self, node: object, depth: int) -> None:
         """This also ends a schema that refers to itself, which Anthropic refuses."""
-        self._steps += 1
-        if self._steps > _MOST_STEPS or depth > _DEEPEST:
+        if self._bytes > _MOST_BYTES or depth > _DEEPEST:
             raise InexpressibleError
+        self._bytes += _BYTES_A_VISIT + len(json.dumps(node))
 
 
 def _both(one: Json, other: Json) -> Json:
@@ -193,9 +194,9 @@ def _both(one: Json, other: Json) -> Json:
                 ours, theirs = members(one[key]), members(other[key])
                 both[key] = ours | theirs
                 for name in ours.keys() & theirs.keys():
-                    both[key][name] = {"allOf": [ours[name], theirs[name]]}
+                    both[key][name] = _all_of(ours[name], theirs[name])
             case "items":
-                both[key] = {"allOf": [one[key], other[key]]}
+                both[key] = _all_of(one[key], other[key])
             case "required":
                 both[key] = list(dict.fromkeys([*_required(one), *_required(other)]))
             case "type" if shared := [it for it in _types(one) if it in _types(other)]:
@@ -203,6 +204,12 @@ def _both(one: Json, other: Json) -> Json:
             case _:
                 raise InexpressibleError
     return both
+
+
+def _all_of(one: object, other: object) -> Json:
+    """Flat, however many are added."""
+    is_bare = members(one).keys() == {"allOf"}
+    return {"allOf": [*(_listed(members(one)["allOf"]) if is_bare else [one]), other]}
 
 
 def _demand(node: Json, rules: Json) -> None:

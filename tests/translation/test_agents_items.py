@@ -67,7 +67,7 @@ async def test_a_configuration_update_holds_for_the_answer(only, sent):
     ]
     tools = [tool(RESPONSES, "old"), tool(RESPONSES, "kept"), {"type": "clock"}]
     body, dropped = await sent(await only(CHAT), RESPONSES, *turns, tools=tools)
-    assert (offered(body), body["reasoning_effort"]) == (["weather", "kept"], "low")
+    assert (offered(body), body["reasoning_effort"]) == (["kept", "weather"], "low")
     assert dropped == "clock, clock_call"
 
 

@@ -253,3 +253,31 @@ def test_a_date_is_not_taken_for_a_version(model, forced, most, top_effort):
     quirks = quirks_of("anthropic", Api.MESSAGES, model, Profile())
     assert (quirks.forced_calls, quirks.max_output_tokens) == (forced, most)
     assert next(reversed(quirks.efforts), None) == top_effort
+
+
+@pytest.mark.parametrize(
+    ("model", "thinking"),
+    [
+        ("claude-haiku-4-5", {"type": "adaptive"}),
+        ("claude-opus-4-7", {"type": "enabled", "budget_tokens": 1024}),
+        ("claude-opus-5-5", {"type": "disabled"}),
+    ],
+)
+async def test_another_claude_gets_no_thinking_that_it_refuses(first, a, model, thinking):
+    edits = {"edits": [{"type": "clear_thinking_20251015"}]}
+    proxy = await first("anthropic", model, MESSAGES)
+    response = await proxy.post(MESSAGES, thinking=thinking, context_management=edits)
+    body = a.requests[0].json
+    assert ("thinking" in body, body["context_management"]) == (False, {"edits": []})
+    assert response.headers["x-backstay-dropped"] == "thinking"
+
+
+@pytest.mark.parametrize("target", [RESPONSES, MESSAGES], ids=lambda each: each.name)
+async def test_deepseek_gets_the_reasoning_that_it_misses_in_any_format(first, a, api, target):
+    words = "The `reasoning_text` in the thinking mode must be passed back to the API."
+    a.script(Status(400, {"error": {"message": words}}))
+    turn = [*assistant(api, "", [("c", "weather", {})]), *results(api, [("c", "Rain")])]
+    proxy = await first("deepseek", "deepseek-v4-flash", target)
+    assert (await proxy.ask(api, "Go", *turn))["target"] == "a"
+    [reasoning, *_] = a.requests[1].json[target.history][1]["content"]
+    assert (reasoning.get("thinking") or reasoning["text"]) == "."

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+import re2
+
 from proxy.config.quirks import Quirks
 from proxy.dialects.base import Json, members, objects, string
 from proxy.model.request import Request
@@ -14,6 +16,15 @@ from proxy.translation.seals import is_marked
 THINKING = ("thinking", "redacted_thinking")
 STORED_FIELDS = ("container", "thread")
 
+_LABELS = {
+    b"/9j/": b"image/jpeg",
+    b"iVBOR": b"image/png",
+    b"R0lGOD": b"image/gif",
+    b"UklGR": b"image/webp",
+}
+"""By how an image begins in base64."""
+_IMAGE_MARKS = re2.compile(rb'"(?:data|media_type)"\s*:\s*"(%b|\w+/[\w-]+)' % b"|".join(_LABELS))
+
 stored_input = partial(editing.file_id, history="messages")
 
 
@@ -24,12 +35,22 @@ def unmarked(body: Json) -> None:
 
 
 def stateless(body: Json, quirks: Quirks) -> None:
+    if quirks.reasoning_filler:
+        _remove_blocks(body, lambda block: block.get("type") == "redacted_thinking")
+        _fill_in(body, quirks.reasoning_filler)
+        return
     _remove_blocks(body, lambda block: block.get("type") in THINKING)
     settle_thinking(body)
 
 
 def misordered(request: Request, quirks: Quirks) -> bool:
     return False
+
+
+def may_be_mislabelled(body: bytes) -> bool:
+    """False, with no parsing, if all its images and all their labels are of one type."""
+    found = {_LABELS.get(each, each) for each in _IMAGE_MARKS.findall(body)}
+    return len(found) > 1
 
 
 def relabel(body: Json) -> None:
@@ -62,9 +83,20 @@ def settle_thinking(body: Json) -> bool:
         return False
     del body["thinking"]
     _remove_blocks(body, lambda block: block.get("type") in THINKING)
-    edits = members(body.get("context_management"))
-    remove(edits, "edits", lambda edit: string(edit.get("type")).startswith("clear_thinking"))
+    keep_no_thinking(members(body.get("context_management")))
     return True
+
+
+def keep_no_thinking(management: Json) -> None:
+    """An edit of the context's thinking is refused where there is none."""
+    remove(management, "edits", lambda edit: string(edit.get("type")).startswith("clear_thinking"))
+
+
+def _fill_in(body: Json, filler: str) -> None:
+    for message in objects(body.get("messages")):
+        kinds = [block.get("type") for block in objects(message.get("content"))]
+        if "tool_use" in kinds and "thinking" not in kinds:
+            message["content"].insert(0, {"type": "thinking", "thinking": filler, "signature": ""})
 
 
 def _remove_blocks(body: Json, unwanted: Callable[[Json], bool]) -> bool:

@@ -98,10 +98,13 @@ class _Reference(Struct):
     name: str = ""
     namespace: str | None = None
 
-    def covers(self, tool: Tool) -> bool:
-        if self.type == "namespace":
-            return tool.namespace == self.name
-        return (tool.namespace, tool.name) == (self.namespace, self.name)
+    @property
+    def scope(self) -> "_Scope":
+        return (self.name,) if self.type == "namespace" else (self.namespace, self.name)
+
+
+_Scope = tuple[str | None, ...]
+"""A namespace and a name, a whole namespace, or nothing for all the tools."""
 
 
 class _Entry(Struct):
@@ -173,7 +176,7 @@ def read(request: Request) -> Prompt:
         "include": set(body.include or ()) - {"reasoning.encrypted_content"},
     }
     dropped.update(name for name, asked in hints.items() if asked)
-    tools, choice = openai_choice(body.tool_choice, reader.tools)
+    tools, choice = openai_choice(body.tool_choice, reader.tools())
     need_one_left(tools, choice, reader.hosted)
     return Prompt(
         system=reader.history.system,
@@ -195,18 +198,26 @@ def read(request: Request) -> Prompt:
 class _Reader:
     def __init__(self, dropped: set[str], format_: _Format | None, effort: str | None) -> None:
         self.history = History()
-        self.tools: list[Tool] = []
         self.hosted: set[str] = set()
         self.format = format_
         self.effort = effort
         self._declared: list[Tool] = []
-        """Also those that were withdrawn, since a reference can bring one back."""
+        self._switches: dict[_Scope, tuple[int, bool]] = {(): (-1, False)}
+        """The last item at which some tools were offered or withdrawn, and which it was."""
         self._dropped = dropped
 
-    def offer(self, tools: list[_Tool], where: str) -> None:
+    def offer(self, tools: list[_Tool], where: str, at: int = -1) -> list[Tool]:
         flat = list(self._flattened(tools, where, None))
-        self.tools += flat
         self._declared += flat
+        self._switches |= {(tool.namespace, tool.name): (at, True) for tool in flat}
+        return flat
+
+    def tools(self) -> list[Tool]:
+        def is_offered(tool: Tool) -> bool:
+            scopes = ((), (tool.namespace,), (tool.namespace, tool.name))
+            return max(self._switches[each] for each in scopes if each in self._switches)[1]
+
+        return list(filter(is_offered, self._declared))
 
     def item(self, item: _Item, at: int) -> None:
         history, call_id = self.history, item.call_id or ""
@@ -251,19 +262,15 @@ class _Reader:
         where = f"input[{at}].tools"
         update = _TOOL_UPDATE.read(item.tools, where) or _ToolUpdate()
         entries = update.replace or update.add
-        named = [entry.reference for entry in entries if entry.reference]
-        self.tools = [
-            tool
-            for tool in (self.tools if update.replace is None else ())
-            if not any(each.covers(tool) for each in update.remove)
-        ]
-        self.tools += [tool for tool in self._declared if any(each.covers(tool) for each in named)]
-        self.offer([entry.definition for entry in entries if entry.definition], where)
+        if update.replace is not None:
+            self._switches[()] = (at, False)
+        self._switches |= {each.scope: (at, False) for each in update.remove}
+        self._switches |= {each.reference.scope: (at, True) for each in entries if each.reference}
+        self.offer([each.definition for each in entries if each.definition], where, at)
 
     def _load(self, item: _Item, at: int) -> list[Tool]:
-        known, where = len(self.tools), f"input[{at}].tools"
-        self.offer(_TOOLS.read(item.tools, where), where)
-        return self.tools[known:]
+        where = f"input[{at}].tools"
+        return self.offer(_TOOLS.read(item.tools, where), where, at)
 
     def _flattened(self, tools: list[_Tool], where: str, namespace: str | None) -> Iterator[Tool]:
         for at, tool in enumerate(tools):

@@ -1,6 +1,7 @@
 """What ties a responses request to one provider."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 
 from proxy.config.quirks import Quirks
 from proxy.dialects import json
@@ -44,18 +45,41 @@ def misordered(request: Request, quirks: Quirks) -> bool:
     if not quirks.calls_last:
         return False
     return any(
-        string(item.get("type")).endswith("_call")
-        and "call_id" in item
-        and (after.get("role") == "assistant" or after.get("type") == "reasoning")
+        _is_call(item) and (after.get("role") == "assistant" or _is_reasoning(after))
         for item, after in pairwise(objects(json.field(request.fields, "input")))
     )
 
 
 def stateless(body: Json, quirks: Quirks) -> None:
-    remove(body, "input", lambda item: item.get("type") == "reasoning")
+    filler = quirks.reasoning_filler
+    remove(body, "input", lambda item: _is_reasoning(item) and not (filler and item.get("content")))
+    if filler and (items := objects(body.get("input"))):
+        body["input"] = [*_filled_in(items, filler)]
     # An item's id would make the provider look for the reasoning that went with it.
     for item in filter(_needs_no_id, objects(body.get("input"))):
         item.pop("id", None)
+
+
+def _filled_in(items: list[Json], filler: str) -> Iterator[Json]:
+    """With reasoning at the head of each of the assistant's turns that has calls."""
+
+    def is_assistants(item: Json) -> bool:
+        return item.get("role") == "assistant" or _is_reasoning(item) or _is_call(item)
+
+    for _, run in groupby(items, is_assistants):
+        turn = list(run)
+        if any(map(_is_call, turn)) and not any(map(_is_reasoning, turn)):
+            content = [{"type": "reasoning_text", "text": filler}]
+            yield {"type": "reasoning", "summary": [], "content": content}
+        yield from turn
+
+
+def _is_reasoning(item: Json) -> bool:
+    return item.get("type") == "reasoning"
+
+
+def _is_call(item: Json) -> bool:
+    return "call_id" in item and string(item.get("type")).endswith("_call")
 
 
 def _is_reference(item: Json) -> bool:
@@ -65,7 +89,7 @@ def _is_reference(item: Json) -> bool:
 
 def _is_sealed(item: Json) -> bool:
     marked = is_marked(item.get("encrypted_content")) or is_marked(item.get("id"))
-    return marked and item.get("type") == "reasoning"
+    return marked and _is_reasoning(item)
 
 
 def _needs_no_id(item: Json) -> bool:
