@@ -15,7 +15,7 @@ from proxy.model.prompt import Prompt
 from proxy.model.request import Request
 from proxy.model.text import shorten
 from proxy.model.turn import Turn
-from proxy.translation import passing, seals, stored
+from proxy.translation import passing, seals, stored, truncation
 from proxy.translation.answer import Heading
 from proxy.translation.fitting import REASONING, Fitting
 from proxy.translation.formats import FORMATS
@@ -137,7 +137,7 @@ class Crossing:
             except UnfitError:
                 if not self._has_no_other_way(to):
                     raise
-        return self._direct(to, demands)
+        return _watched(self._direct(to, demands), demands)
 
     def _has_no_other_way(self, to: Recipient) -> bool:
         """Then it is the target's to judge, as it would be with no proxy."""
@@ -216,7 +216,7 @@ class Crossing:
         if to.lessons.refuses_state and quirks.reasoning_filler:
             sent = _stateless(sent, to)
         heading = Heading(request, turn.id, int(turn.started_at), model)
-        return TranslatedLeg(sent, fit.dropped, heading, fit.terms(), owner)
+        return _watched(TranslatedLeg(sent, fit.dropped, heading, fit.terms(), owner), quirks)
 
     def _prompt(self) -> Prompt:
         try:
@@ -228,6 +228,10 @@ class Crossing:
     def _refuse_stored_input(self) -> None:
         if name := self._format.stored_input(self._request):
             raise UnfitError(not_stored(name))
+
+
+def _watched(leg: Leg, quirks: Quirks | None) -> Leg:
+    return truncation.watched(leg) if quirks and quirks.cuts_prompts else leg
 
 
 def _stateless(request: Request, to: Recipient) -> Request:
