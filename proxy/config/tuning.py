@@ -40,6 +40,8 @@ class AttemptTimeouts(Section):
     """From sending a streamed request to its first content."""
     idle: Duration = 5 * _MINUTE
     """Between two pieces of content. Pings do not count."""
+    thinking: Duration = 30 * _MINUTE
+    """For this long, pings inside open reasoning or a hosted tool do count, for both of those."""
     unstreamed: Duration = 4 * _MINUTE
     """For the whole of an unstreamed attempt."""
     response: Duration = 10 * _MINUTE

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 from msgspec import Raw
 
 from proxy.dialects.calls import CallEditor
-from proxy.model.failure import ProxyError
+from proxy.model.failure import ProviderError, ProxyError
 from proxy.model.request import Conversation, Request
 from proxy.model.stream import Frame, StreamEvent
+from proxy.model.usage import Usage
 
 Json = dict[str, Any]
 
@@ -98,6 +99,11 @@ def members(value: object) -> Json:
 
 def objects(value: object) -> list[Json]:
     return [members(each) for each in value] if isinstance(value, list) else []
+
+
+def after_usage(used: Usage | None, error: ProviderError) -> list[StreamEvent]:
+    """An answer that failed is billed too, and nothing is read past an error."""
+    return [used, error] if used else [error]
 
 
 def retry_advice(error: ProxyError) -> str:

@@ -1,29 +1,40 @@
 """Reading a provider's unstreamed 200, and judging whether it is a complete answer."""
 
+from contextlib import suppress
+
 from proxy.dialects import DIALECTS, errors, json, usage
-from proxy.dialects.base import WRONG_SHAPE, MalformedError, not_json
+from proxy.dialects.base import WRONG_SHAPE, MalformedError, after_usage, not_json
 from proxy.model.api import EMBEDDINGS, Endpoint
-from proxy.model.stream import (
-    StreamEvent,
-)
+from proxy.model.stream import StreamEvent
 
 
 def read_whole(endpoint: Endpoint, body: bytes) -> list[StreamEvent]:
     """The events that an unstreamed reply amounts to. Raises MalformedError."""
+    return _events(endpoint, _payload(endpoint, body))
+
+
+def _payload(endpoint: Endpoint, body: bytes) -> object:
+    if endpoint is EMBEDDINGS:  # Decoding the vectors would hold up every other request.
+        with suppress(ValueError, RecursionError):
+            fields = json.split_object(body).items()
+            return {
+                key: [] if key == endpoint.answer_field else json.loads(it) for key, it in fields
+            }
     try:
-        payload = json.loads(body)
+        return json.loads(body)
     except ValueError as error:
         raise not_json("the reply", error) from None
+
+
+def _events(endpoint: Endpoint, payload: object) -> list[StreamEvent]:
     if carried := errors.inside(payload):
-        return [carried]
+        return after_usage(usage.of_any(payload), carried)
     if not isinstance(payload, dict):
         raise MalformedError("the reply is not a JSON object")
     if endpoint.answer_field and endpoint.answer_field not in payload:
         raise MalformedError(f"the reply has no `{endpoint.answer_field}`")
-    if endpoint is EMBEDDINGS:
-        return [used] if (used := usage.of_chat(payload)) else []
     if not endpoint.generates:
-        return []
+        return [used] if (used := usage.of_any(payload)) else []
     try:
         return DIALECTS[endpoint.api].decode_answer(payload)
     except WRONG_SHAPE:

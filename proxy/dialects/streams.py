@@ -1,10 +1,30 @@
 """Reading a provider's stream, and judging whether it is a complete answer."""
 
-from proxy.dialects import DIALECTS, errors, json, sse
-from proxy.dialects.base import MOST_PARTS, WRONG_SHAPE, MalformedError, members, not_json
-from proxy.model.failure import ProviderError
+from collections.abc import Callable
+
+from proxy.dialects import DIALECTS, errors, finishes, json, sse, usage
+from proxy.dialects.base import (
+    MOST_PARTS,
+    WRONG_SHAPE,
+    MalformedError,
+    after_usage,
+    members,
+    not_json,
+)
+from proxy.model.failure import FailureKind, ProviderError
 from proxy.model.request import Request
-from proxy.model.stream import End, Finish, Frame, PartDelta, PartEnd, PartStart, is_content
+from proxy.model.stream import (
+    End,
+    Finish,
+    Frame,
+    PartDelta,
+    PartEnd,
+    PartKind,
+    PartStart,
+    Progress,
+    StreamEvent,
+    is_content,
+)
 from proxy.model.usage import Usage
 
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive")
@@ -28,16 +48,41 @@ class StreamReader:
         self._first = True
         self._parts = 0
         self._outline = 0
+        self._has_content = False
+        self._finish: Finish | None = None
+        self._fault: ProviderError | MalformedError | None = None
         self.pieces = 0
-        """How many pieces of content have arrived."""
+        """How many pieces of content, and other signs of progress, have arrived."""
         self.length = 0
         """How many characters they had."""
         self.pending = 0
         """The size of the event that is still arriving."""
         self.usage: Usage | None = None
+        self.vet: Callable[[Usage], ProviderError | None] | None = None
+        """Judges a finished answer by its usage, which in chat follows the finish."""
+        self.called = False
+        """Whether a tool call has begun."""
+        self.thinking = False
+        """Whether reasoning or a hosted tool is open, where pings may be all that is sent."""
         self.finished = False
+        self.failed = False
+        """Set at an error. Its cause or its usage may still follow."""
         self.over = False
-        self._fault: ProviderError | MalformedError | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.over and self.finished
+
+    @property
+    def blank(self) -> FailureKind | None:
+        """For a finished answer with no content: the failure that it amounts to, if any."""
+        if self._has_content or not (self.finished and self._finish):
+            return None
+        return finishes.blank([self._finish, self.usage or Usage()])
+
+    @property
+    def filtered(self) -> bool:
+        return self.finished and self._finish is not None and finishes.is_filtered(self._finish)
 
     def error(self) -> ProviderError | None:
         """The error that ended the stream, if one did. Raises MalformedError if it just broke."""
@@ -47,6 +92,7 @@ class StreamReader:
 
     def feed(self, chunk: bytes) -> list[Frame]:
         """An empty chunk means that no more will come."""
+        self.pending = 0
         if not chunk:
             return self._close()
         frames: list[Frame] = []
@@ -61,7 +107,7 @@ class StreamReader:
             if self.pending > self._event_limit:
                 raise self._too_large()
         except MalformedError as error:
-            self._stop(error, frames)
+            self._stop(self._fault or error, frames)
         return frames
 
     def _close(self) -> list[Frame]:
@@ -76,7 +122,8 @@ class StreamReader:
         except (MalformedError, ValueError):
             pass
         if not self.over:
-            self._stop(MalformedError("the stream ended with no finish reason"), frames)
+            cut = MalformedError("the stream ended with no finish reason")
+            self._stop(self._fault or cut, frames)
         return frames
 
     def _too_large(self) -> MalformedError:
@@ -88,26 +135,51 @@ class StreamReader:
         if (frame := self._decode(raw)) is None:
             return
         for event in frame.events:
-            if type(event) is PartDelta:
+            if self.failed:
+                self._note_after_error(event, frames)
+            elif type(event) is PartDelta:
                 self.pieces += 1
                 self.length += len(event.text)
-                continue
-            if isinstance(event, (PartStart, PartEnd)):
-                self._count_part(event, len(raw) // len(frame.events))
+                self._has_content = True
+            else:
+                self._note(event, frame, frames)
+        if not self.failed:
+            frames.append(frame)
+
+    def _note(self, event: StreamEvent, frame: Frame, frames: list[Frame]) -> None:
+        if isinstance(event, PartStart | PartEnd):
+            self._count_part(event, len(frame.raw) // len(frame.events))
+            kind = event.kind if isinstance(event, PartStart) else None
+            self.thinking = kind in (PartKind.REASONING, PartKind.OTHER)
+            self.called = self.called or kind is PartKind.TOOL_CALL
             if is_content(event):
                 self.pieces += 1
                 # Some providers finish after each tool call, and then begin another.
-                self.finished = type(event) is Finish
-            elif isinstance(event, Usage):
-                self.usage = event
-            elif isinstance(event, ProviderError):
+                self._has_content, self.finished = True, False
+        elif isinstance(event, Usage):
+            self.usage = event
+        elif isinstance(event, Progress):
+            self.pieces += 1
+        elif isinstance(event, Finish):
+            self.pieces += 1
+            self._finish, self.finished = event, True
+        elif isinstance(event, End):
+            if not self.finished:
+                frames += self._conclude()
+            self._end()
+        elif isinstance(event, ProviderError):
+            self.failed, self._fault = True, event
+            # A request that was refused outright has cost nothing, so no usage is waited for.
+            if not (frame.payload or self.pieces):
                 self._stop(event, frames)
-                return
-            elif isinstance(event, End):
-                if not self.finished:
-                    frames += self._conclude()
-                self.over = True
-        frames.append(frame)
+
+    def _note_after_error(self, event: StreamEvent, frames: list[Frame]) -> None:
+        if isinstance(event, Usage):
+            self.usage = event
+        elif isinstance(event, ProviderError) and not _is_telling(self._fault):
+            self._fault = event if _is_telling(event) else self._fault
+        elif isinstance(event, End) and self._fault:
+            self._stop(self._fault, frames)
 
     def _count_part(self, event: PartStart | PartEnd, size: int) -> None:
         """Parts are remembered until the answer ends, even those with no content to count."""
@@ -138,7 +210,7 @@ class StreamReader:
                 return Frame(raw, [errors.from_payload(data.decode(errors="replace"))])
             raise not_json("an event", error) from None
         if name == b"error" or errors.inside(payload):
-            return Frame(raw, [errors.from_payload(payload)])
+            return Frame(raw, after_usage(usage.of_any(payload), errors.from_payload(payload)))
         if name in _KEEP_ALIVES:
             # The SDKs go by the data, so one that says it is something else is read as that.
             if members(payload).keys() <= {"type"}:
@@ -151,7 +223,7 @@ class StreamReader:
             raise MalformedError("an event has the wrong shape") from None
 
     def _conclude(self) -> list[Frame]:
-        if self._trusted and not self.pieces:
+        if self._trusted and not self._has_content:
             raise MalformedError("the stream is empty")
         try:
             finish = self._decoder.conclude(self._trusted)
@@ -170,9 +242,21 @@ class StreamReader:
         self.finished = True
         return finish
 
-    def _stop(self, fault: ProviderError | MalformedError, frames: list[Frame]) -> None:
+    def _end(self) -> None:
         self.over = True
+        if self.vet and self.usage and (error := self.vet(self.usage)):
+            self.finished, self.failed, self._fault = False, True, error
+
+    def _stop(self, fault: ProviderError | MalformedError, frames: list[Frame]) -> None:
+        """A fault that comes after the finish takes nothing from the answer."""
+        if self.finished:
+            self._fault = None
+            self._end()
+        else:
+            self.over, self._fault = True, fault
         if self.finished:
             frames.append(Frame(self._dialect.end_marker, [End()]))
-        else:
-            self._fault = fault
+
+
+def _is_telling(fault: ProviderError | MalformedError | None) -> bool:
+    return isinstance(fault, ProviderError) and bool(fault.codes or fault.status)

@@ -45,17 +45,38 @@ class PartEnd(Struct, frozen=True):
     index: int
 
 
+class Runnable(Struct, frozen=True):
+    """An agent that gets this frame runs a call, without waiting for the rest of the answer."""
+
+
+class Progress(Struct, frozen=True):
+    """The provider is at work, with nothing to show yet."""
+
+
 class Finish(Struct, frozen=True):
     """The answer is complete, whatever happens to the connection now."""
 
     reason: str
+    cause: str = ""
+    """What the provider gives beside the reason, such as a vendor's own word behind a gateway."""
 
 
 class End(Struct, frozen=True):
     """The format's end marker."""
 
 
-StreamEvent = Start | PartStart | PartDelta | PartEnd | Usage | Finish | End | ProviderError
+StreamEvent = (
+    Start
+    | PartStart
+    | PartDelta
+    | PartEnd
+    | Runnable
+    | Progress
+    | Usage
+    | Finish
+    | End
+    | ProviderError
+)
 
 
 SMALLEST_FRAME = 64
@@ -71,7 +92,7 @@ class Frame(Struct, frozen=True):
 
 
 def is_content(event: StreamEvent) -> bool:
-    """Whether sending this commits the request to its target."""
+    """Whether sending this commits the request to its target, before the answer is whole."""
     if type(event) is PartStart:
         return event.kind in (PartKind.TOOL_CALL, PartKind.OTHER)
-    return type(event) in (PartDelta, Finish)
+    return type(event) is PartDelta

@@ -27,9 +27,8 @@ def reader_for(api):
     return StreamReader(request_in(api), event_limit=2**20, trust_end_marker=True)
 
 
-@pytest.mark.parametrize("response", [{"usage": "much"}, {"error": {"message": "No."}}])
-def test_a_trusted_end_marker_does_not_finish_what_makes_no_sense(response):
-    opening = event({"type": "response.created", "response": response})
+def test_a_trusted_end_marker_does_not_finish_what_makes_no_sense():
+    opening = event({"type": "response.created", "response": {"error": {"message": "No."}}})
     reader = reader_for(RESPONSES)
     reader.feed(opening + event({"type": "response.output_text.delta", "delta": "Hi"}) + DONE)
     with pytest.raises(MalformedError):

@@ -196,7 +196,8 @@ def whole_call(index, arguments="{}"):
 
 @pytest.mark.parametrize(("arguments", "outcome"), [('{"a', "interrupted"), ("{}", "ok")])
 async def test_a_call_that_begins_after_a_finish_must_be_whole_too(start, a, arguments, outcome):
-    a.script(Raw([chunk(whole_call(0), "tool_calls"), chunk(whole_call(1, arguments)), DONE]))
+    calls = [chunk(whole_call(0), "tool_calls"), chunk(whole_call(1, arguments))]
+    a.script(Raw([chunk({"content": "Hi"}), *calls, DONE]))
     proxy = await start()
     assert ("[DONE]" in await proxy.text(CHAT)) == (outcome == "ok")
     assert (await proxy.turn())["outcome"] == outcome

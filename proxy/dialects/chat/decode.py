@@ -1,17 +1,25 @@
 """Chat chunks to neutral events."""
 
 from dataclasses import dataclass, field
-from io import StringIO
 from typing import Self
 
-from proxy.dialects import errors, json, sse, usage
-from proxy.dialects.base import Json, MalformedError, count, members, string
+from proxy.dialects import errors, finishes, json, sse, usage
+from proxy.dialects.arguments import Nesting, as_text
+from proxy.dialects.base import Json, MalformedError, after_usage, count, members, string
 from proxy.dialects.history import text_of
 from proxy.model.failure import ProviderError
 from proxy.model.request import Request
-from proxy.model.stream import Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, StreamEvent
+from proxy.model.stream import (
+    Finish,
+    Frame,
+    PartDelta,
+    PartEnd,
+    PartKind,
+    PartStart,
+    Runnable,
+    StreamEvent,
+)
 
-_FAILED_FINISHES = ("error", "insufficient_system_resource")
 _MOST_CHOICES = 1024
 _KINDS = {
     "content": PartKind.TEXT,
@@ -22,14 +30,15 @@ _KINDS = {
     "audio": PartKind.OTHER,
     "images": PartKind.OTHER,
 }
+_LABELS = ("type", "index", "format")
+"""Fields that a placeholder may fill in, though it says nothing."""
 
 
 @dataclass(slots=True)
 class _Call:
     part: int
     id: str
-    arguments: StringIO = field(default_factory=StringIO)
-    """A list of small pieces would take twenty times their size."""
+    arguments: Nesting = field(default_factory=Nesting)
 
 
 @dataclass(slots=True)
@@ -59,24 +68,23 @@ class ChatDecoder:
             index = count(wire["index"]) if wire.get("index") else 0
             choice = self._choices.get(index) or self._new_choice(index)
             reason = wire.get("finish_reason")
-            if wire.get("error"):
-                return [errors.from_payload(wire)]
-            if reason in _FAILED_FINISHES:
-                return [ProviderError(f"The answer stopped with finish reason {reason}.")]
+            may_fail = reason or wire.get("error") or wire.get("native_finish_reason")
+            if may_fail and (failure := failure_in(wire)):
+                return after_usage(usage.of_chat(payload), failure)
             if delta := wire.get("delta"):
                 self._delta(choice, delta, events)
             if reason:
-                self._finish(choice, str(reason), events)
+                self._finish(choice, wire, events)
 
         if (groq := payload.get("x_groq")) and groq.get("error"):
-            return [errors.from_payload(groq)]
+            return after_usage(usage.of_chat(payload), errors.from_payload(groq))
         if used := usage.of_chat(payload):
             events.append(used)
         return events
 
     def conclude(self, trusted: bool) -> list[Frame]:
         calls = [call for choice in self._choices.values() for call in choice.calls]
-        if not self._choices or not all(json.is_whole(it.arguments.getvalue()) for it in calls):
+        if not self._choices or not all(call.arguments.closed for call in calls):
             return []
         unfinished = {index: each for index, each in self._choices.items() if not each.finish}
         if not unfinished:  # There were fewer choices than asked for, or calls after the finish.
@@ -99,7 +107,7 @@ class ChatDecoder:
 
     def _delta(self, choice: _Choice, delta: Json, events: list[StreamEvent]) -> None:
         for key, value in delta.items():
-            if value and (kind := _KINDS.get(key)):
+            if value and (kind := _KINDS.get(key)) and (type(value) is str or _says(value)):
                 if kind not in choice.parts:
                     choice.parts[kind] = self._next_part()
                     events.append(PartStart(choice.parts[kind], kind))
@@ -113,29 +121,66 @@ class ChatDecoder:
     def _call(self, choice: _Choice, wire: Json, events: list[StreamEvent]) -> None:
         function = wire.get("function") or wire.get("custom") or {}
         index, call_id = count(wire.get("index")), string(wire.get("id"))
-        call = choice.latest.get(index)
+        call, name = choice.latest.get(index), string(function.get("name"))
+        text = as_text(function.get("arguments") or function.get("input"))
+        if not (call_id or name or text):
+            return
         # Some providers give every call the same index, or none, so a new id is a new call.
         if call is None or (call_id and call_id != call.id):
             call = choice.latest[index] = _Call(self._next_part(), call_id)
             choice.calls.append(call)
-            name = string(function.get("name"))
             events.append(PartStart(call.part, PartKind.TOOL_CALL, call_id, name))
-        if piece := function.get("arguments") or function.get("input"):
-            text = piece if isinstance(piece, str) else json.dumps(piece).decode()
-            call.arguments.write(text)
+        if text:
             events.append(PartDelta(call.part, PartKind.TOOL_CALL, text))
+            if not wire.get("custom"):
+                call.arguments.add(text)
+                if call.arguments.closed:  # opencode runs a call as soon as its arguments parse.
+                    events.append(Runnable())
 
-    def _finish(self, choice: _Choice, reason: str, events: list[StreamEvent]) -> None:
+    def _finish(self, choice: _Choice, wire: Json, events: list[StreamEvent]) -> None:
+        reason = str(wire["finish_reason"])
+        if choice.calls:
+            events.append(Runnable())
         events.extend(PartEnd(part) for part in choice.parts.values())
         events.extend(PartEnd(call.part) for call in choice.calls)
         choice.parts, choice.calls, choice.latest, choice.finish = {}, [], {}, reason
         choices = self._choices.values()
         if len(choices) >= self._expected and all(each.finish for each in choices):
-            events.append(Finish(reason))
+            events.append(Finish(reason, _native_reason(wire)))
 
     def _next_part(self) -> int:
         self._parts += 1
         return self._parts - 1
+
+
+def failure_in(choice: Json) -> ProviderError | None:
+    if choice.get("error"):
+        return errors.from_payload(choice)
+    reason, stop = string(choice.get("finish_reason")), string(choice.get("stop_reason"))
+    # vLLM puts the caller's own stop sequence there, which may well be a word such as `error`.
+    stop = stop if reason != "stop" or "_" in stop else ""
+    # DashScope sends an error's text as if the model had said it.
+    told = string(members(choice.get("delta")).get("content")) if reason == "error_finish" else ""
+    return finishes.failure(_native_reason(choice), stop, reason, message=told)
+
+
+def _native_reason(choice: Json) -> str:
+    """OpenRouter and LiteLLM turn a reason that chat lacks into `stop`, and keep it here."""
+    holder = members(choice.get("provider_specific_fields"))
+    return string(choice.get("native_finish_reason") or holder.get("native_finish_reason"))
+
+
+def _says(value: object) -> bool:
+    """Snowflake, for one, sends every field that it knows in every chunk, with empty values."""
+    unread = [value]
+    while unread:
+        if isinstance(each := unread.pop(), dict):
+            unread += (inner for key, inner in each.items() if key not in _LABELS)
+        elif isinstance(each, list):
+            unread += each
+        elif each:
+            return True
+    return False
 
 
 def decode_answer(body: Json) -> list[StreamEvent]:

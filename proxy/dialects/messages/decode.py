@@ -1,9 +1,9 @@
 """Messages events to neutral events."""
 
-from proxy.dialects import json, sse
+from proxy.dialects import finishes, sse
+from proxy.dialects.arguments import as_text
 from proxy.dialects.base import Json, MalformedError, count, members, string
 from proxy.dialects.usage import MessagesUsage
-from proxy.model.failure import ProviderError
 from proxy.model.stream import (
     End,
     Finish,
@@ -12,11 +12,11 @@ from proxy.model.stream import (
     PartEnd,
     PartKind,
     PartStart,
+    Runnable,
     Start,
     StreamEvent,
 )
 
-_FAILED_FINISHES = ("schema_enforcement_failed", "error")
 _KINDS = {
     "text": PartKind.TEXT,
     "thinking": PartKind.REASONING,
@@ -30,6 +30,8 @@ class MessagesDecoder:
         self._open: dict[int, PartKind] = {}
         self._usage = MessagesUsage()
         self._called = False
+        self._inputs: dict[int, str] = {}
+        """Those that came with their block's start. Any pieces that follow replace them."""
 
     def decode(self, payload: Json) -> list[StreamEvent]:
         index = count(payload.get("index"))
@@ -39,16 +41,13 @@ class MessagesDecoder:
             case "content_block_start":
                 return self._start(index, payload["content_block"])
             case "content_block_stop":
-                self._open.pop(index, None)
-                return [PartEnd(index)]
+                return self._stop(index)
             case "message_start":
                 return [Start(), self._usage.update(payload["message"].get("usage"))]
             case "message_delta":
                 reason = string(members(payload.get("delta")).get("stop_reason"))
-                if reason in _FAILED_FINISHES:
-                    return [ProviderError(f"The answer stopped with stop reason {reason}.")]
                 usage = self._usage.update(payload.get("usage"))
-                return [usage, Finish(reason)] if reason else [usage]
+                return [usage, finishes.failure(reason) or Finish(reason)] if reason else [usage]
             case "message_stop":
                 return [End()]
         return []
@@ -66,16 +65,24 @@ class MessagesDecoder:
         kind = self._open[index] = _KINDS.get(block["type"], PartKind.OTHER)
         self._called = self._called or kind is PartKind.TOOL_CALL
         start = PartStart(index, kind, string(block.get("id")), string(block.get("name")))
-        if kind is PartKind.TOOL_CALL and block.get("input"):
-            return [start, PartDelta(index, kind, json.dumps(block["input"]).decode())]
+        if kind is PartKind.TOOL_CALL:
+            self._inputs[index] = as_text(block.get("input"))
         text = string(block.get("text") or block.get("thinking"))
         return [start, PartDelta(index, kind, text)] if text or block.get("data") else [start]
 
     def _delta(self, index: int, delta: Json) -> list[StreamEvent]:
         text = string(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
+        if text and self._inputs:
+            self._inputs.pop(index, None)
         if text or any(value for key, value in delta.items() if key != "type"):
             return [PartDelta(index, self._open.get(index) or PartKind.TEXT, text)]
         return []
+
+    def _stop(self, index: int) -> list[StreamEvent]:
+        if (kind := self._open.pop(index, None)) is not PartKind.TOOL_CALL:
+            return [PartEnd(index)]
+        given = self._inputs.pop(index, "")
+        return [*([PartDelta(index, kind, given)] if given else []), Runnable(), PartEnd(index)]
 
 
 def decode_answer(body: Json) -> list[StreamEvent]:
@@ -89,5 +96,5 @@ def decode_answer(body: Json) -> list[StreamEvent]:
     events: list[StreamEvent] = []
     for index, block in enumerate(body["content"]):
         events += decode({"type": "content_block_start", "index": index, "content_block": block})
-        events.append(PartEnd(index))
+        events += decode({"type": "content_block_stop", "index": index})
     return events + decode({"type": "message_delta", "delta": body, "usage": body.get("usage")})

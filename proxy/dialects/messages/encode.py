@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from proxy.dialects import sse
 from proxy.dialects.base import Json, members, objects, retry_advice, string
 from proxy.model.failure import ProxyError
+from proxy.model.mark import MARK
 from proxy.model.request import Request
 from proxy.model.stream import Finish, Frame, PartDelta, PartEnd, PartKind, PartStart, Start
 from proxy.model.usage import Usage
@@ -51,7 +52,7 @@ def _as_events(content: object) -> Iterator[Json]:
 
 class MessagesEncoder:
     def __init__(self, request: Request, request_id: str) -> None:
-        self._id = f"msg_{request_id}"
+        self._id = f"msg_{MARK}{request_id}"
         self._model = request.model
         self._opened = False
         self._finished = False
@@ -89,6 +90,10 @@ class MessagesEncoder:
         return frame.raw
 
     def heartbeat(self) -> bytes:
+        for index, kind in self._open_blocks.items():
+            if kind is PartKind.TOOL_CALL:  # It stays open for as long as later calls take.
+                nothing = {"type": "input_json_delta", "partial_json": ""}
+                return sse.named({"type": "content_block_delta", "index": index, "delta": nothing})
         if self._open_blocks or self._finished:
             return b""
         delta = {"stop_reason": None, "stop_sequence": None}

@@ -3,8 +3,18 @@
 from collections import defaultdict
 from io import StringIO
 
-from proxy.dialects import errors, json, sse, usage
-from proxy.dialects.base import MOST_PARTS, Json, MalformedError, count, members, string
+from proxy.dialects import errors, finishes, sse, usage
+from proxy.dialects.arguments import as_text
+from proxy.dialects.base import (
+    MOST_PARTS,
+    Json,
+    MalformedError,
+    after_usage,
+    count,
+    members,
+    objects,
+    string,
+)
 from proxy.dialects.history import text_of
 from proxy.dialects.responses.encode import text_part
 from proxy.model.failure import ProviderError
@@ -16,12 +26,18 @@ from proxy.model.stream import (
     PartEnd,
     PartKind,
     PartStart,
+    Progress,
+    Runnable,
     Start,
     StreamEvent,
 )
 
 _KINDS = {"message": PartKind.TEXT, "reasoning": PartKind.REASONING}
 _CALL_INPUTS = ("arguments", "input", "action", "actions", "operation")
+_HOSTED_CALLS = ("clock_call", "program", "multi_agent_call")
+"""They have a call id, and yet run at OpenAI."""
+_NAMED_CALLS = ("function_call", "custom_tool_call")
+_OUTLINE = ("added", "done")
 
 
 class ResponsesDecoder:
@@ -32,6 +48,8 @@ class ResponsesDecoder:
         self._items: dict[int, Json] = {}
         self._streamed: defaultdict[int, StringIO] = defaultdict(StringIO)
         self._done: dict[int, Json] = {}
+        self._unnamed: set[int] = set()
+        """Calls that were announced with no name or id. They begin once they are done."""
         self._sequence: object = None
 
     def decode(self, payload: Json) -> list[StreamEvent]:
@@ -49,15 +67,18 @@ class ResponsesDecoder:
                 return self._completed(self._index(payload), payload["item"])
             case "response.completed" | "response.incomplete":
                 return self.terminal(payload["response"])
-            case "response.failed" | "response.error":
-                return [_failure(members(payload.get("response")) or payload)]
-        # A tool at work on the provider's side reports progress, which is life.
-        return [PartDelta(self._index(payload), PartKind.OTHER)] if "_call." in name else []
+            case "response.failed" | "response.error" | "response.cancelled":
+                return _failed(members(payload.get("response")) or payload)
+            case "response.function_call_arguments.done" | "response.custom_tool_call_input.done":
+                return [Runnable()]
+        # Work on the provider's side is `response.KIND.STAGE`: `response.compaction.compacting`.
+        return [Progress()] if name.count(".") > 1 and not name.endswith(_OUTLINE) else []
 
     def terminal(self, response: Json) -> list[StreamEvent]:
         """The whole response, which may hold items that no event announced."""
-        if response.get("status") == "failed" or response.get("error"):
-            return [_failure(response)]
+        status, cause = string(response.get("status")), _cause(response)
+        if response.get("error") or finishes.failure(cause, status):
+            return _failed(response)
         events: list[StreamEvent] = []
         for position, item in enumerate(response.get("output") or ()):
             index = self._ids.get(string(item.get("id")), position)
@@ -65,7 +86,7 @@ class ResponsesDecoder:
                 events += self._completed(index, item)
         if used := usage.of_response(response):
             events.append(used)
-        return [*events, Finish(string(response.get("status"))), End()]
+        return [*events, Finish(status, cause), End()]
 
     def conclude(self, trusted: bool) -> list[Frame]:
         unfinished = [index for index in self._kinds if index not in self._done]
@@ -102,24 +123,38 @@ class ResponsesDecoder:
             index, text = self._index(payload), string(text)
             if len(self._streamed) > MOST_PARTS:
                 raise MalformedError(f"the answer has more than {MOST_PARTS} parts")
+        if index in self._unnamed:
+            return [Progress()]
         self._streamed[index].write(text)
         return [PartDelta(index, self._kinds.get(index) or PartKind.TEXT, text)]
 
-    def _added(self, index: int, item: Json) -> list[StreamEvent]:
+    def _added(self, index: int, item: Json, *, done: bool = False) -> list[StreamEvent]:
         other = _KINDS.get(item["type"], PartKind.OTHER)
         kind = PartKind.TOOL_CALL if is_client_call(item) else other
         self._kinds[index], self._items[index] = kind, item
         if item_id := string(item.get("id")):
             self._ids[item_id] = index
+        if kind is PartKind.TOOL_CALL and not (done or (item.get("call_id") and tool_name(item))):
+            self._unnamed.add(index)
+            return [Progress()]
+        self._unnamed.discard(index)
         return [PartStart(index, kind, string(item.get("call_id")), tool_name(item))]
 
     def _completed(self, index: int, item: Json) -> list[StreamEvent]:
-        events = [] if index in self._kinds else self._added(index, item)
+        begun = index in self._kinds and index not in self._unnamed
+        events = [] if begun else self._added(index, item, done=True)
         self._done[index] = item
-        kind = self._kinds[index]
-        if self._streamed.pop(index, None) is None:
-            text = call_input(item) if kind is PartKind.TOOL_CALL else text_of(item.get("content"))
-            if text or item.get("encrypted_content") or item.get("summary"):
+        kind, streamed = self._kinds[index], self._streamed.pop(index, None)
+        if kind is PartKind.TOOL_CALL:
+            # The item is what clients go by, and the pieces may have stopped short of it.
+            whole, heard = call_input(item), streamed.getvalue() if streamed and begun else ""
+            if whole != heard and whole.startswith(heard):
+                events.append(PartDelta(index, kind, whole.removeprefix(heard)))
+            events.append(Runnable())
+        elif streamed is None:
+            text = text_of(item.get("content"))
+            refused = any(part.get("refusal") for part in objects(item.get("content")))
+            if text or refused or item.get("encrypted_content") or item.get("summary"):
                 events.append(PartDelta(index, kind, text))
         return [*events, PartEnd(index)]
 
@@ -138,29 +173,41 @@ def is_event(payload: Json) -> bool:
 
 
 def is_client_call(item: Json) -> bool:
-    """Whatever has a call id is the client's to run, unless it runs in a hosted container."""
+    """Whatever has a call id is the client's to run, unless it is known to run at the provider."""
     kind = string(item.get("type"))
     hosted = string(members(item.get("environment")).get("type")).startswith("container")
     if kind.endswith("_output") or hosted or item.get("execution") == "server":
         return False
-    return bool(item.get("call_id")) or kind in ("function_call", "custom_tool_call")
+    if kind in _HOSTED_CALLS or (kind == "video_read_call" and _is_read_at_provider(item)):
+        return False
+    return bool(item.get("call_id")) or kind in _NAMED_CALLS
 
 
 def tool_name(item: Json) -> str:
     """A built-in tool is named by its item's type: `shell`, `apply_patch`, `computer`."""
     kind = string(item.get("type"))
-    named = kind in ("function_call", "custom_tool_call")
-    return string(item.get("name")) or ("" if named else kind.removesuffix("_call"))
+    return string(item.get("name")) or ("" if kind in _NAMED_CALLS else kind.removesuffix("_call"))
 
 
 def call_input(item: Json) -> str:
-    value = next((item[key] for key in _CALL_INPUTS if item.get(key)), "")
-    return value if isinstance(value, str) else json.dumps(value).decode()
+    return as_text(next((item[key] for key in _CALL_INPUTS if item.get(key)), ""))
 
 
-def _failure(response: Json) -> ProviderError:
+def _is_read_at_provider(call: Json) -> bool:
+    return bool(call.get("file_id")) and not call.get("execution")
+
+
+def _cause(response: Json) -> str:
+    return string(members(response.get("incomplete_details")).get("reason"))
+
+
+def _failed(response: Json) -> list[StreamEvent]:
     error = members(response.get("error")) or {"message": response.get("message")}
-    message = error.get("message") or "The response failed."
-    return errors.from_payload(
-        {"error_type": response.get("error_type"), **error, "message": message}
-    )
+    told = {"error_type": response.get("error_type"), **error}
+    used = usage.of_response(response)
+    if any(told.values()):
+        told["message"] = error.get("message") or "The response failed."
+        return [*after_usage(used, errors.from_payload(told)), End()]
+    # Azure gives its reason in the next event, so this is not yet the end.
+    failure = finishes.failure(_cause(response)) or ProviderError("The response failed.")
+    return after_usage(used, failure)

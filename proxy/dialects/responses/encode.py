@@ -3,6 +3,7 @@
 from proxy.dialects import json, sse
 from proxy.dialects.base import Json, members, retry_advice
 from proxy.model.failure import ProxyError
+from proxy.model.mark import MARK
 from proxy.model.request import Request
 from proxy.model.stream import Frame
 
@@ -17,7 +18,7 @@ def text_part(text: str) -> Json:
 class ResponsesEncoder:
     def __init__(self, request: Request, request_id: str) -> None:
         self._request = request
-        self._id = f"resp_{request_id}"
+        self._id = f"resp_{MARK}{request_id}"
         self._response: Json | None = None
         """The response as it was announced to the client."""
         self._sequence = 0
