@@ -67,7 +67,7 @@ class Charge(Struct, frozen=True):
     usage: Usage
     usd: float
     unpriced: bool = False
-    """Whether the model has no known price, so that `usd` says nothing."""
+    """Whether some or all of its cost is not known, and so is not in `usd`."""
 
     def key(self, day: int) -> UsageKey:
         return day, self.client or "", self.route, self.target
@@ -87,7 +87,7 @@ class UsageRow(Struct):
     cache_write: int
     usd: float
     unpriced: int = 0
-    """How many of the attempts have no known cost, and so are not in `usd`."""
+    """How many of the attempts have a cost that is not known, and so is not in `usd`."""
 
     @classmethod
     def empty(cls, key: UsageKey) -> Self:

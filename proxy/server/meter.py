@@ -8,7 +8,7 @@ import structlog
 from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
-from proxy.dialects import for_good
+from proxy.dialects import for_good, json
 from proxy.model.api import Api
 from proxy.model.failure import ProxyError
 from proxy.model.ledger import Amount, Charge, Claim, Refusal
@@ -87,7 +87,8 @@ class Meter:
                 usd = tariff(bill, self.store.now())
             else:
                 self._warn_once(attempt)
-            charge = Charge(attempt.client, route.name, target.name, usage, usd, tariff is None)
+            unpriced = tariff is None or _runs_on(attempt, request)
+            charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced)
             self.store.ledger.charge(charge)
             amount = Amount(usd, usage.total)
             if usd:
@@ -116,6 +117,11 @@ def _used(attempt: events.AttemptEnded, request: Request) -> Usage | None:
     first, *others = (bill := reported.bill).lines
     first = replace(first, tokens=first.tokens + Usage(prompt, output))
     return replace(bill, lines=[first, *others]).usage()
+
+
+def _runs_on(attempt: events.AttemptEnded, request: Request) -> bool:
+    """A response in the background is finished at the provider, where the proxy never sees it."""
+    return attempt.usage is None and json.field(request.fields, "background") is True
 
 
 def _target(route: Route, name: str) -> Target:

@@ -55,6 +55,7 @@ class Stage:
             "model": model,
             "messages": [{"role": "user", "content": prompt}],
             "stream": True,
+            "max_tokens": 200,  # Else each request would reserve a whole budget.
             "stream_options": {"include_usage": True},
         }
         headers = {"x-backstay-session": session, "x-backstay-key": settings.key_of(client)}

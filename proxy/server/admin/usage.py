@@ -23,7 +23,7 @@ class UsageFilter(Paging):
 
 
 class UsageView(UsageRow):
-    """`usd` leaves out the `unpriced` attempts, and is null if no other cost anything."""
+    """`usd` is the cost that is known. It is null, not 0, if some attempts are `unpriced`."""
 
     usd: float | None  # type: ignore[assignment]
 
