@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 from msgspec.json import encode
-from redis.exceptions import NoScriptError, ResponseError
 
 from proxy.config import Config, Sessions
 from proxy.model.clock import Clock
@@ -62,7 +61,6 @@ class Link:
         self._backlog: deque[tuple[str, bytes]] = deque()
         self._backlog_bytes = 0
         self._serial = 0
-        self._loading = False
 
     def configure(self, config: Config) -> None:
         rules = {
@@ -106,7 +104,7 @@ class Link:
         return encode({name: value for name, value in given.items() if value is not None})
 
     def attach(self, wire: Wire) -> None:
-        self._wire, self._loading = wire, False
+        self._wire = wire
         for after, (step, given) in enumerate(self._backlog, self.acknowledged):
             self._send(step, given, after, self._written)
 
@@ -165,10 +163,7 @@ class Link:
         self._backlog_bytes -= len(self._backlog.popleft()[1])
 
     def _send(self, step: str, given: bytes, after: int, on_result: Callable[[Any], None]) -> None:
-        def on_reply(reply: list[Any] | ResponseError) -> None:
-            if isinstance(reply, ResponseError):
-                self._recover_from(reply)
-                return self._send(step, given, after, on_result)
+        def on_reply(reply: list[Any]) -> None:
             if not reply:
                 return on_result(_TooLateError())
             for kind, fields in reply[0]:
@@ -177,17 +172,3 @@ class Link:
 
         if self._wire:
             self._wire.send(self.command(step, given, after), on_reply)
-
-    def _recover_from(self, error: ResponseError) -> None:
-        """Raises it, unless the step did not run for want of the script or of an earlier step."""
-        if not isinstance(error, NoScriptError):
-            if str(error) != f"EARLY {self.acknowledged}":
-                raise error
-        elif self._wire and not self._loading:
-            self._loading = True
-            self._wire.send(("SCRIPT", "LOAD", script.SOURCE), self._loaded)
-
-    def _loaded(self, reply: object) -> None:
-        if isinstance(reply, ResponseError):
-            raise reply
-        self._loading = False

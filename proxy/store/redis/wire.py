@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from redis.asyncio import Connection
-from redis.exceptions import ResponseError
+from redis.exceptions import NoScriptError, ResponseError
+
+from proxy.store.redis import script
 
 Command = tuple[str | bytes | int, ...]
 OnReply = Callable[[Any], None]
-"""It is given the server's errors too, and ends the connection by raising."""
 
 PATIENCE = 1.0
 """A server that owes a reply and says nothing for this long is down."""
@@ -24,14 +25,21 @@ class Wire:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._unsent: list[Command] = []
-        self._awaited: deque[tuple[OnReply, int]] = deque()
+        self._awaited: deque[tuple[Command, OnReply, int]] = deque()
         """Each with the number of the check before it was sent."""
+        self._turned_back: list[tuple[Command, OnReply]] = []
+        """The steps that did not run, while the script is being loaded again."""
+        self._held: list[tuple[Command, OnReply]] = []
+        """Those that must not overtake them."""
         self._due = asyncio.Event()
         self._checks = self._silent_checks = 0
 
     def send(self, command: Command, on_reply: OnReply) -> None:
+        if self._turned_back:
+            self._held.append((command, on_reply))
+            return
         self._unsent.append(command)
-        self._awaited.append((on_reply, self._checks))
+        self._awaited.append((command, on_reply, self._checks))
         self._due.set()
 
     async def write(self) -> NoReturn:
@@ -49,10 +57,11 @@ class Wire:
             try:
                 reply = await self._connection.read_response()
             except ResponseError as error:
-                reply = error
+                self._turn_back(error)
+            else:
+                _, on_reply, _ = self._awaited.popleft()
+                on_reply(reply)
             self._silent_checks = 0
-            on_reply, _ = self._awaited.popleft()
-            on_reply(reply)
 
     async def watch(self) -> NoReturn:
         """Counts checks and not seconds, so that a stall of this process is not blamed on Redis."""
@@ -62,5 +71,21 @@ class Wire:
             self._silent_checks += bool(self._awaited)
         raise TimeoutError
 
+    def _turn_back(self, error: ResponseError) -> None:
+        """A server forgets its scripts at a flush or a failover. Any other error is raised."""
+        command, on_reply, _ = self._awaited.popleft()
+        # Another replica has loaded it meanwhile, and the script keeps the steps in order.
+        early = self._turned_back and str(error).startswith("EARLY")
+        if not (early or isinstance(error, NoScriptError)):
+            raise error
+        if not self._turned_back:
+            self.send(("SCRIPT", "LOAD", script.SOURCE), self._send_again)
+        self._turned_back.append((command, on_reply))
+
+    def _send_again(self, _: object) -> None:
+        waiting, self._turned_back, self._held = self._turned_back + self._held, [], []
+        for command, on_reply in waiting:
+            self.send(command, on_reply)
+
     def _checks_behind(self) -> int:
-        return self._checks - self._awaited[0][1] if self._awaited else 0
+        return self._checks - self._awaited[0][-1] if self._awaited else 0

@@ -80,7 +80,7 @@ if name ~= 'join' and (epoch ~= ARGV[4] or behind) then
   return redis.error_reply('LOST data')
 end
 -- A write that was sent before this step found the script missing, and is being sent again.
-if applied < tonumber(ARGV[5]) then return redis.error_reply('EARLY ' .. applied) end
+if applied < tonumber(ARGV[5]) then return redis.error_reply('EARLY step') end
 -- Its caller has been told that it failed, so a server that was frozen must not run it now.
 if given.deadline and server_now > given.deadline then return {} end
 -- A write is sent again until it is acknowledged, and must count once.
