@@ -202,3 +202,14 @@ async def test_the_link_outlives_an_unexpected_error_and_reports_it(start, redis
     await proxy.logged("state.recovered", 2)
     await other.act("stop", "s")
     assert await is_refused(proxy, "s")
+
+
+async def test_a_pin_made_during_an_outage_holds_after_it(opened, redis):
+    async with opened(sticky={"threshold": 2}) as store:
+        await redis.kill()
+        await until_up(store, False)
+        for _ in range(2):
+            await store.record_rescue("s", "main", Rescue("b", False, None))
+        await redis.start()
+        await until_up(store)
+        assert await store.pin_counts() == {"main": 1}

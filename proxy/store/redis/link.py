@@ -100,7 +100,7 @@ class Link:
         return ("EVALSHA", script.DIGEST, 2, *keys, step, given, self._rules, epoch, after)
 
     def arguments(self, **given: object) -> bytes:
-        given |= {"heard": self.heard, "now": self._own_clock and self._own_clock()}
+        given = {"heard": self.heard, "now": self._own_clock and self._own_clock(), **given}
         return encode({name: value for name, value in given.items() if value is not None})
 
     def attach(self, wire: Wire) -> None:

@@ -134,17 +134,12 @@ class RedisStore:
         return self._current((await self._record(session)).routes.get(route, Standing()))
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
+        given = {"session": session, "route": route, **msgspec.structs.asdict(rescue)}
+        if not self.up:  # Else the server may count it even though no reply comes.
+            self._link.tell("rescue", vital=False, now=self.now(), **given)
         count: int
         try:
-            count, fields = await self._link.ask(
-                "rescue",
-                session=session,
-                route=route,
-                by=rescue.by,
-                by_primary=rescue.by_primary,
-                pinned_to=rescue.pinned_to,
-                may_pin=rescue.may_pin,
-            )
+            count, fields = await self._link.ask("rescue", **given)
             self._memory.learn(session, decode_record(fields))
         except StoreError:
             routes, rules = self._memory.recall(session).routes, self._config.sticky
