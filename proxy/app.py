@@ -35,6 +35,7 @@ from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
 from proxy.server.meter import Meter
 from proxy.server.models import Catalogue
+from proxy.server.reservations import Reservations
 from proxy.server.room import Room
 from proxy.server.tracing import traced
 from proxy.store import Store, build_store
@@ -111,7 +112,9 @@ class _Core:
         self.metrics.listen_to(bus)
         bus.subscribe(log_event)
         bus.subscribe(self.feed.on_event)
-        bus.subscribe(Meter(flights, store, bus).charge, AttemptEnded)
+        self.reservations = Reservations(flights, store)
+        meter = Meter(flights, store, bus, self.reservations.attempt_ended)
+        bus.subscribe(meter.charge, AttemptEnded)
         bus.subscribe(self.desk.on_event, StoreLost)
         self.traffic = Traffic(self.metrics.registry)
         self.recorder = recorder_from_environment(clock)
@@ -127,7 +130,7 @@ class _Core:
         )
         services = Services(config, upstreams, store, self.health, self.bus, clock)
 
-        infer = inference.relayed(services)
+        infer = self.reservations.around(inference.relayed(services), config)
         if config.approvals:
             judge = Judge(config.approvals, desk, hooks, store, clock)
             infer = gated(infer, judge, config.limits.body)

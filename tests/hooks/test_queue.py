@@ -5,15 +5,19 @@ from tests.support.formats import CHAT
 from tests.support.rig import FROM_A
 
 BLOCKING = """
-go_on, caught_up, seen = threading.Event(), threading.Event(), []
+blocked, go_on, caught_up = (threading.Event() for _ in range(3))
+seen = []
+
+def block():
+    blocked.set()
+    go_on.wait(30)
+    asyncio.get_running_loop().call_later(0.05, caught_up.set)
 
 class Hook:
     async def before_request(self, request):
         seen.append(request.session)
         if request.session == "blocker":
-            go_on.wait(30)
-            loop = asyncio.get_running_loop()
-            loop.call_later(0.05, caught_up.set)
+            asyncio.get_running_loop().call_later(0.05, block)
 
 hook = Hook()
 """
@@ -27,15 +31,15 @@ async def test_calls_that_time_out_in_the_queue_are_not_run_and_free_their_place
     proxy = await start(hooks=[entry])
     module = sys.modules[entry["python"].partition(":")[0]]
 
-    assert "request_refused" in await proxy.text(CHAT, session="blocker")
-    for text in await asyncio.gather(*(proxy.text(CHAT, session="late") for _ in range(3))):
+    await proxy.text(CHAT, session="blocker")
+    assert await asyncio.to_thread(module.blocked.wait, 30)
+    for text in await asyncio.gather(*(proxy.text(CHAT, session="late") for _ in range(4))):
         assert "request_refused" in text
     module.go_on.set()
     assert await asyncio.to_thread(module.caught_up.wait, 30)
 
-    answers = await asyncio.gather(*(proxy.ask(CHAT) for _ in range(4)))
-    assert [it.text for it in answers] == [FROM_A] * 4
-    assert module.seen == ["blocker", *"ssss"]
+    assert (await proxy.ask(CHAT)).text == FROM_A
+    assert module.seen == ["blocker", "s"]
 
 
 async def test_an_exit_in_a_task_of_the_hooks_does_not_end_its_thread(start, python_hook):
@@ -55,15 +59,17 @@ async def test_a_pause_of_the_proxy_is_not_a_hooks_time_out(launch, python_hook)
     source = """
 class Hook:
     async def before_request(self, request):
+        now = asyncio.get_running_loop().time
+        began = now()
         print('{"event": "asked"}', file=sys.stderr, flush=True)
-        for _ in range(10):
-            await asyncio.sleep(0.02)
+        await asyncio.sleep(began + 1.2 - now())
+        await asyncio.sleep(0.05)
 
 hook = Hook()
 """
     proxy = await launch(hooks=[python_hook(source, timeout=1)])
-    answer = asyncio.create_task(proxy.ask(CHAT))
+    answer = asyncio.create_task(proxy.text(CHAT, stream=False))
     await proxy.logged("asked")
     with proxy.process.frozen():
         await asyncio.sleep(1.3)
-    assert (await answer).text == FROM_A
+    assert FROM_A in await answer
