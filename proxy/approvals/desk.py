@@ -18,6 +18,7 @@ from proxy.model.approval import (
 )
 from proxy.model.clock import Clock
 from proxy.model.failure import ProxyError
+from proxy.model.secrets import mask
 from proxy.model.text import label
 from proxy.store import Store, StoreError
 from proxy.telemetry.events import (
@@ -30,6 +31,7 @@ from proxy.telemetry.events import (
 )
 
 _REMEMBERED = 10_000
+_SEARCHED = 4096
 _UNREACHABLE = "Nobody can be asked to approve it just now."
 
 
@@ -155,7 +157,7 @@ class Desk:
             approval.client,
             approval.rules,
             approval.tool,
-            label(approval.command),
+            label(mask(approval.command[:_SEARCHED])),
             waiting.digest,
             approval.created_at,
             by,

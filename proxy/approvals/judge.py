@@ -14,7 +14,6 @@ from proxy.model.approval import Approval, Decider, Decision, Finding
 from proxy.model.clock import Clock
 from proxy.model.hooks import ToolCall
 from proxy.model.shell import Action, Rule
-from proxy.model.text import label
 from proxy.model.turn import Turn
 from proxy.policy import identity
 from proxy.policy.approvals import Rulebook, denial, is_granted
@@ -37,7 +36,7 @@ class Judge:
         self._timeout = config.timeout
         self._desk = desk
         self._hooks = hooks
-        self._store = store
+        self.store = store
         self._clock = clock
         self._newest = 0.0
 
@@ -63,27 +62,23 @@ class Judge:
 
         own_session = turn.session is not None and not identity.is_inferred(turn.session)
         if denying := _denying(rules):
-            approval = self._approval(call, finding, denying, turn)
+            approval = self._approval(finding, denying, turn)
             self._desk.resolve(approval, Decision.DENY, Decider.RULE, None)
             return denial(approval)
         try:
-            grants = await self._store.grants_for(
-                turn.session if own_session else None, turn.client
-            )
+            grants = await self.store.grants_for(turn.session if own_session else None, turn.client)
         except StoreError:
             grants = None
-        approval = self._approval(call, finding, rules, turn)
+        approval = self._approval(finding, rules, turn)
         if grants is None:
             self._desk.resolve(approval, Decision.DENY, Decider.ERROR, "Its grants are unknown.")
-        elif is_granted(rules, finding.digest, grants):
+        elif is_granted(rules, finding, grants):
             self._desk.resolve(approval, Decision.ONCE, Decider.GRANT, None)
         else:
             await self._desk.wait(approval, finding.digest, own_session=own_session)
         return denial(approval) if approval.decision is Decision.DENY else None
 
-    def _approval(
-        self, call: SeenCall, finding: Finding, rules: list[Rule], turn: Turn
-    ) -> Approval:
+    def _approval(self, finding: Finding, rules: list[Rule], turn: Turn) -> Approval:
         # No two are made at the same time, so that a time can serve as a cursor.
         now = self._newest = max(self._clock(), self._newest + _TICK)
         expires_at = now + self._timeout
@@ -93,7 +88,7 @@ class Judge:
             os.urandom(6).hex(),
             turn.session,
             turn.client,
-            label(call.tool),
+            finding.tool,
             finding.arguments,
             finding.command,
             [rule.name for rule in rules],
@@ -104,7 +99,7 @@ class Judge:
 
 
 def _copied(arguments: object) -> object:
-    """`deepcopy` would hold up the event loop many times as long."""
+    """`deepcopy` would hold up the event loop three times as long."""
     return pickle.loads(pickle.dumps(arguments))
 
 

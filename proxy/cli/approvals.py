@@ -9,6 +9,7 @@ import typer
 
 from proxy.cli.admin import Admin, JsonOption, RefusedError, UrlOption
 from proxy.cli.output import ago, fail, print_json, say, span, table
+from proxy.model.shell import UNSEEN_CODE
 
 app = typer.Typer(no_args_is_help=True, help="Decide on tool calls that are being held.")
 grants = typer.Typer(no_args_is_help=True, help="See and take back what has been granted.")
@@ -149,8 +150,9 @@ def _report(approval: Any) -> None:
 
 
 def _grant_row(grant: Any) -> tuple[str, ...]:
+    to, allows = grant["client"] or "everyone", f"{grant['tool']}: {grant['command']}"
     if grant["scope"] == "session":
-        to, allows = grant["session"], f"rules: {', '.join(grant['rules'])}"
-    else:
-        to, allows = grant["client"] or "everyone", f"{grant['tool']}: {grant['command']}"
+        rules = [rule for rule in grant["rules"] if rule not in UNSEEN_CODE]
+        parts = [f"rules: {', '.join(rules)}"] if rules else []
+        to, allows = grant["session"], "; ".join(parts + [allows] * (rules != grant["rules"]))
     return grant["id"], grant["scope"], to, ago(grant["created_at"]), allows

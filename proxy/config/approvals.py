@@ -1,41 +1,20 @@
 """Which tool calls are held for a person, or refused outright."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import model_validator
 
 from proxy.config.errors import Problem, refuse
 from proxy.config.fields import Name, NotEmpty, OneOrMany, Section, one_of
+from proxy.config.patterns import Pattern
 from proxy.config.routes import repeated_names
 from proxy.config.units import Duration
 from proxy.model.approval import UNREADABLE_ARGUMENTS
 from proxy.model.shell import SHELL_RULES, Action
 
 _PRESETS = ("shell",)
-
-
-@cache
-def linear_pattern(pattern: str) -> Any:
-    """RE2 never backtracks, so no argument can make a pattern slow."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise ValueError(
-            f"not a pattern ({cause}); use RE2 syntax, which has no look-around or back-references"
-        ) from None
-
-
-def _pattern(text: str) -> str:
-    linear_pattern(text)
-    return text
 
 
 class ApprovalRule(Section):
@@ -45,7 +24,7 @@ class ApprovalRule(Section):
     """Shown to the approver, and granted by a `session` decision."""
     tool: Annotated[tuple[Name, ...], OneOrMany, NotEmpty] = ("*",)
     """A glob for the tool's name, in any case, or a list of them. Default: every tool."""
-    match: Annotated[str, AfterValidator(_pattern)] | None = None
+    match: Pattern | None = None
     """A regular expression, searched in each string of the arguments. Default: every call."""
     action: Annotated[Action, one_of("action", tuple(Action))] = Action.ASK
 
@@ -56,7 +35,7 @@ class Approvals(Section):
     presets: Annotated[tuple[Annotated[str, one_of("preset", _PRESETS)], ...], OneOrMany] = ()
     """Built-in sets of rules: shell."""
     skip: Annotated[tuple[Annotated[str, one_of("rule", (*SHELL_RULES,))], ...], OneOrMany] = ()
-    """The preset rules to leave out."""
+    """The preset rules to leave out. `unreadable` cannot be."""
     timeout: Duration = 300.0
     """How long a call waits before it is denied."""
     rules: tuple[ApprovalRule, ...] = ()

@@ -37,12 +37,16 @@ class Finding:
     """What the rules make of one call."""
 
     rules: tuple[Rule, ...]
+    tool: str
+    """With the tools of other servers that it calls, as in `exec > mcp__prod__bash`."""
     arguments: Any
     """Decoded, or the text itself if it is free text or cannot be read."""
     command: str
     """What would run: a shell's command, else the arguments."""
     digest: str
-    """The same only for calls that would do the same thing."""
+    """The same only for calls of a tool that would do the same thing."""
+    verbatim: str
+    """The digest of the whole call, which a grant has if its tool was not known for a shell."""
 
 
 class Approval(Struct):

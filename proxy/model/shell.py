@@ -25,6 +25,7 @@ _RULES = (
     Rule("format-disk", Action.DENY, "Formats or erases a disk."),
     Rule("overwrite-disk", Action.DENY, "Writes over a disk device."),
     Rule("shutdown", Action.DENY, "Shuts down or restarts the machine."),
+    Rule("operate-gate", Action.DENY, "Operates backstay itself, or reads its admin token."),
     Rule("recursive-delete", Action.ASK, "Deletes a folder and everything in it."),
     Rule("bulk-delete", Action.ASK, "Deletes files that it does not name one by one."),
     Rule("loosen-permissions", Action.ASK, "Loosens permissions, or changes a whole tree's."),
@@ -46,3 +47,7 @@ _RULES = (
 )
 
 SHELL_RULES: Mapping[str, Rule] = MappingProxyType({rule.name: rule for rule in _RULES})
+
+UNREADABLE = SHELL_RULES["unreadable"]
+UNSEEN_CODE = frozenset({UNREADABLE.name, "downloaded-code"})
+"""A call that matches one of these could do anything, so it is granted only as its exact text."""

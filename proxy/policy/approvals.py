@@ -5,29 +5,38 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from proxy.config.approvals import ApprovalRule, Approvals, linear_pattern
+from proxy.config.approvals import ApprovalRule, Approvals
 from proxy.config.globs import compile_globs
+from proxy.config.patterns import linear_pattern
 from proxy.dialects.calls import SeenCall
 from proxy.model.approval import UNREADABLE_ARGUMENTS, Approval, Decision, Finding, Grant
-from proxy.model.shell import Rule
-from proxy.model.text import printable, shorten
+from proxy.model.shell import UNREADABLE, UNSEEN_CODE, Rule
+from proxy.model.text import label, printable, shorten
 from proxy.policy import arguments, shell
-from proxy.policy.shell.tools import SHELL_TOOLS
+from proxy.policy.shell import tools
+from proxy.policy.shell.tools import NestedCall
 
 
 class Rulebook:
     def __init__(self, config: Approvals) -> None:
-        self._config = config
         self._shell = "shell" in config.presets
-        self._rules = [
-            (rule, compile_globs(tuple(glob.lower() for glob in rule.tool)))
+        self._skipped = {*config.skip} - {UNREADABLE.name}
+        self._rules = [(rule, _globs(rule.tool)) for rule in config.rules]
+        # In JavaScript, a tool's name has an underscore for each hyphen.
+        self._nested_rules = [
+            (rule, _globs([*rule.tool, *(glob.replace("-", "_") for glob in rule.tool)]))
             for rule in config.rules
         ]
+        self._reads_commands = self._shell or any(self._rules_for("apply_patch"))
         stems = (re.split(r"[*?\[]", glob.lower())[0] for it in config.rules for glob in it.tool)
-        self._stems = {*stems, *(SHELL_TOOLS if self._shell else ())}
+        self._stems = {*stems, *(tools.SHELL_TOOLS if self._reads_commands else ())}
 
     def could_match(self, call: SeenCall) -> bool:
-        return (self._shell and shell.is_shell_tool(call.name)) or any(self._rules_for(call))
+        return (
+            (self._reads_commands and tools.may_run_commands(call.name))
+            or (bool(self._rules) and tools.calls_tools(call.name))
+            or any(self._rules_for(call.name, call.tool))
+        )
 
     def could_come_to_match(self, call: SeenCall) -> bool:
         """For a name of which only the start may have arrived."""
@@ -40,38 +49,64 @@ class Rulebook:
         certain = read.certain and not call.contradicted
         everything = "\n".join([*call.contradicted, text])
         strings = [*arguments.strings_in(read.value), *(() if certain else [everything])]
-        rules = [_as_rule(rule) for rule in self._rules_for(call) if _matches(rule, strings)]
+        own = self._rules_for(call.name, call.tool)
+        rules = [_as_rule(rule) for rule in own if _matches(rule, strings)]
 
-        if shell.is_shell_tool(call.name) and (certain or read.value is not text):
+        reached = [call.tool]
+        digest = verbatim = _digest(call.tool, read.value)
+        if tools.runs_commands(call.name, read.value) and (certain or read.value is not text):
             review = shell.review(call.name, read.value)
             if self._shell:
-                rules += (rule for rule in review.rules if rule.name not in self._config.skip)
-            command, identity = review.command, ["shell", review.command]
+                rules += (rule for rule in review.rules if rule.name not in self._skipped)
+            in_text = [rule for rule, _ in self._rules if review.nested and _matches(rule, strings)]
+            for nested in review.nested:
+                rules += (found := [*self._within(nested, in_text)])
+                if _is_elsewhere(nested, matched=bool(found)):
+                    reached.append(str(nested.tool))
+            command, digest = review.command, _digest("shell", review.command)
         else:
             command = text if isinstance(read.value, str) else _readable(read.value)
-            identity = [call.tool, read.value]
-        if not certain:
-            rules.append(UNREADABLE_ARGUMENTS)
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        value = read.value
         if not certain:  # The approver must see all of it, and not one reading.
-            return Finding(tuple(rules), text, everything, digest)
-        return Finding(tuple(rules), read.value, command, digest)
+            rules.append(UNREADABLE_ARGUMENTS)
+            value, command = text, everything
+        tool = label(" > ".join(dict.fromkeys(reached)))
+        return Finding(tuple(dict.fromkeys(rules)), tool, value, command, digest, verbatim)
 
-    def _rules_for(self, call: SeenCall) -> Iterator[ApprovalRule]:
-        names = {call.name.lower(), call.tool.lower()}
-        return (rule for rule, globs in self._rules if any(map(globs.fullmatch, names)))
+    def _rules_for(self, *names: str) -> Iterator[ApprovalRule]:
+        return _naming(self._rules, names)
+
+    def _within(self, call: NestedCall, in_text: Sequence[ApprovalRule]) -> Iterator[Rule]:
+        """`in_text` are the rules whose patterns are found anywhere in the outer call."""
+        if call.tool is None:
+            yield from [UNREADABLE] if self._rules else ()
+            return
+        # Codex joins a namespace to a name with two underscores.
+        namespace, _, name = call.tool.rpartition("__")
+        names = [call.tool, tools.bare_name(call.tool), f"{namespace}.{name}"]
+        for rule in _naming(self._nested_rules, names):
+            if _matches(rule, [*arguments.strings_in(call.arguments)]):
+                yield _as_rule(rule)
+            elif not call.certain:
+                yield _as_rule(rule) if rule in in_text else UNREADABLE
 
 
-def is_granted(rules: Sequence[Rule], digest: str, grants: Iterable[Grant]) -> bool:
+def is_granted(rules: Sequence[Rule], call: Finding, grants: Iterable[Grant]) -> bool:
     """`grants` are those of the call's own session and client."""
     needed = {rule.name for rule in rules}
     if UNREADABLE_ARGUMENTS.name in needed:
         return False
+    server = tools.server_of(call.tool)
     for grant in grants:
-        if grant.scope is Decision.SESSION:
+        same_tool = grant.tool.lower() == call.tool.lower()
+        exact = same_tool and grant.digest in (call.digest, call.verbatim)
+        if grant.scope is not Decision.SESSION:
+            if exact:
+                return True
+        elif exact:
             needed.difference_update(grant.rules)
-        elif grant.digest == digest:
-            return True
+        elif tools.server_of(grant.tool) == server:
+            needed -= {*grant.rules} - UNSEEN_CODE
     return not needed
 
 
@@ -83,6 +118,28 @@ def denial(approval: Approval) -> str:
         f"The call to the tool {printable(approval.tool)} ({what}) was denied, and did not run. "
         f"Reason: {why}. Do not try to do the same thing another way; ask the user how to go on."
     )
+
+
+def _globs(globs: Iterable[str]) -> re.Pattern[str]:
+    return compile_globs(tuple(glob.lower() for glob in globs))
+
+
+def _naming(
+    rules: Iterable[tuple[ApprovalRule, re.Pattern[str]]], names: Iterable[str]
+) -> Iterator[ApprovalRule]:
+    lower = {name.lower() for name in names}
+    return (rule for rule, globs in rules if any(map(globs.fullmatch, lower)))
+
+
+def _is_elsewhere(call: NestedCall, *, matched: bool) -> bool:
+    """Whether rules have judged it, and it runs on a server that the outer call does not name."""
+    if call.tool is None or not tools.server_of(call.tool):
+        return False
+    return matched or tools.runs_commands(call.tool, call.arguments)
+
+
+def _digest(*identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
 
 def _matches(rule: ApprovalRule, strings: list[str]) -> bool:

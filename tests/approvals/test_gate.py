@@ -107,11 +107,11 @@ async def test_a_call_that_nothing_could_match_is_not_delayed(start, a, api, too
         assert "c1" in await read_until(response, "comm")
 
 
-async def test_a_harmless_call_goes_out_before_the_stream_ends(start, a):
-    calls = [Call("bash", {"command": "ls"}, "c1"), Call("bash", DANGER, "c2")]
+async def test_a_harmless_call_streams_before_the_answer_ends(start, a):
+    calls = [Call("read", {"path": "a"}, "c1"), Call("bash", DANGER, "c2")]
     a.script(Reply(Answer("", calls=calls), after=3, fault="hang"))
     async with (await start(approvals=SHELL)).post(MESSAGES) as response:
-        assert "c2" not in await read_until(response, "content_block_stop")
+        assert "c2" not in await read_until(response, "partial_json")
 
 
 def piece(index=0, call_id=None, **function):
@@ -239,15 +239,11 @@ async def test_a_call_that_is_stated_twice_differently_is_asked_about(start, a):
     assert "rm -rf build" in approval["command"]
 
 
-async def test_a_stream_that_breaks_withdraws_its_approval(start, a, b):
-    gate, calls = asyncio.Event(), [Call("bash", DANGER, "secret"), Call("read", DANGER)]
-    a.script(Reply(Answer(calls=calls), after=9, gate=gate, fault="close"))
+async def test_nobody_is_asked_about_a_call_of_a_stream_that_breaks(start, a, b):
+    calls = [Call("bash", DANGER, "secret"), Call("read", DANGER)]
+    a.script(Reply(Answer(calls=calls), after=9, fault="close"))
     b.script(Status(500))
     proxy = await start(approvals=SHELL)
-    response = await proxy.post(MESSAGES)
-    approval = await proxy.held()
-    gate.set()
-    text = await response.text()
+    text = await proxy.text(MESSAGES)
     assert ("secret" in text, "overloaded_error" in text) == (False, True)
-    await proxy.logged("approval.resolved")
-    assert await proxy.decide(approval, "once") == 409
+    assert proxy.lines("approval.requested") == []

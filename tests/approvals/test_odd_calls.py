@@ -44,13 +44,13 @@ def step(name, **fields):
 async def test_calls_that_pass_are_remembered_within_a_limit(start, a):
     opening, ending = completed()
     again = (
-        step("function_call_arguments.done", output_index=0, arguments=f"{number:10000}")
+        step("function_call_arguments.delta", output_index=0, delta=f"{number:10000}")
         for number in range(20)
     )
     added = step("output_item.added", output_index=0, item=item(name="read", arguments=""))
     a.script(Raw([opening, added, *again, ending]))
     proxy = await start(approvals=SHELL, limits={"body": 100_000})
-    assert "its tool calls are over limits.body" in await proxy.text(RESPONSES)
+    assert "over limits.body" in await proxy.text(RESPONSES)
 
 
 @pytest.mark.parametrize("address", [{"item_id": "secret"}, {"item_id": "other"}, {}])

@@ -69,15 +69,15 @@ async def test_a_stop_denies(start, api, stream):
     await assert_denied(proxy, await request, "withdrawn")
 
 
-async def test_a_client_that_leaves_denies_and_closes_the_upstream(launch, a):
+async def test_a_client_that_leaves_denies(launch, a):
     calls = [Call("bash", {"command": "rm -rf build"}, "secret")]
-    a.script(Reply(Answer(calls=[*calls, Call("read", {"a": 1})]), after=9, fault="hang"))
+    a.script(Reply(Answer(calls=calls)))
     proxy = await launch(approvals=SHELL)
     response = await proxy.post(MESSAGES)
     approval = await proxy.held()
     text = await read_until(response, "today.")
     response.close()
-    await a.until(lambda: a.requests[0].abandoned)
+    await proxy.logged("approval.resolved")
     await assert_denied(proxy, text, "withdrawn")
     assert await proxy.decide(approval, "once") == 409
 

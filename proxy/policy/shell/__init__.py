@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from proxy.model.shell import SHELL_RULES, Rule
-from proxy.policy.shell.tools import is_shell_tool
+from proxy.policy.shell.command import is_known
+from proxy.policy.shell.tools import NestedCall, bare_name, is_shell_tool
 
 __all__ = ["Review", "is_shell_tool", "review"]
 
@@ -14,6 +15,7 @@ class Review:
     """Every rule that matched, in the order of `SHELL_RULES`. With none, the call may pass."""
     command: str
     """What would run. Two calls that could run different commands never share it."""
+    nested: tuple[NestedCall, ...]
 
 
 def review(tool: str, arguments: object) -> Review:
@@ -27,12 +29,14 @@ def review(tool: str, arguments: object) -> Review:
 
     judge = Judge()
     command = None
+    nested = [NestedCall(None, arguments, certain=False)] if bare_name(tool) == "exec" else []
     try:
         call = read_call(tool, arguments)
-        command = call.text
+        command, nested = call.text, [*call.nested]
         judge.call(call)
     except Exception:
         # A limit was passed, or this package has a fault. Neither may let the call through.
         judge.matched.add("unreadable")
     rules = tuple(rule for name, rule in SHELL_RULES.items() if name in judge.matched)
-    return Review(rules, spell_out(tool, arguments) if command is None else command)
+    nested += (NestedCall("apply_patch", patch, is_known(patch)) for patch in judge.patches)
+    return Review(rules, spell_out(tool, arguments) if command is None else command, (*nested,))

@@ -4,14 +4,22 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proxy.policy.shell.command import program_of
 from proxy.policy.shell.limits import MAX_LENGTH, UnreadableError
-from proxy.policy.shell.tools import bare_name, is_shell_tool
+from proxy.policy.shell.tools import (
+    COMMAND_KEYS,
+    NestedCall,
+    bare_name,
+    batched,
+    calls_tools,
+    may_run_commands,
+    runs_commands,
+)
 from proxy.policy.shell.wrappers import SHELLS
 
-_COMMAND_KEYS = ("command", "cmd", "commandline", "script", "input")
+_COMMAND_KEYS = (*COMMAND_KEYS, "script", "input")
 _FOLDER_KEYS = ("workdir", "cwd", "working_directory", "directory", "dir_path")
 _REMARKS = frozenset(
     {
@@ -45,10 +53,13 @@ class Call:
     text: str
     """A bare command line, or else a form that starts with `#` and says which form it is."""
     readable: bool = True
+    nested: Sequence[NestedCall] = ()
 
 
 def read_call(tool: str, arguments: object) -> Call:
     name = bare_name(tool)
+    if batched(name, arguments):
+        return _read_batch(name, arguments)
     if isinstance(arguments, str):
         if name == "exec":
             return _read_javascript(arguments)
@@ -124,31 +135,55 @@ def _strings(value: object) -> list[str]:
 
 
 def _read_javascript(source: str) -> Call:
-    from proxy.policy.shell.javascript import COMPUTED, find_tool_calls
+    from proxy.policy.shell.javascript import COMPUTED, read_script
 
     _check_length(len(source))
-    found, readable = find_tool_calls(source)
-    calls = []
-    exact = len(found) == 1
-    for tool, arguments in found:
-        if not is_shell_tool(tool):
-            continue
-        if isinstance(arguments, dict):
-            computed = {key for key, value in arguments.items() if value is COMPUTED} - _REMARKS
+    script = read_script(source)
+    readable, exact = script.complete, len(script.calls) == 1 and not script.has_constants
+    nested = []
+    for tool, arguments in script.calls:
+        certain = arguments is not COMPUTED
+        if not certain:
+            readable &= not may_run_commands(tool)
+        elif isinstance(arguments, dict):
+            computed = {key for key, value in arguments.items() if value is COMPUTED}
             arguments = {key: value for key, value in arguments.items() if key not in computed}
-            exact &= not computed
-            readable &= computed <= {"session_id", *_FOLDER_KEYS}
-        try:
-            if bare_name(tool) == "exec":
-                raise UnreadableError("JavaScript within JavaScript")
-            calls.append(read_call(tool, arguments))
-        except UnreadableError:
-            readable = False
-    readable &= all(call.readable for call in calls)
+            exact &= computed <= _REMARKS
+            certain = computed <= {"session_id", *_REMARKS}
+            if computed - {"session_id", *_REMARKS, *_FOLDER_KEYS}:
+                has_command = dict.fromkeys(computed, True) | arguments
+                readable &= not runs_commands(tool, has_command)
+        nested.append(NestedCall(tool, arguments, certain))
+    calls, all_read = _read_nested(nested)
+    readable &= all_read
+    if not script.complete:
+        names = filter(str.isidentifier, sorted(script.names))
+        nested += (NestedCall(name, COMPUTED, certain=False) for name in (None, *names))
     if readable and exact and calls:
-        return calls[0]
+        return replace(calls[0], nested=nested)
     steps = [step for call in calls for step in call.steps]
-    return Call(steps, f"# javascript\n{source}", readable)
+    return Call(steps, f"# javascript\n{source}", readable, nested)
+
+
+def _read_batch(tool: str, arguments: object) -> Call:
+    nested = [NestedCall(*each) for each in batched(tool, arguments)]
+    calls, readable = _read_nested(nested)
+    steps = [step for call in calls for step in call.steps]
+    return Call(steps, spell_out(tool, arguments), readable, nested)
+
+
+def _read_nested(nested: Sequence[NestedCall]) -> tuple[list[Call], bool]:
+    """Those that run commands, and whether all of them could be read."""
+    calls, readable = [], True
+    for each in nested:
+        if each.tool and runs_commands(each.tool, each.arguments):
+            try:
+                if calls_tools(each.tool):
+                    raise UnreadableError("calls within calls within a call")
+                calls.append(read_call(each.tool, each.arguments))
+            except UnreadableError:
+                readable = False
+    return calls, readable and all(call.readable for call in calls)
 
 
 def spell_out(tool: str, arguments: object) -> str:

@@ -13,10 +13,24 @@ MANY = "\ufdd1"
 """Any number of unknown words."""
 FETCHED = "\ufdd2"
 """Text that was downloaded or decoded."""
+ADMIN_TOKEN = f"{UNKNOWN}admin-token"
+"""The unknown text that opens backstay's own admin API."""
+
+_BLANKS = f" \t{UNKNOWN}{MANY}{FETCHED}"
 
 
 def is_known(text: str) -> bool:
     return UNKNOWN not in text and MANY not in text and FETCHED not in text
+
+
+def is_dynamic(program: str) -> bool:
+    """A variable or a glob picks the program. One that only picks its folder does not count."""
+    return not is_known(program) or "*" in program or "?" in program or "[" in program[:-1]
+
+
+def told_lines(text: str) -> list[str]:
+    """The lines of which something is known."""
+    return [line for line in dict.fromkeys(text.split("\n")) if line.strip(_BLANKS)]
 
 
 def program_of(word: str) -> str:

@@ -1,6 +1,9 @@
 """Find the tools that a script for Codex's `exec` calls, and the literal arguments of each."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import tree_sitter_javascript
 from tree_sitter import Language, Node
@@ -41,10 +44,22 @@ _ESCAPE = re.compile(
 _LETTERS = dict(zip("bfnrtv", "\b\f\n\r\t\v", strict=True)) | dict.fromkeys("\n\u2028\u2029", "")
 
 
-def find_tool_calls(source: str) -> tuple[list[tuple[str, object]], bool]:
-    """Each `tools.name(argument)`, and whether the script has no other way to reach a tool."""
+@dataclass(frozen=True, slots=True)
+class Script:
+    calls: list[tuple[str, object]]
+    """Each `tools.name(argument)`."""
+    complete: bool
+    """It has no other way to reach a tool."""
+    names: set[str]
+    """Its identifiers and strings. One that is not complete may call a tool by any of them."""
+    has_constants: bool
+
+
+def read_script(source: str) -> Script:
     tree = Tree(_JAVASCRIPT, source)
-    calls: list[tuple[str, object]] = []
+    found: list[tuple[str, Node | None]] = []
+    names: set[str] = set()
+    constants = _Constants(tree)
     complete = not tree.root.has_error
     waiting = [tree.root]
     while waiting:
@@ -53,18 +68,49 @@ def find_tool_calls(source: str) -> tuple[list[tuple[str, object]], bool]:
         if kind == "call_expression" and (tool := _tool_called(tree, node)):
             arguments = node.children[-1]
             values = _parts(arguments) if arguments.type == "arguments" else []
-            calls.append((tool, _literal(tree, values[0], 0) if values else COMPUTED))
+            found.append((tool, values[0] if values else None))
             waiting.append(arguments)
             continue
         if kind in _NAMES:
-            name = tree.text(node)
+            names.add(name := tree.text(node))
             complete &= name not in _INDIRECT_NAMES and "\\" not in name
         elif kind in ("property_identifier", "string_fragment"):
-            complete &= tree.text(node) != "constructor"
+            names.add(name := tree.text(node))
+            complete &= name != "constructor"
         elif kind in _INDIRECT_SYNTAX or kind == "import_statement":
             complete = False
+        constants.note(node)
         waiting.extend(reversed(node.named_children))
-    return calls, complete
+    known = constants.values()
+    calls = [(tool, _literal(tree, node, 0, known) if node else {}) for tool, node in found]
+    return Script(calls, complete, names, bool(known))
+
+
+class _Constants:
+    """The `const` strings whose names cannot stand for anything else."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._values: dict[str, object] = {}
+        self._bindings: Counter[str] = Counter()
+
+    def note(self, node: Node) -> None:
+        """A name counts as bound wherever it stands, but as an argument or a field's value."""
+        kind, text = node.type, self._tree.text
+        if kind in ("identifier", "shorthand_property_identifier_pattern"):
+            self._bindings[text(node)] += 1
+        elif kind in ("arguments", "pair"):
+            self._bindings.subtract(text(it) for it in _parts(node) if it.type == "identifier")
+        elif kind == "lexical_declaration" and node.children[0].type == "const":
+            for declarator in filter(None, map(_parts, _parts(node))):
+                self._values[text(declarator[0])] = _literal(self._tree, declarator[-1], 1, {})
+
+    def values(self) -> Mapping[str, str]:
+        return {
+            name: value
+            for name, value in self._values.items()
+            if isinstance(value, str) and self._bindings[name] == 1
+        }
 
 
 def _parts(node: Node) -> list[Node]:
@@ -88,12 +134,14 @@ def _key(tree: Tree, node: Node) -> str | None:
     return _unescape(tree.text(node)[1:-1]) if node.type == "string" else None
 
 
-def _literal(tree: Tree, node: Node, depth: int) -> object:
+def _literal(tree: Tree, node: Node, depth: int, constants: Mapping[str, str]) -> object:
     kind = node.type
     if depth > _MAX_LITERAL_DEPTH:
         return COMPUTED
     if kind in _CONSTANTS:
         return _CONSTANTS[kind]
+    if kind == "identifier":
+        return constants.get(tree.text(node), COMPUTED)
     if kind == "number":
         digits = tree.text(node)
         return int(digits) if digits.isdecimal() and len(digits) < 20 else COMPUTED
@@ -103,9 +151,9 @@ def _literal(tree: Tree, node: Node, depth: int) -> object:
         template = node.children[-1]
         return tree.text(template)[1:-1] if _is_plain_template(template) else COMPUTED
     if kind == "array":
-        items = [_literal(tree, item, depth + 1) for item in _parts(node)]
+        items = [_literal(tree, item, depth + 1, constants) for item in _parts(node)]
         return COMPUTED if COMPUTED in items else items
-    return _object(tree, node, depth) if kind == "object" else COMPUTED
+    return _object(tree, node, depth, constants) if kind == "object" else COMPUTED
 
 
 def _is_plain_template(node: Node) -> bool:
@@ -113,17 +161,17 @@ def _is_plain_template(node: Node) -> bool:
     return node.type == "template_string" and "template_substitution" not in kinds
 
 
-def _object(tree: Tree, node: Node, depth: int) -> object:
+def _object(tree: Tree, node: Node, depth: int, constants: Mapping[str, str]) -> object:
     """Only the outermost object keeps its other fields when one is computed."""
     fields: dict[str, object] = {}
     for entry in _parts(node):
         if entry.type == "shorthand_property_identifier":
-            fields[tree.text(entry)] = COMPUTED
+            fields[tree.text(entry)] = constants.get(tree.text(entry), COMPUTED)
             continue
         key = _key(tree, entry.children[0]) if entry.type == "pair" else None
         if key is None or key == "__proto__":
             return COMPUTED
-        fields[key] = _literal(tree, _parts(entry)[-1], depth + 1)
+        fields[key] = _literal(tree, _parts(entry)[-1], depth + 1, constants)
     return COMPUTED if depth and COMPUTED in fields.values() else fields
 
 

@@ -1,7 +1,11 @@
 """A command's arguments, split into options and operands as getopt would."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+
+from proxy.policy.shell.limits import UnreadableError
+
+_MOST_READINGS = 32
 
 
 @dataclass(slots=True)
@@ -47,3 +51,31 @@ def split(arguments: Sequence[str], valued: str = "", *, leading: bool = False) 
                     values.append(word[end:] or next(rest, ""))
                     break
     return options
+
+
+def readings(arguments: Sequence[str], valued: str = "", flags: str = "") -> Iterator[Options]:
+    """Each way to split off the leading options, where one that is not known may take a value.
+
+    In the first, none does. `flags` names the options that are known to take none.
+    """
+    given: dict[str, list[str]] = {}
+    for _ in range(_MOST_READINGS):
+        options = split(arguments, valued, leading=True)
+        options.given = given = given | options.given
+        operands = options.operands
+        yield options
+        last = len(arguments) - len(operands) - 1
+        if len(operands) < 2 or last < 0 or not may_take_value(arguments[last], valued, flags):
+            return
+        arguments = operands[1:]
+    raise UnreadableError("too many unknown options")
+
+
+def may_take_value(word: str, valued: str = "", flags: str = "") -> bool:
+    """Whether this is an option of which it is not known if the next word is its value."""
+    if not word.startswith("-") or word in ("-", "--") or "=" in word or word.startswith("--no-"):
+        return False
+    # Of a group such as `-it`, only the last can take the next word.
+    options = split([word], valued)
+    name = word if word.startswith("--") else f"-{word[-1]}"
+    return not any(options.given.values()) and name not in flags.split() and not name[1].isdigit()

@@ -7,7 +7,7 @@ from proxy.policy.shell.bash.words import unescape_c
 from proxy.policy.shell.command import FETCHED, UNKNOWN, Command
 from proxy.policy.shell.options import split
 from proxy.policy.shell.wrappers import SHELLS
-from proxy.policy.shell.wrapping import STANDARD_INPUT
+from proxy.policy.shell.wrapping import STANDARD_INPUT, found_by_name
 
 _DOWNLOADERS = frozenset({"curl", "wget", "fetch", "http", "https", "xh", "nc", "ncat", "socat"})
 _DECODERS = {
@@ -68,6 +68,8 @@ def printed(command: Command, program: str) -> str:
         return FETCHED
     if program in _DECODERS and split(arguments).has(_DECODERS[program]):
         return FETCHED
+    if program == "find":
+        return "\n".join([UNKNOWN, *found_by_name(arguments)])
     if program == "pwd":
         return command.folder
     if program == "mktemp":
@@ -90,12 +92,16 @@ def _formatted(arguments: Sequence[str]) -> str:
     return unescape_c("\n".join([text, *rest]))
 
 
-def downloads(command: Command, program: str) -> list[str]:
-    """The files that it would fill with a download."""
-    if program == "tee" and FETCHED in command.stdin:
-        return split(command.arguments).operands
-    if program not in ("curl", "wget"):
-        return []
+def written(command: Command, program: str) -> list[tuple[str, str]]:
+    """The files that it would fill with its input or a download, each with its content."""
+    if program == "tee":
+        return [(file, command.stdin) for file in split(command.arguments).operands]
+    if program in ("curl", "wget"):
+        return [(file, FETCHED) for file in _downloads(command, program)]
+    return []
+
+
+def _downloads(command: Command, program: str) -> list[str]:
     named = "-o --output" if program == "curl" else "-O --output-document"
     options = split(command.arguments, f"{named} -H -X -d -u")
     if files := options.values(named):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from proxy.policy.shell import wrapping
 from proxy.policy.shell.command import Command
-from proxy.policy.shell.options import split
+from proxy.policy.shell.options import readings
 from proxy.policy.shell.wrapping import Inner, Prefix
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "fish", "csh", "tcsh"})
@@ -14,35 +14,56 @@ _CONTAINER = Prefix(
     " --platform --entrypoint -l --label -m --memory --cpus --gpus -h --hostname --add-host"
     " --cap-add --cap-drop --device --restart --pull --shm-size --tmpfs --ulimit --security-opt"
     " --volumes-from --pid --ipc --index",
+    "-d -i -t -T -P -q --rm --detach --interactive --tty --init --privileged --read-only --build"
+    " --service-ports --remove-orphans",
     operands=1,
     folder="-w --workdir",
     elsewhere=True,
 )
-_NPX = Prefix("-p --package -w --workspace", script="-c --call")
+_NPX = Prefix(
+    "-p --package -w --workspace",
+    "-y --yes --no -q --quiet -s --silent --bun",
+    script="-c --call",
+    package=True,
+)
 _UV = Prefix(
     "-p --python -w --with --with-requirements --with-editable --from --extra --group --package"
     " --project --env-file --index",
+    "-q --quiet -m --frozen --locked --isolated --offline --active --all-extras --dev",
     folder="--directory",
+    package=True,
 )
-_SSH_OPTIONS = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+_SSH = Prefix(
+    "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w",
+    "-A -a -C -f -g -N -n -q -T -t -v -X -x -Y",
+    operands=1,
+    joins=True,
+    elsewhere=True,
+    shell=True,
+)
 
 Wrapper = Callable[[Command, Sequence[str]], Inner]
 
 WRAPPERS: dict[str, Wrapper] = {
     **dict.fromkeys(SHELLS, wrapping.shell),
     **dict.fromkeys(
-        ("builtin", "busybox", "chronic", "coproc", "nohup", "setsid", "unbuffer"), Prefix()
+        ("builtin", "busybox", "chronic", "coproc", "nohup", "setsid", "shx", "unbuffer"), Prefix()
+    ),
+    **dict.fromkeys(("bunx", "corepack", "npx", "pnpx", "pnx"), _NPX),
+    **dict.fromkeys(
+        ("python", "python3", *(f"python3.{n}" for n in range(8, 30))), wrapping.module
     ),
     ".": wrapping.source,
     "alias": wrapping.alias,
-    "bunx": _NPX,
     "caffeinate": Prefix("-t -w"),
     "chroot": Prefix(operands=1, shell=True),
-    "command": Prefix(inert="-v -V"),
+    "command": Prefix(flags="-p", inert="-v -V"),
+    "concurrently": wrapping.each_script,
     "cross-env": Prefix(),
     "doas": Prefix("-u -C", shell=True),
-    "dotenv": wrapping.after_dashes,
-    "env": Prefix("-u --unset", script="-S --split-string", folder="-C --chdir"),
+    "dotenv": wrapping.dotenv,
+    "env-cmd": Prefix("-f --file -e --environments"),
+    "env": Prefix("-u --unset", "-i", script="-S --split-string", folder="-C --chdir"),
     "eval": wrapping.evaluated,
     "exec": Prefix("-a"),
     "fd": wrapping.fd,
@@ -51,30 +72,30 @@ WRAPPERS: dict[str, Wrapper] = {
     "ionice": Prefix("-c -n", inert="-p"),
     "nice": Prefix("-n --adjustment"),
     "nix-shell": Prefix("-p -I -A", script="--run --command"),
-    "npx": _NPX,
     "nsenter": Prefix("-t --target", shell=True),
     "parallel": wrapping.parallel,
     "pkexec": Prefix("--user", shell=True),
     "runuser": wrapping.su,
     "source": wrapping.source,
-    "ssh": Prefix(_SSH_OPTIONS, operands=1, joins=True, elsewhere=True, shell=True),
+    "ssh": _SSH,
     "sshpass": Prefix("-p -f -d"),
     "stdbuf": Prefix("-i -o -e"),
     "strace": Prefix("-e -o -p -s -u -E -P"),
     "su": wrapping.su,
     "sudo": Prefix(
         "-u --user -g --group -h --host -p --prompt -C -R -r -T -t -U",
+        "-A -b -E -H -i -k -n -P -S -s --login --non-interactive --preserve-env",
         folder="-D --chdir",
         inert="-l -v",
         shell=True,
     ),
     "taskset": Prefix(operands=1, inert="-p"),
-    "time": Prefix("-f --format -o --output"),
-    "timeout": Prefix("-s --signal -k --kill-after", operands=1),
+    "time": Prefix("-f --format -o --output", "-l -p -v"),
+    "timeout": Prefix("-s --signal -k --kill-after", "--foreground --preserve-status", operands=1),
     "trap": wrapping.trap,
     "unshare": Prefix(shell=True),
     "uvx": _UV,
-    "watch": Prefix("-n --interval", joins=True),
+    "watch": Prefix("-n --interval", "-c -d -t", joins=True),
     "xargs": wrapping.xargs,
     "xvfb-run": Prefix("-s --server-args -n -e -f"),
 }
@@ -86,7 +107,7 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
             for group in ("", "compose ", "container ")
             for verb in ("exec", "run")
         }
-        for engine in ("docker", "docker-compose", "podman", "nerdctl")
+        for engine in ("docker", "docker-compose", "podman", "podman-compose", "nerdctl")
     },
     **{
         client: {
@@ -100,18 +121,32 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
         manager: {"run": Prefix("-n --name -p --prefix", folder="--cwd")}
         for manager in ("conda", "mamba", "micromamba")
     },
-    **{tool: {"run": Prefix()} for tool in ("hatch", "pdm", "pipenv", "pipx", "pixi", "poetry")},
-    **{tool: {"exec": _NPX, "dlx": _NPX, "x": _NPX} for tool in ("npm", "pnpm", "yarn", "bun")},
-    "bundle": {"exec": Prefix()},
+    **{tool: {"run": Prefix()} for tool in ("hatch", "pdm", "pipenv", "pixi", "poetry", "rye")},
+    **{tool: {"run": wrapping.after_dashes} for tool in ("doppler", "dotenvx", "infisical", "op")},
+    **{tool: {"exec": Prefix()} for tool in ("asdf", "bundle", "composer", "lerna", "rbenv")},
+    **{
+        manager: {
+            **dict.fromkeys(("exec", "dlx", "x"), _NPX),
+            **dict.fromkeys(("*", "run *"), wrapping.script_or_program),
+            "workspace": Prefix(operands=1, launcher=manager),
+            "workspaces foreach": Prefix(launcher=manager),
+        }
+        for manager in ("pnpm", "yarn", "bun")
+    },
+    "npm": {"exec": _NPX, "x": _NPX},
+    "deno": {"run": _NPX, "x": _NPX},
+    "pipx": {"run": Prefix("--spec --python", package=True)},
+    "volta": {"run": Prefix()},
     "direnv": {"exec": Prefix(operands=1)},
     "git": {"bisect run": Prefix(), "submodule foreach": Prefix(joins=True)},
     "mise": {"exec": wrapping.after_dashes, "x": wrapping.after_dashes},
     "uv": {"run": _UV, "tool run": _UV},
 }
+"""By program and subcommand. A `*` stands for any other word, which the wrapper gets too."""
 
 GLOBAL_OPTIONS = {
     **dict.fromkeys(
-        ("docker", "docker-compose", "podman", "nerdctl"),
+        ("docker", "docker-compose", "podman", "podman-compose", "nerdctl"),
         "-H --host -c --context --config -f --file -p --project-name --profile --env-file"
         " --project-directory",
     ),
@@ -125,7 +160,7 @@ GLOBAL_OPTIONS = {
     "systemctl": "-H --host -M --machine -t --type -s --signal",
     "uv": "--directory --project",
 }
-"""The options with a value that may come before a subcommand."""
+"""Common options that take a value, and may come before a subcommand."""
 
 
 def inner(command: Command) -> Inner:
@@ -133,12 +168,21 @@ def inner(command: Command) -> Inner:
     program = command.program
     if wrapper := WRAPPERS.get(program):
         yield from wrapper(command, command.arguments)
-    elif subcommands := SUBCOMMAND_WRAPPERS.get(program):
-        rest, names = command.arguments, []
-        for _ in range(2):
-            rest = split(rest, GLOBAL_OPTIONS.get(program, ""), leading=True).operands
-            names += rest[:1]
-            rest = rest[1:]
-            if wrapper := subcommands.get(" ".join(names)):
-                yield from wrapper(command, rest)
-                return
+    elif program in SUBCOMMAND_WRAPPERS:
+        yield from _under("", command, command.arguments)
+
+
+def _under(group: str, command: Command, arguments: Sequence[str]) -> Inner:
+    """`group` is the start of a subcommand's name, such as `compose ` for `compose exec`."""
+    subcommands = SUBCOMMAND_WRAPPERS[command.program]
+    for options in readings(arguments, GLOBAL_OPTIONS.get(command.program, "")):
+        words = options.operands
+        name = group + "".join(words[:1])
+        if wrapper := subcommands.get(name):
+            yield from wrapper(command, words[1:])
+            return
+        if any(each.startswith(f"{name} ") for each in subcommands):
+            yield from _under(f"{name} ", command, words[1:])
+            return
+        if wrapper := subcommands.get(f"{group}*"):
+            yield from wrapper(command, words)

@@ -1,13 +1,32 @@
 """The ways in which a command runs another. `wrappers` says which programs use which."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from proxy.policy.shell import paths
-from proxy.policy.shell.command import FETCHED, MANY, UNKNOWN, Command, is_known
-from proxy.policy.shell.options import split
+from proxy.policy.shell.command import (
+    FETCHED,
+    MANY,
+    UNKNOWN,
+    Command,
+    is_dynamic,
+    is_known,
+    program_of,
+    told_lines,
+)
+from proxy.policy.shell.limits import MAX_PATH
+from proxy.policy.shell.options import Options, readings, split
 
 STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0"})
+FD_STARTERS = ("-x", "-X", "--exec", "--exec-batch")
+
+_VERSION = re.compile(r"\A(?:npm|jsr):|(?<=[^:/])(?:@|[=<>~]=|\[)[^/]*\Z")
+# A package manager's own commands and common names of scripts, which are also names of programs.
+_NOT_PROGRAMS = frozenset(
+    {"env", "halt", "init", "install", "kill", "ln", "patch", "reboot", "rm", "shutdown", "unlink"}
+)
+_MODULES = {"awscli": "aws", "django": "django-admin", "proxy": "backstay"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +49,8 @@ class Prefix:
 
     valued: str = ""
     """The options that take a value."""
+    flags: str = ""
+    """Common options that take none. Any other is read both ways."""
     operands: int = 0
     script: str = ""
     """The options whose value is a script."""
@@ -43,20 +64,37 @@ class Prefix:
     """The command runs on another machine or in a container."""
     shell: bool = False
     """With no command, it starts a shell."""
+    package: bool = False
+    """The program is named as a package, perhaps with a version, and `--` may follow it."""
+    launcher: str = ""
+    """The program that gets the words, if they do not start with one."""
 
     def __call__(self, command: Command, arguments: Sequence[str]) -> Inner:
+        for number, options in enumerate(self._readings(arguments)):
+            # A later reading is a guess, and its program may well be an argument.
+            if not number or (options.operands and not is_dynamic(program_of(options.operands[0]))):
+                yield from self._inner(command, options)
+
+    def _readings(self, arguments: Sequence[str]) -> Iterator[Options]:
         valued = f"{self.valued} {self.script} {self.folder}"
-        options = split(arguments, valued, leading=True)
-        if self.operands and options.operands:
-            later = split(options.operands[self.operands :], valued, leading=True)
-            options.given.update(later.given)
-            options.operands = later.operands
+        for options in readings(arguments, valued, self.flags):
+            if not self.operands:
+                yield options
+                continue
+            for later in readings(options.operands[self.operands :], valued, self.flags):
+                yield Options(options.given | later.given, later.operands)
+
+    def _inner(self, command: Command, options: Options) -> Inner:
         if any(name in options.given for name in self.inert.split()):
             return
         folder = "." if self.elsewhere else command.folder
         for path in options.values(self.folder):
             folder = paths.enter(path, folder)
         words = _without_settings(options.operands)
+        if words and self.launcher:
+            words = [self.launcher, *words]
+        if words and self.package:
+            words = [_VERSION.sub("", words[0][-MAX_PATH:]), *_without_dashes(words[1:])]
         if scripts := options.values(self.script):
             yield from (Script(" ".join([text, *words]), folder, command.stdin) for text in scripts)
         elif words and self.joins:
@@ -72,6 +110,33 @@ def _without_settings(words: Sequence[str]) -> Sequence[str]:
         if word != "-" and not ("=" in word and word.partition("=")[0].isidentifier()):
             return words[index:]
     return ()
+
+
+def _without_dashes(words: Sequence[str]) -> list[str]:
+    rest = list(words)
+    if "--" in rest:
+        rest.remove("--")
+    return rest
+
+
+def script_or_program(command: Command, arguments: Sequence[str]) -> Inner:
+    """`yarn NAME` runs the package script of that name, or else an installed program."""
+    name = program_of(arguments[0]) if arguments else ""
+    if name and name not in _NOT_PROGRAMS and not is_dynamic(name):
+        yield replace(command, words=[arguments[0], *_without_dashes(arguments[1:])])
+
+
+def module(command: Command, arguments: Sequence[str]) -> Inner:
+    """`python -m NAME`, which is mostly the same as the program of that name."""
+    if "-m" in arguments[:3] and (words := arguments[arguments.index("-m") + 1 :]):
+        name = _MODULES.get(words[0], words[0])
+        if not is_dynamic(name):
+            yield replace(command, words=[name, *words[1:]])
+
+
+def each_script(command: Command, arguments: Sequence[str]) -> Inner:
+    operands = split(arguments, "-n --names -c --prefix-colors -p --prefix").operands
+    yield from (Script(text, command.folder) for text in operands)
 
 
 def shell(command: Command, arguments: Sequence[str]) -> Inner:
@@ -121,47 +186,73 @@ def su(command: Command, arguments: Sequence[str]) -> Inner:
 
 
 def xargs(command: Command, arguments: Sequence[str]) -> Inner:
-    valued = "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs"
+    valued = (
+        "-a -d -E -I -J -L -n -P -R -S -s --arg-file --delimiter --max-args --max-chars"
+        " --max-procs --process-slot-var"
+    )
     options = split(arguments, valued, leading=True)
     words = options.operands or ["echo"]
     holes = options.values("-I -J --replace") or (["{}"] if options.has("-i --replace") else [])
+    told = [] if FETCHED in command.stdin else told_lines(command.stdin)
     if holes and holes[0]:
-        item = FETCHED if FETCHED in command.stdin else UNKNOWN
-        words = [word.replace(holes[0], item) for word in words]
-    elif is_known(command.stdin) and command.stdin:
-        words += command.stdin.split()
-    else:
+        for item in [FETCHED if FETCHED in command.stdin else UNKNOWN, *told]:
+            filled = [word.replace(holes[0], item) for word in words]
+            yield Command(filled, "", command.folder, repeated=True)
+        return
+    if not (is_known(command.stdin) and command.stdin):
         words.append(FETCHED if FETCHED in command.stdin else MANY)
+    words += (word for line in told for word in line.split())
     yield Command(words, "", command.folder, repeated=True)
 
 
 def parallel(command: Command, arguments: Sequence[str]) -> Inner:
-    words = split(arguments, "-j --jobs -n -N -a -S --colsep", leading=True).operands
-    end = words.index(":::") if ":::" in words else len(words)
-    if end:
-        text = " ".join([*words[:end], MANY]).replace("{}", MANY)
-        yield Script(text, command.folder)
-    else:
-        yield Script("\n".join(words[1:]) or command.stdin, command.folder)
+    for options in readings(arguments, "-j --jobs -n -N -a -S --colsep", "-0 -k -u -X -m --bar"):
+        words = options.operands
+        end = words.index(":::") if ":::" in words else len(words)
+        if end:
+            text = " ".join([*words[:end], MANY]).replace("{}", MANY)
+            yield Script(text, command.folder)
+        else:
+            yield Script("\n".join(words[1:]) or command.stdin, command.folder)
 
 
-def _executed(command: Command, arguments: Sequence[str], starters: Sequence[str]) -> Inner:
+def _executed(
+    command: Command, arguments: Sequence[str], starters: Sequence[str], item: str = UNKNOWN
+) -> Inner:
     rest = iter(arguments)
     for word in rest:
         if word in starters:
             words = []
             while (word := next(rest, ";")) not in (";", "+"):
-                words.append(word.replace("{}", UNKNOWN))
+                words.append(word.replace("{}", item))
             if words:
                 yield Command(words, "", command.folder, repeated=True)
 
 
 def find(command: Command, arguments: Sequence[str]) -> Inner:
-    return _executed(command, arguments, ("-exec", "-execdir", "-ok", "-okdir"))
+    for item in [UNKNOWN, *found_by_name(arguments)]:
+        yield from _executed(command, arguments, ("-exec", "-execdir", "-ok", "-okdir"), item)
+
+
+def found_by_name(arguments: Sequence[str]) -> list[str]:
+    """What `find` is known to find: its `-name` tests, but for those that leave files out."""
+    words = ["", *arguments, "", ""]
+    return [
+        f"{UNKNOWN}/{words[at + 1]}"
+        for at, word in enumerate(words)
+        if word in ("-name", "-iname")
+        and words[at - 1] not in ("!", "-not")
+        and words[at + 2] != "-prune"
+    ]
 
 
 def fd(command: Command, arguments: Sequence[str]) -> Inner:
-    return _executed(command, [*arguments, MANY], ("-x", "-X", "--exec", "--exec-batch"))
+    return _executed(command, [*arguments, MANY], FD_STARTERS)
+
+
+def dotenv(command: Command, arguments: Sequence[str]) -> Inner:
+    """Node's takes the command at once, and Python's after `run`."""
+    yield from Prefix("-e -f -v --file")(command, [word for word in arguments if word != "run"])
 
 
 def after_dashes(command: Command, arguments: Sequence[str]) -> Inner:

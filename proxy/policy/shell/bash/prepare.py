@@ -24,6 +24,8 @@ TEXT = "\ufdd8"
 """Starts a redirection's word that is the input itself, and not the name of a file."""
 RUN = "\ufdd9"
 """Starts a key of `Prepared.runs`."""
+MAYBE = ";\t"
+"""Comes before a command that runs only if the one before it succeeds, or fails."""
 SHORTCUT_FROM = 2048
 """The length of script from which plain commands skip the parser."""
 
@@ -42,7 +44,7 @@ _PARAMETER = re.compile(r"""\\.|'[^']*+'|\$\(\(?|\$\{|[`"}]""", re.DOTALL)
 _BLANKS = re.compile(r"\s+", re.ASCII)
 _BACKQUOTED = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _BEFORE_COMMAND = re.compile(r"(?:\A|[;&|(){!\n]|\b(?:if|then|elif|else|while|until|do))\Z")
-_SEPARATORS = {"&&": ";", "||": ";", "&": ";", ";": ";", "\n": "\n", "|": "& ", "|&": "& "}
+_SEPARATORS = {"&&": MAYBE, "||": MAYBE, "&": ";", ";": ";", "\n": "\n", "|": "& ", "|&": "& "}
 _RESPELLED = {"<<<": f"<{TEXT}", "<>": ">", "\\\n": "", "\\'": '"\'"'}
 
 

@@ -1,7 +1,8 @@
 """Walk a script's parse tree, and hand each command that it would run to a listener."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol
 
 import tree_sitter_bash
@@ -9,6 +10,7 @@ from tree_sitter import Language, Node
 
 from proxy.policy.shell import paths
 from proxy.policy.shell.bash import plain, words
+from proxy.policy.shell.bash.functions import Functions, follows_condition
 from proxy.policy.shell.bash.prepare import TEXT, prepare
 from proxy.policy.shell.bash.scope import Scope
 from proxy.policy.shell.bash.values import SUBSHELLS, Values
@@ -18,6 +20,7 @@ from proxy.policy.shell.parsing import Tree
 
 _BASH = Language(tree_sitter_bash.language())
 _LOOPS = frozenset({"for_statement", "c_style_for_statement", "while_statement"})
+_BRANCHES = frozenset({"if_statement", "case_statement", *_LOOPS})
 # `&` is how `prepare` spells a pipe.
 _PIPES = frozenset({"&", "|", "|&"})
 
@@ -44,6 +47,8 @@ class Reader:
         self._listener = listener
         self._budget = budget
         self._values = Values(self._tree, scope, budget, self._substitute)
+        self._functions = Functions(self._tree, scope, budget, self._statement)
+        self._unread = set(prepared.runs)
         self._stdin = ""
         self._programs: set[str] = set()
         """The variables that have named a program."""
@@ -54,7 +59,7 @@ class Reader:
     def read(self, stdin: str) -> str:
         """Walk the whole script, and return what it would print."""
         printed = self._statement(self._tree.root, stdin)
-        if self._runs:
+        if self._unread:
             # The grammar took some plain commands' stand-in for something else.
             self._listener.unreadable()
         return printed
@@ -63,13 +68,15 @@ class Reader:
         self._stdin = stdin
         kind = node.type
         if kind == "command":
-            return self._command(node, (), stdin)
+            return self._each_way(partial(self._command, node, (), stdin), node)
         if kind == "redirected_statement":
             return self._redirected(node, stdin)
         if kind == "variable_assignment":
-            self._assign(node)
+            self._each_way(partial(self._assign, node), node)
+        elif kind == "function_definition":
+            return self._functions.define(node, stdin)
         elif kind == "file_redirect":
-            return self._redirect([node], stdin)[0]
+            return self._each_way(lambda: self._redirect([node], stdin)[0], node)
         elif kind == "unset_command":
             self._scope.follow(self._text(node).split(), stdin)
             self._block(node, stdin)
@@ -80,39 +87,56 @@ class Reader:
             self._listener.unreadable()
         return ""
 
+    def _each_way(self, read: Callable[[], str | None], node: Node) -> str:
+        return self._scope.each_way(read, node.end_byte - node.start_byte, self._budget)
+
     def _block(self, node: Node, stdin: str) -> str:
         """Any node that holds others: each branch counts as taken."""
         scope, kind = self._scope, node.type
-        folder, repeated = scope.folder, scope.repeated
+        folder, repeated, branching = scope.folder, scope.repeated, scope.branching
+        if kind == "for_statement":
+            self._loop_over(node)
         scope.repeated |= kind in _LOOPS
-        if kind == "for_statement" and (variable := node.child_by_field_name("variable")):
-            self._set(self._text(variable), UNKNOWN)
+        scope.branching |= kind in _BRANCHES
         printed: list[str] = []
         piped = None
-        with self._budget.deeper():
+        with self._budget.deeper(), self._functions.of(node):
             for child in node.children:
                 if child.is_named:
                     printed.append(self._statement(child, stdin if piped is None else piped))
                     piped = None
                 elif child.type in _PIPES and printed:
                     piped = printed.pop()
-        scope.repeated = repeated
+        scope.repeated, scope.branching = repeated, branching
         if kind in SUBSHELLS:
             scope.folder = folder
         return "".join(printed)
+
+    def _loop_over(self, loop: Node) -> None:
+        if variable := loop.child_by_field_name("variable"):
+            listed = loop.children_by_field_name("value")
+            items = self._values.split(self._values.joined(listed) or [self._values.variable("@")])
+            self._set(self._text(variable), UNKNOWN)
+            self._scope.offer(self._text(variable), items)
 
     def _redirected(self, node: Node, stdin: str) -> str:
         body, *redirects = node.named_children
         if body.type == "negated_command":
             body = body.named_children[0]
         if body.type == "command":
-            return self._command(body, redirects, stdin)
+            return self._each_way(partial(self._command, body, redirects, stdin), node)
         if body.type == "file_redirect":
-            return self._finish(self._redirect([body, *redirects], stdin)[1], "")
-        stdin, files, strays = self._redirect(redirects, stdin)
+            return self._each_way(partial(self._empty, [body, *redirects], stdin), node)
+        ways: list[tuple[str, list[str], list[str]]] = []
+        self._each_way(lambda: ways.append(self._redirect(redirects, stdin)), node)
+        given, _, strays = ways[0]
         if strays:
             self._listener.unreadable()
-        return self._finish(files, self._statement(body, stdin))
+        files = [file for _, written, _ in ways for file in written]
+        return self._finish(files, self._statement(body, given))
+
+    def _empty(self, redirects: Sequence[Node], stdin: str) -> str:
+        return self._finish(self._redirect(redirects, stdin)[1], "")
 
     def _command(self, node: Node, outer: Sequence[Node], stdin: str) -> str:
         children = node.children
@@ -134,7 +158,8 @@ class Reader:
             settings.clear()
         expanded = self._words(arguments)
         if len(expanded) == 1 and expanded[0] in self._runs:
-            return self._plain_run(self._runs.pop(expanded[0]), stdin)
+            self._unread.discard(expanded[0])
+            return self._plain_run(self._runs[expanded[0]], stdin)
         files: list[str] = []
         if redirects or outer:
             stdin, files, strays = self._redirect([*redirects, *outer], stdin)
@@ -160,10 +185,12 @@ class Reader:
         printed = []
         piped = None
         for text, file, pipes in run:
-            expanded = plain.expand(text, self._values.variable)
+            given = stdin if piped is None else piped
             if "$" in text:
-                expanded = self._values.split(expanded)
-            output = self._run(expanded, stdin if piped is None else piped)
+                read = partial(self._plain_with_variables, text, given)
+                output = self._scope.each_way(read, len(text), self._budget)
+            else:
+                output = self._run(plain.expand(text, self._values.variable), given)
             if file:
                 self._listener.write(self._path(file), output)
             piped = output if pipes else None
@@ -171,8 +198,13 @@ class Reader:
                 printed.append(output)
         return "".join(printed) if piped is None else piped
 
+    def _plain_with_variables(self, text: str, stdin: str) -> str:
+        return self._run(self._values.split(plain.expand(text, self._values.variable)), stdin)
+
     def _run(self, expanded: Sequence[str], stdin: str) -> str:
         scope = self._scope
+        if expanded[0] in scope.functions and expanded[0] not in scope.undefined:
+            return scope.functions[expanded[0]](expanded, stdin, scope)
         output = self._listener.run(Command(expanded, stdin, scope.folder, scope.repeated), scope)
         scope.follow(expanded, stdin)
         return output
@@ -213,13 +245,14 @@ class Reader:
         if target.type != "variable_name" or operator.type != "=":
             self._statement(target, "")
             value = FETCHED if FETCHED in value else UNKNOWN
-        self._set(self._text(target).partition("[")[0], value.replace(MANY, UNKNOWN))
+        name, value = self._text(target).partition("[")[0], value.replace(MANY, UNKNOWN)
+        self._set(name, value, maybe=follows_condition(self._tree, node))
 
-    def _set(self, name: str, value: str) -> None:
+    def _set(self, name: str, value: str, *, maybe: bool = False) -> None:
         if name in self._programs and value != self._scope.value(name):
             # In a loop or a function, the earlier use may come round again with this value.
             self._listener.unreadable()
-        self._scope.assign(name, value)
+        self._scope.assign(name, value, maybe=maybe)
 
     def _words(self, nodes: Sequence[Node]) -> list[str]:
         if nodes and (name := self._text(nodes[0]).strip('"')).startswith("$"):

@@ -13,7 +13,8 @@ from proxy.policy.shell.parsing import Tree
 
 SUBSHELLS = frozenset({"subshell", "command_substitution", "process_substitution"})
 # Forms that give the variable's value whenever it has one.
-_VARIABLE = re.compile(r"\$\{(\w+)(?:\}|:?[-?=]|\[[@*]\]\})")
+_VARIABLE = re.compile(r"\$\{(\w+|[@*])(?:\}|:?[-?=]|\[[@*]\]\})")
+_DEFAULT = re.compile(r"\$\{(\w+):?[-=]([\w./~-]+)\}")
 _EVERY_ITEM = re.compile(r"\$\{?(?:[@*]|\w+\[[@*]\])")
 
 
@@ -89,7 +90,10 @@ class Values:
         if kind in SUBSHELLS or FETCHED in printed:
             self._budget.spend(len(printed))
             return printed
-        variable = _VARIABLE.match(self._text(node).lstrip())
+        text = self._text(node).lstrip()
+        if (default := _DEFAULT.fullmatch(text)) and self.variable(default[1]) == UNKNOWN:
+            return self._scope.one_of([default[2]])
+        variable = _VARIABLE.match(text)
         return self.variable(variable[1]) if variable else UNKNOWN
 
     def variable(self, name: str) -> str:

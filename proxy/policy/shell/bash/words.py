@@ -1,16 +1,18 @@
 """Escapes, brace expansion and word splitting."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from proxy.policy.shell.command import MANY, UNKNOWN
 from proxy.policy.shell.limits import MAX_BRACE_WORDS, Budget, UnreadableError
 
 # Unquoted, these characters shape words. Stand-ins tell them from quoted ones until that is done.
 _OPEN, _COMMA, _CLOSE, _BLANK = "\ufde0", "\ufde1", "\ufde2", "\ufde3"
+_KEPT_BLANKS = "\ufde4\ufde5\ufde6"
+_AS_KEPT = str.maketrans(" \t\n", _KEPT_BLANKS)
 _AS_SYNTAX = str.maketrans("{,}", _OPEN + _COMMA + _CLOSE)
 _AS_BLANK = str.maketrans(" \t\n", _BLANK * 3)
-_AS_TEXT = str.maketrans(_OPEN + _COMMA + _CLOSE + _BLANK, "{,} ")
+_AS_TEXT = str.maketrans(_OPEN + _COMMA + _CLOSE + _BLANK + _KEPT_BLANKS, "{,}  \t\n")
 _INNERMOST = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*+){_CLOSE}")
 _LETTERS = re.compile(r"([a-zA-Z])\.\.([a-zA-Z])")
 _NUMBERS = re.compile(r"-?\d+\.\.-?\d+(?:\.\.-?\d+)?")
@@ -48,6 +50,11 @@ def unquoted_text(text: str) -> str:
 def unquoted_value(value: str) -> str:
     """An expansion outside quotes, which will split at blanks."""
     return MANY if value == UNKNOWN else value.translate(_AS_BLANK)
+
+
+def listed(items: Iterable[str]) -> str:
+    """The value of `"$@"`, which splits into these words and no further."""
+    return _BLANK.join(item.translate(_AS_KEPT) for item in items)
 
 
 def as_one(word: str) -> str:

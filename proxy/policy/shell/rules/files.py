@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
-from proxy.policy.shell import paths, wrappers
+from proxy.policy.shell import paths, wrappers, wrapping
 from proxy.policy.shell.command import FETCHED, MANY, Command, is_known
 from proxy.policy.shell.options import split
 from proxy.policy.shell.rules.check import Check, Checks, always
@@ -12,6 +13,19 @@ from proxy.policy.shell.rules.check import Check, Checks, always
 _SEVERAL = re.compile(f"[*?[{MANY}{FETCHED}]")
 _SYMBOLIC_MODE = re.compile(r"([ugoa]*)((?:[-+=][rwxXstugo]*)+)")
 _GRANTED = re.compile(r"[+=]([rwxXstugo]*)")
+_EVERYTHING = frozenset({"*", "**", "/*"})
+# A file's name in Codex's own format of patch, or in a unified diff.
+_PATCHED = re.compile(
+    r"^(?:[ \t]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):|---|\+\+\+) ([^\t\n]++)",
+    re.MULTILINE,
+)
+_BEFORE_SCRIPT = re.compile(r"|\.bak|\.orig|~|e|eval|ea|eval-all")
+_RSYNC_VALUED = (
+    "-e --rsh --exclude --include --filter -f --exclude-from --include-from --files-from -B -M -T"
+    " --backup-dir --bwlimit --chmod --chown --link-dest --log-file --max-delete --max-size"
+    " --min-size --out-format --port --rsync-path --suffix --temp-dir --timeout --info"
+)
+_RCLONE_LIMITS = frozenset({"-n", "--dry-run", "--include", "--files-from", "--min-age"})
 _FIND_UNFILTERED = frozenset(
     [
         "-delete",
@@ -51,7 +65,7 @@ def _wiping(command: Command, words: Iterable[str]) -> Iterator[str]:
 def _remove(command: Command) -> Iterator[str]:
     options = split(command.arguments)
     targets = options.operands
-    if command.program == "rimraf" or options.has("-r -R --recursive"):
+    if command.program in ("rimraf", "del-cli", "premove") or options.has("-r -R --recursive"):
         yield "recursive-delete"
         yield from _wiping(command, targets)
     if any(_SEVERAL.search(t) or (command.repeated and not is_known(t)) for t in targets):
@@ -59,31 +73,70 @@ def _remove(command: Command) -> Iterator[str]:
     yield from _changing(command, targets)
 
 
+def _runs_remover(command: Command) -> bool:
+    programs = (inner.program for inner in wrappers.inner(command) if isinstance(inner, Command))
+    return any(program in ("rm", "unlink", "shred") for program in programs)
+
+
+def _fd(command: Command) -> Iterator[str]:
+    """Its first operand is a pattern, and the rest are where it looks."""
+    starts = (at for at, word in enumerate(command.arguments) if word in wrapping.FD_STARTERS)
+    options = split(command.arguments[: next(starts, 0)], "-t --type -d --max-depth -e -E -S")
+    unfiltered = options.operands[:1] in ([], ["."], [""]) and not options.has("-e -S")
+    if unfiltered and _runs_remover(command):
+        yield from _wiping(command, options.operands[1:] or ["."])
+
+
 def _find(command: Command) -> Iterator[str]:
     arguments = [word for word in command.arguments if word not in ("-H", "-L", "-P")]
-    removes = any(
-        isinstance(inner, Command) and inner.program == "rm" for inner in wrappers.inner(command)
-    )
-    if not removes and "-delete" not in arguments:
+    if "-delete" not in arguments and not _runs_remover(command):
         return
     yield "bulk-delete"
     ends = (i for i, word in enumerate(arguments) if word.startswith(("-", "(", "!")))
     end = next(ends, len(arguments))
     roots = arguments[:end] or ["."]
-    yield from _changing(command, roots)
+    yield from _changing(command, [*roots, *wrapping.found_by_name(arguments)])
     # A test is a word such as `-name`; a short one such as `-rf` belongs to `rm`.
-    tests = {word for word in arguments[end:] if len(word) > 4 and word[0] == "-" != word[1]}
+    tests = {
+        word
+        for word, value in pairwise([*arguments[end:], ""])
+        if len(word) > 4 and word[0] == "-" != word[1] and value not in _EVERYTHING
+    }
     if tests <= _FIND_UNFILTERED:
         yield from _wiping(command, roots)
 
 
 def _rsync(command: Command) -> Iterator[str]:
-    options = split(command.arguments, "-e --rsh --exclude --include --filter -f --exclude-from")
-    if options.has("-n --dry-run"):
+    options = split(command.arguments, _RSYNC_VALUED)
+    if options.has("-n --dry-run --list-only"):
         return
-    if any(name.startswith(("--del", "--remove-source")) for name in options.given):
+    *sources, target = [_on_its_host(word) for word in options.operands] or [""]
+    emptied = []
+    if any(name.startswith("--del") and name != "--delay-updates" for name in options.given):
         yield "bulk-delete"
+        # Without the slash, the source becomes a folder of its own inside the target.
+        emptied += [target for each in sources if each.rpartition("/")[2] in ("", ".", "..")]
+    if any(name.startswith("--remove-s") for name in options.given):
+        yield "bulk-delete"
+        emptied += sources
+    if not options.has("--files-from") and _EVERYTHING.isdisjoint(options.values("--exclude")):
+        yield from _wiping(command, emptied)
     yield from _copied(command, options.operands)
+
+
+def _on_its_host(word: str) -> str:
+    """`host:path`, where a relative path starts at home."""
+    host, colon, path = word.partition(":")
+    if not colon or "/" in host or path.startswith((":", "//")):
+        return word
+    return path if path.startswith(("/", "~")) or not is_known(path[:1]) else f"~/{path}"
+
+
+def _rclone(command: Command) -> Iterator[str]:
+    options = split(command.arguments)
+    verb, *places = options.operands or [""]
+    if verb in ("sync", "purge", "delete") and not options.given.keys() & _RCLONE_LIMITS:
+        yield from _wiping(command, places[verb == "sync" :][:1])
 
 
 def _copied(command: Command, operands: list[str]) -> Iterator[str]:
@@ -126,8 +179,32 @@ def _edit_in_place(command: Command) -> Iterator[str]:
     scripts = "-e --expression -f --file" + (" -E" if command.program == "perl" else "")
     options = split(command.arguments, f"{scripts} -M -I")
     if options.has("-i --in-place --inplace"):
-        files = options.operands[0 if options.values(scripts) else 1 :]
-        yield from _writing(command, (file for file in files if " " not in file))
+        files = options.operands
+        # BSD's `-i` takes a suffix as a word of its own, and yq a verb.
+        extra = len(files) > 2 and _BEFORE_SCRIPT.fullmatch(files[0]) is not None
+        yield from _writing(command, files if options.values(scripts) else files[1 + extra :])
+
+
+def _awk(command: Command) -> Iterator[str]:
+    options = split(command.arguments, "-i --include -f --file -F -v")
+    if "inplace" in options.values("-i --include"):
+        yield from _writing(command, options.operands[not options.has("-f --file") :])
+
+
+def _sd(command: Command) -> Iterator[str]:
+    options = split(command.arguments, "-f --flags -n")
+    if not options.has("-p --preview"):
+        yield from _writing(command, options.operands[2:])
+
+
+def _patch(command: Command) -> Iterator[str]:
+    if command.program == "git" and "apply" not in command.arguments:
+        return
+    if {"--check", "--dry-run", "--stat", "--cached"}.isdisjoint(command.arguments):
+        for text in (command.stdin, *command.arguments):
+            yield from _writing(command, (name.strip() for name in _PATCHED.findall(text)))
+        if command.program == "patch":
+            yield from _writing(command, split(command.arguments, "-p -i -d").operands[:1])
 
 
 def _tar(command: Command) -> Iterator[str]:
@@ -141,6 +218,7 @@ def _tar(command: Command) -> Iterator[str]:
         yield from _writing(command, options.values("-f --file"))
     if "--remove-files" in options.given:
         yield "bulk-delete"
+        yield from _wiping(command, options.operands if not options.has("-C --directory") else ())
 
 
 def _dd(command: Command) -> Iterator[str]:
@@ -172,9 +250,12 @@ def _chmod(command: Command) -> Iterator[str]:
 
 
 CHECKS: Checks = {
-    "rm rimraf unlink srm": _remove,
+    "rm rimraf del-cli premove unlink srm": _remove,
     "find": _find,
+    "fd": _fd,
     "rsync": _rsync,
+    "rclone": _rclone,
+    "apply_patch applypatch patch git": _patch,
     "cp mv install ln scp": _copy,
     "tee sponge touch sudoedit vi vim nvim nano ed": _writes_operands("-r"),
     "truncate shred": _writes_operands("-s --size -r -n"),
@@ -183,7 +264,9 @@ CHECKS: Checks = {
     "unzip": _writes_values("-d"),
     "ssh-keygen": _writes_values("-f"),
     "wget": _writes_values("-P --directory-prefix"),
-    "sed gsed perl yq": _edit_in_place,
+    "sed gsed perl ruby yq": _edit_in_place,
+    "awk gawk": _awk,
+    "sd": _sd,
     "tar": _tar,
     "dd": _dd,
     "chmod": _chmod,

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from proxy.policy.shell import paths
 from proxy.policy.shell.command import Command, is_known
-from proxy.policy.shell.options import Options, split
+from proxy.policy.shell.options import Options, readings, split
 from proxy.policy.shell.rules.check import Checks, asks_for_help
 from proxy.policy.shell.wrappers import GLOBAL_OPTIONS
 
@@ -80,6 +81,7 @@ _LOSES_WORK: dict[str, Callable[[Options], bool]] = {
     "update-ref": lambda o: o.has("-d"),
     "worktree": lambda o: _verb("remove")(o) and o.has("-f --force"),
 }
+_FLAGS = "-p -P --paginate --bare --literal-pathspecs"
 _VALUED = {
     "checkout": "-b -B",
     "clean": "-e --exclude",
@@ -97,10 +99,17 @@ def _rewrites_remote(options: Options) -> bool:
 
 
 def _git(command: Command) -> Iterator[str]:
-    words = split(command.arguments, GLOBAL_OPTIONS["git"], leading=True).operands
-    if not words or asks_for_help(command):
+    if asks_for_help(command):
         return
-    name, *arguments = words
+    for options in readings(command.arguments, GLOBAL_OPTIONS["git"], _FLAGS):
+        if options.operands:
+            yield from _subcommand(command, *options.operands)
+
+
+def _subcommand(command: Command, name: str, *arguments: str) -> Iterator[str]:
+    if name in ("rm", "mv") and not (options := split(arguments)).has("--cached -n --dry-run"):
+        for file in options.operands:
+            yield from paths.rules_for_changing(paths.resolve(file, command.folder))
     if not is_known(name):
         yield "unreadable"
     elif name == "push":

@@ -14,13 +14,13 @@ const DECISIONS = [
   {
     decision: "session",
     label: "Allow for session",
-    hint: "Also allows this session’s later calls that match the same rules",
+    hint: "Also allows this session’s later calls that match the same rules, if they can be read",
     done: "Allowed for the session.",
   },
   {
     decision: "always",
     label: "Always allow",
-    hint: "Also allows this exact call whenever this client makes it",
+    hint: "Also allows this exact call of this tool, whenever this client makes it",
     done: "Allowed from now on.",
   },
   { decision: "deny", look: ".danger", label: "Deny", done: "Denied." },

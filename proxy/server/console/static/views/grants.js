@@ -5,12 +5,20 @@ import { h } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
 import { empty, muted, sessionLink, table } from "./parts.js";
 
+// A call that matches one of these is granted only as its exact text.
+const UNSEEN_CODE = ["unreadable", "downloaded-code"];
+
+function allowed({ scope, rules, command }) {
+  const granted = scope === "session" ? rules.filter((rule) => !UNSEEN_CODE.includes(rule)) : [];
+  return [
+    granted.length > 0 && h("div", `Calls held by ${granted.join(", ")}`),
+    granted.length < rules.length && h("code.command", command),
+  ];
+}
+
 const COLUMNS = [
-  {
-    title: "Allows",
-    cell: ({ scope, rules, command }) =>
-      scope === "session" ? `Calls held by ${rules.join(", ")}` : h("code.command", command),
-  },
+  { title: "Allows", cell: allowed },
+  { title: "Tool", cell: ({ tool }) => tool },
   {
     title: "For",
     cell: ({ scope, session, client }) =>
