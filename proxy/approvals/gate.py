@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proxy.approvals.judge import Judge
+from proxy.approvals.owed import OwedResults
 from proxy.dialects import DIALECTS, json
 from proxy.dialects.base import MalformedError
 from proxy.dialects.calls import SeenCall
@@ -41,12 +42,13 @@ class _Hold:
 
 
 class Gate:
-    def __init__(self, judge: Judge, exchange: Exchange, limit: int) -> None:
+    def __init__(self, judge: Judge, exchange: Exchange, limit: int, owed: OwedResults) -> None:
         self._judge = judge
         self._exchange = exchange
         self._writer = exchange.writer
         self._editor = DIALECTS[exchange.request.endpoint.api].calls()
         self._limit = limit
+        self._owed = owed
         self._lease = Lease(exchange.budget)
         self._sizes: dict[SeenCall, int] = {}
         self._remembered = 0
@@ -75,6 +77,8 @@ class Gate:
         free: list[Frame] = []
         for frame in frames:
             calls = self._editor.scan(frame.payload)
+            if frame.events and type(frame.events[-1]) is End:
+                self._owed.answered(frame, calls)
             if calls or self._incomplete:
                 self._weigh(frame, calls)
                 self._follow(frame, calls)
@@ -85,14 +89,18 @@ class Gate:
             else:
                 free.append(frame)
         if free:
-            await self._writer.send(free)
+            await self._release(free)
         if self._queue and not self._pump:
             self._pump = asyncio.create_task(self._let_out())
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         frame, calls = await aside_if_huge(len(body), self._scanned, body)
         self._follow(frame, calls)
+        self._owed.answered(frame, calls)
+        self._lease.hold(len(body))
         await self._await_verdicts(calls)
+        self._lease.resize(0)
+        self._owed.delivered(self._denials)
         if self._denials:
             body, events = await aside_if_huge(len(body), self._rewritten, frame, calls)
         await self._writer.answer(status, body, events)
@@ -108,6 +116,12 @@ class Gate:
             if task and not task.cancel() and not task.cancelled():
                 task.exception()  # The request has ended, so a late failure no longer matters.
         self._lease.resize(0)
+        self._owed.abandoned(self._denials)
+
+    async def _release(self, frames: Sequence[Frame]) -> None:
+        if not self._queue:
+            self._owed.delivered(self._denials)
+        await self._writer.send(frames)
 
     def _scanned(self, body: bytes) -> tuple[Frame, Sequence[SeenCall]]:
         frame = Frame(body, [End()], json.loads(body))
@@ -193,7 +207,7 @@ class Gate:
                 await self._await_verdicts(calls)  # They are all in, so this only collects them.
                 self._lease.resize(self._lease.size - _size(frame))
                 frames += self._edited(frame, calls) if self._denials else [frame]
-            await self._writer.send(frames)
+            await self._release(frames)
         self._writer.insist_on_events = False
 
     def _undecided(self, calls: Sequence[SeenCall]) -> bool:

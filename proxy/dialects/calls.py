@@ -25,6 +25,8 @@ class SeenCall:
     """Goes up with each change."""
     size: int = 0
     """How many characters of arguments and of earlier names it has taken in."""
+    kind: str = ""
+    """Its item's type, in the responses format."""
 
     @property
     def tool(self) -> str:

@@ -6,15 +6,19 @@ from msgspec.structs import replace
 
 from proxy.approvals.gate import Gate
 from proxy.approvals.judge import Judge
+from proxy.approvals.owed import OwedResults
 from proxy.server.lifecycle import EXCHANGE
 
 
 def gated(handler: Handler, judge: Judge, limit: int) -> Handler:
     async def approval(request: web.Request) -> web.StreamResponse:
         exchange = request[EXCHANGE]
+        owed = OwedResults(judge.store, exchange.request, exchange.caller.client)
+        if owed.continues:
+            exchange = request[EXCHANGE] = replace(exchange, request=await owed.supplied())
         if not exchange.request.endpoint.generates:
             return await handler(request)
-        gate = Gate(judge, exchange, limit)
+        gate = Gate(judge, exchange, limit, owed)
         request[EXCHANGE] = replace(exchange, outlet=gate)
         try:
             return await handler(request)

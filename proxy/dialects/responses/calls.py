@@ -35,7 +35,7 @@ class ResponsesCalls:
             self._items += added
             item = members(payload.get("item"))
             return [self._stated(item, position, final=not added)] if is_client_call(item) else ()
-        if output := objects(_response(payload).get("output")):
+        if output := objects(response_in(payload).get("output")):
             final = not name or name in _TERMINAL
             calls = ((at, item) for at, item in enumerate(output) if is_client_call(item))
             return [self._stated(item, at, final=final) for at, item in calls]
@@ -51,7 +51,7 @@ class ResponsesCalls:
             if call not in self._replaced:
                 self._replaced.add(call)
                 frames += _text_item(self._positions[call], call, denials[call])
-        response, remaining = _response(frame.payload), iter(calls)
+        response, remaining = response_in(frame.payload), iter(calls)
         if response.get("output"):
             output = [
                 _message(self._positions[call], call, denials[call])
@@ -60,7 +60,7 @@ class ResponsesCalls:
                 for item in objects(response["output"])
             ]
             response = {**response, "output": output}
-            streamed = _response(frame.payload) is not frame.payload
+            streamed = response_in(frame.payload) is not frame.payload
             payload = {**frame.payload, "response": response} if streamed else response
             frames.append(Frame(b"", frame.events, payload))
         return frames
@@ -80,7 +80,7 @@ class ResponsesCalls:
             early = self._known.get(position)
             call = early if early and not (early.named or early.id) else self._new(position)
         self._known |= dict.fromkeys(keys, call)
-        call.id = call.id or call_id
+        call.id, call.kind = call.id or call_id, string(item.get("type"))
         if not call.named:
             call.free_text = item.get("type") == "custom_tool_call"
         call.rename(name, string(item.get("namespace")) or call.namespace)
@@ -113,7 +113,7 @@ class ResponsesCalls:
         return [call]
 
 
-def _response(payload: Json) -> Json:
+def response_in(payload: Json) -> Json:
     """An unstreamed answer is a response, whatever fields it has, and an event may hold one."""
     whole = "output" in payload and not is_event(payload)
     return payload if whole else members(payload.get("response"))

@@ -1,0 +1,72 @@
+"""The results that a provider is owed, for calls that it has stored and the client never got.
+
+A request that goes on from a stored response, or a conversation, is refused while one lacks them.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from proxy.dialects import json
+from proxy.dialects.base import members, string
+from proxy.dialects.calls import Denials, SeenCall
+from proxy.dialects.repair import UNKNOWN_OUTCOME
+from proxy.dialects.responses.calls import response_in
+from proxy.dialects.responses.results import stand_ins, with_results
+from proxy.model.api import Api
+from proxy.model.request import Request
+from proxy.model.stream import Frame
+from proxy.model.text import label
+from proxy.relay.heavy import aside_if_huge
+from proxy.store import Store, StoreError
+
+
+class OwedResults:
+    """Follows one request: pays what is owed, and notes what its own answer leaves owing."""
+
+    def __init__(self, store: Store, request: Request, client: str | None) -> None:
+        self._store = store
+        self._request = request
+        self._client = client
+        self._is_stored = False
+        self._conversation = previous = ""
+        if request.endpoint.api is Api.RESPONSES:
+            named = json.field(request.fields, "conversation")
+            self._conversation = string(members(named).get("id") or named)
+            previous = string(json.field(request.fields, "previous_response_id"))
+            self._is_stored = json.field(request.fields, "store") is not False
+        self.continues = self._conversation or previous
+        self._paid = False
+        self._answer: tuple[str, Sequence[SeenCall]] | None = None
+
+    async def supplied(self) -> Request:
+        """The request, with what is owed. Routing goes on while the store is away."""
+        request = self._request
+        with suppress(StoreError):
+            if owed := await self._store.owed_results(self._key(self.continues)):
+                self._paid, results = True, json.loads(owed.encode())
+                return await aside_if_huge(len(request.body), with_results, request, results)
+        return request
+
+    def answered(self, last: Frame, calls: Sequence[SeenCall]) -> None:
+        """The provider has finished, and so has stored these calls."""
+        if self._conversation or self._is_stored:
+            self._answer = self._conversation or string(response_in(last.payload).get("id")), calls
+
+    def delivered(self, denials: Denials) -> None:
+        """The last of what has come is about to go to the client."""
+        if self._answer is None:
+            return
+        stored, self._answer = self._answer[0], None
+        results = [stand_ins(call, text) for call, text in denials.items() if call.id]
+        if results:
+            self._store.owe_results(self._key(stored), json.dumps(results).decode())
+        elif self._conversation and self._paid:  # A response may be gone on from again.
+            self._store.owe_results(self._key(stored), None)
+
+    def abandoned(self, denials: Denials) -> None:
+        """The request has ended, perhaps with calls still held."""
+        if self._answer:
+            self.delivered({**dict.fromkeys(self._answer[1], UNKNOWN_OUTCOME), **denials})
+
+    def _key(self, stored: str) -> str:
+        return f"{label(self._client or '')} {label(stored)}"
