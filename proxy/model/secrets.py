@@ -53,8 +53,8 @@ _UNLESS_WORDS = (
     rf"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))((?:{'|'.join(_PREFIXES.values())})"
     r"[\w+/=-]{8,}+(?:\.[\w+/=-]++)*+)",
     r"(?i)(?:bearer|authorization: basic) ([\w.+/=~-]{12,})",
-    rf"(?i)(?:(?:api|access|account|private|secret|master)[_-]?key|secret|token|\bsig|signature)"
-    rf"{_IS}({_VALUE}[^\s\"'`\\,;&]{{7,}})",
+    r"(?i)(?=[ampst])(?:(?:api|access|account|private|secret|master)[_-]?key|secret|token|\bsig)"
+    rf"(?:nature)?{_IS}({_VALUE}[^\s\"'`\\,;&]{{7,}})",
 )
 # As in hf_hub_download, or token = os.environ[name].
 _WORDS = re.compile(r"[a-z]{1,14}(?:[_.-][a-z]{1,14})*+(?:[(\[].*|[.)]?)")
@@ -83,7 +83,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
             in_url = URL().with_query(k=secret).raw_query_string.removeprefix("k=")
             for form in {secret, secret.replace("/", "\\/"), in_url, quote(secret, "")}:
                 text = text.replace(form, REDACTED)
-    return _STARRED_KEY.sub(REDACTED, text)
+    return _STARRED_KEY.sub(REDACTED, text) if "****" in text else text
 
 
 def secrets_in(*fields: Mapping[str, str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
@@ -44,8 +44,9 @@ class Batch:
         waiting = self.turns.setdefault(session, [])
         self.turns.move_to_end(session)
         waiting += turns
-        self.turn_bytes += _size(turns) - _size(waiting[: -self.max_turns])
-        del waiting[: -self.max_turns]
+        self.turn_bytes += sum(map(_size, turns))
+        while len(waiting) > self.max_turns:
+            self.turn_bytes -= _size(waiting.pop(0))
         while self.turn_bytes > _TURN_BYTES:
             self.lost_turns += len(self._take_turns(next(iter(self.turns))))
 
@@ -129,12 +130,12 @@ class Batch:
 
     def _take_turns(self, session: str) -> list[StoredTurn]:
         if turns := self.turns.pop(session, []):
-            self.turn_bytes -= _size(turns)
+            self.turn_bytes -= sum(map(_size, turns))
         return turns
 
 
-def _size(turns: Sequence[StoredTurn]) -> int:
-    return sum(len(turn.data) + _COST_OF_A_TURN for turn in turns)
+def _size(turn: StoredTurn) -> int:
+    return len(turn.data) + _COST_OF_A_TURN
 
 
 def _execute(db: sqlite3.Connection, statement: str, rows: list[tuple[object, ...]]) -> None:

@@ -174,16 +174,27 @@ async def test_an_older_snapshot_brings_back_no_revoked_grant(opened, redis):
         assert await store.grants() == []
 
 
-@pytest.mark.parametrize("turns_of_the_loop", [1, 3], ids=["before it is sent", "before its reply"])
-async def test_a_pause_of_the_proxy_fails_no_action(opened, turns_of_the_loop):
+def pause():
+    time.sleep(1.3)
+
+
+async def test_a_pause_of_the_proxy_before_an_action_is_sent_does_not_fail_it(opened):
     async with opened() as store:
-        actions = asyncio.gather(store._replica.sync(), store.stop("x"))
-        for _ in range(turns_of_the_loop):
+        asyncio.get_running_loop().call_soon(pause)
+        await store.stop("s")
+        assert (await store.summary("s")).stop
+
+
+async def test_a_reply_that_is_read_after_a_pause_does_not_set_the_clock_back(opened):
+    async with opened() as store:
+        syncing = asyncio.create_task(store._replica.sync())
+        while not store._link._wire._awaited or store._link._wire._unsent:  # noqa: ASYNC110
             await asyncio.sleep(0)
-        time.sleep(1.3)  # noqa: ASYNC251
-        await actions
-        await store.stop("y")
-        assert store.up
+        await asyncio.sleep(0)
+        pause()
+        await syncing
+        await store.stop("s")
+        assert (await store.summary("s")).stop
 
 
 async def test_the_link_outlives_an_unexpected_error_and_reports_it(start, redis, monkeypatch):

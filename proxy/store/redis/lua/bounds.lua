@@ -19,23 +19,21 @@ local function persist(id)
   for _, kind in ipairs({'session', 'children', 'session-grants'}) do
     call('PERSIST', key(kind, id))
   end
+  local parent = parent_of(id)
+  if parent then call('PERSIST', key('children', parent)) end
 end
 
 -- Turns are the bulk of the data, and the one part that the server is left free to evict.
 local function keep(id, for_good)
+  if not for_good then return expire(key('turns', id), rules.retention + 3600) end
   persist(id)
-  if for_good then return call('PERSIST', key('turns', id)) end
-  expire(key('turns', id), rules.retention + 3600)
+  call('PERSIST', key('turns', id))
 end
 
 -- One batch of the sessions, which earlier versions stored with a time to live.
 function steps.persist_sessions()
   local scanned = call('ZSCAN', key('created'), given.cursor, 'COUNT', 500)
-  for at = 1, #scanned[2], 2 do
-    persist(scanned[2][at])
-    local parent = parent_of(scanned[2][at])
-    if parent then persist(parent) end
-  end
+  for at = 1, #scanned[2], 2 do persist(scanned[2][at]) end
   return scanned[1]
 end
 
@@ -95,9 +93,10 @@ local function evict(tier, id)
 end
 
 local function evict_surplus(tier, most)
-  local room = rules.max
+  local room, count = rules.max, call('ZCARD', tier.queue)
+  if count == 0 then return 0 end
   if tier == UNSERVED then room = full and 0 or math.max(room - call('ZCARD', SERVED.queue), 0) end
-  local surplus = math.min(call('ZCARD', tier.queue) - room, most)
+  local surplus = math.min(count - room, most)
   if surplus <= 0 then return 0 end
   for _, id in ipairs(call('ZRANGE', tier.queue, 0, surplus - 1)) do evict(tier, id) end
   return surplus
@@ -110,9 +109,9 @@ local function next_in(set)
 end
 
 local function enqueue(tier, id)
+  if call('ZADD', tier.queue, next_in(tier.queue), id) == 0 then return end
   call('SREM', tier.spared, id)
-  local new = call('ZADD', tier.queue, next_in(tier.queue), id) == 1
-  if new and tier == SERVED then evict_surplus(SERVED, 2) end
+  if tier == SERVED then evict_surplus(SERVED, 2) end
 end
 
 -- Makes the session, new if need be, the most recently seen. Returns its tier.
@@ -125,6 +124,7 @@ local function see(id)
     call('ZADD', key('created'), created, id)
   end
   call('HSET', session, 'seen_at', exact(now))
+  if call('PERSIST', session) == 1 then persist(id) end
   local tier = tier_of(id)
   enqueue(tier, id)
   return tier
