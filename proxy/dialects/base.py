@@ -31,6 +31,22 @@ def not_json(what: str, error: ValueError) -> MalformedError:
     return MalformedError(f"{what} is {'nested too deeply' if too_deep else 'not JSON'}")
 
 
+class Mender(Protocol):
+    """Puts right the calls of one provider stream, ahead of its decoder.
+
+    The frames that it takes and gives have no events yet. Either method may raise MalformedError.
+    """
+
+    kept: int
+    """How many characters it has taken into its memory."""
+
+    def mend(self, frame: Frame) -> list[Frame]:
+        """The frames that can go on now. Those of a well-formed stream keep their bytes."""
+
+    def flush(self) -> list[Frame]:
+        """What is left at the end marker."""
+
+
 class Decoder(Protocol):
     """Reads one provider stream."""
 
@@ -67,6 +83,9 @@ class Results:
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
+    mender: Callable[[Request], Mender]
+    drop_doubled_calls: Callable[[Json], bool]
+    """Alters an unstreamed answer in place, and tells whether it did."""
     decoder: Callable[[Request], Decoder]
     encoder: Callable[[Request, str], Encoder]
     """Takes the request and its id."""

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from proxy.dialects import DIALECTS, errors, json, usage
-from proxy.dialects.base import WRONG_SHAPE, MalformedError, after_usage, not_json
+from proxy.dialects.base import WRONG_SHAPE, MalformedError, after_usage, members, not_json
 from proxy.model.api import EMBEDDINGS, Endpoint
 from proxy.model.stream import StreamEvent
 
@@ -11,6 +11,14 @@ from proxy.model.stream import StreamEvent
 def read_whole(endpoint: Endpoint, body: bytes) -> list[StreamEvent]:
     """The events that an unstreamed reply amounts to. Raises MalformedError."""
     return _events(endpoint, _payload(endpoint, body))
+
+
+def read_reply(endpoint: Endpoint, body: bytes) -> tuple[bytes, list[StreamEvent]]:
+    """The same for a provider's own reply, which is given back without any call that it doubles."""
+    payload = _payload(endpoint, body)
+    if endpoint.generates and DIALECTS[endpoint.api].drop_doubled_calls(members(payload)):
+        body = json.dumps(payload)
+    return body, _events(endpoint, payload)
 
 
 def _payload(endpoint: Endpoint, body: bytes) -> object:

@@ -42,6 +42,7 @@ class StreamReader:
     def __init__(self, request: Request, *, event_limit: int, trust_end_marker: bool) -> None:
         self._dialect = DIALECTS[request.endpoint.api]
         self._decoder = self._dialect.decoder(request)
+        self._mender = self._dialect.mender(request)
         self._framer = sse.Framer()
         self._event_limit = event_limit
         self._trusted = trust_end_marker
@@ -55,8 +56,10 @@ class StreamReader:
         """How many pieces of content, and other signs of progress, have arrived."""
         self.length = 0
         """How many characters they had."""
+        self.kept = 0
+        """How many characters of calls are remembered, to mend them."""
         self.pending = 0
-        """The size of the event that is still arriving."""
+        """The same, with the size of the event that is still arriving."""
         self.usage: Usage | None = None
         self.vet: Callable[[Usage], ProviderError | None] | None = None
         """Judges a finished answer by its usage, which in chat follows the finish."""
@@ -103,8 +106,11 @@ class StreamReader:
                 self._read(raw, frames)
                 if self.over:
                     return frames
-            self.pending = self._framer.pending
-            if self.pending > self._event_limit:
+            if (kept := self._mender.kept) != self.kept:
+                self.kept = kept
+                self.pieces += 1
+            self.pending = kept + (arriving := self._framer.pending)
+            if arriving > self._event_limit:
                 raise self._too_large()
         except MalformedError as error:
             self._stop(self._fault or error, frames)
@@ -132,8 +138,26 @@ class StreamReader:
     def _read(self, raw: bytes, frames: list[Frame]) -> None:
         if self._first:
             raw, self._first = sse.without_bom(raw), False
-        if (frame := self._decode(raw)) is None:
+        if (frame := self._parse(raw)) is None:
             return
+        if not frame.events:
+            self._decode(frame, frames)
+            return
+        if not self.failed and (self.finished or End() in frame.events):
+            self._decode(None, frames)
+        self._accept(frame, frames)
+
+    def _decode(self, frame: Frame | None, frames: list[Frame]) -> None:
+        """With no frame, what the mender still has."""
+        try:
+            for each in self._mender.flush() if frame is None else self._mender.mend(frame):
+                if each.payload:
+                    each.events.extend(self._decoder.decode(each.payload))
+                self._accept(each, frames)
+        except WRONG_SHAPE:
+            raise MalformedError("an event has the wrong shape") from None
+
+    def _accept(self, frame: Frame, frames: list[Frame]) -> None:
         for event in frame.events:
             if self.failed:
                 self._note_after_error(event, frames)
@@ -192,7 +216,8 @@ class StreamReader:
                 f"the events that open and close parts are over {room} bytes; raise limits.event"
             )
 
-    def _decode(self, raw: bytes) -> Frame | None:
+    def _parse(self, raw: bytes) -> Frame | None:
+        """Only an error or an end marker has its events yet."""
         name, data = sse.parse(raw)
         if data is None:
             if raw.lstrip().startswith((b"{", b"[", b"<")):
@@ -217,10 +242,9 @@ class StreamReader:
                 return Frame(raw) if "type" in members(payload) else None
             if "type" not in payload:
                 return None
-        try:
-            return Frame(raw, self._decoder.decode(payload), payload)
-        except WRONG_SHAPE:
-            raise MalformedError("an event has the wrong shape") from None
+        if type(payload) is not dict:
+            raise MalformedError("an event has the wrong shape")
+        return Frame(raw, [], payload) if payload else None
 
     def _conclude(self) -> list[Frame]:
         if self._trusted and not self._has_content:
@@ -249,6 +273,11 @@ class StreamReader:
 
     def _stop(self, fault: ProviderError | MalformedError, frames: list[Frame]) -> None:
         """A fault that comes after the finish takes nothing from the answer."""
+        if self.finished and not self.failed:
+            try:
+                self._decode(None, frames)  # Another call may have begun since.
+            except MalformedError as error:
+                self.finished, fault = False, error
         if self.finished:
             self._fault = None
             self._end()

@@ -144,7 +144,7 @@ class Pump:
             self._pieces = reader.pieces
             self._thinking_ends = self._epilogue_ends = 0.0
             watchdog.allow("idle", self._idle)
-            if reader.length + reader.pieces > self._limit:
+            if max(reader.length + reader.pieces, reader.kept) > self._limit:
                 raise too_large(self._limit)
         elif reader.thinking:
             self._thinking_ends = self._thinking_ends or running_time() + self._thinking

@@ -7,9 +7,12 @@ from proxy.dialects.base import Dialect
 from proxy.dialects.chat.calls import ChatCalls
 from proxy.dialects.chat.decode import ChatDecoder, decode_answer
 from proxy.dialects.chat.encode import ChatEncoder
+from proxy.dialects.chat.mend import ChatMender, drop_doubled_calls
 from proxy.dialects.chat.results import RESULTS
 
 DIALECT = Dialect(
+    mender=ChatMender,
+    drop_doubled_calls=drop_doubled_calls,
     decoder=ChatDecoder.for_request,
     encoder=ChatEncoder,
     decode_answer=decode_answer,

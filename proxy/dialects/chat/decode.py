@@ -1,7 +1,7 @@
 """Chat chunks to neutral events."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeVar
 
 from proxy.dialects import errors, finishes, json, sse, usage
 from proxy.dialects.arguments import Nesting, as_text
@@ -20,6 +20,8 @@ from proxy.model.stream import (
     StreamEvent,
 )
 
+_T = TypeVar("_T")
+
 _MOST_CHOICES = 1024
 _KINDS = {
     "content": PartKind.TEXT,
@@ -37,16 +39,14 @@ _LABELS = ("type", "index", "format")
 @dataclass(slots=True)
 class _Call:
     part: int
-    id: str
     arguments: Nesting = field(default_factory=Nesting)
 
 
 @dataclass(slots=True)
 class _Choice:
     parts: dict[PartKind, int] = field(default_factory=dict)
-    calls: list[_Call] = field(default_factory=list)
-    latest: dict[int, _Call] = field(default_factory=dict)
-    """The call that each wire index last stood for."""
+    calls: dict[int, _Call] = field(default_factory=dict)
+    """By their index, which the mender has made sure of."""
     finish: str = ""
 
 
@@ -66,7 +66,7 @@ class ChatDecoder:
         for wire in payload.get("choices") or ():
             self._last = payload
             index = count(wire["index"]) if wire.get("index") else 0
-            choice = self._choices.get(index) or self._new_choice(index)
+            choice = self._choices.get(index) or new_choice(self._choices, index, _Choice())
             reason = wire.get("finish_reason")
             may_fail = reason or wire.get("error") or wire.get("native_finish_reason")
             if may_fail and (failure := failure_in(wire)):
@@ -83,7 +83,7 @@ class ChatDecoder:
         return events
 
     def conclude(self, trusted: bool) -> list[Frame]:
-        calls = [call for choice in self._choices.values() for call in choice.calls]
+        calls = [call for choice in self._choices.values() for call in choice.calls.values()]
         if not self._choices or not all(call.arguments.closed for call in calls):
             return []
         unfinished = {index: each for index, each in self._choices.items() if not each.finish}
@@ -99,11 +99,6 @@ class ChatDecoder:
         ]
         self._expected = 0
         return [Frame(sse.unnamed(chunk), self.decode(chunk), chunk)]
-
-    def _new_choice(self, index: int) -> _Choice:
-        if len(self._choices) >= _MOST_CHOICES:
-            raise MalformedError(f"the answer has more than {_MOST_CHOICES} choices")
-        return self._choices.setdefault(index, _Choice())
 
     def _delta(self, choice: _Choice, delta: Json, events: list[StreamEvent]) -> None:
         for key, value in delta.items():
@@ -121,14 +116,12 @@ class ChatDecoder:
     def _call(self, choice: _Choice, wire: Json, events: list[StreamEvent]) -> None:
         function = wire.get("function") or wire.get("custom") or {}
         index, call_id = count(wire.get("index")), string(wire.get("id"))
-        call, name = choice.latest.get(index), string(function.get("name"))
+        call, name = choice.calls.get(index), string(function.get("name"))
         text = as_text(function.get("arguments") or function.get("input"))
         if not (call_id or name or text):
             return
-        # Some providers give every call the same index, or none, so a new id is a new call.
-        if call is None or (call_id and call_id != call.id):
-            call = choice.latest[index] = _Call(self._next_part(), call_id)
-            choice.calls.append(call)
+        if call is None:
+            call = choice.calls[index] = _Call(self._next_part())
             events.append(PartStart(call.part, PartKind.TOOL_CALL, call_id, name))
         if text:
             events.append(PartDelta(call.part, PartKind.TOOL_CALL, text))
@@ -142,8 +135,8 @@ class ChatDecoder:
         if choice.calls:
             events.append(Runnable())
         events.extend(PartEnd(part) for part in choice.parts.values())
-        events.extend(PartEnd(call.part) for call in choice.calls)
-        choice.parts, choice.calls, choice.latest, choice.finish = {}, [], {}, reason
+        events.extend(PartEnd(call.part) for call in choice.calls.values())
+        choice.parts, choice.calls, choice.finish = {}, {}, reason
         choices = self._choices.values()
         if len(choices) >= self._expected and all(each.finish for each in choices):
             events.append(Finish(reason, _native_reason(wire)))
@@ -151,6 +144,12 @@ class ChatDecoder:
     def _next_part(self) -> int:
         self._parts += 1
         return self._parts - 1
+
+
+def new_choice(choices: dict[int, _T], index: int, choice: _T) -> _T:
+    if len(choices) >= _MOST_CHOICES:
+        raise MalformedError(f"the answer has more than {_MOST_CHOICES} choices")
+    return choices.setdefault(index, choice)
 
 
 def failure_in(choice: Json) -> ProviderError | None:

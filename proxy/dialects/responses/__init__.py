@@ -7,9 +7,12 @@ from proxy.dialects.base import Dialect
 from proxy.dialects.responses.calls import ResponsesCalls
 from proxy.dialects.responses.decode import ResponsesDecoder, decode_answer
 from proxy.dialects.responses.encode import ResponsesEncoder
+from proxy.dialects.responses.mend import ResponsesMender, drop_doubled_calls
 from proxy.dialects.responses.results import RESULTS
 
 DIALECT = Dialect(
+    mender=lambda _: ResponsesMender(),
+    drop_doubled_calls=drop_doubled_calls,
     decoder=lambda _: ResponsesDecoder(),
     encoder=ResponsesEncoder,
     decode_answer=decode_answer,
