@@ -13,9 +13,10 @@ STORY = 4
 
 SHORT_TIMEOUT = 0.4
 
-STATUSES = ("400", "401", "408", "429", "500", "503", "529")
+STATUSES = ("400", "401", "408", "429", "500", "503", "529", "spent", "overflow")
 NO_REPLY = ("drop", "drop-reset")
-BREAKS = ("close", "reset", "error", "garbage", "done", "torn")
+BREAKS = ("close", "reset", "error", "garbage", "done", "torn", "abort")
+ODD_STREAMS = ("dribble", "late-reset", "placeholders", "rechunked")
 STALLS = ("silence", "hang")
 STYLES = {"live": 5, "whole": 2, "continued": 2}
 RACY_STYLES = {**STYLES, "hedged": 3, "refused": 1}
@@ -28,6 +29,7 @@ Phase = Literal["before", "upload", "headers", "opening", "content", "backoff", 
 _RELOAD_EVERY = 400
 _RELOADS: dict[int, Deed] = {100: "reload", 200: "bad-reload"}
 _FATES = {"free": 8, "harmless": 3, "once": 4, "session": 1, "deny": 3, "rule": 2, "ignore": 0.4}
+_QUIRKS = {None: 12, "dribble": 1, "late-reset": 1, "placeholders": 1, "repeat": 4}
 _SURE_PHASES: tuple[Phase, ...] = ("headers", "opening", "content")
 _RACY_PHASES: tuple[Phase, ...] = ("upload", "backoff", "held", "anytime", "anytime", "anytime")
 
@@ -44,7 +46,7 @@ class Try:
     delay: float = 0
     pace: float = 0
     quirk: str | None = None
-    """`dribble`, `late-reset` or `repeat`: an oddity that must do no harm."""
+    """`repeat`, or one of ODD_STREAMS: an oddity that must do no harm."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +160,8 @@ def _request(dice: Random, number: int, deed: Deed | None, primary: str) -> Requ
     pieces = thoughts + words + 2 * len(fates)
     count = _pick(dice, {0: 66, 1: 22, 2: 7, 3: 3, 6: 2})
     tries = [_faulty(dice, pieces, racy, stream) for _ in range(count)]
+    if tries and dice.random() < 0.05:
+        tries[0] = Try("empty")  # Only the first, since from the last target it is passed on.
     if phase in _SURE_PHASES:
         after = dice.randint(1, words) if phase == "content" else 0
         tries = [*([Try("500")] if tries else []), Try(waits=True, after=after)]
@@ -168,7 +172,7 @@ def _request(dice: Random, number: int, deed: Deed | None, primary: str) -> Requ
         for _ in range(2):
             delay = dice.uniform(0.03, 0.12) if slow else 0
             pace = 0.004 if racy and words < 100 and dice.random() < 0.4 else 0
-            quirk = _pick(dice, {None: 12, "dribble": 1, "late-reset": 1, "repeat": 4})
+            quirk = _pick(dice, {**_QUIRKS, "rechunked": 0 if words or thoughts else 30})
             tries.append(Try(delay=delay, pace=pace, quirk=quirk))
 
     return Request(

@@ -3,6 +3,7 @@
 import re
 import time
 from itertools import islice
+from random import Random
 from typing import Any
 
 from bench.soak import connection, plan
@@ -10,10 +11,13 @@ from bench.soak.live import Live
 from bench.soak.plan import Request, Try
 from bench.soak.records import Arrival, Call
 from proxy import simulator as sim
+from proxy.simulator.chunking import Habits, chunks
 from proxy.simulator.formats import Chat, Format, Messages, Responses
 from proxy.simulator.parts import lay_out
+from proxy.simulator.steps import OVERFLOW, SPENT
 
 _FORMATS: dict[str, type[Format]] = {"chat": Chat, "responses": Responses, "messages": Messages}
+_WORDED = {"spent": SPENT, "overflow": OVERFLOW}
 _NUMBER = re.compile(rb"soak#(\d+)")
 _ENDINGS = ("", "é", '"', "\U0001f600", "\\", "\ndata:", "\u2028x")
 _COMMANDS = {"free": "look", "harmless": "ls", "rule": "echo forbidden"}
@@ -102,6 +106,8 @@ def _step(live: Live, seen: sim.Seen, arrival: Arrival, answer: sim.Answer) -> s
     fault: Any = step.fault
     if step.waits and request.act and request.act.phase == "headers":
         fault = "silence"
+    if fault in _WORDED:
+        return _WORDED[fault]
     if fault in plan.STATUSES:
         return sim.Status(
             int(fault), headers={"retry-after": f"{step.delay}"} if step.delay else {}
@@ -113,9 +119,13 @@ def _step(live: Live, seen: sim.Seen, arrival: Arrival, answer: sim.Answer) -> s
     if request.stream and (fault == "torn" or step.quirk in ("dribble", "late-reset")):
         written = _FORMATS[arrival.target]
         return _bytes(written("soak", seen.json, lay_out(answer, ""), answer.at_limit), step)
+    if request.stream and step.quirk == "rechunked" and arrival.target == "chat":
+        return _rechunked(answer, Random(request.number))
     gate = live.released if step.waits else None
     fault = "close" if fault == "torn" else fault
-    return sim.Reply(answer, step.delay, step.pace, fault, step.after, gate)
+    return sim.Reply(
+        answer, step.delay, step.pace, fault, step.after, gate, step.quirk == "placeholders"
+    )
 
 
 def _bytes(answer: Format, step: Try) -> sim.Raw:
@@ -130,6 +140,14 @@ def _bytes(answer: Format, step: Try) -> sim.Raw:
         return sim.Raw([whole.removesuffix(answer.end_marker)], then="reset")
     size = len(whole) // 7 + 1
     return sim.Raw([whole[at : at + size] for at in range(0, len(whole), size)])
+
+
+def _rechunked(answer: sim.Answer, dice: Random) -> sim.Raw:
+    """Calls alone, cut as some other server would cut them. The checker knows them by their ids."""
+    while not (habits := Habits.draw(dice)).keeps_ids:
+        pass
+    cut = chunks("chat", answer.calls, habits, dice)
+    return sim.Raw([it.replace(b'reason":"stop"', b'reason":"tool_calls"') for it in cut])
 
 
 def _history(body: dict[str, Any]) -> Any:

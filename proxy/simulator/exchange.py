@@ -41,8 +41,9 @@ class Exchange:
                 raise TypeError(f"not a step: {step!r}")
 
     async def _reply(self, step: Reply) -> None:
-        parts = lay_out(step.answer, self.speaker)
+        parts = [] if step.fault == "empty" else lay_out(step.answer, self.speaker)
         answer = self.endpoint.format(self.tag, self.seen.json, parts, step.answer.at_limit)
+        answer.placeholders = step.placeholders
         if self.endpoint.body is None and self.seen.json.get("stream"):
             await self._streamed(step, answer)
         else:
@@ -50,6 +51,9 @@ class Exchange:
 
     async def _streamed(self, step: Reply, answer: Format) -> None:
         await self.line.open(EVENTS, headers={"Cache-Control": "no-cache"})
+        if step.fault == "empty":
+            await self.line.end(answer.empty())
+            return
         await self.line.write(answer.opening())
         if step.delay:
             await asyncio.sleep(step.delay)
@@ -63,6 +67,8 @@ class Exchange:
                 await self.line.end(answer.closing())
             case "error":
                 await self.line.end(answer.overloaded())
+            case "abort":
+                await self.line.end(answer.aborted())
             case "garbage":
                 await self.line.end(answer.garbage)
             case "done" if self.seen.sent == answer.length:
@@ -90,6 +96,10 @@ class Exchange:
                 self._count(answer.length)
             case "error":
                 await self.line.send(encode(answer.error(answer.overloaded_status, self.tag)))
+            case "abort":
+                await self.line.send(encode(answer.whole_aborted()))
+            case "empty":
+                await self.line.send(encode(answer.whole() | {"usage": None}))
             case "garbage":
                 await self.line.send(b"<garbage>")
             case _:
@@ -106,7 +116,7 @@ class Exchange:
         content_type = JSON
         match step.body:
             case None:
-                body = encode(self.endpoint.format.error(step.code, self.tag))
+                body = encode(self.endpoint.format.error(step.code, self.tag, step.message))
             case bytes():
                 body = step.body
             case str():

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from proxy.simulator.steps import Drop, Fault, Reply, Silence, Status, Step
+from proxy.simulator.steps import OVERFLOW, SPENT, Drop, Fault, Reply, Silence, Status, Step
 
 _STEP = re.compile(r"(?P<verb>[a-z]+|\d{3})(?::(?P<number>\d{1,6}))?(?:\*(?P<times>[1-9]\d{0,3}))?")
 
@@ -14,11 +14,12 @@ _FAULTS: dict[str, Fault] = {
     "error": "error",
     "garbage": "garbage",
     "done": "done",
+    "abort": "abort",
 }
 
 _USAGE = (
     "the steps are ok, a status from 400 to 599 (429:SECONDS sets Retry-After), hang, drop, "
-    f"slow:SECONDS and {', '.join(f'{verb}:WORDS' for verb in _FAULTS)}; "
+    f"spent, overflow, empty, slow:SECONDS and {', '.join(f'{verb}:WORDS' for verb in _FAULTS)}; "
     "STEP*COUNT repeats one, up to 9999 times"
 )
 
@@ -56,6 +57,12 @@ def _step(verb: str, number: int | None, healthy: Reply) -> Step | None:
             return Silence()
         case "drop", None:
             return Drop()
+        case "spent", None:
+            return SPENT
+        case "overflow", None:
+            return OVERFLOW
+        case "empty", None:
+            return replace(healthy, fault="empty")
         case "slow", int(seconds):
             return replace(healthy, delay=seconds)
         case _ if verb in _FAULTS:

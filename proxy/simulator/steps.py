@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-Fault = Literal["hang", "close", "reset", "error", "garbage", "done"]
+Fault = Literal["hang", "close", "reset", "error", "garbage", "done", "abort", "empty"]
 Ending = Literal["end", "hang", "reset"]
 
 
@@ -54,6 +54,8 @@ class Reply:
     | error   | the format's overloaded event      | that error as the 200's body   |
     | garbage | an event that is not JSON          | a body that is not JSON        |
     | done    | the end marker, no finish reason   | the answer, no finish reason   |
+    | abort   | a finish that reports a failure    | the answer, with that finish   |
+    | empty   | a finish with no content or usage  | the same                       |
     """
 
     answer: Answer = Answer()
@@ -63,6 +65,8 @@ class Reply:
     fault: Fault | None = None
     after: int = 0
     gate: asyncio.Event | None = None
+    placeholders: bool = False
+    """Whether each chat delta has empty members for what it does not hold, as some servers' do."""
 
     def __post_init__(self) -> None:
         if self.fault is not None and self.fault not in get_args(Fault):
@@ -76,6 +80,13 @@ class Status:
     code: int
     body: dict[str, Any] | list[Any] | str | bytes | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
+    message: str | None = None
+    """Other words for the format's own error, which then has no code."""
+
+
+# Only their wording tells these from a mistake in the request.
+SPENT = Status(400, message="You're out of extra usage.")
+OVERFLOW = Status(400, message="input length and `max_tokens` exceed context limit: 9 + 9 > 16")
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,13 +63,3 @@ def judge(
         body=hide(failure.body.decode(errors="replace")).encode(),
         headers={name: hide(value) for name, value in passed_on.items()},
     )
-
-
-async def read_if_prompt(response: ClientResponse, deadline: float) -> bytes:
-    """The next bytes, or none if the connection breaks or keeps them past the deadline."""
-    with suppress(*TRANSPORT_ERRORS):
-        async with asyncio.timeout_at(deadline):
-            return await next_bytes(response)
-    if is_being_cancelled():
-        raise asyncio.CancelledError
-    return b""

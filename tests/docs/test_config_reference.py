@@ -22,6 +22,7 @@ TABLES = {
     (CONFIGURATION, "Failure rules"): "providers.failures.",
     (CONFIGURATION, "Routes"): "routes.",
     (CONFIGURATION, "Targets"): "routes.targets.pool.",
+    (CONFIGURATION, "Profiles"): "routes.targets.pool.profile.",
     (CONFIGURATION, "Client keys"): "clients.",
     ("docs/limits.md", "Limits, budgets and usage"): "clients.",
     ("docs/limits.md", "Prices"): "routes.targets.price.",

@@ -210,3 +210,14 @@ def test_a_misspelt_fault_is_refused():
         Reply(fault="hnag")
     with pytest.raises(ValueError, match="'close'"):
         Raw([], then="close")
+
+
+@pytest.mark.parametrize("stream", [True, False])
+async def test_an_answer_can_be_aborted_by_its_finish_or_be_empty(sim, post, path, stream):
+    sim.script(Reply(WORDS, fault="abort", after=3), Reply(WORDS, fault="empty"))
+
+    aborted, empty = [await (await post(path, stream=stream)).text() for _ in range(2)]
+
+    assert "<3>" in aborted and ('"abort"' in aborted or "enforcement_failed" in aborted)
+    assert "<1>" not in empty and '_tokens":10' not in empty
+    assert finishes(empty) or '"status":"completed"' in empty

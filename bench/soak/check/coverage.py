@@ -15,9 +15,9 @@ _GROUPS = {
     "whole, streamed": [f"{a}>{b}" for a, b in product(plan.APIS, repeat=2)],
     "whole, unstreamed": [f"{a}>{b}" for a, b in product(plan.APIS, repeat=2)],
     "whole, by route": plan.RACY_STYLES,
-    "whole, with": ("reasoning", "calls", "output limit", "heartbeats", "dribble", "late-reset"),
+    "whole, with": ("reasoning", "calls", "output limit", "heartbeats", *plan.ODD_STREAMS),
     "recovery": ("rescued", "pinned", "diverted", "continued", "repeat trimmed", "hedge won"),
-    "fault": (*plan.STATUSES, *plan.NO_REPLY, "silence"),
+    "fault": (*plan.STATUSES, *plan.NO_REPLY, "silence", "empty"),
     **{f"fault {moment}": (*plan.BREAKS, "hang") for moment in _MOMENTS[:-1]},
     "fault unstreamed": [fault for fault in (*plan.BREAKS, "hang") if fault != "done"],
     **dict.fromkeys(("left at", "cancel at", "stop at"), _PHASES),
@@ -73,12 +73,13 @@ def _answer(case: Case) -> Iterator[Kind]:
     yield "whole, by route", request.style
     routing, quirk = record.headers.get("x-backstay-routing"), source.step.quirk
     overtook = any(not it.step.fault and it.at < source.at for it in record.arrivals)
+    applied = source.target == "chat" or quirk in ("dribble", "late-reset")
     happened = {
         ("whole, with", "reasoning"): reading.reasoning,
         ("whole, with", "calls"): reading.calls,
         ("whole, with", "output limit"): reading.finish == "limit",
         ("whole, with", "heartbeats"): any(chunk.startswith(b": ") for _, chunk in record.chunks),
-        ("whole, with", str(quirk)): request.stream and quirk in ("dribble", "late-reset"),
+        ("whole, with", str(quirk)): request.stream and quirk in plan.ODD_STREAMS and applied,
         ("recovery", str(routing)): routing not in (None, "primary"),
         ("recovery", "continued"): source.said,
         ("recovery", "repeat trimmed"): source.said and quirk == "repeat",

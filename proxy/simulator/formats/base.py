@@ -25,6 +25,7 @@ class Format(ABC):
         self.model = request.get("model", "simulated")
         self.parts = parts
         self.at_limit = at_limit
+        self.placeholders = False
         self.length = sum(len(part.pieces) for part in parts)
         self.has_calls = any(part.kind == "call" for part in parts)
 
@@ -56,6 +57,18 @@ class Format(ABC):
     @abstractmethod
     def overloaded(self) -> bytes:
         """How the provider gives up in the middle of a stream."""
+
+    @abstractmethod
+    def aborted(self) -> bytes:
+        """How it does so with a finish, whose reason alone tells of the failure."""
+
+    @abstractmethod
+    def whole_aborted(self) -> Json:
+        """The same, unstreamed."""
+
+    @abstractmethod
+    def empty(self) -> bytes:
+        """A whole stream that finishes as usual, with no content and no usage."""
 
     @classmethod
     @abstractmethod

@@ -7,6 +7,7 @@ from proxy.simulator.wire import DONE, Json, data
 
 # OpenAI's own schema has no reasoning text; this is the name that most other servers give it.
 _FIELDS = {"text": "content", "reasoning": "reasoning_content"}
+_PLACEHOLDERS: Json = {"audio": {"data": ""}, "function_call": {"name": "", "arguments": ""}}
 
 
 class Chat(OpenAIFormat):
@@ -34,6 +35,17 @@ class Chat(OpenAIFormat):
 
     def overloaded(self) -> bytes:
         return data(self.error(self.overloaded_status, self.tag))
+
+    def aborted(self) -> bytes:
+        return self._chunk({}, "abort") + DONE
+
+    def whole_aborted(self) -> Json:
+        whole = self.whole()
+        whole["choices"][0]["finish_reason"] = "abort"
+        return whole
+
+    def empty(self) -> bytes:
+        return self._start() + self._chunk({}, "stop") + DONE
 
     def _start(self) -> bytes:
         return self._chunk({"role": "assistant", "content": "", "refusal": None})
@@ -68,6 +80,8 @@ class Chat(OpenAIFormat):
         }
 
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> bytes:
+        if self.placeholders:
+            delta = _PLACEHOLDERS | delta
         choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
         return data(self._envelope | {"choices": [choice]})
 

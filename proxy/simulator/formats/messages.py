@@ -18,6 +18,8 @@ _ERRORS = {
     529: ("overloaded_error", "Overloaded"),
 }
 
+_ABORTED = "schema_enforcement_failed"
+
 # Kind of part: the delta's type, and its field.
 _DELTAS = {
     "text": ("text_delta", "text"),
@@ -47,6 +49,16 @@ class Messages(Format):
     def overloaded(self) -> bytes:
         return event(self.error(self.overloaded_status, self.tag))
 
+    def aborted(self) -> bytes:
+        return self._ending(_ABORTED)
+
+    def whole_aborted(self) -> Json:
+        return self.whole() | {"stop_reason": _ABORTED}
+
+    def empty(self) -> bytes:
+        message = self._message(0) | {"usage": {"input_tokens": 0, "output_tokens": 0}}
+        return event({"type": "message_start", "message": message}) + self._ending("end_turn", 0)
+
     def _start(self) -> bytes:
         # Anthropic already counts a token here, which catches readers that add up the usages.
         message = self._message(output_tokens=min(1, self.length))
@@ -67,8 +79,11 @@ class Messages(Format):
         return _block_delta(part, {"type": "signature_delta", "signature": self._signature}) + stop
 
     def _finish(self) -> bytes:
-        delta = {"stop_reason": self._stop_reason, "stop_sequence": None}
-        usage = {"output_tokens": self.length}
+        return self._ending(self._stop_reason, self.length)
+
+    def _ending(self, reason: str, output_tokens: int = 1) -> bytes:
+        delta = {"stop_reason": reason, "stop_sequence": None}
+        usage = {"output_tokens": output_tokens}
         return event({"type": "message_delta", "delta": delta, "usage": usage}) + self.end_marker
 
     def _message(self, output_tokens: int) -> Json:

@@ -8,6 +8,7 @@ from proxy.simulator.parts import Part
 from proxy.simulator.wire import Json, event
 
 _AT_LIMIT = {"reason": "max_output_tokens"}
+_ABORTED: Json = {"status": "incomplete", "incomplete_details": {"reason": "abort"}}
 
 
 class Responses(OpenAIFormat):
@@ -34,6 +35,15 @@ class Responses(OpenAIFormat):
         cause = {"code": error["code"], "message": error["message"]}
         notice = event({"type": "error", "sequence_number": next(self._sequence), "error": error})
         return notice + self._event("failed", response=self._response("failed") | {"error": cause})
+
+    def aborted(self) -> bytes:
+        return self._event("incomplete", response=self._response("incomplete") | _ABORTED)
+
+    def whole_aborted(self) -> Json:
+        return self.whole() | _ABORTED
+
+    def empty(self) -> bytes:
+        return self._start() + self._event("completed", response=self._response("completed"))
 
     def _start(self) -> bytes:
         response = self._response("in_progress")

@@ -8,10 +8,12 @@ from bench.soak.records import Arrival
 _RESULTS = {
     "400": "request",
     "401": "account",
+    "spent": "account",
+    "overflow": "context",
     "429": "rate_limited",
-    **dict.fromkeys(("408", "500", "503", "529", "error"), "server"),
+    **dict.fromkeys(("408", "500", "503", "529", "error", "abort"), "server"),
     **dict.fromkeys(("drop", "drop-reset", "reset"), "connection"),
-    **dict.fromkeys(("close", "garbage", "done", "torn"), "malformed"),
+    **dict.fromkeys(("close", "garbage", "done", "torn", "empty"), "malformed"),
     **dict.fromkeys(plan.STALLS, "timeout"),
 }
 _INPUT_TOKENS = 10
@@ -49,7 +51,10 @@ def count(tally: Tally, case: Case) -> None:
 def _tokens(tally: Tally, case: Case, arrival: Arrival, sure: bool) -> None:
     request, step = case.record.request, arrival.step
     opened = step.fault in (None, *plan.BREAKS, "hang")
-    if arrival.finished and not (step.waits and case.ending != "whole"):
+    if request.stream and step.quirk == "rechunked" and arrival.target == "chat":
+        return
+    answered = arrival.finished and not (step.waits and case.ending != "whole")
+    if answered or (step.fault == "abort" and not request.stream):
         output = arrival.pieces
     elif request.stream and arrival.target == "messages" and opened:
         output, sure = 1, sure and not step.waits  # Its opening tells a usage.
