@@ -63,9 +63,7 @@ class Metrics:
         self._dropped = self._counter(
             "hook_events_dropped", "Events that a hook did not get.", "hook"
         ).labels
-        self._task_failures = self._counter(
-            "task_failures", "Errors in background tasks.", "task"
-        ).labels
+        self._task_failures = self._counter("task_failures", "Errors in background tasks.", "")
         self._approvals = self._counter("approvals", "Tool calls decided.", "decision").labels
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
@@ -94,7 +92,7 @@ class Metrics:
         bus.subscribe(self._rescued, events.SessionRescued)
         bus.subscribe(lambda event: self._pins(event.route).inc(), events.SessionPinned)
         bus.subscribe(lambda event: self._dropped(event.hook).inc(), events.EventDropped)
-        bus.subscribe(lambda event: self._task_failures(event.task).inc(), TaskFailed)
+        bus.subscribe(lambda _: self._task_failures.inc(), TaskFailed)
 
     def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""

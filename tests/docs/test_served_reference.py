@@ -13,6 +13,7 @@ from tests.docs.reference import Reference
 from tests.support.formats import CHAT, MESSAGES
 from tests.support.manual import codes, manual
 from tests.support.programs import promtool
+from tests.support.rig import ADMIN as ADMIN_HEADERS
 from tests.support.servers import eventually
 
 METRICS, ADMIN, ROUTING = "docs/metrics.md", "docs/admin-api.md", "docs/routing.md"
@@ -41,7 +42,7 @@ async def families(proxy, a):
     await proxy.text(CHAT, headers=KEY)
     await proxy.turn()
     await eventually(lambda: proxy.metric("hook_events_dropped_total"))
-    async with proxy.http.get(f"{proxy.url}/metrics") as response:
+    async with proxy.http.get(f"{proxy.url}/metrics", headers=ADMIN_HEADERS) as response:
         scraped = text_string_to_metric_families(await response.text())
     return [family for family in scraped if not family.name.startswith("process_")]
 

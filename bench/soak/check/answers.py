@@ -86,7 +86,9 @@ def _cause(case: Case) -> str | None:
         return None if record.status == status and not record.arrivals else "a wrong refusal"
     if case.may_have_timed_out:  # The error must still be a target's.
         named = _TARGETS_ERROR.search(str(case.reading.error))
-        passed_on = any(it.step.fault in (*plan.STATUSES, "error", "abort") for it in record.arrivals)
+        passed_on = any(
+            it.step.fault in (*plan.STATUSES, "error", "abort") for it in record.arrivals
+        )
         return None if named or passed_on else "no target is blamed"
     blamed = record.arrivals if request.style == "hedged" else record.arrivals[-1:]
     if not any(arrival.step.fault for arrival in blamed):
