@@ -211,7 +211,9 @@ async def test_every_shape_of_call_is_seen(start, a, shape, decision):
     await proxy.decide(approval, decision)
     text = await request
     assert (await proxy.turn())["outcome"] == "ok"
-    if decision == "once":
+    if decision == "once" and shape in ("name in pieces", "name last", "chat custom"):
+        assert ("secret" in text, "rm -r" in text) == (True, True)  # They come mended.
+    elif decision == "once":
         assert b"".join(events).decode() in text
     else:
         assert "was denied" in text

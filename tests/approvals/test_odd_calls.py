@@ -192,3 +192,11 @@ async def test_a_call_is_judged_whatever_its_event_is_named(start, a, name, payl
     proxy = await start(approvals={"rules": [{"name": "all", "action": "deny"}]})
     text = await proxy.text(RESPONSES)
     assert ("was denied" in text, "function_call" in text) == (True, False)
+
+
+async def test_an_empty_placeholder_is_no_call(start, a, stream):
+    said = {**WHOLE, "function_call": {"name": "", "arguments": ""}}
+    a.script(Raw([chunk(said), *CALLED]) if stream else whole(**said))
+    proxy = await start(approvals=SHELL)
+    assert "tool_calls" not in await decided(proxy, proxy.text(CHAT, stream=stream))
+    assert [call["name"] for call in (await proxy.turn())["tool_calls"]] == ["bash"]

@@ -1,34 +1,55 @@
 """A pause of the proxy is not held against the person who decides."""
 
 import asyncio
+import time
 
 from proxy.simulator import Answer, Call, Reply
+from proxy.store.batch import Batch
 from tests.approvals.test_gate import DANGER, SHELL
 from tests.support.formats import CHAT
+from tests.support.servers import eventually
 
 RECKLESS = Reply(Answer(calls=[Call("bash", DANGER, "secret")]))
 
 
-async def pause(proxy, seconds):
+async def test_a_decision_holds_through_a_stall_while_it_is_written(
+    start, a, tmp_path, monkeypatch
+):
+    loop, prepare = asyncio.get_running_loop(), Batch.prepare
+
+    def stalling(batch):
+        write = prepare(batch)
+
+        def late(db):
+            loop.call_soon_threadsafe(time.sleep, 1.3)
+            time.sleep(1.35)
+            return write(db)
+
+        return late if batch.grants else write
+
+    a.script(RECKLESS)
+    proxy = await start(approvals=SHELL, state=str(tmp_path / "state.db"))
+    request = asyncio.create_task(proxy.text(CHAT))
+    monkeypatch.setattr(Batch, "prepare", stalling)
+    decision = await proxy.decide(await proxy.held(), "session")
+    assert (decision, "secret" in await request) == (200, True)
+
+
+async def test_a_decision_holds_after_a_pause_in_which_redis_answered(launch, a, redis):
+    async def is_asking():
+        return (await redis.ask("INFO", "clients"))["blocked_clients"]
+
+    a.script(RECKLESS)
+    proxy = await launch(approvals=SHELL, state=redis.url)
+    request = asyncio.create_task(proxy.text(CHAT))
+    approval = await proxy.held()
+    await redis.ask("CLIENT", "PAUSE", 10_000, "WRITE")
+    await eventually(is_asking)
     with proxy.process.frozen():
-        await asyncio.sleep(seconds)
-
-
-async def test_decisions_that_are_being_stored_hold_through_a_pause(launch, a, state):
-    a.script(RECKLESS, repeat=True)
-    proxy = await launch(approvals=SHELL, state=state)
-    requests = [asyncio.create_task(proxy.text(CHAT, session=f"s{n}")) for n in range(60)]
-    await proxy.logged("approval.requested", len(requests))
-    pending = (await proxy.get("approvals?limit=100"))["data"]
-
-    async def decide(approvals):
-        return [await proxy.decide(each, "session") for each in approvals]
-
-    decisions = asyncio.gather(*(decide(pending[at::10]) for at in range(10)))
-    await proxy.logged("approval.resolved", 15)
-    await pause(proxy, 1.3)
-    assert {status for each in await decisions for status in each} == {200}
-    assert all("secret" in text for text in await asyncio.gather(*requests))
+        await redis.ask("CLIENT", "UNPAUSE")
+        await asyncio.sleep(1.3)
+    await proxy.get("grants")  # By now it has read that answer, with the time in it.
+    assert (await proxy.decide(approval, "session"), "secret" in await request) == (200, True)
 
 
 async def test_a_decision_that_came_in_time_holds_though_it_is_read_late(launch, a):
@@ -50,4 +71,5 @@ async def test_a_decision_waits_for_the_paused_replica_that_holds_its_call(launc
     with holder.process.frozen():
         decision = asyncio.create_task(other.decide(approval, "once"))
         await asyncio.sleep(2.3)
-    assert (await decision, "secret" in await request) == (200, True)
+    assert await decision == 200
+    assert "secret" in await request

@@ -128,7 +128,8 @@ class ChatCalls:
 def _entries(said: Json) -> Iterator[tuple[int, Json]]:
     for entry in objects(said.get("tool_calls")):
         yield count(entry.get("index")), entry
-    if legacy := said.get("function_call"):
+    # Some providers put an empty one in every delta.
+    if any((legacy := members(said.get("function_call"))).values()):
         yield _LEGACY, {"function": legacy}
 
 

@@ -8,7 +8,8 @@ from proxy.dialects.base import Json, Results, members, objects, string
 
 def _calls_in(message: Json) -> list[str]:
     calls = [string(call.get("id")) for call in objects(message.get("tool_calls"))]
-    return [*calls, ""] if message.get("function_call") else calls  # The legacy call has no id.
+    has_legacy = any(members(message.get("function_call")).values())
+    return [*calls, ""] if has_legacy else calls  # The legacy call has no id.
 
 
 def _answers_in(message: Json) -> list[str]:

@@ -5,7 +5,7 @@ Marks are Unicode noncharacters, so they survive being read again by `sh -c` or 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 UNKNOWN = "\ufdd0"
 """Some text: a variable from outside, or a program's output."""
@@ -45,11 +45,8 @@ class Command:
     folder: str = "."
     repeated: bool = False
     """It runs once for each of many things: in a loop, or under `xargs` or `find`."""
+    program: str = field(init=False)
+    arguments: Sequence[str] = field(init=False)
 
-    @property
-    def program(self) -> str:
-        return program_of(self.words[0])
-
-    @property
-    def arguments(self) -> Sequence[str]:
-        return self.words[1:]
+    def __post_init__(self) -> None:
+        self.program, self.arguments = program_of(self.words[0]), self.words[1:]

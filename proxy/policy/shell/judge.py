@@ -86,7 +86,7 @@ class Judge:
             outputs = [self._inner(inner, command, scope) for inner in wrappers.inner(command)]
             if outputs:
                 return "".join(outputs)
-        if backstay.operates_gate(command, program):
+        if backstay.reads_secrets(command):
             self.matched.add(backstay.RULE)
         if program in ("apply_patch", "applypatch"):
             self.patches.append("".join(command.arguments) or command.stdin)
@@ -112,6 +112,10 @@ class Judge:
     def _follow_code(self, command: Command, program: str, scope: Scope) -> None:
         """Judge what it runs from a download, or from a script that this call has written."""
         text, file = streams.code(command, program)
+        if not (text or file or "/" in command.words[0]):
+            return
+        if backstay.is_in_code(text):
+            self.matched.add(backstay.RULE)
         by_shell = program in wrappers.SHELLS or program in ("source", ".")
         own = self._file(command.words[0], command) if "/" in command.words[0] else UNKNOWN
         given = self._file(file, command) if file else UNKNOWN

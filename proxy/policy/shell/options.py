@@ -58,6 +58,9 @@ def readings(arguments: Sequence[str], valued: str = "", flags: str = "") -> Ite
 
     In the first, none does. `flags` names the options that are known to take none.
     """
+    if arguments and not arguments[0].startswith("-"):
+        yield Options({}, list(arguments))
+        return
     given: dict[str, list[str]] = {}
     for _ in range(_MOST_READINGS):
         options = split(arguments, valued, leading=True)

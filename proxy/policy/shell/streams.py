@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from proxy.policy.shell import find
 from proxy.policy.shell.bash.words import unescape_c
 from proxy.policy.shell.command import FETCHED, UNKNOWN, Command
 from proxy.policy.shell.options import split
 from proxy.policy.shell.wrappers import SHELLS
-from proxy.policy.shell.wrapping import STANDARD_INPUT, found_by_name
+from proxy.policy.shell.wrapping import STANDARD_INPUT
 
 _DOWNLOADERS = frozenset({"curl", "wget", "fetch", "http", "https", "xh", "nc", "ncat", "socat"})
 _DECODERS = {
@@ -69,7 +70,9 @@ def printed(command: Command, program: str) -> str:
     if program in _DECODERS and split(arguments).has(_DECODERS[program]):
         return FETCHED
     if program == "find":
-        return "\n".join([UNKNOWN, *found_by_name(arguments)])
+        return "\n".join([UNKNOWN, *find.found(arguments)])
+    if program == "ls":
+        return "\n".join([UNKNOWN, *(word for word in arguments if "*" in word)])
     if program == "pwd":
         return command.folder
     if program == "mktemp":

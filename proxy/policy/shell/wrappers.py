@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from proxy.policy.shell import wrapping
+from proxy.policy.shell import packages, wrapping
 from proxy.policy.shell.command import Command
 from proxy.policy.shell.options import readings
 from proxy.policy.shell.wrapping import Inner, Prefix
@@ -51,7 +51,7 @@ WRAPPERS: dict[str, Wrapper] = {
     ),
     **dict.fromkeys(("bunx", "corepack", "npx", "pnpx", "pnx"), _NPX),
     **dict.fromkeys(
-        ("python", "python3", *(f"python3.{n}" for n in range(8, 30))), wrapping.module
+        ("python", "python3", *(f"python3.{n}" for n in range(8, 30))), packages.module
     ),
     ".": wrapping.source,
     "alias": wrapping.alias,
@@ -72,6 +72,7 @@ WRAPPERS: dict[str, Wrapper] = {
     "ionice": Prefix("-c -n", inert="-p"),
     "nice": Prefix("-n --adjustment"),
     "nix-shell": Prefix("-p -I -A", script="--run --command"),
+    "node": packages.installed_script,
     "nsenter": Prefix("-t --target", shell=True),
     "parallel": wrapping.parallel,
     "pkexec": Prefix("--user", shell=True),
@@ -127,7 +128,7 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
     **{
         manager: {
             **dict.fromkeys(("exec", "dlx", "x"), _NPX),
-            **dict.fromkeys(("*", "run *"), wrapping.script_or_program),
+            **dict.fromkeys(("*", "run *"), packages.script_or_program),
             "workspace": Prefix(operands=1, launcher=manager),
             "workspaces foreach": Prefix(launcher=manager),
         }
@@ -136,6 +137,7 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
     "npm": {"exec": _NPX, "x": _NPX},
     "deno": {"run": _NPX, "x": _NPX},
     "pipx": {"run": Prefix("--spec --python", package=True)},
+    "nix": {"develop": wrapping.nix, "shell": wrapping.nix},
     "volta": {"run": Prefix()},
     "direnv": {"exec": Prefix(operands=1)},
     "git": {"bisect run": Prefix(), "submodule foreach": Prefix(joins=True)},
@@ -143,6 +145,13 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
     "uv": {"run": _UV, "tool run": _UV},
 }
 """By program and subcommand. A `*` stands for any other word, which the wrapper gets too."""
+
+_GROUPS = {
+    (program, name.partition(" ")[0])
+    for program, subcommands in SUBCOMMAND_WRAPPERS.items()
+    for name in subcommands
+    if " " in name
+}
 
 GLOBAL_OPTIONS = {
     **dict.fromkeys(
@@ -181,7 +190,7 @@ def _under(group: str, command: Command, arguments: Sequence[str]) -> Inner:
         if wrapper := subcommands.get(name):
             yield from wrapper(command, words[1:])
             return
-        if any(each.startswith(f"{name} ") for each in subcommands):
+        if (command.program, name) in _GROUPS:
             yield from _under(f"{name} ", command, words[1:])
             return
         if wrapper := subcommands.get(f"{group}*"):

@@ -1,10 +1,10 @@
 """The ways in which a command runs another. `wrappers` says which programs use which."""
 
-import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from proxy.policy.shell import paths
+from proxy.policy.shell import packages, paths
 from proxy.policy.shell.command import (
     FETCHED,
     MANY,
@@ -15,18 +15,11 @@ from proxy.policy.shell.command import (
     program_of,
     told_lines,
 )
-from proxy.policy.shell.limits import MAX_PATH
+from proxy.policy.shell.find import found
 from proxy.policy.shell.options import Options, readings, split
 
 STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0"})
 FD_STARTERS = ("-x", "-X", "--exec", "--exec-batch")
-
-_VERSION = re.compile(r"\A(?:npm|jsr):|(?<=[^:/])(?:@|[=<>~]=|\[)[^/]*\Z")
-# A package manager's own commands and common names of scripts, which are also names of programs.
-_NOT_PROGRAMS = frozenset(
-    {"env", "halt", "init", "install", "kill", "ln", "patch", "reboot", "rm", "shutdown", "unlink"}
-)
-_MODULES = {"awscli": "aws", "django": "django-admin", "proxy": "backstay"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +87,7 @@ class Prefix:
         if words and self.launcher:
             words = [self.launcher, *words]
         if words and self.package:
-            words = [_VERSION.sub("", words[0][-MAX_PATH:]), *_without_dashes(words[1:])]
+            words = packages.command_of(words)
         if scripts := options.values(self.script):
             yield from (Script(" ".join([text, *words]), folder, command.stdin) for text in scripts)
         elif words and self.joins:
@@ -112,26 +105,8 @@ def _without_settings(words: Sequence[str]) -> Sequence[str]:
     return ()
 
 
-def _without_dashes(words: Sequence[str]) -> list[str]:
-    rest = list(words)
-    if "--" in rest:
-        rest.remove("--")
-    return rest
-
-
-def script_or_program(command: Command, arguments: Sequence[str]) -> Inner:
-    """`yarn NAME` runs the package script of that name, or else an installed program."""
-    name = program_of(arguments[0]) if arguments else ""
-    if name and name not in _NOT_PROGRAMS and not is_dynamic(name):
-        yield replace(command, words=[arguments[0], *_without_dashes(arguments[1:])])
-
-
-def module(command: Command, arguments: Sequence[str]) -> Inner:
-    """`python -m NAME`, which is mostly the same as the program of that name."""
-    if "-m" in arguments[:3] and (words := arguments[arguments.index("-m") + 1 :]):
-        name = _MODULES.get(words[0], words[0])
-        if not is_dynamic(name):
-            yield replace(command, words=[name, *words[1:]])
+def nix(command: Command, arguments: Sequence[str]) -> Inner:
+    return after_dashes(command, ["--" if it in ("-c", "--command") else it for it in arguments])
 
 
 def each_script(command: Command, arguments: Sequence[str]) -> Inner:
@@ -210,8 +185,10 @@ def parallel(command: Command, arguments: Sequence[str]) -> Inner:
         words = options.operands
         end = words.index(":::") if ":::" in words else len(words)
         if end:
-            text = " ".join([*words[:end], MANY]).replace("{}", MANY)
-            yield Script(text, command.folder)
+            template = " ".join(words[:end])
+            template += "" if "{}" in template else " {}"
+            for item in [MANY, *map(shlex.quote, words[end + 1 :])]:
+                yield Script(template.replace("{}", item), command.folder)
         else:
             yield Script("\n".join(words[1:]) or command.stdin, command.folder)
 
@@ -230,20 +207,8 @@ def _executed(
 
 
 def find(command: Command, arguments: Sequence[str]) -> Inner:
-    for item in [UNKNOWN, *found_by_name(arguments)]:
+    for item in [UNKNOWN, *found(arguments)]:
         yield from _executed(command, arguments, ("-exec", "-execdir", "-ok", "-okdir"), item)
-
-
-def found_by_name(arguments: Sequence[str]) -> list[str]:
-    """What `find` is known to find: its `-name` tests, but for those that leave files out."""
-    words = ["", *arguments, "", ""]
-    return [
-        f"{UNKNOWN}/{words[at + 1]}"
-        for at, word in enumerate(words)
-        if word in ("-name", "-iname")
-        and words[at - 1] not in ("!", "-not")
-        and words[at + 2] != "-prune"
-    ]
 
 
 def fd(command: Command, arguments: Sequence[str]) -> Inner:

@@ -13,7 +13,8 @@ from proxy.policy.shell.command import UNKNOWN
 from proxy.policy.shell.limits import Budget
 from proxy.policy.shell.parsing import Tree
 
-_SEQUENCES = frozenset({"program", "subshell", "compound_statement", "do_group"})
+_BRANCHES = ("if_statement", "else_clause", "case_item")
+_SEQUENCES = frozenset({"program", "subshell", "compound_statement", "do_group", *_BRANCHES})
 _DEFINITION = re.compile(r"\([ \t]*+\)|function\b")
 _UNSET = re.compile(r"\bunset\b([^;\n]*+)")
 _AFTER_CONDITION = re.compile(rf"{MAYBE}[\s\w{{]*+\Z")
@@ -62,10 +63,10 @@ class Functions:
 
     @contextmanager
     def _known(self, block: Node) -> Iterator[None]:
-        scope = self._scope
+        scope, children = self._scope, block.children
         functions, undefined = scope.functions, scope.undefined
-        definitions = {it.id: it for it in block.children if self._is_certain(it)}
-        if definitions:
+        definitions = {it.id: it for it in children if self._is_certain(it)}
+        if definitions and not any(it.type in ("elif_clause", "else_clause") for it in children):
             self._budget.spend(len(functions) + len(definitions) ** 2)
             self._certain.update(definitions)
             later = {self._name(it): partial(self._call, it) for it in definitions.values()}

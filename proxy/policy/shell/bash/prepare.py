@@ -44,6 +44,7 @@ _PARAMETER = re.compile(r"""\\.|'[^']*+'|\$\(\(?|\$\{|[`"}]""", re.DOTALL)
 _BLANKS = re.compile(r"\s+", re.ASCII)
 _BACKQUOTED = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _BEFORE_COMMAND = re.compile(r"(?:\A|[;&|(){!\n]|\b(?:if|then|elif|else|while|until|do))\Z")
+_CD = re.compile(r"cd(?<![^\s;(]cd) [^;&|\n]*+&&\Z")
 _SEPARATORS = {"&&": MAYBE, "||": MAYBE, "&": ";", ";": ";", "\n": "\n", "|": "& ", "|&": "& "}
 _RESPELLED = {"<<<": f"<{TEXT}", "<>": ">", "\\\n": "", "\\'": '"\'"'}
 
@@ -106,7 +107,7 @@ class _Scanner:
             if token == "\n" and self._pending:
                 self._here_documents()
             if operators and token in _SEPARATORS:
-                write(_SEPARATORS[token])
+                write(";" if token == "&&" and self._follows_cd() else _SEPARATORS[token])
                 self._shortcut(piped=token in ("|", "|&"))
             elif token == ")" and nested and not in_pattern:
                 write(token)
@@ -161,6 +162,10 @@ class _Scanner:
         start = self._at - len(token)
         before = self._source[max(0, start - 80) : start].rstrip(" \t")
         return _BEFORE_COMMAND.search(before[-8:]) is not None
+
+    def _follows_cd(self) -> bool:
+        """A `cd` is taken to succeed."""
+        return _CD.search(self._source, max(0, self._at - 256), self._at) is not None
 
     def _shortcut(self, *, piped: bool) -> None:
         # A here-document that is waiting starts at the next line's end, so no run may cross it.

@@ -15,6 +15,8 @@ SUBSHELLS = frozenset({"subshell", "command_substitution", "process_substitution
 # Forms that give the variable's value whenever it has one.
 _VARIABLE = re.compile(r"\$\{(\w+|[@*])(?:\}|:?[-?=]|\[[@*]\]\})")
 _DEFAULT = re.compile(r"\$\{(\w+):?[-=]([\w./~-]+)\}")
+_TRIMMED = re.compile(r"\$\{(\w+)([%#])\2?([\w./-]+)\}")
+_ITEM = re.compile(r"\$\{(\w+)\[\$?\w+\]\}")
 _EVERY_ITEM = re.compile(r"\$\{?(?:[@*]|\w+\[[@*]\])")
 
 
@@ -93,6 +95,12 @@ class Values:
         text = self._text(node).lstrip()
         if (default := _DEFAULT.fullmatch(text)) and self.variable(default[1]) == UNKNOWN:
             return self._scope.one_of([default[2]])
+        if trimmed := _TRIMMED.fullmatch(text):
+            value = self.variable(trimmed[1])
+            trim = value.removesuffix if trimmed[2] == "%" else value.removeprefix
+            return trim(trimmed[3])
+        if (item := _ITEM.fullmatch(text)) and (items := self.variable(item[1]).split()):
+            return self._scope.one_of(items)
         variable = _VARIABLE.match(text)
         return self.variable(variable[1]) if variable else UNKNOWN
 

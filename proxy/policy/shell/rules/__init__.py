@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from proxy.policy.shell.rules import backstay, databases, files, git, machine, subcommands
+from proxy.policy.shell.rules import backstay, databases, deleting, files, git, machine, subcommands
 from proxy.policy.shell.rules.check import Check
 
 _CHECKS: dict[str, list[Check]] = {}
-for _module in (backstay, databases, files, git, machine, subcommands):
+for _module in (backstay, databases, deleting, files, git, machine, subcommands):
     for _programs, _check in _module.CHECKS.items():
         for _program in _programs.split():
             _CHECKS.setdefault(_program, []).append(_check)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from proxy.policy.shell import paths, streams
+from proxy.policy.shell import paths
 from proxy.policy.shell.command import ADMIN_TOKEN, FETCHED, MANY, UNKNOWN, Command
 from proxy.policy.shell.options import split
 from proxy.policy.shell.rules.check import Checks
@@ -28,35 +28,39 @@ _ADMIN_PATH = re.compile(
 _STATE = re.compile(
     r"(?:\.local/state|/var/lib|Application Support|AppData/Local)/backstay"
     r"(?:/?\Z|/(?:[*?]|admin|backstay\.db))"
-    rf"|(?:backstay|{_UNTOLD})/admin\.token{_END}"
+    rf"|(?:backstay|\*|{_UNTOLD})/admin\.token{_END}"
 )
-# These tell of a file, or hold its name as text, and do not open it.
-_NOT_READERS = frozenset(
-    {"[", "cd", "du", "echo", "gh", "git", "ls", "mkdir", "printf", "pushd", "stat", "test"}
-)
+# These tell of a file, or hold its name as text. `cd` would leave a later call nothing to name.
+_NOT_READERS = frozenset({"[", "du", "echo", "gh", "git", "ls", "mkdir", "printf", "stat", "test"})
 _SEARCHERS = frozenset({"ag", "egrep", "fgrep", "grep", "rg", "sed"})
 
 
 def is_state(path: str) -> bool:
     """Whether this is the admin token's file, the state file, or their folder."""
-    return _STATE.search(path) is not None
+    return _may_name_state(path) and _STATE.search(path) is not None
 
 
-def operates_gate(command: Command, program: str) -> bool:
+def is_in_code(text: str) -> bool:
+    """Whether a program in another language names the admin API or the token's file."""
+    return "admin" in text and (bool(_ADMIN_URL.search(text)) or f"backstay/{_TOKEN_FILE}" in text)
+
+
+def reads_secrets(command: Command) -> bool:
     """For a program that runs no other."""
-    text, _ = streams.code(command, program)
-    if "admin" in text and (_ADMIN_URL.search(text) or f"backstay/{_TOKEN_FILE}" in text):
-        return True
-    told = " ".join([command.folder, *command.arguments])
+    program, told = command.program, " ".join([command.folder, *command.arguments])
     if ADMIN_TOKEN in told:
         return program not in ("[", "test")
-    if program in _NOT_READERS or not ("backstay" in told or _TOKEN_FILE in told):
+    if program in _NOT_READERS or not _may_name_state(told):
         return False
     files = command.arguments
     if program in _SEARCHERS:
         options = split(files, "-e --regexp -A -B -C -m -g -t")
         files = options.operands[not options.has("-e --regexp") :]
     return any(is_state(paths.resolve(word, command.folder)) for word in files if word)
+
+
+def _may_name_state(text: str) -> bool:
+    return "backstay" in text or _TOKEN_FILE in text
 
 
 def _request(command: Command) -> Iterator[str]:

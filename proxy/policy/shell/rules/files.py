@@ -1,53 +1,29 @@
-"""Deleting files, writing to ones that matter, and changing permissions."""
+"""Writing to files that matter, and changing permissions."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 
-from proxy.policy.shell import paths, wrappers, wrapping
-from proxy.policy.shell.command import FETCHED, MANY, Command, is_known
+from proxy.policy.shell import paths
+from proxy.policy.shell.command import Command, is_known
 from proxy.policy.shell.options import split
 from proxy.policy.shell.rules.check import Check, Checks, always
 
-_SEVERAL = re.compile(f"[*?[{MANY}{FETCHED}]")
 _SYMBOLIC_MODE = re.compile(r"([ugoa]*)((?:[-+=][rwxXstugo]*)+)")
 _GRANTED = re.compile(r"[+=]([rwxXstugo]*)")
-_EVERYTHING = frozenset({"*", "**", "/*"})
 # A file's name in Codex's own format of patch, or in a unified diff.
 _PATCHED = re.compile(
     r"^(?:[ \t]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):|---|\+\+\+) ([^\t\n]++)",
     re.MULTILINE,
 )
 _BEFORE_SCRIPT = re.compile(r"|\.bak|\.orig|~|e|eval|ea|eval-all")
-_RSYNC_VALUED = (
-    "-e --rsh --exclude --include --filter -f --exclude-from --include-from --files-from -B -M -T"
-    " --backup-dir --bwlimit --chmod --chown --link-dest --log-file --max-delete --max-size"
-    " --min-size --out-format --port --rsync-path --suffix --temp-dir --timeout --info"
-)
-_RCLONE_LIMITS = frozenset({"-n", "--dry-run", "--include", "--files-from", "--min-age"})
-_FIND_UNFILTERED = frozenset(
-    [
-        "-delete",
-        "-depth",
-        "-xdev",
-        "-mount",
-        "-print",
-        "-print0",
-        "-mindepth",
-        "-maxdepth",
-        "-type",
-        "-exec",
-        "-execdir",
-    ]
-)
 
 
 def _resolved(command: Command, words: Iterable[str]) -> list[str]:
     return [paths.resolve(word, command.folder) for word in words if word]
 
 
-def _changing(command: Command, words: Iterable[str]) -> Iterator[str]:
+def changing(command: Command, words: Iterable[str]) -> Iterator[str]:
     for path in _resolved(command, words):
         yield from paths.rules_for_changing(path)
 
@@ -57,89 +33,12 @@ def _writing(command: Command, words: Iterable[str]) -> Iterator[str]:
         yield from paths.rules_for_writing(path)
 
 
-def _wiping(command: Command, words: Iterable[str]) -> Iterator[str]:
+def wiping(command: Command, words: Iterable[str]) -> Iterator[str]:
     for path in _resolved(command, words):
         yield from paths.rules_for_wiping(path)
 
 
-def _remove(command: Command) -> Iterator[str]:
-    options = split(command.arguments)
-    targets = options.operands
-    if command.program in ("rimraf", "del-cli", "premove") or options.has("-r -R --recursive"):
-        yield "recursive-delete"
-        yield from _wiping(command, targets)
-    if any(_SEVERAL.search(t) or (command.repeated and not is_known(t)) for t in targets):
-        yield "bulk-delete"
-    yield from _changing(command, targets)
-
-
-def _runs_remover(command: Command) -> bool:
-    programs = (inner.program for inner in wrappers.inner(command) if isinstance(inner, Command))
-    return any(program in ("rm", "unlink", "shred") for program in programs)
-
-
-def _fd(command: Command) -> Iterator[str]:
-    """Its first operand is a pattern, and the rest are where it looks."""
-    starts = (at for at, word in enumerate(command.arguments) if word in wrapping.FD_STARTERS)
-    options = split(command.arguments[: next(starts, 0)], "-t --type -d --max-depth -e -E -S")
-    unfiltered = options.operands[:1] in ([], ["."], [""]) and not options.has("-e -S")
-    if unfiltered and _runs_remover(command):
-        yield from _wiping(command, options.operands[1:] or ["."])
-
-
-def _find(command: Command) -> Iterator[str]:
-    arguments = [word for word in command.arguments if word not in ("-H", "-L", "-P")]
-    if "-delete" not in arguments and not _runs_remover(command):
-        return
-    yield "bulk-delete"
-    ends = (i for i, word in enumerate(arguments) if word.startswith(("-", "(", "!")))
-    end = next(ends, len(arguments))
-    roots = arguments[:end] or ["."]
-    yield from _changing(command, [*roots, *wrapping.found_by_name(arguments)])
-    # A test is a word such as `-name`; a short one such as `-rf` belongs to `rm`.
-    tests = {
-        word
-        for word, value in pairwise([*arguments[end:], ""])
-        if len(word) > 4 and word[0] == "-" != word[1] and value not in _EVERYTHING
-    }
-    if tests <= _FIND_UNFILTERED:
-        yield from _wiping(command, roots)
-
-
-def _rsync(command: Command) -> Iterator[str]:
-    options = split(command.arguments, _RSYNC_VALUED)
-    if options.has("-n --dry-run --list-only"):
-        return
-    *sources, target = [_on_its_host(word) for word in options.operands] or [""]
-    emptied = []
-    if any(name.startswith("--del") and name != "--delay-updates" for name in options.given):
-        yield "bulk-delete"
-        # Without the slash, the source becomes a folder of its own inside the target.
-        emptied += [target for each in sources if each.rpartition("/")[2] in ("", ".", "..")]
-    if any(name.startswith("--remove-s") for name in options.given):
-        yield "bulk-delete"
-        emptied += sources
-    if not options.has("--files-from") and _EVERYTHING.isdisjoint(options.values("--exclude")):
-        yield from _wiping(command, emptied)
-    yield from _copied(command, options.operands)
-
-
-def _on_its_host(word: str) -> str:
-    """`host:path`, where a relative path starts at home."""
-    host, colon, path = word.partition(":")
-    if not colon or "/" in host or path.startswith((":", "//")):
-        return word
-    return path if path.startswith(("/", "~")) or not is_known(path[:1]) else f"~/{path}"
-
-
-def _rclone(command: Command) -> Iterator[str]:
-    options = split(command.arguments)
-    verb, *places = options.operands or [""]
-    if verb in ("sync", "purge", "delete") and not options.given.keys() & _RCLONE_LIMITS:
-        yield from _wiping(command, places[verb == "sync" :][:1])
-
-
-def _copied(command: Command, operands: list[str]) -> Iterator[str]:
+def copied(command: Command, operands: list[str]) -> Iterator[str]:
     """The last operand may be the new file or its folder, so both are checked."""
     if len(operands) < 2:
         return
@@ -148,23 +47,23 @@ def _copied(command: Command, operands: list[str]) -> Iterator[str]:
     yield from _writing(command, [target])
     if target.endswith(("/", ".", "~")) or len(sources) > 1:
         inside = replace(command, folder=paths.enter(target, command.folder))
-        yield from _changing(inside, (f"./{each.rpartition('/')[2]}" for each in sources))
+        yield from changing(inside, (f"./{each.rpartition('/')[2]}" for each in sources))
 
 
 def _copy(command: Command) -> Iterator[str]:
     valued = {"install": "-m --mode -o -g", "scp": "-i -P -o -F -J"}.get(command.program, "")
     options = split(command.arguments, f"-t --target-directory {valued}")
     operands = options.operands + [f"{path}/" for path in options.values("-t --target-directory")]
-    yield from _copied(command, operands)
+    yield from copied(command, operands)
     if command.program == "mv":
-        yield from _changing(command, operands[:-1])
-        if operands[-1:] == ["/dev/null"] or any(_wiping(command, operands[:-1])):
+        yield from changing(command, operands[:-1])
+        if operands[-1:] == ["/dev/null"] or any(wiping(command, operands[:-1])):
             yield "recursive-delete"
     if command.program == "install":
         if any(map(_is_loose, options.values("-m --mode"))):
             yield "loosen-permissions"
         if options.has("-d"):
-            yield from _changing(command, operands)
+            yield from changing(command, operands)
 
 
 def _writes_operands(valued: str = "") -> Check:
@@ -213,12 +112,12 @@ def _tar(command: Command) -> Iterator[str]:
         words[0] = f"-{words[0]}"
     options = split(words, "-C --directory -f --file")
     if options.has("-x --extract"):
-        yield from _changing(command, options.values("-C --directory") or ["."])
+        yield from changing(command, options.values("-C --directory") or ["."])
     elif options.has("-c --create"):
         yield from _writing(command, options.values("-f --file"))
     if "--remove-files" in options.given:
         yield "bulk-delete"
-        yield from _wiping(command, options.operands if not options.has("-C --directory") else ())
+        yield from wiping(command, options.operands if not options.has("-C --directory") else ())
 
 
 def _dd(command: Command) -> Iterator[str]:
@@ -246,15 +145,10 @@ def _chmod(command: Command) -> Iterator[str]:
         yield "loosen-permissions"
     # Keeping a key to its owner is what ssh asks for.
     if not re.fullmatch(r"0?[4-7]00|(?:go|og)-\w+", mode):
-        yield from _changing(command, files)
+        yield from changing(command, files)
 
 
 CHECKS: Checks = {
-    "rm rimraf del-cli premove unlink srm": _remove,
-    "find": _find,
-    "fd": _fd,
-    "rsync": _rsync,
-    "rclone": _rclone,
     "apply_patch applypatch patch git": _patch,
     "cp mv install ln scp": _copy,
     "tee sponge touch sudoedit vi vim nvim nano ed": _writes_operands("-r"),

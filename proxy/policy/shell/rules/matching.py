@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from proxy.config.patterns import linear_pattern
 from proxy.policy.shell.command import Command, is_known
+from proxy.policy.shell.limits import MAX_PATH
 from proxy.policy.shell.options import may_take_value, split
 from proxy.policy.shell.rules.check import Check, asks_for_help
 from proxy.policy.shell.wrappers import GLOBAL_OPTIONS
@@ -39,7 +40,7 @@ def matching(*entries: tuple[str, str]) -> Check:
 def _line(arguments: Sequence[str], valued: str) -> str:
     operands, options = [], []
     takes_value, doubtful = valued.split(), False
-    rest = ("_".join(word.split()) or "_" for word in arguments)
+    rest = ("_".join(word[:MAX_PATH].split()) or "_" for word in arguments)
     for word in rest:
         if not word.startswith("-"):
             # An unknown value may hold options, or nothing.

@@ -50,7 +50,7 @@ CHECKS: Checks = {
         (_DESTROY, "(?:run-all |run )?destroy|state rm|workspace delete"),
         (_DESTROY, _with("(?:run-all )?apply", r"--?destroy(?:=true)?|--?auto-approve\S*")),
     ),
-    "pulumi cdk aws-cdk cdktf vagrant serverless sls sam sst": matching(
+    "pulumi cdk cdktf vagrant serverless sls sam sst": matching(
         (_DESTROY, "destroy|down|remove|delete|stack rm")
     ),
     "aws": matching(
@@ -62,6 +62,8 @@ CHECKS: Checks = {
         (_DESTROY, rf"{ANYWHERE}(?:\w+:)?(?:delete|delete-batch|destroy|rm|rb)"),
         (_DROP, "pg:reset"),
     ),
+    "gsutil": matching((_DESTROY, _with("rsync", "-d"))),
+    "gcloud": matching((_DESTROY, _with("storage rsync", r"--delete-unmatched\S*"))),
     "gh glab": matching((_DESTROY, "(?:repo|release) delete")),
     "rclone": matching(("bulk-delete", "delete|purge|sync")),
     "prisma": matching(
