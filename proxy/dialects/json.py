@@ -153,7 +153,7 @@ def has_many_brackets(data: bytes, limit: int) -> bool:
 
 
 def _in_pieces(data: bytes | Raw, levels: int) -> Any:
-    opening = memoryview(data)[:1]
+    opening = bytes(memoryview(data)[:1])
     if opening == b"[":
         return [loads(item, levels) for item in split_array(data)]
     members = split_object(data) if opening == b"{" else {}

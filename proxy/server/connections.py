@@ -20,7 +20,8 @@ class Connection(web.RequestHandler):
     __slots__ = ("_countdown",)
 
     def __init__(self, server: web.Server) -> None:
-        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, **HANDLER_ARGS)
+        options: dict[str, Any] = {**HANDLER_ARGS, "access_log": None}
+        super().__init__(server, loop=asyncio.get_running_loop(), **options)
         self._countdown: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
