@@ -107,12 +107,12 @@ class _Rewriter:
         self._visit(node, depth)
         if not isinstance(node, dict):
             raise InexpressibleError
-        node = {key: value for key, value in node.items() if key not in _DEFINITIONS}
+        node = _without_definitions(node)
         if depth and self._is_plain_reference(node):
             if (pointer := node["$ref"]) not in self.definitions:
                 self.definitions[pointer] = self.closed(self._resolved(pointer), depth + 1)
             return node
-        node = self.joined(node, depth)
+        node = _without_definitions(self.joined(node, depth))
         if kind := next((key for key in _ALTERNATIVES if key in node), None):
             return self._spread(node, kind, depth)
         if not node.keys().isdisjoint(_BEYOND_CLOSING):
@@ -181,6 +181,10 @@ class _Rewriter:
         if self._bytes > _MOST_BYTES or depth > _DEEPEST:
             raise InexpressibleError
         self._bytes += _BYTES_A_VISIT + len(json.dumps(node))
+
+
+def _without_definitions(node: Json) -> Json:
+    return {key: value for key, value in node.items() if key not in _DEFINITIONS}
 
 
 def _both(one: Json, other: Json) -> Json:

@@ -1,10 +1,14 @@
 """A schema that was fitted to a vendor's rules still lets the right answers through."""
 
 import json
+from contextlib import suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from proxy.translation import schemas
 from tests.support.dialogue import tool
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
@@ -89,3 +93,26 @@ async def test_openais_strict_mode_is_not_asked_of_a_schema_that_it_refuses(only
     tools = [tool(MESSAGES, schema=schema) | {"strict": True}]
     body, dropped = await sent(await only(RESPONSES), MESSAGES, tools=tools)
     assert (body["tools"][0]["strict"], dropped) == (False, "strict")
+
+
+KEYWORDS = st.sampled_from(
+    [
+        *("allOf", "anyOf", "oneOf", "$ref", "$defs", "properties", "required", "type", "items"),
+        *("additionalProperties", "format", "description", "minimum", "A"),
+    ]
+)
+ODD = st.recursive(
+    st.sampled_from([None, True, 1, "object", "#", "#/$defs/A", "A", A, TO_A]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYWORDS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=200)
+@given(st.dictionaries(KEYWORDS, ODD, max_size=4))
+def test_any_schema_is_fitted_or_found_inexpressible_and_is_never_altered(schema):
+    before = json.dumps(schema)
+    assert not schemas.flattened(schema).keys() & {"allOf", "anyOf", "oneOf"}
+    with suppress(schemas.InexpressibleError):
+        assert not schemas.closed(schema)[0].keys() & {"allOf", "oneOf"}
+    assert json.dumps(schema) == before
