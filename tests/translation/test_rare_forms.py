@@ -81,7 +81,7 @@ async def test_a_file_that_cannot_cross_is_refused_by_name(only, a, client, targ
 
 def call_piece(index, arguments, name=None):
     function = {"name": name, "arguments": arguments}
-    return chunk({"tool_calls": [{"index": index, "function": function}]})
+    return chunk({"tool_calls": [{"index": index, "id": name, "function": function}]})
 
 
 @pytest.mark.parametrize(
