@@ -64,7 +64,7 @@ class Gate:
         """Whether the first content among an answer's first frames would be kept back."""
         editor = DIALECTS[self._exchange.request.endpoint.api].calls()
         for frame in frames:
-            if any(map(self._matters, editor.scan(frame.payload))):
+            if any(map(self._judge.cares_about, editor.scan(frame.payload))):
                 return True
             if any(map(is_content, frame.events)):
                 return False
