@@ -27,7 +27,7 @@ class Nesting:
 
     @property
     def open(self) -> bool:
-        return self.begun and not self.closed
+        return self._quoted or self._depth > 0
 
     def add(self, piece: str) -> None:
         if not piece:

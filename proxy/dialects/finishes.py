@@ -40,6 +40,8 @@ _FILTERED = {
     "Z.ai": "sensitive",
 }
 _OUT_OF_CONTEXT = {"Anthropic, Z.ai": "model_context_window_exceeded"}
+_USUAL = {"", "stop", "tool_calls", "end_turn", "tool_use", "completed"}
+"""Nearly every answer ends so, and is spared the search."""
 _STILL_RUNNING = ("queued", "in_progress")
 
 _LONGEST_REASON = 200
@@ -55,6 +57,8 @@ _FAILURES, _FILTERS, _OVERFLOWS = map(_reasons, (_FAILED, _FILTERED, _OUT_OF_CON
 
 def failure(*reasons: str, message: str = "") -> ProviderError | None:
     """The error that any of these reports. The most specific comes first."""
+    if _USUAL.issuperset(reasons):
+        return None
     named = _named(reasons)
     if not _FILTERS.isdisjoint(named):
         code = "content_filter" if "error" in named else None

@@ -2,15 +2,9 @@
 
 from collections.abc import Callable
 
-from proxy.dialects import DIALECTS, errors, finishes, json, sse, usage
-from proxy.dialects.base import (
-    MOST_PARTS,
-    WRONG_SHAPE,
-    MalformedError,
-    after_usage,
-    members,
-    not_json,
-)
+from proxy.dialects import DIALECTS, errors, finishes, json, sse
+from proxy.dialects.base import MOST_PARTS, WRONG_SHAPE, MalformedError
+from proxy.dialects.frames import frame_of
 from proxy.model.failure import FailureKind, ProviderError
 from proxy.model.request import Request
 from proxy.model.stream import (
@@ -27,7 +21,8 @@ from proxy.model.stream import (
 )
 from proxy.model.usage import Usage
 
-_KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive")
+_SILENT_KINDS = (PartKind.REASONING, PartKind.OTHER)
+_VAGUE_CODES = {"server_error", "failed", "unknown"}
 _EVENTS_OF_OUTLINE = 4
 """The events that open and close parts may add up to this many times `limits.event`."""
 _LEAST_OUTLINE = 16 * 1024**2
@@ -40,9 +35,10 @@ class StreamReader:
     """
 
     def __init__(self, request: Request, *, event_limit: int, trust_end_marker: bool) -> None:
-        self._dialect = DIALECTS[request.endpoint.api]
-        self._decoder = self._dialect.decoder(request)
-        self._mender = self._dialect.mender(request)
+        dialect = DIALECTS[request.endpoint.api]
+        self._decoder = dialect.decoder(request)
+        self._mender = dialect.mender(request)
+        self._end_marker = dialect.end_marker
         self._framer = sse.Framer()
         self._event_limit = event_limit
         self._trusted = trust_end_marker
@@ -138,60 +134,59 @@ class StreamReader:
     def _read(self, raw: bytes, frames: list[Frame]) -> None:
         if self._first:
             raw, self._first = sse.without_bom(raw), False
-        if (frame := self._parse(raw)) is None:
+        if (frame := frame_of(raw, self._end_marker)) is None:
             return
-        if not frame.events:
-            self._decode(frame, frames)
-            return
-        if not self.failed and (self.finished or End() in frame.events):
-            self._decode(None, frames)
-        self._accept(frame, frames)
-
-    def _decode(self, frame: Frame | None, frames: list[Frame]) -> None:
-        """With no frame, what the mender still has."""
         try:
-            for each in self._mender.flush() if frame is None else self._mender.mend(frame):
-                if each.payload:
-                    each.events.extend(self._decoder.decode(each.payload))
-                self._accept(each, frames)
+            if not frame.events:
+                self._accept(self._mender.mend(frame), frames)
+                return
+            if not self.failed and (self.finished or End() in frame.events):
+                self._accept(self._mender.flush(), frames)
+            self._accept([frame], frames)
         except WRONG_SHAPE:
             raise MalformedError("an event has the wrong shape") from None
 
-    def _accept(self, frame: Frame, frames: list[Frame]) -> None:
-        for event in frame.events:
-            if self.failed:
-                self._note_after_error(event, frames)
-            elif type(event) is PartDelta:
-                self.pieces += 1
-                self.length += len(event.text)
-                self._has_content = True
-            else:
-                self._note(event, frame, frames)
-        if not self.failed:
-            frames.append(frame)
+    def _accept(self, mended: list[Frame], frames: list[Frame]) -> None:
+        for frame in mended:
+            events = frame.events
+            if frame.payload:
+                events += self._decoder.decode(frame.payload)
+            for event in events:
+                if self.failed:
+                    self._note_after_error(event, frames)
+                elif type(event) is PartDelta:
+                    self.pieces += 1
+                    self.length += len(event.text)
+                    self._has_content = True
+                else:
+                    self._note(event, frame, frames)
+            if not self.failed:
+                frames.append(frame)
 
     def _note(self, event: StreamEvent, frame: Frame, frames: list[Frame]) -> None:
-        if isinstance(event, PartStart | PartEnd):
+        if type(event) is PartEnd:
             self._count_part(event, len(frame.raw) // len(frame.events))
-            kind = event.kind if isinstance(event, PartStart) else None
-            self.thinking = kind in (PartKind.REASONING, PartKind.OTHER)
-            self.called = self.called or kind is PartKind.TOOL_CALL
+            self.thinking = False
+        elif type(event) is PartStart:
+            self._count_part(event, len(frame.raw) // len(frame.events))
+            self.thinking = event.kind in _SILENT_KINDS
             if is_content(event):
+                self.called = self.called or event.kind is PartKind.TOOL_CALL
                 self.pieces += 1
                 # Some providers finish after each tool call, and then begin another.
                 self._has_content, self.finished = True, False
-        elif isinstance(event, Usage):
+        elif type(event) is Usage:
             self.usage = event
-        elif isinstance(event, Progress):
+        elif type(event) is Progress:
             self.pieces += 1
-        elif isinstance(event, Finish):
+        elif type(event) is Finish:
             self.pieces += 1
             self._finish, self.finished = event, True
-        elif isinstance(event, End):
+        elif type(event) is End:
             if not self.finished:
                 frames += self._conclude()
             self._end()
-        elif isinstance(event, ProviderError):
+        elif type(event) is ProviderError:
             self.failed, self._fault = True, event
             # A request that was refused outright has cost nothing, so no usage is waited for.
             if not (frame.payload or self.pieces):
@@ -201,7 +196,7 @@ class StreamReader:
         if isinstance(event, Usage):
             self.usage = event
         elif isinstance(event, ProviderError) and not _is_telling(self._fault):
-            self._fault = event if _is_telling(event) else self._fault
+            self._fault = event if event.codes or event.status else self._fault
         elif isinstance(event, End) and self._fault:
             self._stop(self._fault, frames)
 
@@ -216,44 +211,10 @@ class StreamReader:
                 f"the events that open and close parts are over {room} bytes; raise limits.event"
             )
 
-    def _parse(self, raw: bytes) -> Frame | None:
-        """Only an error or an end marker has its events yet."""
-        name, data = sse.parse(raw)
-        if data is None:
-            if raw.lstrip().startswith((b"{", b"[", b"<")):
-                raise MalformedError("the reply is not an event stream")
-            return Frame(raw)
-        if len(data) < 16 and data.strip() == b"[DONE]":
-            marker = self._dialect.end_marker
-            return Frame(marker if marker.startswith(b"event:") else raw, [End()])
-        try:
-            payload = json.loads(data)
-        except ValueError as error:
-            if not data.strip() or name in _KEEP_ALIVES:
-                return None  # It says nothing, and would crash the SDKs.
-            if name == b"error":
-                return Frame(raw, [errors.from_payload(data.decode(errors="replace"))])
-            raise not_json("an event", error) from None
-        if name == b"error" or errors.inside(payload):
-            return Frame(raw, after_usage(usage.of_any(payload), errors.from_payload(payload)))
-        if name in _KEEP_ALIVES:
-            # The SDKs go by the data, so one that says it is something else is read as that.
-            if members(payload).keys() <= {"type"}:
-                return Frame(raw) if "type" in members(payload) else None
-            if "type" not in payload:
-                return None
-        if type(payload) is not dict:
-            raise MalformedError("an event has the wrong shape")
-        return Frame(raw, [], payload) if payload else None
-
     def _conclude(self) -> list[Frame]:
         if self._trusted and not self._has_content:
             raise MalformedError("the stream is empty")
-        try:
-            finish = self._decoder.conclude(self._trusted)
-        except WRONG_SHAPE:
-            raise MalformedError("an event has the wrong shape") from None
-        if not finish:
+        if not (finish := self._decoder.conclude(self._trusted)):
             raise MalformedError(
                 "the stream ended in the middle of a tool call"
                 if self._trusted
@@ -275,17 +236,17 @@ class StreamReader:
         """A fault that comes after the finish takes nothing from the answer."""
         if self.finished and not self.failed:
             try:
-                self._decode(None, frames)  # Another call may have begun since.
-            except MalformedError as error:
-                self.finished, fault = False, error
+                self._accept(self._mender.flush(), frames)  # Another call may have begun since.
+            except (MalformedError, *WRONG_SHAPE):
+                self.finished = False
         if self.finished:
             self._fault = None
             self._end()
         else:
             self.over, self._fault = True, fault
         if self.finished:
-            frames.append(Frame(self._dialect.end_marker, [End()]))
+            frames.append(Frame(self._end_marker, [End()]))
 
 
 def _is_telling(fault: ProviderError | MalformedError | None) -> bool:
-    return isinstance(fault, ProviderError) and bool(fault.codes or fault.status)
+    return isinstance(fault, ProviderError) and bool(fault.status or {*fault.codes} - _VAGUE_CODES)

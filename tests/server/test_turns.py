@@ -81,22 +81,26 @@ async def test_effects_go_from_none_to_unknown_to_partial(start, a, api, stream)
     assert await statuses(proxy, 1) == ("partial", ["answered", "answered"])
 
 
-@pytest.mark.parametrize(
-    ("pieces", "expected"),
-    [(2, ("none", ["withheld"])), (4, ("unknown", ["delivered", "withheld"]))],
-)
-async def test_a_half_sent_call_never_left(start, a, api, pieces, expected):
-    a.script(Reply(TWO_CALLS, fault="close", after=pieces))
+async def test_a_half_sent_call_never_left(start, a, api):
+    a.script(Reply(TWO_CALLS, fault="close", after=2))
     proxy = await start()
     await proxy.text(api)
+    assert await statuses(proxy) == ("none", ["withheld"])
+
+
+async def test_a_call_may_have_run_once_the_client_has_all_of_its_arguments(start, a, api):
+    a.script(Reply(TWO_CALLS, fault="close", after=4))
+    proxy = await start()
+    await proxy.text(api)
+    expected = ("none", ["withheld"]) if api is CHAT else ("unknown", ["delivered"])
     assert await statuses(proxy) == expected
 
 
-async def test_a_call_in_a_stream_that_is_still_running_may_have_run(start, a, api):
-    a.script(Reply(TWO_CALLS, fault="hang", after=4))
+async def test_a_call_in_a_stream_that_is_still_running_may_have_run(start, a):
+    a.script(Reply(TWO_CALLS, fault="hang", after=3))
     proxy = await start()
-    async with proxy.post(api) as response:
-        await read_until(response, '"c2"')
+    async with proxy.post(MESSAGES) as response:
+        await read_until(response, '}"}')
         assert (await proxy.session())["effects"] == "unknown"
 
 

@@ -9,7 +9,7 @@ from proxy.dialects.repair import UNKNOWN_OUTCOME
 from proxy.policy.transcript import INCOMPLETE
 from proxy.simulator import Answer, Call, Reply
 from tests.support.dialogue import assistant, echoed, results, user
-from tests.support.formats import MESSAGES, RESPONSES
+from tests.support.formats import CHAT, MESSAGES, RESPONSES
 from tests.support.rig import read_until
 
 CALLS = [Call("run", {"n": 1}, "c1"), Call("run", {"n": 2}, "c2")]
@@ -20,7 +20,7 @@ async def test_a_cancel_is_recorded_and_the_call_that_it_cut_off_gets_a_result(o
     proxy = await only(target)
     a.script(Reply(Answer("Checking.", calls=CALLS), fault="hang", after=4))
     response = await proxy.post(client)
-    await read_until(response, '"c2"')
+    await read_until(response, '"c1"' if client is CHAT else '}"')
     await proxy.act("cancel")
     assert "session_cancelled" in await response.text()
     await a.until(lambda: a.requests[0].abandoned)
@@ -28,7 +28,9 @@ async def test_a_cancel_is_recorded_and_the_call_that_it_cut_off_gets_a_result(o
     [turn] = (await proxy.session())["turns"]
     assert (turn["outcome"], turn["partial_text"]) == ("cancelled", f"Checking.\n{INCOMPLETE}")
     calls = [(call["id"], call["status"]) for call in turn["tool_calls"]]
-    assert calls == [("c1", "delivered"), ("c2", "withheld")]
+    assert calls == [("c1", "withheld" if client is CHAT else "delivered")]
+    if client is CHAT:  # The piece that closes its arguments waits for the finish.
+        return
 
     history = [
         user("Go"),

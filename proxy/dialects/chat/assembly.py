@@ -6,6 +6,7 @@ no more, and only `{` begins any. What stays in doubt is kept apart, and decided
 
 from dataclasses import dataclass, field
 from itertools import dropwhile
+from operator import attrgetter
 from typing import Self
 
 from proxy.dialects import json
@@ -14,6 +15,7 @@ from proxy.dialects.base import MOST_PARTS, Json, MalformedError, members, strin
 
 _MOST_RESTATEMENTS = 64
 """Each costs a reading of the whole call."""
+_NUMBER = attrgetter("number")
 _OUTER = ("index", "id", "type", "function", "custom")
 
 
@@ -129,12 +131,8 @@ class Call:
         if not self._may_be_restated_as(later):
             return False
         mine, theirs = self.text, later.text
-        if (
-            later.name
-            and later.index != self.index
-            and json.is_whole(mine)
-            and later.arguments.closed
-        ):
+        stands_apart = later.name and later.index != self.index and later.arguments.closed
+        if stands_apart and json.is_whole(mine):
             return False  # If it is a double, that shows once both have all their parts.
         if mine.startswith(theirs) or (mine and canonical(mine) == canonical(theirs)):
             text = mine
@@ -174,11 +172,26 @@ class Assembly:
         self._latest: Call | None = None
         self._by_index: dict[int, Call] = {}
         self._by_id: dict[str, Call] = {}
-        self._settled: list[Call] = []
+        self._changed: set[Call] = set()
+        """Since the last finish. Some servers finish after each call."""
         self._judged = 0
-        """How many of those begun have been settled, or left out."""
+        self._left_out: set[Call] = set()
         self._identities: set[tuple[str, str, str]] = set()
         self._restatements = 0
+
+    def extend(self, wire: Json) -> Call | None:
+        """A short cut for nearly every entry: one more piece of the arguments that are open."""
+        call, function = self._latest, wire.get("function")
+        if not (call and function and wire.get("index") == call.number and call.arguments.open):
+            return None
+        piece = function.get("arguments")
+        if type(piece) is not str or "{" in piece or call.arguments.size < len(PLACEHOLDER):
+            return None
+        if len(wire) + len(function) > 3:
+            return None
+        call.arguments.add(piece)
+        self._changed.add(call)
+        return call
 
     def add(self, entry: Entry) -> Call | None:
         """The call that it belongs to. A placeholder belongs to none."""
@@ -199,20 +212,20 @@ class Assembly:
         return last and self._give(entry, last)
 
     def settle(self) -> list[Call]:
-        """The calls, now that no more of them will come. Raises MalformedError."""
+        """The calls that are new or longer, at a finish. Raises MalformedError."""
         fresh, self._judged = self.begun[self._judged :], len(self.begun)
-        own = [call for call in reversed(fresh) if not self._is_absorbed(call)]
-        for call in reversed(own):
-            identity = call.id, call.name, canonical(call.text)
-            if not (call.id and identity in self._identities):
-                self._identities.add(identity)
-                self._settled.append(call)
-        for call in self._settled:
-            if call.restated:
-                call.fix(call.text)
-        calls = [call for call in self._settled if call.name or call.arguments.begun]
-        if not all(call.name for call in calls or self._settled):
-            raise MalformedError("a tool call has no name")
+        self._left_out.update([call for call in reversed(fresh) if self._is_absorbed(call)])
+        for call in (it for it in fresh if it not in self._left_out):
+            if call.name:
+                if call.id and self._is_double(call):
+                    self._left_out.add(call)
+            elif call.arguments.begun or len(self.begun) == 1:
+                raise MalformedError("a tool call has no name")
+            else:
+                self._left_out.add(call)
+        calls, self._changed = sorted(self._changed - self._left_out, key=_NUMBER), set()
+        for call in calls:
+            call.fix(call.text)
         return calls
 
     def _begin(self, entry: Entry, before: Call | None) -> Call:
@@ -228,15 +241,22 @@ class Assembly:
         if call.restated or not entry.is_text:
             self.regular = False
         self._latest = call
+        self._changed.add(call)
         if entry.index is not None and (entry.id or entry.name or entry.text):
             self._by_index[entry.index] = call
         if entry.id and entry.id == call.id:
             self._by_id[call.id] = call
         return call
 
+    def _is_double(self, call: Call) -> bool:
+        known = len(self._identities)
+        self._identities.add((call.id, call.name, canonical(call.text)))
+        return len(self._identities) == known
+
     def _is_absorbed(self, call: Call) -> bool:
         if not (call.before and call.before.absorbs(call)):
             return False
+        self._changed.add(call.before)
         self._restatements += 1
         if self._restatements > _MOST_RESTATEMENTS:
             raise MalformedError(f"its tool calls were restated over {_MOST_RESTATEMENTS} times")

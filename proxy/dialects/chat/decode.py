@@ -73,6 +73,8 @@ class ChatDecoder:
                 return after_usage(usage.of_chat(payload), failure)
             if delta := wire.get("delta"):
                 self._delta(choice, delta, events)
+            elif wire.get("message") and not (choice.parts or choice.calls or choice.finish):
+                self._delta(choice, _as_delta(wire["message"]), events)  # It did not stream at all.
             if reason:
                 self._finish(choice, wire, events)
 
@@ -169,6 +171,11 @@ def _native_reason(choice: Json) -> str:
     return string(choice.get("native_finish_reason") or holder.get("native_finish_reason"))
 
 
+def _as_delta(message: Json) -> Json:
+    calls = [{**call, "index": at} for at, call in enumerate(message.get("tool_calls") or ())]
+    return {**message, "tool_calls": calls}
+
+
 def _says(value: object) -> bool:
     """Snowflake, for one, sends every field that it knows in every chunk, with empty values."""
     unread = [value]
@@ -191,9 +198,8 @@ def decode_answer(body: Json) -> list[StreamEvent]:
         said = any(value for key, value in message.items() if key != "role")
         if not (said or choice.get("finish_reason") or choice.get("error")):
             raise MalformedError("the answer is empty, with no finish reason")
-        calls = [{**call, "index": at} for at, call in enumerate(message.get("tool_calls") or ())]
         # A body that parses was not cut short, so here a missing reason is no fault.
         reason = choice.get("finish_reason") or "stop"
-        delta = {**message, "tool_calls": calls}
+        delta = _as_delta(message)
         choices.append({**choice, "index": index, "delta": delta, "finish_reason": reason})
     return ChatDecoder(len(choices)).decode({**body, "choices": choices})

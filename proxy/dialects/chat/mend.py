@@ -80,6 +80,8 @@ class ChatMender:
                     break
             else:
                 return [frame]
+        elif self._regular and not self._waiting and len(wires) == 1 and self._flows(wires[0]):
+            return [frame]
         for wire in wires:
             if (wire.get("finish_reason") or wire.get("error")) and failure_in(wire):
                 return [frame]
@@ -99,6 +101,20 @@ class ChatMender:
                 wire = {"index": number, "delta": {"tool_calls": entries}, "finish_reason": None}
                 frames.append(_frame({**head, "choices": [wire]}))
         return frames
+
+    def _flows(self, wire: Json) -> bool:
+        entries, choice = members(wire.get("delta")).get("tool_calls"), self._choices.get(0)
+        if (
+            not (choice and entries)
+            or len(entries) > 1
+            or wire.get("index")
+            or wire.get("finish_reason")
+        ):
+            return False
+        if call := choice.extend(entries[0]):
+            self.kept += call.arguments.size - call.sent
+            call.sent = call.arguments.size
+        return call is not None
 
     def _hear(self, wire: Json) -> None:
         number = count(wire.get("index"))

@@ -2,7 +2,7 @@
 
 from proxy.dialects import finishes, sse
 from proxy.dialects.arguments import as_text
-from proxy.dialects.base import Json, MalformedError, count, members, string
+from proxy.dialects.base import Json, MalformedError, count, members, objects, string
 from proxy.dialects.usage import MessagesUsage
 from proxy.model.stream import (
     End,
@@ -43,7 +43,13 @@ class MessagesDecoder:
             case "content_block_stop":
                 return self._stop(index)
             case "message_start":
-                return [Start(), self._usage.update(payload["message"].get("usage"))]
+                usage = self._usage.update(payload["message"].get("usage"))
+                blocks = [
+                    it
+                    for it in objects(payload["message"].get("content"))
+                    if string(it.get("type"))
+                ]
+                return [Start(), usage, *self.whole(blocks)]
             case "message_delta":
                 reason = string(members(payload.get("delta")).get("stop_reason"))
                 usage = self._usage.update(payload.get("usage"))
@@ -51,6 +57,14 @@ class MessagesDecoder:
             case "message_stop":
                 return [End()]
         return []
+
+    def whole(self, blocks: list[Json]) -> list[StreamEvent]:
+        """Blocks that are not streamed, which an opening may hold too."""
+        return [
+            event
+            for index, block in enumerate(blocks)
+            for event in (*self._start(index, block), *self._stop(index))
+        ]
 
     def conclude(self, trusted: bool) -> list[Frame]:
         if not trusted or PartKind.TOOL_CALL in self._open.values():
@@ -65,14 +79,14 @@ class MessagesDecoder:
         kind = self._open[index] = _KINDS.get(block["type"], PartKind.OTHER)
         self._called = self._called or kind is PartKind.TOOL_CALL
         start = PartStart(index, kind, string(block.get("id")), string(block.get("name")))
-        if kind is PartKind.TOOL_CALL:
-            self._inputs[index] = as_text(block.get("input"))
+        if kind is PartKind.TOOL_CALL and block.get("input"):
+            self._inputs[index] = as_text(block["input"])
         text = string(block.get("text") or block.get("thinking"))
         return [start, PartDelta(index, kind, text)] if text or block.get("data") else [start]
 
     def _delta(self, index: int, delta: Json) -> list[StreamEvent]:
         text = string(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
-        if text and self._inputs:
+        if self._inputs and text:
             self._inputs.pop(index, None)
         if text or any(value for key, value in delta.items() if key != "type"):
             return [PartDelta(index, self._open.get(index) or PartKind.TEXT, text)]
@@ -92,9 +106,6 @@ def decode_answer(body: Json) -> list[StreamEvent]:
         raise MalformedError("the answer has no content")
     if not (body["content"] or body.get("stop_reason")):
         raise MalformedError("the answer is empty, with no stop reason")
-    decode = MessagesDecoder().decode
-    events: list[StreamEvent] = []
-    for index, block in enumerate(body["content"]):
-        events += decode({"type": "content_block_start", "index": index, "content_block": block})
-        events += decode({"type": "content_block_stop", "index": index})
-    return events + decode({"type": "message_delta", "delta": body, "usage": body.get("usage")})
+    decoder = MessagesDecoder()
+    finish = {"type": "message_delta", "delta": body, "usage": body.get("usage")}
+    return decoder.whole(body["content"]) + decoder.decode(finish)

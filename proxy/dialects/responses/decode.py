@@ -37,6 +37,7 @@ _CALL_INPUTS = ("arguments", "input", "action", "actions", "operation")
 _HOSTED_CALLS = ("clock_call", "program", "multi_agent_call")
 """They have a call id, and yet run at OpenAI."""
 _NAMED_CALLS = ("function_call", "custom_tool_call")
+_FAILED = "The response failed."
 _OUTLINE = ("added", "done")
 
 
@@ -204,10 +205,10 @@ def _cause(response: Json) -> str:
 def _failed(response: Json) -> list[StreamEvent]:
     error = members(response.get("error")) or {"message": response.get("message")}
     told = {"error_type": response.get("error_type"), **error}
-    used = usage.of_response(response)
     if any(told.values()):
-        told["message"] = error.get("message") or "The response failed."
-        return [*after_usage(used, errors.from_payload(told)), End()]
-    # Azure gives its reason in the next event, so this is not yet the end.
-    failure = finishes.failure(_cause(response)) or ProviderError("The response failed.")
-    return after_usage(used, failure)
+        failure = errors.from_payload({**told, "message": error.get("message") or _FAILED})
+    else:
+        failure = finishes.failure(_cause(response)) or ProviderError(_FAILED)
+    events = after_usage(usage.of_response(response), failure)
+    # Azure says nothing here and gives its reason in the next event, so that is not yet the end.
+    return [*events, End()] if error.get("message") else events
