@@ -12,6 +12,11 @@ _WORTH_REPEATING = {Kind.CONNECTION, Kind.SERVER, Kind.MALFORMED, Kind.RATE_LIMI
 _TRANSIENT = _WORTH_REPEATING | {Kind.TIMEOUT}
 TARGETS_FAULT = _TRANSIENT | {Kind.ACCOUNT}
 _LONGEST_RETRY_AFTER = 3600
+_FLAWS = {
+    Kind.MALFORMED: ("its answer is empty", 502, ""),
+    Kind.CONTEXT: ("the prompt fills its context window", 400, "context_length_exceeded"),
+    Kind.FILTERED: ("a content filter ended its answer", 400, "content_filter"),
+}
 
 
 class Recovery(Enum):
@@ -64,6 +69,12 @@ def goes_on(kind: Kind, fallback_on: Collection[Kind]) -> bool:
 def is_targets_fault(failure: Failure) -> bool:
     """Whether another target's answer after this failure is a rescue."""
     return failure.kind in TARGETS_FAULT
+
+
+def flawed(target: str, kind: Kind) -> Failure:
+    """The failure for an answer that finished with no error, but is empty or was filtered."""
+    words, status, code = _FLAWS[kind]
+    return Failure(kind, f"Target '{target}' failed: {words}.", status, code)
 
 
 def reported(failure: Failure, *, committed: bool) -> ProxyError:

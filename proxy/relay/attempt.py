@@ -9,12 +9,13 @@ from io import BytesIO
 from aiohttp import ClientResponse
 
 from proxy.config import Config, Target
+from proxy.dialects import finishes
 from proxy.dialects.base import MalformedError
 from proxy.dialects.replies import read_whole
 from proxy.model.failure import Failure, FailureKind, ProviderError
-from proxy.model.stream import PartDelta, StreamEvent
+from proxy.model.stream import Finish, PartDelta, StreamEvent
 from proxy.model.usage import Usage
-from proxy.policy import plan
+from proxy.policy import plan, recovery
 from proxy.relay.budget import Lease
 from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
@@ -99,7 +100,7 @@ class Attempt:
         )
         self._replied = True
         self._heed_cancel()
-        error: ProviderError | None
+        error: ProviderError | Failure | None
         if response.status >= 300:
             self._watchdog.excused = True
             error = await read_error(response)
@@ -107,16 +108,16 @@ class Attempt:
             error = await self._relay_stream(response)
         else:
             error = await self._relay_unstreamed(response)
-        if error is None:
-            return None
-        return self._leg.retold(judge(self._upstream, self._target, response, error))
+        if isinstance(error, ProviderError):
+            error = judge(self._upstream, self._target, response, error)
+        return self._leg.retold(error) if error else None
 
     def _heed_cancel(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""
         if self._exchange.writer.sealed or is_being_cancelled():
             raise asyncio.CancelledError
 
-    async def _relay_unstreamed(self, response: ClientResponse) -> ProviderError | None:
+    async def _relay_unstreamed(self, response: ClientResponse) -> ProviderError | Failure | None:
         received = BytesIO()
         while chunk := await next_bytes(response):
             received.write(chunk)
@@ -128,6 +129,10 @@ class Attempt:
         self._count(events)
         if error := next((each for each in events if isinstance(each, ProviderError)), None):
             return error
+        filtered = any(type(each) is Finish and finishes.is_filtered(each) for each in events)
+        flaw = FailureKind.FILTERED if filtered else finishes.blank(events)
+        if flaw and (failure := await self._rejected(flaw)):
+            return failure
         self._on_content()
         await self._commit(response)
         self.answered = True
@@ -150,16 +155,29 @@ class Attempt:
             elif isinstance(event, PartDelta):
                 self.length += len(event.text)
 
-    async def _relay_stream(self, response: ClientResponse) -> ProviderError | None:
+    async def _relay_stream(self, response: ClientResponse) -> ProviderError | Failure | None:
         reader = self._leg.reader(
             event_limit=self._limits.event,
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
         self._exchange.writer.transcript.begun = True
-        idle, limit = self._timeouts.idle, self._limits.body
-        pump = Pump(response, reader, self._watchdog, self._lease, idle=idle, limit=limit)
+        pump = Pump(
+            response,
+            reader,
+            self._watchdog,
+            self._lease,
+            idle=self._timeouts.idle,
+            thinking=self._timeouts.thinking,
+            limit=self._limits.body,
+        )
+        whole, withheld = self._exchange.route.is_whole, self._exchange.outlet.withholds
         try:
-            if await pump.hold_back(self._on_content, whole=self._exchange.route.is_whole):
+            if await pump.hold_back(self._on_content, whole=whole, withheld=withheld):
+                flaw = FailureKind.FILTERED if reader.filtered else reader.blank
+                if flaw and (failure := await self._rejected(flaw)):
+                    return failure
+                if reader.blank:
+                    self._on_content()
                 await self._commit(response)
                 await pump.pass_on(self._delivery.send)
         finally:
@@ -168,6 +186,15 @@ class Attempt:
         if reader.finished:
             self._release(response)
         return reader.error()
+
+    async def _rejected(self, flaw: FailureKind) -> Failure | None:
+        """A finished answer with a flaw is passed on if no other target could do better."""
+        self._watchdog.excused = True
+        # An empty continuation would make a text that broke look whole.
+        must_go_on = self._delivery.committed and flaw is not FailureKind.FILTERED
+        if must_go_on or await self._has_fallback(flaw):
+            return recovery.flawed(self._target.name, flaw)
+        return None
 
     def _release(self, response: ClientResponse) -> None:
         if not response.content.is_eof():

@@ -19,6 +19,9 @@ class Outlet(Protocol):
 
     async def send(self, frames: Sequence[Frame]) -> None: ...
 
+    def withholds(self, frames: Sequence[Frame]) -> bool:
+        """Whether an answer's first content, which is among these, would not go out at once."""
+
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None: ...
 
     async def settle(self) -> None:
