@@ -20,6 +20,7 @@ def warnings(config: Config) -> list[str]:
         _shadowed_patterns,
         _unused_providers,
         _dated_azure_versions,
+        _idle_skips,
     )
     return [without_keys(line) for check in checks for line in check(config)]
 
@@ -112,6 +113,11 @@ def _dated_azure_versions(config: Config) -> Iterator[str]:
                 f"provider {name}: Azure's /openai/v1 takes no dated api-version; remove it, "
                 "or set base_url to the deployment's whole endpoint"
             )
+
+
+def _idle_skips(config: Config) -> Iterator[str]:
+    if config.approvals and "unreadable" in config.approvals.skip:
+        yield "approvals.skip: unreadable cannot be skipped, so such calls are held; remove it"
 
 
 def _listed(names: Iterable[str]) -> str:

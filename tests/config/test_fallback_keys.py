@@ -56,3 +56,9 @@ async def test_check_shows_which_targets_are_special(tmp_path):
         "route *: chat -> big (only for context) -> local (never pinned)",
         "The config is valid.",
     ]
+
+
+def test_a_skip_with_no_effect_is_warned_of(routed):
+    approvals = {"presets": ["shell"], "skip": ["unreadable"]}
+    config = routed({}, approvals=approvals, admin={"token": "the-admin-token"})
+    assert any("unreadable cannot be skipped" in line for line in warnings(config))
