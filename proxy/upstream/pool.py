@@ -15,7 +15,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 from proxy.deadlines import Deadline, running_time
 
 _UNBOUNDED = aiohttp.ClientTimeout()
-_LEAST_ROUND_TRIP = 0.1
+_LEAST_ROUND_TRIP = 0.2
 _LONGEST_ROUND_TRIP = 0.5
 
 

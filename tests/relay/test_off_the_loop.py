@@ -15,23 +15,6 @@ from tests.support.rig import FROM_A, FROM_B
 LARGE = "word " * (4 * 2**20 // 5 - 1000)
 
 
-@pytest.fixture
-def threads(monkeypatch):
-    """Spies on a step, and gives the threads that it has run on."""
-
-    def spy(owner, name):
-        seen, step = [], getattr(owner, name)
-
-        def noted(*arguments, **options):
-            seen.append(threading.current_thread())
-            return step(*arguments, **options)
-
-        monkeypatch.setattr(owner, name, noted)
-        return seen
-
-    return spy
-
-
 def all_aside(seen):
     return seen and threading.current_thread() not in seen
 
