@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import ClassVar, Protocol
 
+from proxy.dialects import finishes
 from proxy.dialects.base import Json, MalformedError
 from proxy.model.prompt import Tool
 from proxy.model.request import Request
-from proxy.model.stream import PartKind, StreamEvent
+from proxy.model.stream import Finish, PartKind, StreamEvent
 from proxy.model.usage import Usage
 from proxy.translation.losses import Losses
 from proxy.translation.unfit import quoted
@@ -28,18 +29,21 @@ class Stop(Enum):
 _REASONS = {
     Stop.END: "stop end_turn completed eos eos_token tool_calls tool_use function_call",
     Stop.SEQUENCE: "stop_sequence",
-    Stop.LIMIT: "length max_tokens model_length model_context_window_exceeded pause_turn",
-    Stop.FILTER: "content_filter refusal safety recitation prohibited_content sensitive",
+    Stop.LIMIT: """
+        length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn
+    """,
 }
 _STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reasons.split()}
 
 
-def stop_for(reason: str) -> Stop:
+def stop_for(finish: Finish) -> Stop:
     """In any format, since gateways pass on their vendors' words. Raises MalformedError."""
+    if finishes.is_filtered(finish):
+        return Stop.FILTER
     # Gemini adds a detail after a colon.
-    if stop := _STOPS.get(reason.partition(":")[0].lower()):
+    if stop := _STOPS.get(finish.reason.partition(":")[0].lower()):
         return stop
-    raise MalformedError(f"the answer stopped for the reason {quoted(reason)}")
+    raise MalformedError(f"the answer stopped for the reason {quoted(finish.reason)}")
 
 
 @dataclass(slots=True)

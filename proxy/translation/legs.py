@@ -8,7 +8,7 @@ from proxy.dialects.replies import read_whole
 from proxy.dialects.streams import StreamReader
 from proxy.model.failure import Failure, FailureKind, ProviderError
 from proxy.model.request import Request
-from proxy.model.stream import StreamEvent
+from proxy.model.stream import Finish, StreamEvent
 from proxy.model.usage import Usage
 from proxy.translation import stored
 from proxy.translation.answer import Heading
@@ -82,9 +82,9 @@ class TranslatedLeg(Leg):
             return body, events
         body = self._interpreter().whole(body, events)
         told = read_whole(self.heading.request.endpoint, body)
-        # The target's own usage says how it is priced, which the client's form of it does not.
-        billed = [event for event in events if isinstance(event, Usage)]
-        return body, [*billed, *(event for event in told if not isinstance(event, Usage))]
+        # An answer is priced and judged by these, and the client's forms of them say less.
+        own = [event for event in events if isinstance(event, Usage | Finish)]
+        return body, [*(event for event in told if not isinstance(event, Usage | Finish)), *own]
 
     def retold(self, failure: Failure) -> Failure:
         if failure.kind is FailureKind.CONTEXT and not failure.message.startswith(TOO_LONG):

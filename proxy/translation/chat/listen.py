@@ -51,7 +51,7 @@ class ChatListener:
             heard.append(PartEnd(self._text))
         for event in rest:
             if isinstance(event, Finish):
-                self._finish(event.reason, choice)
+                self._finish(event, choice)
             elif isinstance(event, PartStart) and event.kind is PartKind.TEXT:
                 self._text = event.index
         return [*heard, *_with_refusal(delta, rest)]
@@ -102,9 +102,10 @@ class ChatListener:
             if call.get("extra_content")
         ]
 
-    def _finish(self, reason: str, choice: Json) -> None:
-        self._ending.stop = stop_for(reason)
-        if reason == "stop" and (sequence := string(choice.get("stop_reason"))):  # vLLM tells.
+    def _finish(self, finish: Finish, choice: Json) -> None:
+        self._ending.stop = stop_for(finish)
+        sequence = string(choice.get("stop_reason"))  # vLLM tells.
+        if sequence and finish.reason == "stop" and self._ending.stop is Stop.END:
             self._ending.stop, self._ending.sequence = Stop.SEQUENCE, sequence
 
 

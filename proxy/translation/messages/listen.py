@@ -42,7 +42,7 @@ class MessagesListener:
             elif isinstance(event, Finish):
                 details = members(members(payload.get("usage")).get("output_tokens_details"))
                 self._ending.reasoning_tokens = count(details.get("thinking_tokens"))
-                self._ending.stop = stop_for(event.reason)
+                self._ending.stop = stop_for(event)
                 if why := members((delta or payload).get("stop_details")).get("explanation"):
                     heard.append(Refused(string(why)))
             if isinstance(event, PartDelta) and event.index in self._texts:

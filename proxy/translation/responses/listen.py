@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from proxy.dialects.base import Json, count, members, objects, string
+from proxy.dialects.finishes import is_filtered
 from proxy.model.stream import Finish, PartDelta, PartEnd, PartKind, PartStart, StreamEvent
 from proxy.translation.answer import Ending, Heard, Refused, State, Stop, stop_for
 from proxy.translation.losses import CITATIONS, Losses
@@ -52,7 +53,7 @@ class ResponsesListener:
                 item = members(payload.get("item")) or items.get(event.index, {})
                 heard += self._rest(event.index, item)
             elif isinstance(event, Finish):
-                self._finish(response, event.reason, name)
+                self._finish(response, event, name)
             heard.append(event)
         return heard
 
@@ -80,11 +81,10 @@ class ResponsesListener:
         native = {key: item[key] for key in (*wanted, "content") if item.get(key)}
         yield State(index, {**native, "summary": item.get("summary") or []} if native else {})
 
-    def _finish(self, response: Json, status: str, event: str) -> None:
+    def _finish(self, response: Json, finish: Finish, event: str) -> None:
         details = members(members(response.get("usage")).get("output_tokens_details"))
         self._ending.reasoning_tokens = count(details.get("reasoning_tokens"))
-        if status == "incomplete" or event == "response.incomplete":
-            reason = members(response.get("incomplete_details")).get("reason")
-            self._ending.stop = Stop.FILTER if reason == "content_filter" else Stop.LIMIT
-        elif status and event != "response.completed":
-            self._ending.stop = stop_for(status)
+        if finish.reason == "incomplete" or event == "response.incomplete":
+            self._ending.stop = Stop.FILTER if is_filtered(finish) else Stop.LIMIT
+        elif finish.reason and event != "response.completed":
+            self._ending.stop = stop_for(finish)
