@@ -101,7 +101,7 @@ class InterpretedReader(StreamReader):
             self.finished = False
             self._stop(error, said)
         # In steps, so that the budget for memory is not asked at every event.
-        self.pending = self._framer.pending + self._interpreter.kept // _MEMORY_STEP * _MEMORY_STEP
+        self.pending += self._interpreter.kept // _MEMORY_STEP * _MEMORY_STEP
         if self.over and self.finished:
             self._interpreter.end(said)
         return said

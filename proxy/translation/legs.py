@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from proxy.dialects import json
-from proxy.dialects.replies import read_whole
+from proxy.dialects.replies import read_reply, read_whole
 from proxy.dialects.streams import StreamReader
 from proxy.model.failure import Failure, FailureKind, ProviderError
 from proxy.model.request import Request
@@ -37,7 +37,7 @@ class Leg:
 
     def whole(self, body: bytes) -> Whole:
         """An unstreamed reply for the client, and what it means. Raises MalformedError."""
-        return body, read_whole(self.request.endpoint, body)
+        return read_reply(self.request.endpoint, body)
 
     def retold(self, failure: Failure) -> Failure:
         """A failure as the client should hear it."""
@@ -56,7 +56,7 @@ class TaggedLeg(Leg):
         )
 
     def whole(self, body: bytes) -> Whole:
-        events = read_whole(self.request.endpoint, body)
+        body, events = read_reply(self.request.endpoint, body)
         if not _failed(events):
             body = json.dumps(stored.tagged(json.loads(body), self.tag))
         return body, events
@@ -77,7 +77,7 @@ class TranslatedLeg(Leg):
         )
 
     def whole(self, body: bytes) -> Whole:
-        events = read_whole(self.request.endpoint, body)
+        body, events = read_reply(self.request.endpoint, body)
         if _failed(events):
             return body, events
         body = self._interpreter().whole(body, events)
