@@ -116,7 +116,10 @@ async def test_calls_that_each_come_with_a_finish_of_their_own_all_arrive(only, 
 async def test_a_messages_client_gets_ids_that_its_own_vendor_takes(only, a):
     proxy = await only(CHAT)
     a.script(
-        Reply(Answer("", calls=[Call("weather", {}, id="functions.weather:0")] * 2)), repeat=True
+        Reply(
+            Answer("", calls=[Call("weather", {"n": n}, id="functions.weather:0") for n in (1, 2)])
+        ),
+        repeat=True,
     )
     ids = [call[0] for _ in "12" for call in (await proxy.ask(MESSAGES, stream=False)).calls]
     assert len(set(ids)) == 4
