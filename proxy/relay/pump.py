@@ -43,7 +43,7 @@ class Pump:
         lease: Lease,
         *,
         idle: float,
-        thinking: float = 1800.0,
+        thinking: float,
         limit: int,
     ) -> None:
         self._response = response

@@ -24,16 +24,16 @@ def run(tmp_path):
 async def test_show_tells_what_happened_and_escapes_it(launch, run, a, b):
     calls = [Call("read", {}, "c1"), Call("write", {"x": 1}, "c2"), Call("erase", {"x": 1}, "c3")]
     a.script(Status(503))
-    b.script(Reply(Answer("Red\x1b[2J", calls=calls), fault="close", after=6))
+    broken = Reply(Answer("Red\x1b[2J", calls=calls[2:]), fault="close", after=2)
+    b.script(Reply(Answer(calls=calls[:2])), broken)
     proxy, session = await launch(sticky={"threshold": 1}), "a/b %\u202e"
     await proxy.text(CHAT, session=session)
-    a.script(Status(503))  # After a break, the next request starts at the other target.
     await proxy.text(CHAT, "Hello", *called(CHAT, "c1"), result(CHAT, "c1"), session=session)
     assert "Effects: unknown" in await run("sessions", "stop", session)
 
     shown = await run("sessions", "show", session)
-    story = ["attempt at a: server", "| Red\\x1b[2J", "(c1): answered", "(c2): may have run"]
-    story += ["(c3): never left", "pinned to b on main", "from b (pinned)", "  stopped\n"]
+    story = ["attempt at a: server", "(c1): answered", "(c2): may have run", "pinned to b on main"]
+    story += ["from b (pinned)", "| Red\\x1b[2J", "(c3): never left", "  stopped\n"]
     assert [shown.index(each) for each in story] == sorted(shown.index(each) for each in story)
     assert "Session a/b %\\u202e: stopped" in shown
     assert "a/b %\\u202e  stopped" in await run("sessions", "list", "--state", "stopped")

@@ -1,6 +1,9 @@
 """Well-formed requests and answers in each format, for the targets to start from."""
 
+from random import Random
+
 from proxy.simulator import Answer, Call, formats
+from proxy.simulator.chunking import Habits, chunks
 from proxy.simulator.parts import lay_out
 from tests.support.dialogue import SCHEMA, assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
@@ -57,6 +60,13 @@ def streams(api):
     ):
         for answer in _written(api):
             yield answer.opening() + b"".join(answer.pieces()) + ending(answer)
+
+
+def odd_streams(api):
+    """The same calls, cut as various servers do."""
+    calls = [Call("weather", {"city": {"name": "Oslo"}}, "c1"), Call("weather", {}, "c2")]
+    for chance in map(Random, range(8)):
+        yield b"".join(chunks(api.name, calls, Habits.draw(chance), chance))
 
 
 def answers(api):

@@ -73,7 +73,7 @@ class ChatMender:
         self._unsure: set[Call] = set()
 
     def mend(self, frame: Frame) -> list[Frame]:
-        wires = frame.payload.get("choices") or ()
+        wires = frame.payload.get("choices") or []
         if not self._choices:
             for wire in wires:
                 if (delta := wire.get("delta")) and delta.get("tool_calls"):

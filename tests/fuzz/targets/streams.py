@@ -20,7 +20,8 @@ _LIMIT = 2**20
 def seeds():
     for variant in _VARIANTS:
         (_, provider), _ = variant
-        yield from (seed(_VARIANTS, variant, each) for each in samples.streams(provider))
+        for each in (*samples.streams(provider), *samples.odd_streams(provider)):
+            yield seed(_VARIANTS, variant, each)
 
 
 def check(data):
@@ -45,7 +46,9 @@ def check(data):
     for heartbeat in (False, True):
         heard, heard_fault = _as_client(request, frames, fault, heartbeat=heartbeat)
         assert (heard_fault is None) == (fault is None), heard_fault
-        assert meaning.letters(heard) == meaning.letters(_events(frames))
+        # The reader that stands in for the client keeps back what follows a call that is cut off.
+        if fault is None or not meaning.calls(_events(frames)):
+            assert meaning.letters(heard) == meaning.letters(_events(frames))
 
     if fault is None:
         heard, _ = _as_client(request, _all_denied(request, frames), None, heartbeat=False)
