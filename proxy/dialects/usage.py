@@ -6,10 +6,10 @@ from proxy.dialects.base import Json, count, members, objects, string
 from proxy.model.usage import TERMS, Bill, Line, Usage
 
 # Where vendors put each count in OpenAI's formats. The first that is not zero holds.
+# Not Mistral's `num_cached_tokens`: its discount is known only for `cached_tokens`.
 _CACHE_READS = (
     "cached_tokens",  # OpenAI, in the prompt's details; Kimi and Together, at the top
     "prompt_cache_hit_tokens",  # DeepSeek
-    "num_cached_tokens",  # Mistral
     "cache_read_input_tokens",  # Databricks, Perplexity and gateways to Claude
     "cached_prompt_text_tokens",  # xAI
 )

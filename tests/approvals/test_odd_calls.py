@@ -189,7 +189,8 @@ async def test_a_call_is_judged_whatever_its_event_is_named(start, a, name, payl
     opening, ending = completed()
     odd = b"event: %b\ndata: %b\n\n" % (name, json.dumps(payload).encode())
     a.script(Raw([opening, odd, ending]))
-    proxy = await start(approvals={"rules": [{"name": "all", "action": "deny"}]})
+    alone = {"targets": [{"provider": "a"}]}  # An answer with no output would fall back.
+    proxy = await start(approvals={"rules": [{"name": "all", "action": "deny"}]}, route=alone)
     text = await proxy.text(RESPONSES)
     assert ("was denied" in text, "function_call" in text) == (True, False)
 

@@ -67,7 +67,7 @@ STEPS = [
 ]
 SHAPES = {
     "kimi": (CHAT, chat(100, 9, 109, cached_tokens=60), (40, 9, 60, 0)),
-    "mistral": (CHAT, chat(100, 9, 109, num_cached_tokens=60), (40, 9, 60, 0)),
+    "mistral": (CHAT, chat(100, 9, 109, num_cached_tokens=60), (100, 9, 0, 0)),
     "deepseek": (CHAT, chat(100, 9, 109, prompt_cache_hit_tokens=60), (40, 9, 60, 0)),
     "openrouter's overlap": (
         CHAT,
