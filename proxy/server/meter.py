@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from proxy.config import Config, Route, Target
 from proxy.dialects import for_good, json
 from proxy.model.api import Api
-from proxy.model.failure import ProxyError
+from proxy.model.failure import FailureKind, ProxyError
 from proxy.model.ledger import Amount, Charge, Claim, Refusal
 from proxy.model.request import Request
 from proxy.model.text import shorten
@@ -22,7 +22,10 @@ from proxy.telemetry import events
 from proxy.translation import ceiling, estimate
 
 # The provider had the prompt and did not refuse it, so it may well bill for it.
-_BILLABLE = ("ok", "cancelled")
+_BILLABLE = ("ok", "cancelled", FailureKind.TIMEOUT)
+_BROKEN = (FailureKind.CONNECTION, FailureKind.MALFORMED)
+_AT_WORK_SECONDS = 0.5
+"""An attempt that breaks sooner, with nothing to show, is taken to have reached no model."""
 
 log = structlog.get_logger()
 
@@ -78,7 +81,7 @@ class Meter:
         # By the config that the request began under, whatever has been reloaded since.
         config, route, request = flight.admitted
         amount = Amount()
-        if usage := _used(attempt, request):
+        if usage := _used(attempt, request, flight.turn.attempts[-1].duration):
             target, usd = _target(route, attempt.target), 0.0
             if tariff := config.tariff(target, request.model):
                 bill = usage.bill
@@ -102,11 +105,12 @@ class Meter:
             log.warning("price.unknown", route=route, target=target, model=attempt.model)
 
 
-def _used(attempt: events.AttemptEnded, request: Request) -> Usage | None:
+def _used(attempt: events.AttemptEnded, request: Request, seconds: float) -> Usage | None:
     if estimate.counts_tokens(request.endpoint) or not attempt.sent:
         return None
     reported = attempt.usage or Usage()
-    if not (reported.total or attempt.length or attempt.result in _BILLABLE):
+    broke_at_work = attempt.result in _BROKEN and seconds >= _AT_WORK_SECONDS
+    if not (reported.total or attempt.length or attempt.result in _BILLABLE or broke_at_work):
         return None
     prompt = 0 if reported.prompt else estimate.tokens_in_body(request.body)
     # Output is reported at the end, which this answer may not have reached.

@@ -1,0 +1,50 @@
+"""A provider bills for its work, whether or not an answer came of it."""
+
+import asyncio
+
+import pytest
+
+from proxy.simulator import Drop, Raw, Reply, Silence, Status
+from tests.support.clients import key, with_clients
+from tests.support.formats import CHAT
+from tests.support.hops import Tarpit
+from tests.support.rig import results
+
+IMPATIENT = {"timeouts": {"first_token": 0.2, "unstreamed": 0.2}}
+
+
+async def charged(proxy):
+    await proxy.turn()
+    return {row["target"]: row for row in (await proxy.get("usage"))["data"]}
+
+
+async def test_an_attempt_that_timed_out_is_charged_its_prompt(start, a, api, stream):
+    proxy = await start(**with_clients(), **IMPATIENT)
+    a.script(Silence())
+    await proxy.text(api, "word " * 700, stream=stream, headers=key())
+    assert results(await proxy.turn()) == [("a", "timeout"), ("b", "ok")]
+    assert 1000 < (await charged(proxy))["a"]["usd"] < 1100
+
+
+async def test_one_that_timed_out_unsent_is_free(start):
+    async with Tarpit().serving() as url:
+        proxy = await start(**with_clients(), **IMPATIENT, provider_a={"base_url": url})
+        await proxy.text(CHAT, headers=key())
+        assert [*await charged(proxy)] == ["b"]
+
+
+@pytest.mark.parametrize("then", ["reset", "end"])
+async def test_one_that_broke_while_the_model_was_at_work_is_charged(start, a, then):
+    proxy = await start(**with_clients())
+    a.script(Raw([gate := asyncio.Event()], then=then))
+    asyncio.get_running_loop().call_later(0.8, gate.set)
+    await proxy.text(CHAT, headers=key())
+    assert [*await charged(proxy)] == ["a", "b"]
+
+
+@pytest.mark.parametrize("step", [Drop(), Status(504), Reply(fault="error", delay=0.6)])
+async def test_one_that_was_dropped_at_once_or_refused_is_free(start, a, step):
+    proxy = await start(**with_clients())
+    a.script(step)
+    await proxy.text(CHAT, headers=key())
+    assert [*await charged(proxy)] == ["b"]
