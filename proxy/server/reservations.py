@@ -14,7 +14,6 @@ from aiohttp.typedefs import Handler
 from msgspec.structs import replace
 
 from proxy.config import Config, Target
-from proxy.model.api import Api
 from proxy.model.ledger import Amount, Claim, Refusal, Reservation
 from proxy.model.turn import CancelCause
 from proxy.relay.exchange import Exchange
@@ -72,15 +71,21 @@ class Reserver:
         flights: Flights,
         line: WaitingLine,
         claim: Claim,
-        api: Api,
+        exchange: Exchange,
         ceilings: dict[str, Amount],
     ) -> None:
         self._ledger, self._flights, self._line = store.ledger, flights, line
-        self._claim, self._api, self._ceilings = claim, api, ceilings
+        self._claim, self._ceilings = claim, ceilings
+        self._turn, self._api = exchange.turn, exchange.request.endpoint.api
         self._running: list[str] = []
         self._reserved = self._used = Amount()
         self._answered = False
         self._asking = asyncio.Lock()  # A hedge's two lanes must each count the other's room.
+
+    def follow(self, config: Config) -> None:
+        """A request that waits goes by the limits that hold when its turn comes."""
+        turn = self._turn
+        self._claim = meter.claim_for(config, turn) or Claim(turn.id, self._claim.client)
 
     async def reserve(self, target: Target | None) -> None:
         """Waits for room: for the request to begin, or for an attempt at a target."""
@@ -123,8 +128,8 @@ class Reserver:
         return has_room
 
     async def _ask(self, amount: Amount, *, begun: bool) -> bool:
-        used = self._used
-        verdict = await self._ledger.reserve(Reservation(self._claim, amount, used))
+        claim, used = self._claim, self._used
+        verdict = await self._ledger.reserve(Reservation(claim, amount, used))
         if verdict is True:
             self._reserved = _largest(amount - (self._used - used), Amount())
         elif not self._running:
@@ -132,7 +137,7 @@ class Reserver:
             self._reserved = Amount()
             self._ledger.unreserve(self._claim)
             if isinstance(verdict, Refusal) and (verdict.limit == "budget" or not begun):
-                raise meter.error_for_refusal(verdict, self._claim, self._api)
+                raise meter.error_for_refusal(verdict, claim, self._api)
         return verdict is True
 
 
@@ -144,6 +149,10 @@ class Reservations:
         self._lines: defaultdict[str, WaitingLine] = defaultdict(WaitingLine)
         self._reservers: dict[str, Reserver] = {}
 
+    def configure(self, config: Config) -> None:
+        for reserver in self._reservers.values():
+            reserver.follow(config)
+
     def around(self, handler: Handler, config: Config) -> Handler:
         async def reserving(http: web.Request) -> web.StreamResponse:
             exchange = http[EXCHANGE]
@@ -154,8 +163,8 @@ class Reservations:
                 return await handler(http)
             ceiling = await aside_if_huge(len(exchange.request.body), Ceiling, exchange.request)
             ceilings = self._ceilings(config, exchange, claim, ceiling)
-            line, api = self._lines[claim.client], exchange.request.endpoint.api
-            reserver = Reserver(self._store, self._flights, line, claim, api, ceilings)
+            line = self._lines[claim.client]
+            reserver = Reserver(self._store, self._flights, line, claim, exchange, ceilings)
             self._reservers[claim.id] = reserver
             http[EXCHANGE] = replace(exchange, reserve=reserver.reserve)
             try:
@@ -175,7 +184,8 @@ class Reservations:
         ceilings, now = {}, self._store.now()
         for target in exchange.route.targets:
             tariff = config.tariff(target, exchange.request.model) if claim.per else None
-            usd = max(tariff(bill, now) for bill in ceiling.bills(target)) if tariff else 0.0
+            provider = config.providers[target.provider]
+            usd = max(tariff(it, now) for it in ceiling.bills(target, provider)) if tariff else 0.0
             ceilings[target.name] = Amount(usd, ceiling.tokens(target) if claim.tokens else 0)
         return ceilings
 

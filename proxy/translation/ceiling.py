@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from proxy.config import Target
+from proxy.config import Provider, Target
+from proxy.config.presets import quirks_of
 from proxy.dialects import DIALECTS, json
 from proxy.dialects.base import count, objects
 from proxy.dialects.needle import Needle
-from proxy.model.api import EMBEDDINGS
+from proxy.model.api import EMBEDDINGS, Api
 from proxy.model.request import Request
 from proxy.model.usage import TERMS, Bill, Line, Usage
 from proxy.translation import estimate
@@ -49,10 +50,10 @@ class Ceiling:
             self._longest_prompt += _UNSEEN
         self._caches_long = any(it.is_in(request.body) for it in _LONG_LIFETIMES)
 
-    def bills(self, target: Target) -> list[Bill]:
+    def bills(self, target: Target, provider: Provider) -> list[Bill]:
         """No attempt costs more than the dearest of these."""
         prompt = self._longest_prompt
-        output = self._output(target, target.profile.max_output_tokens or _LONGEST_ANSWER)
+        output = self._output(target, self._longest_answer(target, provider))
         long = {"cache_write_1h": prompt if self._caches_long else 0}
         lines = Line(Usage(prompt, output)), Line(Usage(0, output, 0, prompt), long)
         return [Bill([line], terms(self._request, target)) for line in lines]
@@ -60,6 +61,15 @@ class Ceiling:
     def tokens(self, target: Target) -> int:
         """Less wary than `bills`, since a rate that was passed recovers within a minute."""
         return self._prompt + self._output(target, _USUAL_ANSWER)
+
+    def _longest_answer(self, target: Target, provider: Provider) -> int:
+        if stated := target.profile.max_output_tokens:
+            return stated
+        if provider.preset != "openai":  # Elsewhere a name need not tell the model.
+            return _LONGEST_ANSWER
+        model = target.model or self._request.model
+        believed = quirks_of(provider.preset, Api.CHAT, model, target.profile).max_output_tokens
+        return max(believed or _LONGEST_ANSWER, _USUAL_ANSWER)
 
     def _output(self, target: Target, unlimited: int) -> int:
         request = self._request

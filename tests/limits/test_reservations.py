@@ -216,3 +216,39 @@ async def test_a_busy_replica_does_not_starve_another(start, a, redis, gate):
     gate.set()
     await texts(responses)
     assert [it.json.get("user") for it in a.requests].index("other") == 2
+
+
+async def test_with_room_to_spare_a_replica_does_not_wait_its_turn(start, a, redis, gate):
+    proxy = await start(**settings(usd=2, state=redis.url))
+    a.script(answer(tokens=1), *[answer(gate, tokens=1)] * 3)
+    await (await post(proxy)).text()
+    await spent(proxy)
+    (spenders,) = await redis.ask("KEYS", "*spenders")
+    prefix = spenders.decode().removesuffix("spenders")
+    await redis.ask("SET", f"{prefix}in-line:red:other", 1)
+    await redis.ask("ZADD", f"{prefix}line:red", 0, "other")
+    responses = await in_flight([proxy], 3)
+    await a.until(lambda: len(a.requests) >= 3)
+    assert len(a.requests) == 3  # The last of the room is the other replica's.
+    gate.set()
+    assert all('"Hi"' in text for text in await texts(responses))
+
+
+async def test_a_large_request_is_not_starved_by_small_ones(fleet, a, gate):
+    proxy, *_ = await fleet(usd=0.5)
+    a.script(answer(gate, tokens=1), repeat=True)
+    responses = [await post(proxy), await post(proxy, max_tokens=100_000, user="large")]
+    responses += await in_flight([proxy], 10, max_tokens=1)
+    gate.set()
+    await texts(responses)
+    assert a.requests[1].json["user"] == "large"
+
+
+async def test_a_known_model_reserves_only_its_longest_answer(start, a, gate):
+    routes = [{"model": "*", "targets": [{"provider": "a"}]}]
+    proxy = await start(**settings(usd=5), routes=routes, provider_a={"preset": "openai"})
+    a.script(answer(gate), repeat=True)
+    responses = await in_flight([proxy], 20, model="gpt-4o", max_tokens=None)
+    await a.until(lambda: len(a.requests) == 20)
+    gate.set()
+    await texts(responses)

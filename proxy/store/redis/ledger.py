@@ -67,6 +67,7 @@ class RedisLedger:
                 "reserve",
                 claim=claim,
                 first_day=claim.per and self.first_day(claim.per),
+                amount=reservation.amount,
                 used=reservation.used,
                 others=others,
                 total=reserved.total,

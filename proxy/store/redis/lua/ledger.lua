@@ -91,15 +91,16 @@ local function reserved_beside(client, others)
 end
 
 -- Replicas wait in line, or a busy one would hand its room from each request to its next.
-local function has_turn(client, fits)
+-- One that leaves room to `spare` keeps nobody waiting, and so needs no turn.
+local function has_turn(client, fits, spare)
   local line, place = key('line', client), key('in-line', client) .. ':'
   local first = call('ZRANGE', line, 0, 0)[1]
   while first and call('EXISTS', place .. first) == 0 do
     call('ZREM', line, first)
     first = call('ZRANGE', line, 0, 0)[1]
   end
-  if fits and (first or rules.replica) == rules.replica then
-    if first then call('ZREM', line, first) end
+  if spare or fits and (first or rules.replica) == rules.replica then
+    if first then call('ZREM', line, rules.replica) end
     return true
   end
   call('ZADD', line, 'NX', exact(server_now), rules.replica)
@@ -109,20 +110,22 @@ end
 
 -- Returns whether it fits, then the limit that refuses it, if one does, and the wait.
 function steps.reserve()
-  local claim, client, fits = given.claim, given.claim.client, true
+  local claim, client, fits, spare = given.claim, given.claim.client, true, true
   local usd, tokens = reserved_beside(client, given.others)
   if claim.usd then
     local left = claim.usd + given.used.usd - spent(client, given.first_day)
     if left <= 0 then return {0, 'budget', '0'} end
-    fits = usd < left
+    fits, spare = usd < left, usd + given.amount.usd + given.used.usd < left
   end
   if claim.tokens then
     local limit = claim.tokens + given.used.tokens
     local wait = wait_for_tokens(client, limit)
     if wait then return {0, 'tokens_per_minute', exact(wait)} end
-    fits = fits and tokens < limit and not wait_for_tokens(client, limit - tokens)
+    local function has_room(left) return left > 0 and not wait_for_tokens(client, left) end
+    spare = spare and has_room(claim.tokens - tokens - given.amount.tokens)
+    fits = spare or fits and has_room(limit - tokens)
   end
-  if not has_turn(client, fits) then return {0, false, false} end
+  if not has_turn(client, fits, spare) then return {0, false, false} end
   set_reserved(client, given.total)
   return {1, false, false}
 end
