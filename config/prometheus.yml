@@ -9,8 +9,9 @@ rule_files:
 scrape_configs:
   - job_name: backstay
     authorization:
-      # Empty as shipped, which does until there are `clients`. Then name a file of your own,
-      # outside version control, that holds admin.metrics_token.
-      credentials_file: metrics.token
+      # The demo's, which is public. It also does for a backstay with no `clients`.
+      credentials: demo-metrics
+      # With `clients`, use this line in its place, and keep admin.metrics_token in that file:
+      # credentials_file: /etc/prometheus/backstay.token
     static_configs:
       - targets: ["127.0.0.1:8787"]

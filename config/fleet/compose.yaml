@@ -58,8 +58,7 @@ services:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../alerts.yml:/etc/alerts.yml:ro
       - prometheus:/prometheus
-    secrets:
-      - {source: metrics-token, target: /etc/metrics.token}
+    secrets: [metrics-token]
 
   grafana:
     image: grafana/grafana:12.1.0

@@ -4,6 +4,6 @@
 scrape_configs:
   - job_name: backstay
     authorization:
-      credentials_file: ../metrics.token
+      credentials_file: /run/secrets/metrics-token
     dns_sd_configs:
       - {names: [backstay-pods.default.svc.cluster.local], type: A, port: 8788}  # name your namespace

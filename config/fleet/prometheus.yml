@@ -7,6 +7,6 @@ rule_files:
 scrape_configs:
   - job_name: backstay
     authorization:
-      credentials_file: ../metrics.token  # compose.yaml puts BACKSTAY_METRICS_TOKEN there
+      credentials_file: /run/secrets/metrics-token  # BACKSTAY_METRICS_TOKEN, by compose.yaml
     static_configs:
       - targets: ["backstay-1:8788", "backstay-2:8788"]

@@ -14,6 +14,7 @@ import aiohttp
 import pytest
 from ruamel.yaml import YAML
 
+from proxy.cli.demo.settings import lasting
 from proxy.config import parse_config
 from proxy.simulator import Answer, Call, Reply, Simulator, Status
 from tests.support.process import running
@@ -116,7 +117,9 @@ async def traffic(tmp_path, http):
 @asynccontextmanager
 async def scraping(proxy, folder, http, token=METRICS_TOKEN):
     config = read_yaml(SCRAPE_CONFIG)
-    (folder / config["scrape_configs"][0]["authorization"]["credentials_file"]).write_text(token)
+    if token:
+        (folder / "token").write_text(token)
+        config["scrape_configs"][0]["authorization"] = {"credentials_file": "token"}
     config["rule_files"] = [str(SCRAPE_CONFIG.with_name(each)) for each in config["rule_files"]]
     config["global"]["scrape_interval"] = "200ms"
     config["scrape_configs"][0]["static_configs"][0]["targets"] = [proxy.removeprefix("http://")]
@@ -178,12 +181,20 @@ async def test_every_query_of_the_dashboard_has_data(traffic, tmp_path, http):
         assert {*watched} <= {*await prometheus.get("label/__name__/values", {})}
 
 
-async def test_with_no_clients_the_shipped_token_file_will_do(launch, tmp_path, http):
-    proxy, shipped = await launch(), SCRAPE_CONFIG.with_name("metrics.token").read_text()
-    assert not shipped
-    async with scraping(proxy.url, tmp_path, http, shipped) as prometheus, asyncio.timeout(60):
-        while not await prometheus.has_data("up"):  # noqa: ASYNC110
+async def test_with_no_clients_the_scrape_config_needs_no_token(launch, tmp_path, http):
+    proxy = await launch()
+    async with scraping(proxy.url, tmp_path, http, token=None) as prometheus, asyncio.timeout(60):
+        while not await prometheus.has_data("backstay_store_up"):  # noqa: ASYNC110
             await asyncio.sleep(POLL_SECONDS)
+
+
+async def test_the_scrape_config_reads_the_demo(start, http):
+    urls = dict.fromkeys(("primary", "fallback", "local"), "http://127.0.0.1:9")
+    demo = lasting(urls, "the-admin-token", "the-console-token")
+    proxy = await start(clients={CLIENT: {"key": "team-key"}}, admin=demo["admin"])
+    token = read_yaml(SCRAPE_CONFIG)["scrape_configs"][0]["authorization"]["credentials"]
+    async with http.get(f"{proxy.url}/metrics", headers={"authorization": f"Bearer {token}"}) as it:
+        assert it.status == 200
 
 
 async def test_promtool_accepts_the_metrics(traffic, http):

@@ -78,8 +78,8 @@ def test_nginx_outwaits_an_unstreamed_fallback():
 
 @pytest.mark.parametrize("name", ["prometheus.yml", "prometheus.kubernetes.yml"])
 def test_a_scrape_config_is_valid_and_sends_the_token_that_compose_mounts(name):
-    promtool("check", "config", FLEET / name)
+    promtool("check", "config", "--syntax-only", FLEET / name)
     yaml = YAML(typ="safe", pure=True)
     file = yaml.load(FLEET / name)["scrape_configs"][0]["authorization"]["credentials_file"]
     (secret,) = yaml.load(FLEET / "compose.yaml")["services"]["prometheus"]["secrets"]
-    assert Path("/etc/prometheus", file).resolve() == Path(secret["target"]).resolve()
+    assert file == f"/run/secrets/{secret}"

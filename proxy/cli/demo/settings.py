@@ -7,6 +7,7 @@ from typing import Any
 _DEAR, _CHEAP = {"input": 300, "output": 1500}, {"input": 100, "output": 400}
 _FREE = {"input": 0, "output": 0}
 
+METRICS_TOKEN = "demo-metrics"  # config/prometheus.yml sends it.
 BUDGETS = {
     "platform": {"usd": 5000, "per": "day"},
     "support": {"usd": 50, "per": "day"},
@@ -45,7 +46,11 @@ def lasting(urls: Mapping[str, str], token: str, console_token: str) -> dict[str
             {"name": "chat", "model": "demo-chat", "targets": chat},
         ],
         "clients": {name: {"key": key_of(name), "budget": it} for name, it in BUDGETS.items()},
-        "admin": {"token": token, "tokens": {"demo": {"token": console_token, "role": "admin"}}},
+        "admin": {
+            "token": token,
+            "tokens": {"demo": {"token": console_token, "role": "admin"}},
+            "metrics_token": METRICS_TOKEN,
+        },
         "approvals": {"presets": ["shell"], "timeout": "2m"},
         "sticky": {"ttl": "5m"},
         "sessions": {"max": 5000},

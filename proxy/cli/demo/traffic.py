@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count, cycle
 
 from proxy.cli.demo import weather
+from proxy.cli.demo.settings import METRICS_TOKEN
 from proxy.cli.demo.stage import Stage
 from proxy.cli.output import say
 from proxy.config import locator
@@ -45,7 +46,7 @@ async def keep_busy(stage: Stage) -> None:
     say(f"and sign in with the token {stage.console_token}", colour="cyan")
     here = "" if locator.saved_url() == stage.url else f" --url {stage.url}"
     say(f"Or try `backstay status{here}` and `backstay approvals list{here}`.")
-    say(f"Metrics: {stage.url}/metrics")
+    say(f"Metrics: {stage.url}/metrics (bearer token: {METRICS_TOKEN})")
     say()
     say("Sending traffic until you press Ctrl-C.")
     async with asyncio.TaskGroup() as tasks:
