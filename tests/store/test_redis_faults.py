@@ -89,6 +89,11 @@ async def test_a_full_server_still_stops_takes_replicas_and_is_swept(start, open
 
         proxy = await start(state=redis.url)
         await proxy.logged("state.full")
+
+        async def reports_it():
+            return await proxy.metric("store_up") == 0
+
+        await eventually(reports_it)
         await proxy.act("stop", "halted")
         assert await is_refused(proxy, "halted")
         keys = await redis.ask("DBSIZE")
@@ -100,6 +105,7 @@ async def test_a_full_server_still_stops_takes_replicas_and_is_swept(start, open
         clock.now += 101
         await store.sweep()
         await proxy.logged("state.has_room")
+        await eventually(lambda: proxy.metric("store_up"))
         assert await is_refused(proxy, "halted")
         assert not proxy.lines("state.failed")
 

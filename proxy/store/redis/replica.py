@@ -50,7 +50,7 @@ class Replica:
     _joined: asyncio.Future[None] = field(init=False)
     _news: asyncio.Event = field(default_factory=asyncio.Event)
     _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _full: bool = False
+    full: bool = False
 
     async def join(self) -> None:
         """Returns with the stops loaded, or raises StoreError."""
@@ -163,11 +163,11 @@ class Replica:
             self._joined.set_result(None)
 
     def _note_room(self, *, full: bool) -> None:
-        if full and not self._full:
+        if full and not self.full:
             log.error("state.full", error=f"Redis at {self.url} is full, so turns are not stored.")
-        elif self._full and not full:
+        elif self.full and not full:
             log.info("state.has_room")
-        self._full = full
+        self.full = full
 
     async def _listen(self, news: Connection) -> NoReturn:
         while True:

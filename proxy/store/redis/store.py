@@ -48,7 +48,7 @@ class RedisStore:
 
     @property
     def up(self) -> bool:
-        return self._link.problem is None
+        return self._link.problem is None and not self._replica.full
 
     def now(self) -> float:
         return self._link.now()
@@ -135,7 +135,7 @@ class RedisStore:
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         given = {"session": session, "route": route, **msgspec.structs.asdict(rescue)}
-        if not self.up:  # Else the server may count it even though no reply comes.
+        if self._link.problem:  # Else the server may count it even though no reply comes.
             self._link.tell("rescue", vital=False, now=self.now(), **given)
         count: int
         try:
