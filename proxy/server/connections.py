@@ -12,6 +12,7 @@ HANDLER_ARGS: dict[str, Any] = {
 # The wait for a head is counted in steps, so that a pause of this process uses up only one.
 _STEP_SECONDS = 10.0
 _STEPS = 3
+_IDLE_SECONDS = 1.0
 
 
 class Connection(web.RequestHandler):
@@ -40,6 +41,13 @@ class Connection(web.RequestHandler):
         elif data and self._waiter and not (self._countdown or self._waiter.done()):
             self._count_down(_STEPS)  # It was idle, so this is the start of another head.
 
+    @property
+    def idle_for(self) -> float:
+        """The time since its last answer, or 0 if it has had none or a request has begun."""
+        if self._countdown or not self._waiter or self._waiter.done():
+            return 0.0
+        return self._loop.time() - (self._next_keepalive_close_time - self._keepalive_timeout)
+
     def _count_down(self, steps: int) -> None:
         if steps:
             self._countdown = self._loop.call_later(_STEP_SECONDS, self._count_down, steps - 1)
@@ -50,3 +58,26 @@ class Connection(web.RequestHandler):
         if self._countdown:
             self._countdown.cancel()
             self._countdown = None
+
+
+class Reaper:
+    """Closes the idlest connections while there are more than `most`."""
+
+    def __init__(self, server: web.Server, most: int) -> None:
+        self._server = server
+        self._most = most
+        self._reap()
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+    def _reap(self) -> None:
+        self._timer: asyncio.Handle = asyncio.get_running_loop().call_later(
+            _IDLE_SECONDS, self._reap
+        )
+        connections = self._server.connections
+        if (surplus := len(connections) - self._most) > 0:
+            ours = (it for it in connections if isinstance(it, Connection))
+            idle = [it for it in ours if it.idle_for > _IDLE_SECONDS]
+            for each in sorted(idle, key=lambda it: it.idle_for)[-surplus:]:
+                each.force_close()

@@ -5,16 +5,17 @@ import os
 import signal
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
 import structlog
 from aiohttp import web
 
 from proxy.config import Address, ConfigError
-from proxy.server.connections import Connection
+from proxy.server.connections import Connection, Reaper
 from proxy.server.flights import Flights
 from proxy.server.generations import Generations
+from proxy.server.runtime import file_limit
 
 FLIGHTS = web.AppKey("flights", Flights)
 GENERATIONS = web.AppKey("generations", Generations)
@@ -64,7 +65,9 @@ async def listening(app: web.Application, address: Address) -> AsyncIterator[str
         connect = partial(Connection, runner.server)
         for each in sockets:
             listeners.append(await loop.create_server(connect, sock=each, backlog=_BACKLOG))
-        yield f"http://{Address(address.host, sockets[0].getsockname()[1])}"
+        # Any of them may come to need a second descriptor, and the provider's may outlast it.
+        with closing(Reaper(runner.server, most=file_limit() // 3)):
+            yield f"http://{Address(address.host, sockets[0].getsockname()[1])}"
     finally:
         for listener in listeners:
             listener.close()

@@ -53,6 +53,25 @@ async def test_idle_uploading_and_waiting_connections_are_kept(impatient, connec
     assert [await answered(each) for each in (waiting, uploading, idle)] == [200] * 3
 
 
+async def test_the_idlest_connections_give_way_when_descriptors_run_short(
+    a, b, connect, monkeypatch
+):
+    monkeypatch.setattr("proxy.server.connections._IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(process, "file_limit", lambda: 6)
+    app = create_app(parse_config(config_for(a, b, state="memory")))
+    a.script(Reply(gate=(gate := asyncio.Event())))
+    async with process.listening(app, Address("127.0.0.1", 0)) as url:
+        proxy = SimpleNamespace(url=url)
+        waiting = await connect(proxy).post(CHAT.path, CHAT.body(stream=False))
+        older, newer = connect(proxy), connect(proxy)
+        for each in (older, newer):
+            assert await answered(await each.send(HEALTH)) == 200
+            await a.until(lambda: a.requests)
+        assert await older.read(1) == b""
+        gate.set()
+        assert [await answered(each) for each in (waiting, await newer.send(HEALTH))] == [200] * 2
+
+
 async def test_a_draining_replicas_503_closes_the_connection(launch, connect, a):
     proxy = await launch()
     kept = await connect(proxy).send(HEALTH)
