@@ -55,6 +55,9 @@ _UNLESS_WORDS = (
     r"(?i)(?:bearer|authorization: basic) ([\w.+/=~-]{12,})",
     r"(?i)(?=[ampst])(?:(?:api|access|account|private|secret|master)[_-]?key|secret|token|\bsig)"
     rf"(?:nature)?{_IS}({_VALUE}[^\s\"'`\\,;&]{{7,}})",
+    # In prose, Markdown and command lines a looser name will do, before what looks random.
+    r"(?=[kKtTsSpP])(?i:key|token|secret|password)(?: is)?[\s*`\"'\\:=]{1,12}+"
+    r"((?=[A-Za-z_+/-]{0,40}+\d)[\w+/=-]{20,}+)",
 )
 # As in hf_hub_download, or token = os.environ[name].
 _WORDS = re.compile(r"[a-z]{1,14}(?:[_.-][a-z]{1,14})*+(?:[(\[].*|[.)]?)")
