@@ -1,5 +1,6 @@
 """Keeping track of the tool calls that a session was given and has not answered."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
@@ -10,10 +11,15 @@ from proxy.model.turn import CallStatus, Turn
 
 # An app that uses calls only to get structured output never answers one.
 MOST_OPEN = 256
+_SCANNED_ID_BY_ID = 8 * 1024 * 1024
+"""Past this, one pass finds all the ids: the event loop waits for it."""
 
 
 def opened_by(turn: Turn, history: bytes, number: int) -> list[OpenCall]:
-    ids = (each.id for each in turn.tool_calls if each.status is CallStatus.DELIVERED)
+    ids = [each.id for each in turn.tool_calls if each.status is CallStatus.DELIVERED]
+    if len(ids) > 1 and len(ids) * len(history) > _SCANNED_ID_BY_ID:
+        any_id = b'"(?:%b)"' % b"|".join(re.escape(each.encode()) for each in ids)
+        history = b"".join(re.findall(any_id, history))
     return [OpenCall(each, number, mentions=mentions(history, each)) for each in ids]
 
 
