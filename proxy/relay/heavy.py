@@ -42,13 +42,13 @@ async def aside_if_huge(size: int, work: Callable[[*Arguments], T], *arguments: 
 
 def _uncollected(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """A collection stops every thread while it walks the millions of objects that `work` makes."""
-    enabled = gc.isenabled()
+    if not gc.isenabled():  # The other thread may enable it at any moment.
+        return work(*arguments)
     gc.disable()
     try:
         return work(*arguments)
     finally:
-        if enabled:
-            gc.enable()
+        gc.enable()
 
 
 @lru_cache(maxsize=8)
