@@ -49,7 +49,8 @@ def _read(payload: object, *, relayed: bool = False) -> ProviderError:
     message = _text(error.get("message") or error.get("detail") or error)
     codes = [string(members(payload).get("error_type")), *_codes(error)]
     # OpenRouter says only "Provider returned error", and quotes the vendor here.
-    if not relayed and (raw := members(error.get("metadata")).get("raw")):
+    metadata = members(error.get("metadata") or members(payload).get("metadata"))
+    if not relayed and (raw := metadata.get("raw")):
         vendors = _from_text(_text(raw), relayed=True)
         message = _text(f"{message}: {vendors.message}")
         codes += vendors.codes

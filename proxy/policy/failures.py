@@ -32,6 +32,7 @@ _RETIRED_CODES = _codes(known.RETIRED_MODEL_CODES)
 _RETIRED = _any_of(known.RETIRED_MODEL_WORDINGS)
 _UNKNOWN_MODEL_CODES = _codes(known.UNKNOWN_MODEL_CODES)
 _UNKNOWN_MODEL = _any_of(known.UNKNOWN_MODEL_WORDINGS)
+_FAILED_VALIDATION = _any_of(known.INVALID_PROMPT_WORDINGS)
 
 _STATUS_BY_KIND = {
     Kind.CONTEXT: 400,
@@ -60,7 +61,7 @@ def classify(
     """`configured_model` tells whether the config named the model, and not the client."""
     codes = [code.lower() for code in error.codes]
     wording = re.split(_QUOTATION, error.message[:_LONGEST_WORDING].lower(), maxsplit=1)[0]
-    status = error.status or next((_STATUS_BY_CODE[c] for c in codes if c in _STATUS_BY_CODE), None)
+    status = error.status or next(filter(None, map(_status_for, codes)), None)
 
     if rule := next((each for each in rules if _fits(each, error, status)), None):
         kind, status = rule.kind, _status_to_tell(rule.kind, status, forward_auth=forward_auth)
@@ -75,7 +76,7 @@ def classify(
         kind = (
             _by_code(codes)
             or _by_wording(wording, status)
-            or _invalid_prompt(codes, vendor)
+            or _invalid_prompt(codes, wording, vendor)
             or _by_status(status)
         )
         if kind is Kind.ACCOUNT and not forward_auth:
@@ -93,6 +94,11 @@ def classify(
         callers_key=forward_auth and status in (401, 403) and not (rule and kind != Kind.ACCOUNT),
         body=error.body if status == error.status else b"",
     )
+
+
+def _status_for(code: str) -> int | None:
+    """OpenAI has a code for each way in which an image can be invalid, and adds more."""
+    return _STATUS_BY_CODE.get("invalid_image" if code.startswith("invalid_image_") else code)
 
 
 def _fits(rule: FailureRule, error: ProviderError, status: int | None) -> bool:
@@ -150,10 +156,10 @@ def _by_wording(wording: str, status: int | None) -> Kind | None:
     return next((kind for kind in kinds if re.search(_WORDINGS[kind], wording)), None)
 
 
-def _invalid_prompt(codes: list[str], vendor: str | None) -> Kind | None:
+def _invalid_prompt(codes: list[str], wording: str, vendor: str | None) -> Kind | None:
     """OpenAI's filter has this code. OpenRouter gives it to any request that fails validation."""
     filtered = codes[:1] == ["invalid_prompt"] and vendor != "openrouter"
-    return Kind.FILTERED if filtered else None
+    return Kind.FILTERED if filtered and not re.search(_FAILED_VALIDATION, wording) else None
 
 
 def _by_status(status: int | None) -> Kind:

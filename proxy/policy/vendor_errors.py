@@ -77,7 +77,12 @@ WORDINGS: dict[Kind, WordingsByVendor] = {
         ],
         "Anthropic, Ollama, Z.ai": [r"prompt (is )?too long"],
         "Bedrock": [r"input is too long", r"too many input tokens", r"too many total text bytes"],
-        "Gemini": [r"input token count .{0,40}exceeds the maximum"],
+        "Gemini": [r"input token count .{0,40}(exceeds the maximum|but model only supports)"],
+        "Cloudflare": [r"exceeded this model context window"],
+        "watsonx": [r"cannot exceed the total tokens limit"],
+        "Volcengine": [r"exceed max message tokens"],
+        "SiliconFlow": [r"exceeded max_(prompt|total|seq)_\w+", r"must be less than max_seq_len"],
+        "GitHub Models": [r"request body too large for \S+ model"],
         "Groq, Cerebras": [r"reduce the length of the (messages|input|prompt)"],
         "xAI": [r"maximum prompt length"],
         "Cohere": [r"too many tokens: (size limit|total number)"],
@@ -87,7 +92,14 @@ WORDINGS: dict[Kind, WordingsByVendor] = {
         "Alibaba": [r"range of input length should be"],
         "Z.ai": [r"prompt exceeds max length"],
         "OpenRouter": [r"maximum allowed input length"],
-        "vLLM": [r"maximum model length", r"context length is only"],
+        "vLLM": [
+            r"maximum model length",
+            r"context length is only",
+            r"input prompt \(\d+ tokens\) is too long",
+        ],
+        # They take the prompt from the window, and refuse what is left. -1 is the caller's own.
+        "vLLM, NVIDIA NIM": [r"max_tokens must be at least 1, got -(?!1\b)\d"],
+        "TensorRT-LLM": [r"should not exceed max_num_tokens", r"exceeds maximum input length"],
         "SGLang, Together": [
             r"longer than the model'?s context length",
             r"(input length|token count) \(\d+ tokens\) exceeds the maximum allowed length",
@@ -97,20 +109,33 @@ WORDINGS: dict[Kind, WordingsByVendor] = {
             r"`inputs` must have less than \d+ tokens",
         ],
         "llama.cpp": [r"context size has been exceeded", r"larger than the max context size"],
-        "LM Studio": [r"greater than the context length", r"when context (the )?overflows"],
+        "LM Studio": [r"greater than the context length", r"context (the )?overflow"],
         "ds4": [r"but the configured context size is"],
         "LiteLLM": [r"context[ _]?(window|length)[ _]?exceeded"],
+        "gateways": [
+            r"exceeds? (the )?max(imum)? (context|number of (input|prompt) tokens)",
+            r"(input|prompt) (token )?(length|count|tokens) \(?\d[^.]{0,20} exceed",
+            r"(input|conversation) (is )?too long(:| for)",
+        ],
     },
     Kind.ACCOUNT: {
         "Anthropic": [
             r"credit balance is too low",
             r"(specified|reached your) (workspace )?api usage limits",
-            r"out of extra usage",
+            r"(out of|draw from your) extra usage",
+            r"not yet available for this subscription",
+            r"only authorized for use with claude code",
             r"organization has been disabled",
             r"not scoped to a workspace",
             r"not allowed from unsupported countries",
         ],
-        "OpenAI": [r"account is not active", r"organization must be verified"],
+        "OpenAI": [
+            r"account is not active",
+            r"organization must be verified",
+            r"billing hard limit has been reached",
+            r"country, region, or territory not supported",
+        ],
+        "Alibaba": [r"account is in good standing"],
         "OpenAI, xAI": [r"incorrect api key"],
         "xAI": [r"used all available credits"],
         "Gemini": [
@@ -123,7 +148,7 @@ WORDINGS: dict[Kind, WordingsByVendor] = {
         ],
         "Vertex": [r"not allowed to use publisher model", r"not servable in region"],
         "DeepSeek, Moonshot, Z.ai": [r"insufficient balance"],
-        "OpenRouter": [r"(budget|key) limit exceeded"],
+        "OpenRouter": [r"(budget|key) limit exceeded", r"insufficient credits"],
         "LiteLLM": [r"budget has been exceeded"],
     },
     Kind.FILTERED: {
@@ -160,6 +185,7 @@ UNKNOWN_MODEL_CODES: ByVendor = {
     "Azure": "deploymentnotfound",
     "Mistral": "invalid_model unknown_model",
     "GitHub Copilot": "model_not_supported",
+    "Together": "model_not_available",
     "Z.ai": "1211",
 }
 UNKNOWN_MODEL_WORDINGS: WordingsByVendor = {
@@ -167,7 +193,13 @@ UNKNOWN_MODEL_WORDINGS: WordingsByVendor = {
     "DeepSeek, SiliconFlow": [r"model (does )?not exist"],
     "Bedrock": [r"model identifier is invalid", r"on-demand throughput isn.t supported"],
     "LiteLLM": [r"invalid model name passed"],
+    "OpenAI, vLLM": [r"\bmodel \S+ does not exist"],
+    "ChatGPT plans": [r"model is not supported when using codex"],
+    "xAI, Ollama": [r"\bmodel (\S+ )?not found"],
 }
+
+# OpenAI's filter has the code `invalid_prompt`. With these words it is a failed validation.
+INVALID_PROMPT_WORDINGS: WordingsByVendor = {"OpenRouter": [r"invalid responses api request"]}
 
 # An error inside a 200 has no status, but one of these stands for it.
 STATUS_CODES: dict[int, ByVendor] = {
@@ -176,8 +208,7 @@ STATUS_CODES: dict[int, ByVendor] = {
             invalid_request_error invalid_prompt invalid_value unsupported_value
             unsupported_parameter string_above_max_length invalid_encrypted_content
             previous_response_not_found data_residency_mismatch
-            invalid_image invalid_image_format invalid_base64_image invalid_image_url
-            invalid_image_mode image_too_large image_too_small image_parse_error
+            invalid_image invalid_base64_image image_too_large image_too_small image_parse_error
             image_file_too_large unsupported_image_media_type empty_image_file
             failed_to_download_image image_file_not_found
         """,

@@ -37,6 +37,7 @@ ERRORS = {
         (404, nested("The model `m` has been deprecated", code="model_not_found")),
         (404, gemini("NOT_FOUND", "This model models/m is no longer available.")),
         (410, nested()),
+        refused("Third-party apps now draw from your extra usage, not your plan limits."),
         (None, nested(code="server_error", error_type="authentication")),
     ],
     "context": [
@@ -51,6 +52,15 @@ ERRORS = {
         (500, nested("the input length exceeds the context length")),
         refused("Your request exceeded model token limit: 8"),
         refused("invalid params, context window exceeds limit"),
+        refused("The input token count is 9 but model only supports up to 8."),
+        refused("The prompt length (9) should not exceed max_num_tokens (8)"),
+        refused("max_tokens must be at least 1, got -128."),
+        refused("Total tokens of image and text exceed max message tokens."),
+        refused("number of input tokens (9) has exceeded max_prompt_tokens (8) limit."),
+        (400, {"errors": [{"message": "9 tokens cannot exceed the total tokens limit 8"}]}),
+        (413, {"errors": [{"message": "The tokens (9) exceeded this model context window limit"}]}),
+        (400, {**nested(code="invalid_prompt"), "metadata": {"raw": "prompt is too long"}}),
+        refused("Input token length 9 exceeds the allowed 8"),
         refused("Range of input length should be [1, 8]"),
         refused("prompt token count of 9 exceeds the limit of 8"),
         (400, relayed(json.dumps(anthropic("invalid_request_error", "prompt is too long")))),
@@ -80,6 +90,9 @@ ERRORS = {
     "request": [
         *((None, nested(code=code)) for code in ("invalid_image_url", "image_too_large")),
         (None, nested(code="data_residency_mismatch")),
+        (None, nested(code="invalid_image_detail")),
+        (400, nested("Invalid Responses API request", code="invalid_prompt")),
+        refused("max_tokens must be at least 1, got -1."),
         (None, nested(code="server_error", error_type="image_download_failed")),
         (400, {**nested(code="invalid_prompt"), "error_type": "invalid_request"}),
         refused("1 validation error: [{'type': 'missing', 'input': 'the prompt is too long'}]"),
@@ -113,6 +126,21 @@ def test_each_vendors_error_gets_its_kind(kind, status, body):
 )
 def test_a_wait_is_read_from_an_error_inside_a_stream(body, wait):
     assert judge(None, body).wait == pytest.approx(wait)
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (400, {"detail": "The 'm' model is not supported when using Codex with that account."}),
+        (400, {"code": "invalid", "error": "Model not found: m"}),
+        refused("no", code="model_not_available"),
+    ],
+)
+async def test_a_model_that_the_config_names_and_the_provider_lacks(start, a, status, body):
+    a.script(Status(status, body))
+    proxy = await start(target_a={"model": "m"})
+    assert (await proxy.ask(CHAT)).text == FROM_B
+    assert results(await proxy.turn())[0] == ("a", "account")
 
 
 def failed(**error):
