@@ -49,7 +49,9 @@ class StreamReader:
         self._finish: Finish | None = None
         self._fault: ProviderError | MalformedError | None = None
         self.pieces = 0
-        """How many pieces of content, and other signs of progress, have arrived."""
+        """How many pieces of content have arrived."""
+        self.reports = 0
+        """How many times the provider has said that it is at work."""
         self.length = 0
         """How many characters they had."""
         self.kept = 0
@@ -77,7 +79,8 @@ class StreamReader:
         """For a finished answer with no content: the failure that it amounts to, if any."""
         if self._has_content or not (self.finished and self._finish):
             return None
-        return finishes.blank([self._finish, self.usage or Usage()])
+        # Usage shows that an answer was meant to be empty, unless an error follows it.
+        return finishes.blank([self._finish, (not self.failed and self.usage) or Usage()])
 
     @property
     def filtered(self) -> bool:
@@ -178,7 +181,7 @@ class StreamReader:
         elif type(event) is Usage:
             self.usage = event
         elif type(event) is Progress:
-            self.pieces += 1
+            self.reports += 1
         elif type(event) is Finish:
             self.pieces += 1
             self._finish, self.finished = event, True
@@ -189,7 +192,7 @@ class StreamReader:
         elif type(event) is ProviderError:
             self.failed, self._fault = True, event
             # A request that was refused outright has cost nothing, so no usage is waited for.
-            if not (frame.payload or self.pieces):
+            if not (frame.payload or self.pieces or self.reports):
                 self._stop(event, frames)
 
     def _note_after_error(self, event: StreamEvent, frames: list[Frame]) -> None:

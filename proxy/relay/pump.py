@@ -57,7 +57,7 @@ class Pump:
         self._closing: Held | None = None
         """The frames that wait for the answer to be whole."""
         self._closing_size = 0
-        self._pieces = 0
+        self._pieces = self._reports = 0
         self._thinking_ends = self._epilogue_ends = 0.0
 
     async def hold_back(
@@ -146,7 +146,8 @@ class Pump:
             watchdog.allow("idle", self._idle)
             if max(reader.length + reader.pieces, reader.kept) > self._limit:
                 raise too_large(self._limit)
-        elif reader.thinking:
+        elif reader.thinking or reader.reports > self._reports:
+            self._reports = reader.reports
             self._thinking_ends = self._thinking_ends or running_time() + self._thinking
             if running_time() < self._thinking_ends:
                 watchdog.allow(watchdog.name, watchdog.seconds)

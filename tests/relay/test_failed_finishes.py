@@ -124,6 +124,12 @@ async def test_an_empty_answer_whose_usage_follows_its_finish_is_passed_on(start
     assert await (await start()).text(CHAT) == b"".join(step.chunks).decode()
 
 
+@pytest.mark.parametrize("error", [chunk(finish="abort"), event({"error": {"message": "no"}})])
+async def test_an_empty_answer_that_an_error_follows_is_rescued(start, a, api, error):
+    a.script(Raw([chunk(finish="stop", usage=CHAT_USAGE), error, DONE]))
+    assert (await (await start(provider_a={"api": "chat"})).ask(api)).text == FROM_B
+
+
 async def test_an_empty_answer_that_was_filtered_is_passed_on(start, a, b):
     a.script(streamed(CHAT, {"finish_reason": "content_filter"}))
     assert "content_filter" in await (await start()).text(CHAT)
@@ -253,6 +259,24 @@ async def test_pings_are_not_life_for_ever_nor_outside_reasoning(start, a, kind,
     a.script(Raw([*opening, *slowly(PING, 200), *ending]))
     assert (await proxy.ask(MESSAGES)).text == FROM_B
     assert results(await proxy.turn())[0] == ("a", "timeout")
+
+
+async def test_reports_of_progress_are_not_life_for_ever(start, a):
+    proxy = await start(timeouts=SHORT | {"thinking": 0.1})
+    opening, ending = at_work(RESPONSES, "message")
+    report = event({"type": "response.compaction.compacting"})
+    a.script(Raw([*opening, *slowly(report, 200), *ending]))
+    assert (await proxy.ask(RESPONSES)).text == FROM_B
+    assert results(await proxy.turn())[0] == ("a", "timeout")
+
+
+async def test_arguments_may_begin_with_a_piece_of_spaces(start, a, api):
+    call = {"index": 0, "id": "c", "type": "function", "function": {"name": "run"}}
+    pieces = [{"index": 0, "function": {"arguments": it}} for it in ("\n", '{"x":"', " ", '"}')]
+    chunks = [chunk({"tool_calls": [each]}) for each in (call, *pieces)]
+    a.script(Raw([chunk({"role": "assistant"}), *chunks, chunk(finish="tool_calls"), DONE]))
+    said = await (await start(provider_a={"api": "chat"})).ask(api)
+    assert [each[1:] for each in said.calls] == [("run", {"x": " "})]
 
 
 async def test_a_chunk_that_holds_the_whole_message_is_content(start, a, api):

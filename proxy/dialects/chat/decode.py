@@ -125,7 +125,8 @@ class ChatDecoder:
         if call is None:
             call = choice.calls[index] = _Call(self._next_part())
             events.append(PartStart(call.part, PartKind.TOOL_CALL, call_id, name))
-        if text:
+        # Anthropic's SDK parses the arguments at each piece, and raises if they are only spaces.
+        if text and (call.arguments.begun or wire.get("custom") or not text.isspace()):
             events.append(PartDelta(call.part, PartKind.TOOL_CALL, text))
             if not wire.get("custom"):
                 call.arguments.add(text)
