@@ -166,7 +166,7 @@ class _Core:
 
     def _configure(self, config: Config) -> None:
         before, self.config = self.config, config
-        for part in (self.metrics, self.health, self.store):
+        for part in (self.metrics, self.health, self.store, self.reservations):
             part.configure(config)
         self.desk.heartbeat = config.heartbeat
         self.flights.cancel_all_but(config.clients)

@@ -9,7 +9,7 @@ import pytest
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Status
 from tests.support.clients import key
 from tests.support.formats import CHAT
-from tests.support.rig import real_process, results
+from tests.support.rig import config_for, real_process, results
 from tests.support.servers import RedisServer
 
 PRICE = {"price": {"input": 0, "output": 1000}}
@@ -252,3 +252,22 @@ async def test_a_known_model_reserves_only_its_longest_answer(start, a, gate):
     await a.until(lambda: len(a.requests) == 20)
     gate.set()
     await texts(responses)
+
+
+@pytest.mark.parametrize(
+    ("shared", "before", "after", "served"),
+    [(False, 0.5, 2, 3), (False, 2, 0.5, 1), (True, 0.5, None, 6)],
+    ids=["raised", "lowered", "lifted, on redis"],
+)
+async def test_those_that_wait_go_by_a_reloads_budget(
+    launch, a, b, redis, tmp_path, gate, shared, before, after, served
+):
+    state = redis.url if shared else "state.db"
+    proxy = await launch(**settings(before, state=state))
+    a.script(answer(gate), repeat=True)
+    responses = await in_flight([proxy], 6, max_tokens=5000)
+    config = config_for(a, b, **settings(after, state=state))
+    (tmp_path / "backstay.yaml").write_text(json.dumps(config))
+    assert (await proxy.admin("POST", "reload")).status == 200
+    gate.set()
+    assert sum('"Hi"' in text for text in await texts(responses)) == served
