@@ -66,6 +66,11 @@ def listed_tariff(preset: str | None, model: str) -> Tariff | None:
     return partial(_listed_cost, vendor, info) if vendor and info else None
 
 
+def stated_cost(preset: str | None, bill: Bill) -> float | None:
+    """OpenRouter's price depends on the host that it chose, and it has models that no list has."""
+    return bill.usd if preset == "openrouter" else None
+
+
 def _listed(vendor: str, model: str) -> "ModelInfo | None":
     if len(model) > _LONGEST_MODEL:
         return None
@@ -84,8 +89,6 @@ def _find(vendor: str, model: str) -> "ModelInfo | None":
 
 def _listed_cost(vendor: str, info: "ModelInfo", bill: Bill, now: float) -> float:
     """In floats, as the library's own sum costs as much as relaying a request."""
-    if vendor == "openrouter" and bill.usd is not None:
-        return bill.usd  # Its price depends on the host that it chose.
     when, usd = datetime.fromtimestamp(now, UTC), 0.0
     terms = {name: it for name, it in bill.terms.items() if it not in _STANDARD}
     for line in bill.lines:

@@ -8,6 +8,7 @@ import structlog
 from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
+from proxy.config.prices import stated_cost
 from proxy.dialects import for_good, json
 from proxy.model.api import Api
 from proxy.model.failure import FailureKind, ProxyError
@@ -15,7 +16,7 @@ from proxy.model.ledger import Amount, Charge, Claim, Refusal
 from proxy.model.request import Request
 from proxy.model.text import shorten
 from proxy.model.turn import Turn
-from proxy.model.usage import Usage
+from proxy.model.usage import Bill, Usage
 from proxy.server.flights import Flights
 from proxy.store import Store
 from proxy.telemetry import events
@@ -82,21 +83,26 @@ class Meter:
         config, route, request = flight.admitted
         amount = Amount()
         if usage := _used(attempt, request, flight.turn.attempts[-1].duration):
-            target, usd = _target(route, attempt.target), 0.0
-            if tariff := config.tariff(target, request.model):
-                bill = usage.bill
-                if asked := ceiling.terms(request, target):
-                    bill = replace(bill, terms={**asked, **bill.terms})
-                usd = tariff(bill, self.store.now())
-            else:
+            target = _target(route, attempt.target)
+            if (cost := self._cost(config, target, request, usage.bill)) is None:
                 self._warn_once(attempt)
-            unpriced = tariff is None or _runs_on(attempt, request)
+            usd, unpriced = cost or 0.0, cost is None or _runs_on(attempt, request)
             charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced)
             self.store.ledger.charge(charge)
             amount = Amount(usd, usage.total)
             if usd:
                 self.bus.emit(events.Charged(charge))
         self.on_charged(attempt, amount)
+
+    def _cost(self, config: Config, target: Target, request: Request, bill: Bill) -> float | None:
+        stated = stated_cost(config.providers[target.provider].preset, bill)
+        if stated is not None and not target.price:
+            return stated
+        if not (tariff := config.tariff(target, request.model)):
+            return None
+        if asked := ceiling.terms(request, target):
+            bill = replace(bill, terms={**asked, **bill.terms})
+        return tariff(bill, self.store.now())
 
     def _warn_once(self, attempt: events.AttemptEnded) -> None:
         route, target = which = attempt.route, attempt.target

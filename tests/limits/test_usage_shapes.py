@@ -282,3 +282,11 @@ async def test_the_cost_of_a_response_in_the_background_is_partly_unknown(start,
     await proxy.text(RESPONSES, stream=False, model="gpt-5", background=True, headers=key())
     found = await row(proxy)
     assert (found["usd"] > 0, found["unpriced"]) == (True, 1)
+
+
+async def test_a_stated_cost_is_known_even_for_a_model_that_is_not_listed(start, a):
+    proxy = await start(provider_a={"preset": "openrouter"})
+    a.script(answer(CHAT, chat(10, 1, cost=0.25)))
+    await proxy.text(CHAT, stream=False, model="openrouter/auto")
+    found = await row(proxy)
+    assert (found["usd"], found["unpriced"]) == (0.25, 0)
