@@ -9,7 +9,7 @@ from proxy.policy.shell.bash.scope import Scope
 from proxy.policy.shell.calls import Call
 from proxy.policy.shell.command import FETCHED, UNKNOWN, Command, is_dynamic
 from proxy.policy.shell.limits import Budget
-from proxy.policy.shell.rules import backstay, checks_for, databases
+from proxy.policy.shell.rules import backstay, checks_for, databases, files
 from proxy.policy.shell.wrapping import Script
 
 _SCAN = 16
@@ -69,9 +69,12 @@ class Judge:
     def run(self, command: Command, scope: Scope) -> str:
         program = command.program
         checks = checks_for(program)
-        if self._files and (files := databases.script_files(command)):
-            scripts = (self._file(name, command) for name in files)
+        if self._files and (names := databases.script_files(command)):
+            scripts = (self._file(name, command) for name in names)
             command = replace(command, stdin=";\n".join([command.stdin, *scripts]))
+        elif self._files and files.applies_patch(command):
+            patches = (self._file(name, command) for name in command.arguments)
+            command = replace(command, stdin="\n".join([command.stdin, *patches]))
         # Many commands may share one input. A check may read it, and the rest only scan it.
         self._budget.spend(len(command.stdin) // (1 if checks else _SCAN))
         if not program.isalnum() and is_dynamic(program):

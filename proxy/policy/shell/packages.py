@@ -13,14 +13,21 @@ _VERSION = re.compile(r"\A(?:npm|jsr):|(?<=[^:/])(?:@|[=<>~]=|\[)[^/]*\Z")
 _NOT_PROGRAMS = frozenset(
     {"env", "halt", "init", "install", "kill", "ln", "patch", "reboot", "rm", "shutdown", "unlink"}
 )
-_PROGRAMS = {"aws-cdk": "cdk", "awscli": "aws", "django": "django-admin", "proxy": "backstay"}
+_PROGRAMS = {
+    **{f"{name}-cli": name for name in ("cdktf", "dotenv", "sequelize", "trash")},
+    "aws-cdk": "cdk",
+    "awscli": "aws",
+    "django": "django-admin",
+    "opentofu": "tofu",
+    "proxy": "backstay",
+}
 """Those that are not named as their package or module is."""
 _INSTALLED = re.compile(r"node_modules/(?:\.bin/)?([^/]+)")
 
 
 def command_of(words: Sequence[str]) -> list[str]:
     """For words that start with a package, such as `prisma@latest`."""
-    name = _VERSION.sub("", words[0][-MAX_PATH:])
+    name = _VERSION.sub("", words[0][-MAX_PATH:]).removeprefix("nixpkgs#")
     return [_PROGRAMS.get(name, name), *_without_dashes(words[1:])]
 
 
@@ -40,10 +47,18 @@ def script_or_program(command: Command, arguments: Sequence[str]) -> Iterator[Co
 
 def module(command: Command, arguments: Sequence[str]) -> Iterator[Command]:
     """`python -m NAME`, which is mostly the same as the program of that name."""
-    if "-m" in arguments[:3] and (words := arguments[arguments.index("-m") + 1 :]):
+    options = split(arguments, "-m -W -X", leading=True)
+    if "-m" in options.given and "-m" in arguments[:-1]:
+        words = arguments[arguments.index("-m") + 1 :]
         name = _PROGRAMS.get(words[0], words[0])
         if not is_dynamic(name):
             yield replace(command, words=[name, *words[1:]])
+
+
+def go_package(command: Command, arguments: Sequence[str]) -> Iterator[Command]:
+    """One with no version is the project's own, whatever its name."""
+    if arguments and "@" in arguments[0]:
+        yield replace(command, words=command_of(arguments))
 
 
 def installed_script(command: Command, arguments: Sequence[str]) -> Iterator[Command]:

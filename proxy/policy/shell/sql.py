@@ -1,7 +1,7 @@
 """Whether SQL destroys data, read with its server's own quotes and comments."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,7 +74,8 @@ _KEYWORDS = frozenset(
 # What follows DROP, TRUNCATE or UPDATE where it names a constraint, an event or a function.
 _NO_DATA = frozenset({";", "(", "default", "not", "constraint", "on", "or"})
 _NO_TABLE = frozenset({"cascade", "restrict", "no", "set", "of", "on", "or", "current_timestamp"})
-_AFTER_CONDITION = frozenset({";", ")", "or", "returning"})
+_AFTER_CONDITION = frozenset({";", ")", "returning"})
+_LONGEST_CONDITION = 64
 _RUNS_TEXT = frozenset({"exec", "execute", "prepare", "function", "procedure", "sp_executesql"})
 _INSIDE = re.compile(r"\A(?:\$\w*+\$|\w*+['\"]++)|(?:\$\w*+\$|['\"])\Z")
 _DEEPEST = 3
@@ -132,8 +133,8 @@ def _destroys(words: list[str]) -> bool:
             if unlimited[-1]:
                 return True
             unlimited[-1] = word != "select"
-        elif word == "where":
-            unlimited[-1] &= _is_always_true(after)
+        elif word == "where" and unlimited[-1]:
+            unlimited[-1] = _is_always_true(iter(words[index + 1 : index + _LONGEST_CONDITION]))
         elif word == "(":
             unlimited.append(False)
         elif word == ")" and len(unlimited) > 1 and unlimited.pop():
@@ -153,10 +154,20 @@ def _changes_rows(before: str, word: str, after: list[str]) -> bool:
     return word == "update" and after[0] not in _NO_TABLE and (before == ";" or "set" in after)
 
 
-def _is_always_true(condition: list[str]) -> bool:
-    match condition:
-        case ["1" | "true", end, *_] if end in _AFTER_CONDITION:
-            return True
-        case [left, "=", right, end, *_]:
-            return left == right and end in _AFTER_CONDITION
-    return False
+def _is_always_true(words: Iterator[str]) -> bool:
+    """Takes the words of a condition, up to its end."""
+    either, both = False, True
+    term: list[str] = []
+    for word in words:
+        if word == "(":
+            term.append("true" if _is_always_true(words) else word)
+        elif word in ("and", "or") or word in _AFTER_CONDITION:
+            both &= term in (["1"], ["true"]) or (term[1:2] == ["="] and term[:1] == term[2:])
+            term = []
+            if word != "and":
+                either, both = either or both, True
+            if word in _AFTER_CONDITION:
+                break
+        else:
+            term.append(word)
+    return either

@@ -29,9 +29,13 @@ _NPX = Prefix(
 _UV = Prefix(
     "-p --python -w --with --with-requirements --with-editable --from --extra --group --package"
     " --project --env-file --index",
-    "-q --quiet -m --frozen --locked --isolated --offline --active --all-extras --dev",
+    "-q --quiet -m --module -s --script -v --verbose -n -U --upgrade --frozen --locked --isolated"
+    " --offline --active --all-extras --all-groups --all-packages --dev --exact --refresh",
     folder="--directory",
     package=True,
+)
+_TIMEOUT = Prefix(
+    "-s --signal -k --kill-after", "-v --verbose --foreground --preserve-status", operands=1
 )
 _SSH = Prefix(
     "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w",
@@ -49,6 +53,10 @@ WRAPPERS: dict[str, Wrapper] = {
     **dict.fromkeys(
         ("builtin", "busybox", "chronic", "coproc", "nohup", "setsid", "shx", "unbuffer"), Prefix()
     ),
+    **dict.fromkeys(("k3s", "microk8s", "sail", "spring"), Prefix()),
+    **dict.fromkeys(("gosu", "su-exec"), Prefix(operands=1)),
+    **dict.fromkeys(("node", "tsx"), packages.installed_script),
+    **dict.fromkeys(("timeout", "gtimeout"), _TIMEOUT),
     **dict.fromkeys(("bunx", "corepack", "npx", "pnpx", "pnx"), _NPX),
     **dict.fromkeys(
         ("python", "python3", *(f"python3.{n}" for n in range(8, 30))), packages.module
@@ -60,6 +68,7 @@ WRAPPERS: dict[str, Wrapper] = {
     "command": Prefix(flags="-p", inert="-v -V"),
     "concurrently": wrapping.each_script,
     "cross-env": Prefix(),
+    "cross-env-shell": Prefix(joins=True),
     "doas": Prefix("-u -C", shell=True),
     "dotenv": wrapping.dotenv,
     "env-cmd": Prefix("-f --file -e --environments"),
@@ -72,10 +81,10 @@ WRAPPERS: dict[str, Wrapper] = {
     "ionice": Prefix("-c -n", inert="-p"),
     "nice": Prefix("-n --adjustment"),
     "nix-shell": Prefix("-p -I -A", script="--run --command"),
-    "node": packages.installed_script,
     "nsenter": Prefix("-t --target", shell=True),
     "parallel": wrapping.parallel,
     "pkexec": Prefix("--user", shell=True),
+    "pkgx": wrapping.pkgx,
     "runuser": wrapping.su,
     "source": wrapping.source,
     "ssh": _SSH,
@@ -92,7 +101,6 @@ WRAPPERS: dict[str, Wrapper] = {
     ),
     "taskset": Prefix(operands=1, inert="-p"),
     "time": Prefix("-f --format -o --output", "-l -p -v"),
-    "timeout": Prefix("-s --signal -k --kill-after", "--foreground --preserve-status", operands=1),
     "trap": wrapping.trap,
     "unshare": Prefix(shell=True),
     "uvx": _UV,
@@ -122,9 +130,13 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
         manager: {"run": Prefix("-n --name -p --prefix", folder="--cwd")}
         for manager in ("conda", "mamba", "micromamba")
     },
-    **{tool: {"run": Prefix()} for tool in ("hatch", "pdm", "pipenv", "pixi", "poetry", "rye")},
+    **{tool: {"run": Prefix()} for tool in ("hatch", "pdm", "pipenv", "poetry", "rye")},
+    **{tool: {"run": Prefix()} for tool in ("devbox", "foreman", "honcho", "railway", "volta")},
     **{tool: {"run": wrapping.after_dashes} for tool in ("doppler", "dotenvx", "infisical", "op")},
-    **{tool: {"exec": Prefix()} for tool in ("asdf", "bundle", "composer", "lerna", "rbenv")},
+    **{tool: {"exec": Prefix()} for tool in ("bundle", "bundler", "composer", "lerna", "nx")},
+    **{tool: {"exec": Prefix()} for tool in ("asdf", "fnm", "nodenv", "pyenv", "rbenv")},
+    **{tool: {"exec": Prefix(operands=1)} for tool in ("aws-vault", "direnv", "nvm")},
+    **{tool: {"ssh console": wrapping.command_option} for tool in ("fly", "flyctl")},
     **{
         manager: {
             **dict.fromkeys(("exec", "dlx", "x"), _NPX),
@@ -137,9 +149,14 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
     "npm": {"exec": _NPX, "x": _NPX},
     "deno": {"run": _NPX, "x": _NPX},
     "pipx": {"run": Prefix("--spec --python", package=True)},
-    "nix": {"develop": wrapping.nix, "shell": wrapping.nix},
-    "volta": {"run": Prefix()},
-    "direnv": {"exec": Prefix(operands=1)},
+    "pixi": {"run": Prefix(), "exec": Prefix("-s --spec -c --channel")},
+    "go": {"run": packages.go_package},
+    "nix": {"develop": wrapping.nix, "shell": wrapping.nix, "run": Prefix(package=True)},
+    "flox": {"activate": wrapping.after_dashes},
+    "heroku": {"run": Prefix("-a --app -r --remote", joins=True, elsewhere=True)},
+    "gcloud": {"compute ssh": wrapping.command_option},
+    "vagrant": {"ssh": wrapping.command_option},
+    "minikube": {"kubectl": Prefix(launcher="kubectl")},
     "git": {"bisect run": Prefix(), "submodule foreach": Prefix(joins=True)},
     "mise": {"exec": wrapping.after_dashes, "x": wrapping.after_dashes},
     "uv": {"run": _UV, "tool run": _UV},
@@ -171,6 +188,9 @@ GLOBAL_OPTIONS = {
 }
 """Common options that take a value, and may come before a subcommand."""
 
+_MANAGER_FLAGS = "-r --recursive -w --workspace-root -W -D -g --global -s --silent --parallel --bun"
+"""Of the package managers that run any word, in which a package's name is no program."""
+
 
 def inner(command: Command) -> Inner:
     """The commands and scripts that this one would run."""
@@ -184,7 +204,8 @@ def inner(command: Command) -> Inner:
 def _under(group: str, command: Command, arguments: Sequence[str]) -> Inner:
     """`group` is the start of a subcommand's name, such as `compose ` for `compose exec`."""
     subcommands = SUBCOMMAND_WRAPPERS[command.program]
-    for options in readings(arguments, GLOBAL_OPTIONS.get(command.program, "")):
+    flags = _MANAGER_FLAGS if "*" in subcommands else ""
+    for options in readings(arguments, GLOBAL_OPTIONS.get(command.program, ""), flags):
         words = options.operands
         name = group + "".join(words[:1])
         if wrapper := subcommands.get(name):

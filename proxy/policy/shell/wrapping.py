@@ -109,6 +109,17 @@ def nix(command: Command, arguments: Sequence[str]) -> Inner:
     return after_dashes(command, ["--" if it in ("-c", "--command") else it for it in arguments])
 
 
+def pkgx(command: Command, arguments: Sequence[str]) -> Inner:
+    return Prefix(package=True)(command, [it for it in arguments if not it.startswith("+")])
+
+
+def command_option(command: Command, arguments: Sequence[str]) -> Inner:
+    """A client that logs in to another machine."""
+    names = "-c -C --command"
+    yield from (Script(text, ".") for text in split(arguments, names).values(names))
+    yield from after_dashes(command, arguments)
+
+
 def each_script(command: Command, arguments: Sequence[str]) -> Inner:
     operands = split(arguments, "-n --names -c --prefix-colors -p --prefix").operands
     yield from (Script(text, command.folder) for text in operands)

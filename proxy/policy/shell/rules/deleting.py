@@ -10,6 +10,7 @@ from proxy.policy.shell.rules.check import Checks
 from proxy.policy.shell.rules.files import changing, copied, wiping
 
 _SEVERAL = re.compile(f"[*?[{MANY}{FETCHED}]")
+_RECURSIVE = ("rimraf", "del", "del-cli", "premove", "trash")
 _EVERYTHING = frozenset({"*", "**", "/*"})
 _RSYNC_VALUED = (
     "-e --rsh --exclude --include --filter -f --exclude-from --include-from --files-from -B -M -T"
@@ -23,7 +24,7 @@ _RCLONE_LIMITS = frozenset({"-n", "--dry-run", "--include", "--files-from", "--m
 def _remove(command: Command) -> Iterator[str]:
     options = split(command.arguments)
     targets = options.operands
-    if command.program in ("rimraf", "del-cli", "premove") or options.has("-r -R --recursive"):
+    if command.program in _RECURSIVE or options.has("-r -R --recursive"):
         yield "recursive-delete"
         yield from wiping(command, targets)
     if any(_SEVERAL.search(t) or (command.repeated and not is_known(t)) for t in targets):
@@ -95,7 +96,7 @@ def _cloud_sync(command: Command) -> Iterator[str]:
 
 
 CHECKS: Checks = {
-    "rm rimraf del-cli premove unlink srm": _remove,
+    " ".join(["rm unlink srm", *_RECURSIVE]): _remove,
     "find": _find,
     "fd": _fd,
     "rsync": _rsync,

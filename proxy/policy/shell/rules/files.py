@@ -96,8 +96,13 @@ def _sd(command: Command) -> Iterator[str]:
         yield from _writing(command, options.operands[2:])
 
 
+def applies_patch(command: Command) -> bool:
+    """Whether an argument may be a file that holds one."""
+    return command.program == "patch" or (command.program == "git" and "apply" in command.arguments)
+
+
 def _patch(command: Command) -> Iterator[str]:
-    if command.program == "git" and "apply" not in command.arguments:
+    if command.program == "git" and not applies_patch(command):
         return
     if {"--check", "--dry-run", "--stat", "--cached"}.isdisjoint(command.arguments):
         for text in (command.stdin, *command.arguments):

@@ -72,7 +72,15 @@ CHECKS: Checks = {
     "rails rake": matching((_DROP, rf"{ANYWHERE}db:(?:drop|reset|purge|migrate:reset)\S*")),
     "python python3": matching((_DROP, r"\S*manage\.py (?:flush|reset_db)")),
     "manage django-admin": matching((_DROP, "flush|reset_db")),
-    "php": matching((_DROP, "artisan (?:migrate:(?:fresh|reset|refresh)|db:wipe)")),
+    "php artisan": matching(
+        (_DROP, r"(?:\S*artisan )?(?:migrate:(?:fresh|reset|refresh)|db:wipe)")
+    ),
+    "sequelize": matching((_DROP, "db:drop|db:migrate:undo:all")),
+    "typeorm": matching((_DROP, "schema:drop")),
+    "knex": matching((_DROP, _with("migrate:rollback", "--all"))),
+    "drizzle-kit": matching((_DROP, _with("push", "--force"))),
+    "alembic": matching((_DROP, "downgrade base")),
+    "dotnet": matching((_DROP, "ef database drop")),
     "mix": matching((_DROP, r"ecto\.(?:drop|reset)")),
     "supabase": matching((_DROP, "db reset")),
     "mysqladmin": matching((_DROP, f"{ANYWHERE}drop"), (_STOP, f"{ANYWHERE}shutdown")),
