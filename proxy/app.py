@@ -132,7 +132,7 @@ class _Core:
 
         infer = self.reservations.around(inference.relayed(services), config)
         if config.approvals:
-            judge = Judge(config.approvals, desk, hooks, store, clock)
+            judge = Judge(config, desk, hooks, store, clock)
             infer = gated(infer, judge, config.limits.body)
         admission = Admission(config, access, flights, self.room, store, hooks, self.bus)
         infer = Lifecycle(config, admission, clock).around(infer)

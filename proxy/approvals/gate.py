@@ -42,7 +42,10 @@ class _Hold:
 
 
 class Gate:
-    def __init__(self, judge: Judge, exchange: Exchange, limit: int, owed: OwedResults) -> None:
+    def __init__(
+        self, judge: Judge, exchange: Exchange, limit: int, owed: OwedResults, host: str
+    ) -> None:
+        self._host = host
         self._judge = judge
         self._exchange = exchange
         self._writer = exchange.writer
@@ -185,7 +188,7 @@ class Gate:
             await ready.wait()
             if call in self._passed:
                 return None
-            return await self._judge.verdict(call, self._exchange.turn)
+            return await self._judge.verdict(call, self._exchange.turn, self._host)
 
         self._holds[call] = _Hold(ready, asyncio.create_task(verdict()))
         self._incomplete.add(call)

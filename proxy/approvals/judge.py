@@ -5,18 +5,21 @@ import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from pathlib import Path
 
 from proxy.approvals.desk import Desk
-from proxy.config.approvals import Approvals
+from proxy.config import Config
+from proxy.config.state import state_folder
 from proxy.dialects.calls import SeenCall
 from proxy.hooks.registry import Hooks
 from proxy.model.approval import Approval, Decider, Decision, Finding
 from proxy.model.clock import Clock
 from proxy.model.hooks import ToolCall
-from proxy.model.shell import Action, Rule
+from proxy.model.shell import Action, Rule, Site
 from proxy.model.turn import Turn
 from proxy.policy import identity
 from proxy.policy.approvals import Rulebook, denial, is_granted
+from proxy.policy.shell.paths import resolve
 from proxy.store import Store, StoreError
 
 # Nothing keeps an unstreamed request alive, and agents give up on one after 300 s.
@@ -30,10 +33,11 @@ _LONG_CALLS = ThreadPoolExecutor(1, "judge")
 
 class Judge:
     def __init__(
-        self, config: Approvals, desk: Desk, hooks: Hooks, store: Store, clock: Clock
+        self, config: Config, desk: Desk, hooks: Hooks, store: Store, clock: Clock
     ) -> None:
-        self._rulebook = Rulebook(config)
-        self._timeout = config.timeout
+        assert config.approvals
+        self._rulebook = Rulebook(config.approvals, _site(config))
+        self._timeout = config.approvals.timeout
         self._desk = desk
         self._hooks = hooks
         self.store = store
@@ -44,13 +48,15 @@ class Judge:
         return self._hooks.reviews_calls or self._rulebook.could_match(call)
 
     def may_yet_care_about(self, call: SeenCall) -> bool:
-        return not call.named and self._rulebook.could_come_to_match(call)
+        return self._rulebook.could_come_to_match(call)
 
-    async def verdict(self, call: SeenCall, turn: Turn) -> str | None:
+    async def verdict(self, call: SeenCall, turn: Turn, host: str) -> str | None:
         """None if the call may go to the client, else the text to send in its place."""
+        if call.named and not (call.contradicted or self.cares_about(call)):
+            return None  # It was held for a path that never came.
         # In a thread, so that parsing a long script does not stall the other streams.
         finding = await asyncio.get_running_loop().run_in_executor(
-            _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, copy(call)
+            _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, copy(call), host
         )
         rules = [*finding.rules]
         if not _denying(rules):
@@ -96,6 +102,16 @@ class Judge:
             now,
             expires_at,
         )
+
+
+def _site(config: Config) -> Site:
+    listeners = filter(None, (config.listen, config.admin.listen))
+    files = [state_folder(), *([config.state] if isinstance(config.state, Path) else ())]
+    names = [file.as_posix() for file in files]
+    home = Path(os.environ.get("HOME", "/"))
+    inside = (file.relative_to(home) for file in files if file.is_relative_to(home))
+    names += (resolve(f"~/{file.as_posix()}", ".") for file in inside)
+    return Site(tuple(f":{it.port}" for it in listeners if it.port), tuple(names))
 
 
 def _copied(arguments: object) -> object:

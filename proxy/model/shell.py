@@ -19,6 +19,18 @@ class Rule:
     """One line, for the approver."""
 
 
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where this proxy is, beyond where any is by default."""
+
+    addresses: tuple[str, ...] = ()
+    """How the start of a URL for it may end: in `:PORT`, or a host's name."""
+    paths: tuple[str, ...] = ()
+    """Its state folder and its state file."""
+
+
+DEFAULT_SITE = Site()
+
 _RULES = (
     Rule("wipe-root", Action.DENY, "Deletes everything under the root folder."),
     Rule("wipe-home", Action.DENY, "Deletes everything in a home folder."),

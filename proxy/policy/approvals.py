@@ -10,17 +10,21 @@ from proxy.config.globs import compile_globs
 from proxy.config.patterns import linear_pattern
 from proxy.dialects.calls import SeenCall
 from proxy.model.approval import UNREADABLE_ARGUMENTS, Approval, Decision, Finding, Grant
-from proxy.model.shell import UNREADABLE, UNSEEN_CODE, Rule
+from proxy.model.shell import SHELL_RULES, UNREADABLE, UNSEEN_CODE, Rule, Site
 from proxy.model.text import label, printable, shorten
 from proxy.policy import arguments, shell
-from proxy.policy.shell import tools
+from proxy.policy.shell import file_tools, tools
 from proxy.policy.shell.tools import NestedCall
+
+_OPERATE_GATE = SHELL_RULES["operate-gate"]
 
 
 class Rulebook:
-    def __init__(self, config: Approvals) -> None:
+    def __init__(self, config: Approvals, site: Site) -> None:
+        self._site = site
         self._shell = "shell" in config.presets
         self._skipped = {*config.skip} - {UNREADABLE.name}
+        self._guards_token = self._shell and _OPERATE_GATE.name not in self._skipped
         self._rules = [(rule, _globs(rule.tool)) for rule in config.rules]
         # In JavaScript, a tool's name has an underscore for each hyphen.
         self._nested_rules = [
@@ -36,14 +40,19 @@ class Rulebook:
             (self._reads_commands and tools.may_run_commands(call.name))
             or (bool(self._rules) and tools.calls_tools(call.name))
             or any(self._rules_for(call.name, call.tool))
+            or self._reads_token(call.name, call.pieces)
         )
 
     def could_come_to_match(self, call: SeenCall) -> bool:
-        """For a name of which only the start may have arrived."""
-        return not call.name or any(stem.startswith(call.name.lower()) for stem in self._stems)
+        """For a call of which only the start of the name, or of a path, may have arrived."""
+        if not call.named and any(stem.startswith(call.name.lower()) for stem in self._stems):
+            return True
+        if self._guards_token and not call.complete and file_tools.is_file_tool(call.name):
+            return file_tools.awaits_path(call.name, file_tools.opening(call.pieces))
+        return not (call.named or call.name)
 
-    def examine(self, call: SeenCall) -> Finding:
-        """Safe to call from any thread."""
+    def examine(self, call: SeenCall, host: str) -> Finding:
+        """`host` is the request's Host header. Safe to call from any thread."""
         text = call.text
         read = arguments.read(text, free_text=call.free_text)
         certain = read.certain and not call.contradicted
@@ -51,11 +60,13 @@ class Rulebook:
         strings = [*arguments.strings_in(read.value), *(() if certain else [everything])]
         own = self._rules_for(call.name, call.tool)
         rules = [_as_rule(rule) for rule in own if _matches(rule, strings)]
+        if self._reads_token(call.name, call.pieces):
+            rules.append(_OPERATE_GATE)
 
         reached = [call.tool]
         digest = verbatim = _digest(call.tool, read.value)
         if tools.runs_commands(call.name, read.value) and (certain or read.value is not text):
-            review = shell.review(call.name, read.value)
+            review = shell.review(call.name, read.value, _reached_at(host, self._site))
             if self._shell:
                 rules += (rule for rule in review.rules if rule.name not in self._skipped)
             in_text = [rule for rule, _ in self._rules if review.nested and _matches(rule, strings)]
@@ -73,6 +84,11 @@ class Rulebook:
         tool = label(" > ".join(dict.fromkeys(reached)))
         return Finding(tuple(dict.fromkeys(rules)), tool, value, command, digest, verbatim)
 
+    def _reads_token(self, tool: str, pieces: Iterable[str]) -> bool:
+        if not (self._guards_token and file_tools.is_file_tool(tool)):
+            return False
+        return shell.reads_token(file_tools.opening(pieces), self._site)
+
     def _rules_for(self, *names: str) -> Iterator[ApprovalRule]:
         return _naming(self._rules, names)
 
@@ -81,6 +97,8 @@ class Rulebook:
         if call.tool is None:
             yield from [UNREADABLE] if self._rules else ()
             return
+        if call.certain and self._reads_token(call.tool, map(_readable, [call.arguments])):
+            yield _OPERATE_GATE
         # Codex joins a namespace to a name with two underscores.
         namespace, _, name = call.tool.rpartition("__")
         names = [call.tool, tools.bare_name(call.tool), f"{namespace}.{name}"]
@@ -118,6 +136,13 @@ def denial(approval: Approval) -> str:
         f"The call to the tool {printable(approval.tool)} ({what}) was denied, and did not run. "
         f"Reason: {why}. Do not try to do the same thing another way; ask the user how to go on."
     )
+
+
+def _reached_at(host: str, site: Site) -> Site:
+    """Behind a load balancer or a mapped port, only the request tells the proxy's address."""
+    _, colon, port = host.rpartition(":")
+    address = f":{port}" if colon and port.isdecimal() else host
+    return Site((*site.addresses, address), site.paths) if address else site
 
 
 def _globs(globs: Iterable[str]) -> re.Pattern[str]:

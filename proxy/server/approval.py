@@ -18,7 +18,7 @@ def gated(handler: Handler, judge: Judge, limit: int) -> Handler:
             exchange = request[EXCHANGE] = replace(exchange, request=await owed.supplied())
         if not exchange.request.endpoint.generates:
             return await handler(request)
-        gate = Gate(judge, exchange, limit, owed)
+        gate = Gate(judge, exchange, limit, owed, request.headers.get("Host", ""))
         request[EXCHANGE] = replace(exchange, outlet=gate)
         try:
             return await handler(request)

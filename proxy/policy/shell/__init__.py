@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from proxy.model.shell import SHELL_RULES, Rule
+from proxy.model.shell import DEFAULT_SITE, SHELL_RULES, Rule, Site
 from proxy.policy.shell.command import is_known
+from proxy.policy.shell.file_tools import paths_in
+from proxy.policy.shell.paths import resolve
 from proxy.policy.shell.tools import NestedCall, bare_name, is_shell_tool
 
-__all__ = ["Review", "is_shell_tool", "review"]
+__all__ = ["Review", "is_shell_tool", "reads_token", "review"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +20,14 @@ class Review:
     nested: tuple[NestedCall, ...]
 
 
-def review(tool: str, arguments: object) -> Review:
+def reads_token(arguments: str, site: Site) -> bool:
+    """Whether a file tool's JSON, or the start of it, names the admin token or the state."""
+    from proxy.policy.shell.rules.backstay import is_secret
+
+    return any(is_secret(resolve(path, "."), site) for path in paths_in(arguments))
+
+
+def review(tool: str, arguments: object, site: Site = DEFAULT_SITE) -> Review:
     """Judge a call from its decoded JSON, or from a custom tool's free text.
 
     Safe to call from any thread. It never raises: what it cannot read matches `unreadable`.
@@ -27,7 +36,7 @@ def review(tool: str, arguments: object) -> Review:
     from proxy.policy.shell.calls import read_call, spell_out
     from proxy.policy.shell.judge import Judge
 
-    judge = Judge()
+    judge = Judge(site)
     command = None
     nested = [NestedCall(None, arguments, certain=False)] if bare_name(tool) == "exec" else []
     try:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from proxy.model.shell import DEFAULT_SITE, Site
 from proxy.policy.shell import paths, sql, streams, wrappers
 from proxy.policy.shell.bash.reader import Reader
 from proxy.policy.shell.bash.scope import Scope
@@ -22,7 +23,8 @@ _WRAPPING = 16
 class Judge:
     """The state of one review."""
 
-    def __init__(self) -> None:
+    def __init__(self, site: Site = DEFAULT_SITE) -> None:
+        self._site = site
         self.matched: set[str] = set()
         self.patches: list[str] = []
         """What is given to the `apply_patch` command, which Codex takes for its tool."""
@@ -49,13 +51,13 @@ class Judge:
     def write(self, path: str, content: str) -> None:
         self._budget.spend(len(content) // _SCAN)
         self.matched.update(paths.rules_for_writing(path))
-        if backstay.is_state(path):
+        if backstay.is_state(path, self._site):
             self.matched.add(backstay.RULE)
         if content.strip(f"{UNKNOWN}\n") and not path.startswith("/dev/"):
             self._files.setdefault(path, []).append(content)
 
     def read(self, path: str) -> str:
-        if backstay.is_state(path):
+        if backstay.is_secret(path, self._site):
             self.matched.add(backstay.RULE)
         return self._content(path)
 
@@ -89,7 +91,7 @@ class Judge:
             outputs = [self._inner(inner, command, scope) for inner in wrappers.inner(command)]
             if outputs:
                 return "".join(outputs)
-        if backstay.reads_secrets(command):
+        if backstay.is_operated_by(command, self._site):
             self.matched.add(backstay.RULE)
         if program in ("apply_patch", "applypatch"):
             self.patches.append("".join(command.arguments) or command.stdin)
@@ -117,7 +119,7 @@ class Judge:
         text, file = streams.code(command, program)
         if not (text or file or "/" in command.words[0]):
             return
-        if backstay.is_in_code(text):
+        if backstay.is_in_code(text, self._site):
             self.matched.add(backstay.RULE)
         by_shell = program in wrappers.SHELLS or program in ("source", ".")
         own = self._file(command.words[0], command) if "/" in command.words[0] else UNKNOWN

@@ -14,7 +14,7 @@ _NOT_PROGRAMS = frozenset(
     {"env", "halt", "init", "install", "kill", "ln", "patch", "reboot", "rm", "shutdown", "unlink"}
 )
 _PROGRAMS = {
-    **{f"{name}-cli": name for name in ("cdktf", "dotenv", "sequelize", "trash")},
+    **{f"{name}-cli": name for name in ("cdktf", "dotenv", "sequelize")},
     "aws-cdk": "cdk",
     "awscli": "aws",
     "django": "django-admin",

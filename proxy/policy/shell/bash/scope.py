@@ -16,7 +16,9 @@ _ENVIRONMENT = {
     "HOME": "~",
     "XDG_STATE_HOME": "~/.local/state",
     "BACKSTAY_ADMIN_TOKEN": ADMIN_TOKEN,
-    "BACKSTAY_URL": f"{UNKNOWN}backstay",
+    **dict.fromkeys(
+        ("BACKSTAY_URL", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"), f"{UNKNOWN}backstay"
+    ),
 }
 _MOST_EARLIER_VALUES = 8
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from proxy.model.shell import Site
 from proxy.policy.shell import paths
 from proxy.policy.shell.command import ADMIN_TOKEN, FETCHED, MANY, UNKNOWN, Command
 from proxy.policy.shell.options import split
@@ -13,62 +14,93 @@ RULE = "operate-gate"
 
 _TOKEN_FILE = "admin.token"
 _UNTOLD = f"[{UNKNOWN}{MANY}{FETCHED}]"
-_LOCAL = rf"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]|host\.docker\.internal|\A(?=:)|{_UNTOLD}"
+_LOCAL = r"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]|host\.docker\.internal"
 _END = r"(?![\w.-])"
+_ADMIN = re.compile(rf"(?:/v1/\.\.)?//?admin{_END}")
 # Many apps have an /admin of their own, so the less a host tells, the more its path must.
-_ADMIN_URL = re.compile(
-    rf"(?::8787|backstay[^\s/]{{0,255}})(?:/v1/\.\.)?/+admin{_END}"
-    rf"|(?:{_LOCAL})(?::\d+)?/+admin/(?:approvals|grants|reload|sessions|clients|events"
-    rf"|openapi\.json|routes|status|targets|usage|whoami){_END}"
-)
-_ADMIN_PATH = re.compile(
-    r"/admin/(?:approvals|grants|reload|sessions/[^\s/]"
+_OPERATES = (
+    r"/admin/(?:approvals|grants|reload|sessions/(?!session/)[^\s/]"
     rf"|clients/[^\s/]{{1,255}}/(?:stop|resume){_END})"
 )
+_ADMIN_PATH = re.compile(_OPERATES)
+_ADMIN_URL = re.compile(
+    rf"(?::8787|backstay[^\s/]{{0,255}}){_ADMIN.pattern}|(?:{_LOCAL})(?::\d+)?{_OPERATES}"
+    rf"|{_UNTOLD}/admin/(?:sessions|clients|events|openapi\.json|routes|status|targets|usage"
+    r"|whoami)(?![\w./-])"
+)
+_VARIABLE = re.compile(r"(?:environ|env|ENV)(?:\.get)?\W{1,2}BACKSTAY_(ADMIN_TOKEN|URL)")
+_TOKEN_IN_CODE = re.compile(r"backstay[/\\\s'\",]{1,8}admin\.token")
 _STATE = re.compile(
     r"(?:\.local/state|/var/lib|Application Support|AppData/Local)/backstay"
     r"(?:/?\Z|/(?:[*?]|admin|backstay\.db))"
     rf"|(?:backstay|\*|{_UNTOLD})/admin\.token{_END}"
 )
+_WITHIN = re.compile(r"|-wal|/(?:[*?]|admin|backstay\.db).*")
+_HTTP_CLIENTS = frozenset({"curl", "curlie", "http", "https", "wget", "xh"})
 # These tell of a file, or hold its name as text. `cd` would leave a later call nothing to name.
 _NOT_READERS = frozenset({"[", "du", "echo", "gh", "git", "ls", "mkdir", "printf", "stat", "test"})
-_SEARCHERS = frozenset({"ag", "egrep", "fgrep", "grep", "rg", "sed"})
+_SEARCHERS = frozenset({"ag", "egrep", "fgrep", "grep", "jq", "rg", "sed", "yq"})
 
 
-def is_state(path: str) -> bool:
+def is_state(path: str, site: Site) -> bool:
     """Whether this is the admin token's file, the state file, or their folder."""
+    if path.startswith(site.paths):
+        rests = (path.removeprefix(own) for own in site.paths if path.startswith(own))
+        if any(map(_WITHIN.fullmatch, rests)):
+            return True
     return _may_name_state(path) and _STATE.search(path) is not None
 
 
-def is_in_code(text: str) -> bool:
-    """Whether a program in another language names the admin API or the token's file."""
-    return "admin" in text and (bool(_ADMIN_URL.search(text)) or f"backstay/{_TOKEN_FILE}" in text)
+def is_secret(path: str, site: Site) -> bool:
+    """For a file that is read. An earlier call may have gone into the state folder."""
+    return path == _TOKEN_FILE or is_state(path, site)
 
 
-def reads_secrets(command: Command) -> bool:
+def is_in_code(text: str, site: Site) -> bool:
+    """Whether a program in another language names the admin API or its token."""
+    variables = _VARIABLE.findall(text) if "BACKSTAY_" in text else ()
+    if "ADMIN_TOKEN" in variables:
+        return True
+    return "admin" in text and bool(
+        _is_admin_url(text, site) or _TOKEN_IN_CODE.search(text) or (variables and "/admin" in text)
+    )
+
+
+def is_operated_by(command: Command, site: Site) -> bool:
     """For a program that runs no other."""
+    if command.program in _HTTP_CLIENTS and _requests_admin(command, site):
+        return True
     program, told = command.program, " ".join([command.folder, *command.arguments])
     if ADMIN_TOKEN in told:
         return program not in ("[", "test")
-    if program in _NOT_READERS or not _may_name_state(told):
+    if program in _NOT_READERS and "--no-index" not in command.arguments:
+        return False
+    if not (_may_name_state(told) or any(it.rpartition("/")[2] in told for it in site.paths)):
         return False
     files = command.arguments
     if program in _SEARCHERS:
         options = split(files, "-e --regexp -A -B -C -m -g -t")
         files = options.operands[not options.has("-e --regexp") :]
-    return any(is_state(paths.resolve(word, command.folder)) for word in files if word)
+    # As in `curl -H @FILE` and `dd if=FILE`.
+    names = (word.removeprefix("@").removeprefix("if=") for word in files if word)
+    return any(is_secret(paths.resolve(name, command.folder), site) for name in names)
 
 
 def _may_name_state(text: str) -> bool:
     return "backstay" in text or _TOKEN_FILE in text
 
 
-def _request(command: Command) -> Iterator[str]:
+def _is_admin_url(text: str, site: Site) -> bool:
+    return _ADMIN_URL.search(text) is not None or any(
+        text.endswith(site.addresses, 0, found.start()) for found in _ADMIN.finditer(text)
+    )
+
+
+def _requests_admin(command: Command, site: Site) -> bool:
     sent = "-d --data --data-raw --data-binary --json -e --referer -o --output"
     options = split(command.arguments, f"{sent} --url")
     urls = [*options.operands, *options.values("--url")]
-    if any(_ADMIN_URL.search(url) or _ADMIN_PATH.search(url) for url in urls):
-        yield RULE
+    return any(_is_admin_url(url, site) or _ADMIN_PATH.search(url) for url in urls)
 
 
 def _printenv(command: Command) -> Iterator[str]:
@@ -82,6 +114,5 @@ CHECKS: Checks = {
         (RULE, "sessions (?:cancel|stop|resume|unpin|delete)"),
         ("unreadable", f"(?:(?:approvals|grants|sessions) )?{_UNTOLD}+"),
     ),
-    "curl curlie wget http https xh": _request,
     "printenv": _printenv,
 }

@@ -10,7 +10,7 @@ from proxy.policy.shell.rules.check import Checks
 from proxy.policy.shell.rules.files import changing, copied, wiping
 
 _SEVERAL = re.compile(f"[*?[{MANY}{FETCHED}]")
-_RECURSIVE = ("rimraf", "del", "del-cli", "premove", "trash")
+_RECURSIVE = ("rimraf", "del", "del-cli", "premove", "trash-cli")
 _EVERYTHING = frozenset({"*", "**", "/*"})
 _RSYNC_VALUED = (
     "-e --rsh --exclude --include --filter -f --exclude-from --include-from --files-from -B -M -T"
