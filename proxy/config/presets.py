@@ -144,6 +144,8 @@ def _overridden(believed: Quirks, profile: Profile) -> Quirks:
     changes = profile.model_dump(exclude_none=True)
     if profile.tools:
         changes["effort_with_tools"] = None
+    if profile.sampling is False:
+        changes["samples_at_none"] = False
     if profile.forced_calls:
         changes["named_calls"] = True
     if profile.max_output_tokens:

@@ -43,6 +43,10 @@ class Quirks:
     """Body fields that it refuses, and that an answer can do without."""
     lacks: tuple[str, ...] = ()
     """The types and roles of its format that it refuses or ignores, as regular expressions."""
+    ignores_hosted: bool = False
+    """Whether it answers a request for a provider's own tools as if there were none."""
+    functions: bool = True
+    """Whether it takes chat's `functions`, which came before `tools`."""
     document_part: str = "file"
     """The type of the chat part that holds a PDF."""
     document_links: bool = True
@@ -66,6 +70,8 @@ class Quirks:
     """The only effort with which it takes tools."""
     thinks: bool = False
     """Whether its effort is above `none` unless it is told otherwise."""
+    samples_at_none: bool = False
+    """Whether it takes sampling settings at the effort `none`, which is then its default."""
     thinking_switch: bool = False
     """Whether `thinking: disabled` stands for the effort `none`, and a forced call needs it."""
     refused_thinking: tuple[str, ...] = ()
@@ -123,6 +129,7 @@ _GPT: dict[str, Changes] = {
     r"^gpt-5\.1(?!\d|-codex)": {"efforts": ("none", *_THREE)},
     r"^gpt-(5\.[2-9]|5\.\d\d|[6-9])": {"efforts": ("none", *_THREE, "xhigh")},
     r"^gpt-5\.([2-9]-codex|1-codex-max)": {"efforts": (*_THREE, "xhigh")},
+    r"^gpt-5\.[124](-mini|-nano)?(-\d|$)": {"samples_at_none": True},
     _GPT_5_6_ON: {"thinks": True},
     _GPT_ALWAYS_THINKS: {"efforts": (*_THREE, "xhigh")},
     r"^gpt-5\.\d+-pro": {"efforts": ("medium", "high", "xhigh")},
@@ -131,6 +138,7 @@ _GPT: dict[str, Changes] = {
 }
 # These repeat a pattern above in a group of its own, which makes it another key.
 _GPT_IN_CHAT: dict[str, Changes] = {
+    r"^o(1|3-mini)": {"stops": 4},
     _GPT_5_4_ON: {"effort_with_tools": "none"},
     f"({_GPT_ALWAYS_THINKS})": {"tools": False},
 }
@@ -211,6 +219,8 @@ _CODEX_ONLY = (
     *("agent_message", "additional_tools", "namespace", "tool_search(_call|_output)?"),
     "configuration_update",
 )
+_OPENAIS_TOOLS = "((local_)?shell|apply_patch)(_call)?"
+_CLAUDE_ONLY = ("tool_addition", "tool_removal", r"(bash|text_editor|memory)_\d+")
 _CUSTOM = "custom(_tool_call)?"
 _HOSTED = (r"web_(search|fetch)(_preview)?(_[\d_]+)?", "file_search")
 
@@ -224,9 +234,10 @@ def _compatible(*, own: Mapping[Api, Changes] | None = None, **changes: Any) -> 
             "parses_arguments": True,
             "late_system": False,
             "lacks": (_CUSTOM,),
+            "functions": False,
         },
-        Api.RESPONSES: {"lacks": (*_CODEX_ONLY, _CUSTOM, *_HOSTED)},
-        Api.MESSAGES: {"lacks": ("tool_addition", "tool_removal", *_HOSTED)},
+        Api.RESPONSES: {"lacks": (*_CODEX_ONLY, _CUSTOM, _OPENAIS_TOOLS, *_HOSTED)},
+        Api.MESSAGES: {"lacks": (*_CLAUDE_ONLY, *_HOSTED)},
     }
     return {
         api: replace(VENDORS[api], **{**common, **usual, **changes, **(own or {}).get(api, {})})
@@ -272,24 +283,31 @@ DEEPSEEK = _compatible(
             "thinking_switch": False,
             "forced_calls": False,
             "calls_last": True,
-            "lacks": (*_CODEX_ONLY, "file_search"),
+            "lacks": (*_CODEX_ONLY, _OPENAIS_TOOLS, "file_search"),
         },
-        Api.MESSAGES: {"json_schemas": False, "lacks": ("tool_addition", "tool_removal")},
+        Api.MESSAGES: {"json_schemas": False, "lacks": _CLAUDE_ONLY},
     },
 )
+_ON_GROQ: dict[str, Changes] = {
+    r"llama-3\.[13]|kimi-k2|qwen3-32b|minimax": _TEXT_ONLY,
+    r"llama-3\.[13]": {"max_output_tokens": 32768},
+    r"llama-3\.1-8b|minimax|muse": {"max_output_tokens": 131072},
+    r"kimi|qwen": {"max_output_tokens": 16384},
+    r"qwen3-32b": {"max_output_tokens": 40960},
+    r"gpt-oss": {**_GPT_OSS["gpt-oss"], "max_output_tokens": 65536},
+}
 GROQ = _compatible(
     known=True,
     max_output_tokens=8192,
     default_limit=32000,
-    by_model={
-        r"llama-3\.[13]|kimi-k2|qwen3-32b|minimax": _TEXT_ONLY,
-        r"llama-3\.[13]": {"max_output_tokens": 32768},
-        r"llama-3\.1-8b|minimax|muse": {"max_output_tokens": 131072},
-        r"kimi|qwen": {"max_output_tokens": 16384},
-        r"qwen3-32b": {"max_output_tokens": 40960},
-        r"gpt-oss": {**_GPT_OSS["gpt-oss"], "max_output_tokens": 65536},
+    by_model=_ON_GROQ,
+    own={
+        Api.CHAT: {
+            "output_limit": "max_completion_tokens",
+            "functions": True,
+            "by_model": _ON_GROQ | {r"qwen3": {"efforts": ("none", "default")}},
+        }
     },
-    own={Api.CHAT: {"output_limit": "max_completion_tokens"}},
 )
 MISTRAL = _compatible(
     known=True,
@@ -311,5 +329,5 @@ MISTRAL = _compatible(
 OLLAMA = _compatible(
     forced_calls=False, heeds_none=False, refuses=_OLD_LIMIT_ONLY, cuts_prompts=True
 )
-LLAMACPP = _compatible(named_calls=False)
+LLAMACPP = _compatible(named_calls=False, ignores_hosted=True)
 VLLM = _compatible(max_output_tokens=8192, limit_in_context=True)

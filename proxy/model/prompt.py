@@ -68,6 +68,13 @@ class ToolKind(StrEnum):
     """It takes free text, which crosses as the one argument of a function."""
     SEARCH = "search"
     """The client's own search for more tools."""
+    BUILTIN = "builtin"
+    """One of OpenAI's, whose calls are items of a type of its own."""
+
+    @property
+    def streams(self) -> bool:
+        """Whether a call's input is text that comes in pieces, and not an object."""
+        return self in (ToolKind.FUNCTION, ToolKind.CUSTOM)
 
 
 class Tool(Struct, frozen=True):

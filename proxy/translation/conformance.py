@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from proxy.dialects import json
 from proxy.dialects.base import Json, MalformedError
-from proxy.model.prompt import Tool
+from proxy.model.prompt import Tool, ToolKind
 from proxy.translation.fitting import Terms
 from proxy.translation.losses import Losses
 from proxy.translation.unfit import quoted
@@ -45,7 +45,7 @@ class Conformance:
 
     def call(self, tool: Tool, arguments: Json) -> None:
         """Raises MalformedError."""
-        if tool.strict and tool.schema:
+        if (tool.strict or tool.kind is ToolKind.BUILTIN) and tool.schema:
             self._check(f"the call of {quoted(tool.name)}", tool.schema, arguments)
 
     def _check(self, what: str, schema: Json, value: object) -> None:

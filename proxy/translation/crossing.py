@@ -15,7 +15,7 @@ from proxy.model.prompt import Prompt
 from proxy.model.request import Request
 from proxy.model.text import shorten
 from proxy.model.turn import Turn
-from proxy.translation import passing, seals, stored, truncation
+from proxy.translation import forcing, passing, seals, stored, truncation
 from proxy.translation.answer import Heading
 from proxy.translation.fitting import REASONING, Fitting
 from proxy.translation.formats import FORMATS
@@ -23,7 +23,13 @@ from proxy.translation.legs import Leg, TaggedLeg, TranslatedLeg
 from proxy.translation.messages.state import may_be_mislabelled, relabel
 from proxy.translation.metering import metered
 from proxy.translation.recipient import Recipient
-from proxy.translation.unfit import UnfitError, never_stored, not_stored
+from proxy.translation.unfit import (
+    OnlyHostedError,
+    UnfitError,
+    UnforcedError,
+    never_stored,
+    not_stored,
+)
 from proxy.translation.usage import STREAM_OPTIONS
 
 _MARK = Needle(seals.MARK)
@@ -134,9 +140,12 @@ class Crossing:
         if demands and not passing.suits(self._request, demands):
             try:
                 return self._translated(to)
-            except UnfitError:
-                if not self._has_no_other_way(to):
+            except UnfitError as error:
+                is_ignored = isinstance(error, OnlyHostedError) and demands.ignores_hosted
+                if is_ignored or not self._has_no_other_way(to):
                     raise
+                if isinstance(error, UnforcedError):
+                    return forcing.watched(_watched(self._direct(to, demands), demands))
         return _watched(self._direct(to, demands), demands)
 
     def _has_no_other_way(self, to: Recipient) -> bool:

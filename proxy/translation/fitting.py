@@ -13,7 +13,7 @@ from proxy.model.prompt import Call, Content, Output, Prompt, Thought, Tool
 from proxy.translation import media, schemas, seals
 from proxy.translation.editing import given
 from proxy.translation.names import CallIds, ToolNames
-from proxy.translation.unfit import UnfitError
+from proxy.translation.unfit import UnfitError, UnforcedError
 
 REASONING = "reasoning"
 """How withheld reasoning is named among what was dropped."""
@@ -24,6 +24,8 @@ SAMPLING = ("temperature", "top_p")
 NUDGE = "Continue."
 """What the user says where a target needs the user to speak."""
 
+_RANKS: dict[object, int] = {name: rank for rank, name in enumerate(EFFORTS)}
+_RANKS["default"] = _RANKS["medium"]  # Groq's word for thinking that is on.
 _MOST_STOP_CHARACTERS = 4096
 """Where the proxy applies them, they are compiled, and then searched for at every event."""
 
@@ -177,7 +179,7 @@ def _with_choice_held(prompt: Prompt, quirks: Quirks) -> Prompt:
     if prompt.tools and not quirks.tools:
         raise UnfitError("it takes no tools in this format")
     if _is_forced(prompt) and not quirks.forced_calls:
-        raise UnfitError("it takes no `tool_choice` that forces a call")
+        raise UnforcedError("it takes no `tool_choice` that forces a call")
     if isinstance(choice, Tool) and not quirks.named_calls:
         return replace(prompt, tools=[choice], tool_choice="required")
     return prompt
@@ -187,10 +189,10 @@ def nearest_effort(asked: object, offered: tuple[str, ...]) -> str | None:
     """A model that was asked to reason is not told not to, if there is another choice."""
     if asked not in EFFORTS or not offered:
         return None
-    wanted = EFFORTS.index(asked)
+    wanted = _RANKS[asked]
     return min(
         offered,
-        key=lambda each: (each == "none" and wanted > 1, abs(EFFORTS.index(each) - wanted)),
+        key=lambda each: (each == "none" and wanted > 1, abs(_RANKS[each] - wanted)),
     )
 
 

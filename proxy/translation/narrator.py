@@ -7,7 +7,7 @@ from proxy.dialects.base import Json, MalformedError
 from proxy.model.prompt import ToolKind
 from proxy.model.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart
 from proxy.model.usage import Usage
-from proxy.translation import seals
+from proxy.translation import builtin, seals
 from proxy.translation.answer import Ending, Heard, Passage, Refused, Speaker, State, Stop
 from proxy.translation.conformance import Conformance
 from proxy.translation.fitting import Terms
@@ -194,7 +194,7 @@ class Narrator:
         passage.index = len(self.passages)
         self.passages.append(passage)
         self.said += self._speaker.begin(passage)
-        if passage.pieces and passage.tool.kind is not ToolKind.SEARCH:
+        if passage.pieces and passage.tool.kind.streams:
             self.said.append(self._speaker.piece(passage, passage.text))
 
     def _close(self, passage: Passage) -> None:
@@ -215,6 +215,9 @@ class Narrator:
         if tool.kind is ToolKind.CUSTOM:
             call.pieces = [_custom_input(call)]
         elif (arguments := _arguments(call)) is not None:
+            if tool.kind is ToolKind.BUILTIN:
+                arguments = builtin.known_arguments(tool.name, arguments)
+                call.pieces = [json.dumps(arguments).decode()]
             self._conformance.call(tool, arguments)
         elif self._is_withheld(call) or not self._speaker.takes_broken_arguments:
             raise MalformedError("the model gave a tool arguments that are not a JSON object")

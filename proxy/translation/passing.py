@@ -16,6 +16,7 @@ from proxy.dialects import DIALECTS, json, requests
 from proxy.dialects.base import Json, members
 from proxy.model.api import Api
 from proxy.model.request import Request
+from proxy.translation.chat.state import has_functions
 from proxy.translation.fitting import EFFORT, LIMIT, SAMPLING, nearest_effort
 from proxy.translation.formats import FORMATS
 from proxy.translation.messages.state import keep_no_thinking
@@ -31,6 +32,7 @@ def suits(request: Request, quirks: Quirks) -> bool:
     lacks = quirks.lacks + _IMAGES * (not quirks.images) + _DOCUMENTS * (not quirks.documents)
     return not (
         _misses_tools(request, quirks)
+        or (not (quirks.functions and quirks.tools) and has_functions(request))
         or (not quirks.json_schemas and _has_schema(request))
         or (quirks.stops == 0 and json.field(request.fields, "stop"))
         or (lacks and _finder(lacks)(request.body))
@@ -42,7 +44,7 @@ def tuned(request: Request, quirks: Quirks, dropped: set[str]) -> Request:
     """The very same request if the target takes its settings."""
     api, fields = request.endpoint.api, request.fields
     limits = DIALECTS[api].output_limits
-    unwanted = quirks.refuses if quirks.sampling else quirks.refuses.union(SAMPLING)
+    unwanted = quirks.refuses if _samples(request, quirks) else quirks.refuses.union(SAMPLING)
     changes: Json = dict.fromkeys(unwanted & fields.keys())
     dropped.update(changes.keys() - limits)
 
@@ -65,6 +67,10 @@ def tuned(request: Request, quirks: Quirks, dropped: set[str]) -> Request:
     kept = {name: value for name, value in fields.items() if changes.get(name, value) is not None}
     kept |= {name: json.raw(value) for name, value in changes.items() if value is not None}
     return replace(request, body=json.join_object(kept), fields=kept)
+
+
+def _samples(request: Request, quirks: Quirks) -> bool:
+    return quirks.sampling or (quirks.samples_at_none and _effort(request) in (None, "none"))
 
 
 def _misses_tools(request: Request, quirks: Quirks) -> bool:

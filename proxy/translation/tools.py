@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from proxy.dialects import json
 from proxy.dialects.base import Json, members, objects, string
 from proxy.model.prompt import Tool, ToolChoice, ToolKind
-from proxy.translation.unfit import UnfitError, quoted
+from proxy.translation.unfit import OnlyHostedError, UnfitError, quoted
 
 CUSTOM_INPUT = "input"
 """The one argument of the function that stands for a custom tool."""
@@ -33,7 +33,7 @@ def custom_arguments(text: str) -> str:
 def need_one_left(tools: list[Tool], choice: ToolChoice, hosted: Collection[str]) -> None:
     """With none, the model would make up what the provider's own tools were to find."""
     if hosted and not tools and choice != "none":
-        raise UnfitError(f"its only tool, {quoted(min(hosted))}, is one that a provider runs")
+        raise OnlyHostedError(f"its only tool, {quoted(min(hosted))}, is one that a provider runs")
 
 
 def forced_tool(tools: Iterable[Tool], name: object, namespace: object = None) -> Tool:
@@ -64,9 +64,13 @@ def openai_choice(asked: str | Json | None, tools: list[Tool]) -> tuple[list[Too
         name = inner.get("name") if kind in ("function", "custom") else kind
         return tools, forced_tool(tools, name, inner.get("namespace"))
     listed = [_unnested(each)[1] for each in objects(inner.get("tools"))]
-    names = {(string(each.get("namespace")), string(each.get("name"))) for each in listed}
+    names = {(string(each.get("namespace")), _name(each)) for each in listed}
     allowed = [it for it in tools if ("", it.name) in names or (it.namespace, it.name) in names]
     return allowed, choice_mode(inner.get("mode"), allowed)
+
+
+def _name(tool: Json) -> str:
+    return string(tool.get("name") or tool.get("type"))
 
 
 def _unnested(choice: Json) -> tuple[str, Json]:

@@ -7,6 +7,14 @@ class UnfitError(Exception):
     """The request would lose its meaning on the way to this target, which is therefore skipped."""
 
 
+class OnlyHostedError(UnfitError):
+    """Its only tools are some that a provider runs."""
+
+
+class UnforcedError(UnfitError):
+    """It forces a call of one of the client's tools, and the target cannot be forced."""
+
+
 def quoted(name: object) -> str:
     """Something that a client wrote, made fit for a message."""
     return f"'{shorten(printable(str(name)), 100)}'"

@@ -219,7 +219,7 @@ async def test_a_custom_call_with_no_text_is_an_error_and_no_guess(only, a):
         (MESSAGES, [user([{"type": "odd"}])], {}, "'odd' at `messages[0].content[0]`"),
         (RESPONSES, ["Go", {"type": "compaction"}], {}, "'compaction' at `input[1]`"),
         (CHAT, [user([{"type": "input_audio"}])], {}, "'input_audio' at `messages[0].content[0]`"),
-        (MESSAGES, [], {"tools": [{"type": "bash_20250124"}]}, "'bash_20250124' at `tools[0]`"),
+        (MESSAGES, [], {"tools": [{"type": "computer_1"}]}, "'computer_1' at `tools[0]`"),
         (RESPONSES, [], {"tools": [{"type": "odd"}]}, "'odd' at `tools[0]`"),
         (RESPONSES, [], {"tool_choice": {"type": "web_search"}}, "forces 'web_search'"),
         (RESPONSES, [], {"previous_response_id": "resp_1"}, "`previous_response_id`"),

@@ -5,7 +5,7 @@ import pytest
 from proxy.config.presets import quirks_of
 from proxy.config.profile import Profile
 from proxy.model.api import Api
-from proxy.simulator import Status
+from proxy.simulator import Answer, Call, Reply, Status
 from tests.support.dialogue import SCHEMA, assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
@@ -111,6 +111,41 @@ async def test_a_routes_one_target_gets_a_request_as_it_was_written_for_it(start
     proxy = await start(provider_a={"preset": "ollama"}, routes=routes)
     await proxy.text(CHAT, stream=False, **forcing(CHAT))
     assert a.requests[0].json == CHAT.body(stream=False, **forcing(CHAT))
+
+
+@pytest.mark.parametrize("calls", [[], [Call("weather", {"city": "Oslo"})]], ids=["prose", "call"])
+async def test_and_its_answer_must_then_hold_the_forced_call(only, a, api, stream, calls):
+    proxy = await only(api, preset="ollama")
+    a.vendor = None
+    a.script(Reply(Answer("Let me see.", calls=calls)))
+    text = await proxy.text(api, stream=stream, **forcing(api))
+    assert ("called no tool" in text, "Oslo" in text) == (not calls, bool(calls))
+
+
+async def test_a_lone_llamacpp_is_not_left_to_invent_search_results(only, a):
+    search = {"type": "web_search_20250305", "name": "web_search"}
+    text = await (await only(MESSAGES, preset="llamacpp")).text(MESSAGES, tools=[search])
+    assert ("one that a provider runs" in text, a.requests) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("preset", "model", "fields"),
+    [
+        ("openai", "gpt-5.2", {"temperature": 0}),
+        ("openai", "gpt-5.4-mini", {"top_p": 0.5, "reasoning_effort": "none"}),
+        ("openai", "o3-mini", {"stop": ["End"]}),
+        ("groq", "qwen/qwen3-32b", {"reasoning_effort": "none"}),
+    ],
+)
+async def test_a_model_under_an_alias_keeps_the_settings_that_it_takes(
+    only, sent, a, preset, model, fields
+):
+    proxy = await only(CHAT, preset=preset, model=model)
+    a.vendor = None
+    assert await sent(proxy, CHAT, **fields) == (
+        CHAT.body(stream=False, **fields) | {"model": model},
+        "",
+    )
 
 
 @pytest.mark.parametrize(

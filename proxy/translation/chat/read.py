@@ -56,8 +56,13 @@ class _Call(Struct, gc=False):
     extra_content: Any = None
 
 
+class _LegacyCall(Struct):
+    name: str | None = None
+    arguments: str | None = None
+
+
 class _Message(Struct, gc=False):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Raw = NULL
     refusal: str | None = None
     name: str | None = None
@@ -66,7 +71,7 @@ class _Message(Struct, gc=False):
     reasoning_content: Any = None
     reasoning: Any = None
     reasoning_details: list[Json] | None = None
-    function_call: Any = None
+    function_call: _LegacyCall | None = None
     audio: Any = None
     prefix: bool | None = None
 
@@ -94,6 +99,8 @@ class _Body(OpenAiKnobs):
     messages: list[_Message]
     tools: list[_Tool] | None = None
     tool_choice: str | Json | None = None
+    functions: list[_Definition] | None = None
+    function_call: str | Json | None = None
     parallel_tool_calls: bool | None = None
     response_format: _ResponseFormat | None = None
     max_tokens: int | None = None
@@ -114,14 +121,7 @@ _ASIDES = {"thinking": REASONING, "reference": "citations"}
 _CONTENT = Fragment[str | list[_Part] | None](str | list[_Part] | None)
 _SHAPE = Shape(
     _Body,
-    (
-        "audio",
-        "logprobs",
-        "functions",
-        "function_call",
-        "web_search_options",
-        "continue_final_message",
-    ),
+    ("audio", "logprobs", "web_search_options", "continue_final_message"),
 )
 
 
@@ -129,6 +129,10 @@ def read(request: Request) -> Prompt:
     body, dropped = _SHAPE.parse(request)
     if body.n not in (None, 1):
         raise UnfitError("`n` cannot be translated")
+    if body.functions:
+        if body.tools:
+            raise UnfitError("`functions` cannot be translated beside `tools`")
+        _modernize(body, body.functions)
     history = History()
     for at, message in enumerate(body.messages):
         _message(message, at, history, dropped)
@@ -153,6 +157,13 @@ def read(request: Request) -> Prompt:
     )
 
 
+def _modernize(body: _Body, functions: list[_Definition]) -> None:
+    body.tools = [_Tool(function=each) for each in functions]
+    forced = {"type": "function", "function": body.function_call}
+    body.tool_choice = forced if isinstance(body.function_call, dict) else body.function_call
+    body.parallel_tool_calls = False
+
+
 def _message(message: _Message, at: int, history: History, dropped: set[str]) -> None:
     if message.role == "tool" and reading.is_long_text(message.content):
         history.answer(message.tool_call_id, message.content)
@@ -165,15 +176,17 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
     if message.role == "tool":
         history.answer(message.tool_call_id, said)
         return
+    if message.role == "function":
+        history.answer(_legacy_id(at - 1), said)
+        return
     if message.name:
         dropped.add("name")
     if message.role != "assistant":
         history.say("user" if message.role == "user" else "system", said)
         return
 
-    if message.function_call or message.audio or message.prefix:
-        field = "audio" if message.audio else "prefix" if message.prefix else "function_call"
-        raise untranslatable("field", field, f"messages[{at}]")
+    if message.audio or message.prefix:
+        raise untranslatable("field", "audio" if message.audio else "prefix", f"messages[{at}]")
     if message.reasoning_details:
         for detail in message.reasoning_details:
             history.add("assistant", Thought("", string(detail.get("data"))))
@@ -184,6 +197,13 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
         if call.extra_content:
             dropped.add(REASONING)
         history.call(_call(call, at))
+    if (legacy := message.function_call) and legacy.name:
+        history.call(Call(_legacy_id(at), legacy.name, legacy.arguments or "{}"))
+
+
+def _legacy_id(at: int) -> str:
+    """A `function_call` has none, and its result is the next message."""
+    return f"function_call_{at}"
 
 
 def _content(part: _Part, at: int, index: int, dropped: set[str]) -> Content:

@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
-from proxy.dialects.base import Json
+from proxy.dialects.base import Json, MalformedError
 from proxy.model.prompt import ToolKind
 from proxy.model.stream import PartKind
 from proxy.model.usage import Usage
 from proxy.translation.answer import Ending, Heading, Passage, Stop
+from proxy.translation.chat.state import has_functions
 from proxy.translation.usage import chat_usage, wants_usage
 
 _REASONS = {Stop.CALLS: "tool_calls", Stop.LIMIT: "length", Stop.FILTER: "content_filter"}
@@ -39,6 +40,8 @@ class ChatSpeaker:
 
     def __init__(self, heading: Heading) -> None:
         self._wants_usage = wants_usage(heading.request)
+        self._legacy = has_functions(heading.request)
+        self._reasons = _REASONS | {Stop.CALLS: "function_call"} if self._legacy else _REASONS
         self._head = {
             "id": f"chatcmpl-{heading.id}",
             "object": "chat.completion.chunk",
@@ -55,11 +58,17 @@ class ChatSpeaker:
         if passage.kind is not PartKind.TOOL_CALL:
             return []
         self._call += 1
+        if self._legacy:
+            if self._call:
+                raise MalformedError("the model made several calls, and `function_call` holds one")
+            return [self._chunk({"function_call": _call(passage, "")["function"]})]
         return [self._chunk({"tool_calls": [{"index": self._call, **_call(passage, "")}]})]
 
     def piece(self, passage: Passage, text: str) -> Json:
         if passage.kind is not PartKind.TOOL_CALL:
             return self._chunk(self._prose.delta(passage, text))
+        if self._legacy:
+            return self._chunk({"function_call": {"arguments": text}})
         kind, field = _call_fields(passage)
         return self._chunk({"tool_calls": [{"index": self._call, kind: {field: text}}]})
 
@@ -70,7 +79,7 @@ class ChatSpeaker:
         return [self._chunk({"reasoning_details": [_detail(self._thought, passage)]})]
 
     def finish(self, passages: list[Passage], ending: Ending) -> list[Json]:
-        chunks = [self._chunk({}, _REASONS.get(ending.stop, "stop"))]
+        chunks = [self._chunk({}, self._reasons.get(ending.stop, "stop"))]
         if self._wants_usage:
             chunks.append({**self._head, "choices": [], "usage": _usage(ending)})
         return chunks
@@ -87,9 +96,11 @@ class ChatSpeaker:
         if thoughts := of[PartKind.REASONING]:
             message["reasoning_content"] = reasoning
             message["reasoning_details"] = [_detail(*each) for each in enumerate(thoughts)]
-        if calls:
+        if calls and self._legacy:
+            message["function_call"] = calls[0]["function"]
+        elif calls:
             message["tool_calls"] = calls
-        reason = _REASONS.get(ending.stop, "stop")
+        reason = self._reasons.get(ending.stop, "stop")
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reason}
         body = {"object": "chat.completion", "choices": [choice], "usage": _usage(ending)}
         return self._head | body

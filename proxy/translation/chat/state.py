@@ -19,6 +19,11 @@ STORED_FIELDS = ()
 stored_input = partial(editing.file_id, history="messages")
 
 
+def has_functions(request: Request) -> bool:
+    """Whether it offers its tools in the form that came before `tools`."""
+    return bool(json.field(request.fields, "functions"))
+
+
 def unmarked(body: Json) -> None:
     for message in objects(body.get("messages")):
         if remove(message, "reasoning_details", lambda detail: is_marked(detail.get("data"))):

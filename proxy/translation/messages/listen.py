@@ -43,6 +43,7 @@ class MessagesListener:
                 details = members(members(payload.get("usage")).get("output_tokens_details"))
                 self._ending.reasoning_tokens = count(details.get("thinking_tokens"))
                 self._ending.stop = stop_for(event)
+                self._ending.sequence = string((delta or payload).get("stop_sequence")) or None
                 if why := members((delta or payload).get("stop_details")).get("explanation"):
                     heard.append(Refused(string(why)))
             if isinstance(event, PartDelta) and event.index in self._texts:

@@ -8,7 +8,7 @@ from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.model.prompt import Call, Content, Media, Output, Prompt, Role, Thought, Tool, ToolChoice
 from proxy.model.request import Request
-from proxy.translation import reading
+from proxy.translation import builtin, reading
 from proxy.translation.editing import given
 from proxy.translation.fitting import text_only
 from proxy.translation.history import History
@@ -39,6 +39,7 @@ class _Tool(Struct):
     input_schema: Json | None = None
     input_examples: list[Json] | None = None
     strict: bool | None = None
+    max_characters: int | None = None
     cache_control: Any = None
 
 
@@ -255,10 +256,15 @@ class _Tools:
     def declare(self, tool: _Tool, where: str, *at: int) -> None:
         if tool.cache_control:
             self._dropped.add("cache_control")
-        if tool.type in (None, "custom") and tool.name:
+        if tool.max_characters:
+            self._dropped.add("max_characters")
+        if tool.name and (tool.type in (None, "custom") or tool.type in builtin.ANTHROPIC):
+            use, schema = builtin.ANTHROPIC.get(
+                tool.type or "", (tool.description, tool.input_schema)
+            )
             examples = (f"Example: {json.dumps(it).decode()}" for it in tool.input_examples or ())
-            about = reading.paragraphs(tool.description, *examples)
-            self._declared[tool.name] = Tool(tool.name, about, tool.input_schema, tool.strict)
+            about = reading.paragraphs(use, *examples)
+            self._declared[tool.name] = Tool(tool.name, about, schema, tool.strict)
         elif tool.type and tool.type.startswith(_HOSTED_TOOLS):
             self.hosted.add(tool.type)
             self._dropped.add(tool.type)

@@ -30,6 +30,7 @@ class _Use(Struct, tag="tool_use", gc=False):
 class _Result(Struct, tag="tool_result", omit_defaults=True, gc=False):
     tool_use_id: str
     content: Raw | list[Json] = []
+    is_error: bool = False
 
 
 _Block = _Text | _Use | _Result | Json
@@ -107,7 +108,7 @@ def _assistant(fit: Fitting, message: Message) -> tuple[_Message, _Message]:
             said.append(_Use(call_id, name, object_arguments(part)))
             result = part.result
             content = result if isinstance(result, Raw) else _blocks(result)
-            results.append(_Result(call_id, content))
+            results.append(_Result(call_id, content, part.failed))
         elif isinstance(part, str) and not part.isspace():
             said.append(_Text(part))
         elif isinstance(part, Thought):

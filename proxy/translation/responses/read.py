@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from proxy.dialects import json
-from proxy.dialects.base import Json
+from proxy.dialects.base import Json, members, string
 from proxy.model.prompt import (
     Call,
     Content,
@@ -21,7 +21,7 @@ from proxy.model.prompt import (
     ToolKind,
 )
 from proxy.model.request import Request
-from proxy.translation import reading
+from proxy.translation import builtin, reading
 from proxy.translation.history import History
 from proxy.translation.reading import NULL, Fragment, OpenAiKnobs, Shape
 from proxy.translation.responses.state import STORED_FIELDS
@@ -31,7 +31,7 @@ from proxy.translation.tools import (
     need_one_left,
     openai_choice,
 )
-from proxy.translation.unfit import UnfitError, untranslatable
+from proxy.translation.unfit import UnfitError, quoted, untranslatable
 
 _HOSTED = (
     "web_search",
@@ -76,6 +76,7 @@ class _Tool(Struct):
     strict: bool | None = None
     format: Json | None = None
     execution: str | None = None
+    environment: Any = None
     tools: "list[_Tool]" = []
 
 
@@ -137,6 +138,11 @@ class _Item(Struct, gc=False):
     current_time: str | None = None
     reasoning: _Reasoning | None = None
     text: Raw = NULL
+    id: Any = None
+    status: Any = None
+    action: Any = None
+    operation: Any = None
+    environment: Any = None
 
 
 class _Body(OpenAiKnobs):
@@ -156,6 +162,7 @@ _OUTPUT = Fragment[str | list[_Part]](str | list[_Part])
 _TOOLS = Fragment[list[_Tool]](list[_Tool])
 _TOOL_UPDATE = Fragment[_ToolUpdate | None](_ToolUpdate | None)
 _TEXT = Fragment[_Text | None](_Text | None)
+_ANY = Fragment[object](object)
 _SHAPE = Shape(_Body, (*STORED_FIELDS, "top_logprobs"))
 
 
@@ -217,7 +224,12 @@ class _Reader:
             scopes = ((), (tool.namespace,), (tool.namespace, tool.name))
             return max(self._switches[each] for each in scopes if each in self._switches)[1]
 
-        return list(filter(is_offered, self._declared))
+        offered = list(filter(is_offered, self._declared))
+        built_in = {tool.name for tool in offered if tool.kind is ToolKind.BUILTIN}
+        for tool in offered:
+            if tool.name in built_in and tool.kind is not ToolKind.BUILTIN:
+                raise UnfitError(f"a built-in tool and another are both named {quoted(tool.name)}")
+        return offered
 
     def item(self, item: _Item, at: int) -> None:
         history, call_id = self.history, item.call_id or ""
@@ -249,6 +261,14 @@ class _Reader:
                 history.say("system", [f"The time is {item.current_time}."])
             case "configuration_update":
                 self._configure(item, at)
+            case kind if kind in builtin.CALLS and builtin.is_local(item.environment):
+                name = kind.removesuffix("_call")
+                given = builtin.known_arguments(name, members(item.action or item.operation))
+                history.call(Call(call_id, name, json.dumps(given).decode()))
+            case kind if kind in builtin.OUTPUTS:
+                # That of `local_shell` has its call's id as its own.
+                failed = item.status == "failed"
+                history.answer(call_id or string(item.id), _as_text(item.output), failed)
             case hosted if hosted.startswith(_HOSTED + _AIDS) and "approval" not in hosted:
                 self._dropped.add(hosted)
             case _:
@@ -287,6 +307,8 @@ class _Reader:
                 yield from inner
             elif tool.type == _SEARCH and tool.execution == "client":
                 yield Tool(_SEARCH, tool.description, tool.parameters, kind=ToolKind.SEARCH)
+            elif tool.type in builtin.INPUT_FIELDS and builtin.is_local(tool.environment):
+                yield builtin.openai_tool(tool.type, tool.environment)
             elif tool.type.startswith(_HOSTED):
                 self.hosted.add(tool.type)
                 self._dropped.add(tool.type)
@@ -300,6 +322,12 @@ def _result(output: Raw, at: int) -> Result:
     if reading.is_long_text(output):
         return output
     return _contents(_OUTPUT.read(output, "input[{}].output", at), at, "output")
+
+
+def _as_text(output: Raw) -> Result:
+    """A shell's output is a list of objects, which a model reads well as JSON."""
+    value = _ANY.read(output) or "No output."
+    return [value if isinstance(value, str) else json.dumps(value).decode()]
 
 
 def _contents(content: str | list[_Part] | None, at: int, field: str) -> list[Content]:

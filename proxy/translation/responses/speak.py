@@ -7,9 +7,10 @@ from proxy.dialects import json
 from proxy.dialects.base import Json
 from proxy.dialects.responses.encode import text_part
 from proxy.model.mark import MARK
-from proxy.model.prompt import ToolKind
+from proxy.model.prompt import Tool, ToolKind
 from proxy.model.stream import PartKind
 from proxy.model.usage import Usage
+from proxy.translation import builtin
 from proxy.translation.answer import Ending, Heading, Passage, Stop
 from proxy.translation.usage import responses_usage
 
@@ -20,6 +21,7 @@ _CALLS = {
     ToolKind.CUSTOM: ("ctc", "custom_tool_call", "input"),
     ToolKind.SEARCH: ("tsc", "tool_search_call", "arguments"),
 }
+_BUILTIN_PREFIXES = {"shell": "sh", "local_shell": "lsh", "apply_patch": "apc"}
 # The prefix of an item's id, and the names in the events about its part and its text.
 _WORDS = {
     PartKind.TEXT: ("msg", "content_part", "output_text"),
@@ -63,7 +65,7 @@ class ResponsesSpeaker:
         events = [self._event("output_item.added", output_index=passage.index, item=item)]
         self._place = {"item_id": item["id"], "output_index": passage.index}
         if passage.kind is PartKind.TOOL_CALL:
-            self._stem = "_".join(_CALLS[passage.tool.kind][1:])
+            self._stem = "_".join(_form(passage.tool)[1:])
             return events
         _, part, stem = _WORDS[passage.kind]
         self._stem = "refusal" if passage.refuses else stem
@@ -85,8 +87,8 @@ class ResponsesSpeaker:
             part_done = f"{_WORDS[passage.kind][1]}.done"
             events.append(self._event(done, **self._place, **words))
             events.append(self._event(part_done, **self._place, part=_part(passage, text)))
-        elif passage.tool.kind is not ToolKind.SEARCH:
-            whole = {"name": passage.tool.name, _CALLS[passage.tool.kind][2]: text}
+        elif passage.tool.kind.streams:
+            whole = {"name": passage.tool.name, _form(passage.tool)[2]: text}
             events.append(self._event(done, **self._place, **whole))
         item = self._item(passage, text)
         return [*events, self._event("output_item.done", output_index=passage.index, item=item)]
@@ -110,7 +112,7 @@ class ResponsesSpeaker:
     def _item(self, passage: Passage, text: str | None) -> Json:
         """With no text, the item as it is announced."""
         is_call = passage.kind is PartKind.TOOL_CALL
-        prefix = (_CALLS[passage.tool.kind] if is_call else _WORDS[passage.kind])[0]
+        prefix = (_form(passage.tool) if is_call else _WORDS[passage.kind])[0]
         item: Json = {"id": f"{prefix}_{self._tag}_{passage.index}"}
         parts = [] if text is None else [_part(passage, text)]
         if passage.kind is PartKind.REASONING:
@@ -122,10 +124,18 @@ class ResponsesSpeaker:
         return item | {"type": "message", "role": "assistant", "content": parts}
 
 
+def _form(tool: Tool) -> tuple[str, str, str]:
+    if tool.kind is ToolKind.BUILTIN:
+        return _BUILTIN_PREFIXES[tool.name], f"{tool.name}_call", builtin.INPUT_FIELDS[tool.name]
+    return _CALLS[tool.kind]
+
+
 def _call(call: Passage, text: str) -> Json:
     tool = call.tool
-    _, kind, field = _CALLS[tool.kind]
+    _, kind, field = _form(tool)
     item = {"type": kind, "call_id": call.call_id}
+    if tool.kind is ToolKind.BUILTIN:  # It is announced only once it is whole.
+        return {**item, field: builtin.call_input(tool.name, json.object_in(call.text) or {})}
     if tool.kind is ToolKind.SEARCH:
         return {**item, "execution": "client", field: json.object_in(text) or {}}
     namespace = {"namespace": tool.namespace} if tool.namespace else {}

@@ -7,7 +7,7 @@ from proxy.config.quirks import Quirks
 from proxy.dialects import json
 from proxy.dialects.base import Json, objects, string
 from proxy.model.request import Request
-from proxy.translation import editing
+from proxy.translation import builtin, editing
 from proxy.translation.editing import remove
 from proxy.translation.seals import is_marked
 from proxy.translation.unfit import UnfitError, never_stored
@@ -21,6 +21,7 @@ _WHOLE_WITHOUT_ID = (
     "custom_tool_call",
     "custom_tool_call_output",
     "tool_search_call",
+    *builtin.CALLS,
 )
 
 

@@ -1,0 +1,40 @@
+"""Noticing that a target ignored the `tool_choice` that forced a call, as Ollama does."""
+
+from dataclasses import dataclass
+
+from proxy.dialects.streams import StreamReader
+from proxy.model.api import Api
+from proxy.model.failure import ProviderError
+from proxy.model.stream import PartKind, PartStart
+from proxy.translation.legs import Leg, Whole
+from proxy.translation.metering import metered
+
+_IGNORED = "the model called no tool, although `tool_choice` forced a call"
+
+
+def watched(leg: Leg) -> Leg:
+    if leg.request.stream and leg.request.endpoint.api is Api.CHAT:
+        leg = metered(leg)  # A stream is judged when its usage comes.
+    return _ForcedLeg(leg.request, leg.dropped, leg)
+
+
+@dataclass(frozen=True, slots=True)
+class _ForcedLeg(Leg):
+    inner: Leg
+
+    def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
+        reader = self.inner.reader(event_limit=event_limit, trust_end_marker=trust_end_marker)
+        first = reader.vet
+        reader.vet = lambda usage: (first(usage) if first else None) or _error(reader.called)
+        return reader
+
+    def whole(self, body: bytes) -> Whole:
+        body, events = self.inner.whole(body)
+        if any(isinstance(event, ProviderError) for event in events):
+            return body, events
+        called = any(isinstance(it, PartStart) and it.kind is PartKind.TOOL_CALL for it in events)
+        return body, [*events, *filter(None, [_error(called)])]
+
+
+def _error(called: bool) -> ProviderError | None:
+    return None if called else ProviderError(_IGNORED, 502)
