@@ -14,9 +14,9 @@ from proxy.model.request import Conversation, Request
 _ASSISTANT = re.compile(rb'\{\s*"role"\s*:\s*"assistant"')
 _SHORT = 64 * 1024
 _SEARCHED = 256 * 1024
-_LONGEST_SEQUEL = 16
-_SHORTEST_RANDOM_ID = 20
-"""A shorter id may be a number that its provider gives afresh in each turn."""
+_TELLING_SEQUEL, _LONGEST_SEQUEL = 3, 16
+_RANDOM_ID = re.compile(r"(?=\D*\d)(?!.*[\W_]\d{1,4}\Z).{20}")
+"""Any other may be a tool's name or a count, as in `functions.read_file:0`, and so come again."""
 
 
 def conversation(request: Request, *, history: str, system: str = "") -> Conversation:
@@ -47,15 +47,21 @@ def text_of(content: object) -> str:
 
 
 def _sequel(asked: str, answer: Json, rest: Iterable[Json]) -> tuple[str, ...]:
-    """Tools' results are left out, since agents shorten old ones."""
-    said = [f"{asked}\n{_said(answer)}"]
+    """Tools' results are left out, since agents shorten old ones.
+
+    So is what has no answer yet, once there is enough without it: people edit their last message,
+    and agents add reminders to it that the next request lacks.
+    """
+    said, answered = [f"{asked}\n{_said(answer)}"], 1
     if not _is_unique(answer):
         for item in islice(rest, _LONGEST_SEQUEL - 1):
             if text := _said(item):
                 said.append(text)
+                if item.get("role") != "user":
+                    answered = len(said)
             if _is_unique(item):
                 break
-    return tuple(said)
+    return tuple(said[:answered] if answered >= _TELLING_SEQUEL else said)
 
 
 def _said(item: Json) -> str:
@@ -64,7 +70,7 @@ def _said(item: Json) -> str:
 
 
 def _is_unique(item: Json) -> bool:
-    return any(len(each) >= _SHORTEST_RANDOM_ID for each in _call_ids(item))
+    return any(map(_RANDOM_ID.match, _call_ids(item)))
 
 
 def _call_ids(item: Json) -> list[str]:

@@ -78,6 +78,20 @@ async def test_an_agent_that_shortens_old_results_stays_stopped(start, api, call
     assert not await is_refused(proxy, "hi", *tool_use(api, "call_b", "[cut]"), *later, api=api)
 
 
+async def test_a_last_message_that_changes_does_not_escape_the_stop(proxy, api):
+    await stop_after(proxy, [*STOPPED[:-1], "All. <reminder>Be brief.</reminder>"], api=api)
+    assert await is_refused(proxy, *STOPPED, "Deleting.", "Go on.", api=api)
+    assert not await is_refused(proxy, "hi", "Hello!", "Tell a joke.", *STOPPED[3:], api=api)
+
+
+@pytest.mark.parametrize("call_id", ["functions.read_file:0", "get_the_current_weather"])
+async def test_a_long_call_id_that_is_not_random_tells_no_conversation(start, api, call_id):
+    proxy, begun = await start(), ["hi", *tool_use(api, call_id, "ok")]
+    await stop_after(proxy, [*begun, *tool_use(api, "call_1", "ok")], api=api)
+    assert await is_refused(proxy, *begun, *tool_use(api, "call_1", "ok"), api=api)
+    assert not await is_refused(proxy, *begun, *tool_use(api, "call_2", "ok"), api=api)
+
+
 async def test_another_conversation_is_not_cut_by_a_later_stop_elsewhere(proxy, a):
     await stop_after(proxy, STOPPED)
     a.script(Reply(gate=(gate := asyncio.Event()), after=1))
