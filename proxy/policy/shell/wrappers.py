@@ -131,7 +131,7 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
         for manager in ("conda", "mamba", "micromamba")
     },
     **{tool: {"run": Prefix()} for tool in ("hatch", "pdm", "pipenv", "poetry", "rye")},
-    **{tool: {"run": Prefix()} for tool in ("devbox", "foreman", "honcho", "railway", "volta")},
+    **{tool: {"run": Prefix()} for tool in ("foreman", "honcho", "railway", "volta")},
     **{tool: {"run": wrapping.after_dashes} for tool in ("doppler", "dotenvx", "infisical", "op")},
     **{tool: {"exec": Prefix()} for tool in ("bundle", "bundler", "composer", "lerna", "nx")},
     **{tool: {"exec": Prefix()} for tool in ("asdf", "fnm", "nodenv", "pyenv", "rbenv")},
@@ -152,6 +152,7 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
     "pixi": {"run": Prefix(), "exec": Prefix("-s --spec -c --channel")},
     "go": {"run": packages.go_package},
     "nix": {"develop": wrapping.nix, "shell": wrapping.nix, "run": Prefix(package=True)},
+    "devbox": {"run": wrapping.after_dashes},
     "flox": {"activate": wrapping.after_dashes},
     "heroku": {"run": Prefix("-a --app -r --remote", joins=True, elsewhere=True)},
     "gcloud": {"compute ssh": wrapping.command_option},

@@ -19,7 +19,7 @@ _END = r"(?![\w.-])"
 _ADMIN = re.compile(rf"(?:/v1/\.\.)?//?admin{_END}")
 # Many apps have an /admin of their own, so the less a host tells, the more its path must.
 _OPERATES = (
-    r"/admin/(?:approvals|grants|reload|sessions/(?!session/)[^\s/]"
+    rf"(?<!/api)(?<!/v\d)/admin/(?:(?:approvals|grants|reload){_END}|sessions/(?!session/)[^\s/]"
     rf"|clients/[^\s/]{{1,255}}/(?:stop|resume){_END})"
 )
 _ADMIN_PATH = re.compile(_OPERATES)

@@ -33,7 +33,7 @@ CHECKS: Checks = {
     ),
     "cryptsetup": matching(("format-disk", _with("luksFormat|luksErase|erase", r"/dev/\S+"))),
     "zfs zpool": matching(("raw-write", "destroy|rollback|labelclear")),
-    "docker docker-compose podman podman-compose nerdctl": matching(
+    "docker docker-compose podman podman-compose nerdctl sail": matching(
         (_STOP, "(?:compose |container )?(?:stop|kill|restart|down|rm)"),
         (_DESTROY, r"(?:system|volume|container|image|network) prune|system reset"),
         (_DESTROY, "(?:volume|stack|service) (?:rm|remove)"),
