@@ -25,6 +25,7 @@ _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")
 _EFFORT_IN = {Api.RESPONSES: "reasoning", Api.MESSAGES: "output_config"}
 _CHAT_EFFORT = "reasoning_effort"
+_FILE_TYPES = re2.compile(rb'"file_data"\s*:\s*"data:([^;,"]*)')
 
 
 def suits(request: Request, quirks: Quirks) -> bool:
@@ -36,6 +37,7 @@ def suits(request: Request, quirks: Quirks) -> bool:
         or (not quirks.json_schemas and _has_schema(request))
         or (quirks.stops == 0 and json.field(request.fields, "stop"))
         or (lacks and _finder(lacks)(request.body))
+        or (not quirks.document_links and _has_file_but_pdf(request))
         or FORMATS[request.endpoint.api].misordered(request, quirks)
     )
 
@@ -99,6 +101,11 @@ def _has_schema(request: Request) -> bool:
 
     inner = (members(holder(name).get("format")) for name in ("text", "output_config"))
     return any(each.get("type") == "json_schema" for each in (holder("response_format"), *inner))
+
+
+def _has_file_but_pdf(request: Request) -> bool:
+    """OpenAI's chat takes a file only as a PDF's bytes."""
+    return any(not kind.endswith(b"/pdf") for kind in _FILE_TYPES.findall(request.body))
 
 
 def _thinking(request: Request) -> object:

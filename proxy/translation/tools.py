@@ -9,6 +9,7 @@ from proxy.translation.unfit import OnlyHostedError, UnfitError, quoted
 
 CUSTOM_INPUT = "input"
 """The one argument of the function that stands for a custom tool."""
+_NAMED = (ToolKind.FUNCTION, ToolKind.CUSTOM)
 
 
 def custom_tool(
@@ -36,10 +37,10 @@ def need_one_left(tools: list[Tool], choice: ToolChoice, hosted: Collection[str]
         raise OnlyHostedError(f"its only tool, {quoted(min(hosted))}, is one that a provider runs")
 
 
-def forced_tool(tools: Iterable[Tool], name: object, namespace: object = None) -> Tool:
+def forced_tool(tools: Iterable[Tool], name: object) -> Tool:
     """The tool that `tool_choice` forces."""
     for tool in tools:
-        if tool.name == name and namespace in (None, tool.namespace):
+        if tool.name == name:
             return tool
     raise UnfitError(f"`tool_choice` forces {quoted(name)}, which is no tool that the client runs")
 
@@ -61,16 +62,24 @@ def openai_choice(asked: str | Json | None, tools: list[Tool]) -> tuple[list[Too
         return tools, choice_mode(asked, tools)
     kind, inner = _unnested(asked)
     if kind != "allowed_tools":
-        name = inner.get("name") if kind in ("function", "custom") else kind
-        return tools, forced_tool(tools, name, inner.get("namespace"))
-    listed = [_unnested(each)[1] for each in objects(inner.get("tools"))]
-    names = {(string(each.get("namespace")), _name(each)) for each in listed}
-    allowed = [it for it in tools if ("", it.name) in names or (it.namespace, it.name) in names]
+        named = _among(tools, [asked])
+        return tools, forced_tool(named, inner.get("name") if kind in _NAMED else kind)
+    allowed = _among(tools, objects(inner.get("tools")))
     return allowed, choice_mode(inner.get("mode"), allowed)
 
 
-def _name(tool: Json) -> str:
-    return string(tool.get("name") or tool.get("type"))
+def _among(tools: list[Tool], references: list[Json]) -> list[Tool]:
+    """A function is referred to by its name, and a vendor's tool by its type."""
+    parts = list(map(_unnested, references))
+    types = {kind for kind, _ in parts}
+    names = {(string(each.get("namespace")), string(each.get("name"))) for _, each in parts}
+
+    def is_meant(tool: Tool) -> bool:
+        if tool.kind not in _NAMED:
+            return tool.name in types
+        return ("", tool.name) in names or (tool.namespace, tool.name) in names
+
+    return list(filter(is_meant, tools))
 
 
 def _unnested(choice: Json) -> tuple[str, Json]:

@@ -149,3 +149,9 @@ async def test_a_hint_that_names_a_translated_answer_is_emptied(made_up, a):
     proxy, answer = await made_up(MESSAGES)
     await proxy.text(MESSAGES, diagnostics={"previous_message_id": answer["id"]})
     assert a.requests[1].json["diagnostics"] == {"previous_message_id": None}
+
+
+async def test_a_function_does_not_stand_in_for_the_forced_hosted_tool_of_its_name(only, a):
+    tools = [{"type": "web_search"}, tool(RESPONSES, "web_search")]
+    text = await (await only(CHAT)).text(RESPONSES, tools=tools, tool_choice=tools[0])
+    assert ("forces 'web_search'" in text, a.requests) == (True, [])

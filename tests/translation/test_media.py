@@ -91,3 +91,10 @@ async def test_a_link_to_a_document_goes_in_the_format_that_takes_one(start, a):
     proxy = await start(provider_a={"api": ["chat", "responses"]})
     await proxy.ask(MESSAGES, user([{"type": "document", "source": {"type": "url", "url": LINK}}]))
     assert a.requests[0].json["input"][0]["content"] == [{"type": "input_file", "file_url": LINK}]
+
+
+async def test_a_text_file_in_chat_reaches_a_fallback_at_openai_as_text(only, sent):
+    file = {"filename": "a.txt", "file_data": "data:text/plain;base64,aGk="}
+    proxy = await only(CHAT, preset="openai", model="gpt-5.2")
+    body, _ = await sent(proxy, CHAT, user([{"type": "file", "file": file}]))
+    assert body["messages"] == [user("<file name='a.txt'>\nhi\n</file>")]
