@@ -77,5 +77,5 @@ def test_a_listed_cost_is_what_genai_prices_makes_it(preset, model, prompt):
         input_tokens=prompt + 700, output_tokens=50, cache_read_tokens=400, cache_write_tokens=300
     )
     expected = genai_prices.calc_price(theirs, model, provider_id=VENDORS[preset]).total_price
-    cost = listed_tariff(preset, model)(Usage(prompt, 50, 400, 300), time.time())
+    cost = listed_tariff(preset, model)(Usage(prompt, 50, 400, 300).bill, time.time())
     assert cost == pytest.approx(float(expected))
