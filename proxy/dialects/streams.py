@@ -68,6 +68,7 @@ class StreamReader:
         self.finished = False
         self.failed = False
         """Set at an error. Its cause or its usage may still follow."""
+        self.untranslatable = False
         self.over = False
 
     @property
@@ -252,4 +253,6 @@ class StreamReader:
 
 
 def _is_telling(fault: ProviderError | MalformedError | None) -> bool:
-    return isinstance(fault, ProviderError) and bool(fault.status or {*fault.codes} - _VAGUE_CODES)
+    if not isinstance(fault, ProviderError):
+        return True
+    return bool(fault.status or {*fault.codes} - _VAGUE_CODES)

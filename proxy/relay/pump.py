@@ -9,7 +9,15 @@ from aiohttp import ClientResponse
 from proxy.deadlines import Deadline, running_time
 from proxy.dialects.base import MalformedError
 from proxy.dialects.streams import StreamReader
-from proxy.model.stream import SMALLEST_FRAME, Finish, Frame, Runnable, is_content
+from proxy.model.stream import (
+    SMALLEST_FRAME,
+    Finish,
+    Frame,
+    PartDelta,
+    PartKind,
+    Runnable,
+    is_content,
+)
 from proxy.relay.budget import Lease
 from proxy.relay.held import Held
 from proxy.relay.watchdog import Watchdog
@@ -76,6 +84,8 @@ class Pump:
         while not reader.over:
             chunk = await self._read()
             frames = reader.feed(chunk)
+            if reader.untranslatable and not _has_words(frames):
+                frames = []  # The start of a call that cannot end would only rule out a fallback.
             if silent and (_has_content(frames) or (reader.is_whole and not reader.blank)):
                 silent = False
                 on_content()
@@ -167,6 +177,11 @@ class Pump:
 
 def _has_content(frames: list[Frame]) -> bool:
     return any(is_content(event) for frame in frames for event in frame.events)
+
+
+def _has_words(frames: list[Frame]) -> bool:
+    events = (event for frame in frames for event in frame.events)
+    return any(type(it) is PartDelta and it.kind is not PartKind.TOOL_CALL for it in events)
 
 
 async def _let_out(held: Held, send: Send) -> None:

@@ -98,8 +98,9 @@ class InterpretedReader(StreamReader):
         try:
             self._interpreter.stream(super().feed(chunk), said)
         except MalformedError as error:
-            self.finished = False
-            self._stop(error, said)
+            # It is billed all the same, so its usage is waited for.
+            self.finished, self.failed, self._fault = False, True, error
+            self.untranslatable = True
         # In steps, so that the budget for memory is not asked at every event.
         self.pending += self._interpreter.kept // _MEMORY_STEP * _MEMORY_STEP
         if self.over and self.finished:

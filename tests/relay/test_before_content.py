@@ -55,6 +55,15 @@ async def test_first_content_that_cannot_be_translated(
     assert (said.text, said["routing"]) == (FROM_B, "rescued")
 
 
+@pytest.mark.parametrize("arguments", ["[1]", "not JSON"])
+async def test_a_first_call_whose_arguments_cannot_be_translated(start, a, arguments):
+    call = NAMELESS | {"function": {"name": "run", "arguments": arguments}}
+    a.script(Raw([chunk({"tool_calls": [call]}) + chunk(finish="tool_calls") + DONE]))
+    proxy = await start(provider_a=ONLY_CHAT)
+    assert (await proxy.ask(MESSAGES)).text == FROM_B
+    assert results(await proxy.turn()) == [("a", "malformed"), ("b", "ok")]
+
+
 async def test_a_hedge_that_cannot_be_translated_does_not_win(start, a, b, stream):
     a.script(Reply(gate=(gate := asyncio.Event())))
     b.script(chat_answer(stream, {"tool_calls": [NAMELESS]}, "tool_calls"))

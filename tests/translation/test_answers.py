@@ -128,9 +128,9 @@ async def test_a_messages_client_gets_ids_that_its_own_vendor_takes(only, a):
 
 async def test_broken_arguments_are_an_error_for_a_messages_client(only, a):
     proxy = await only(CHAT)
-    a.script(Reply(Answer("", calls=[Call("weather", '{"city": "Os')])), repeat=True)
+    a.script(Reply(Answer("Looking.", calls=[Call("weather", '{"city": "Os')])), repeat=True)
     kinds = [each["type"] for each in payloads(await proxy.text(MESSAGES))]
-    assert (kinds[-1], "content_block_stop" in kinds) == ("error", False)
+    assert (kinds[-1], kinds.count("content_block_stop")) == ("error", 1)  # Only the text's.
     assert (await proxy.post(MESSAGES, stream=False)).status == 502
     assert results(await proxy.turn(2)) == [("a", "malformed")]
 
