@@ -25,6 +25,8 @@ def example(agent, primary, fallback, api):
     first, second = (target["provider"] for target in route["targets"])
     if api != config["providers"][second].get("api", ["messages"])[0]:
         config["providers"][second] = {"preset": "openai", "api": api}  # The example has the other.
+    if api == "chat":
+        route["targets"][1]["model"] = "gpt-5.2"  # The example's takes no tools in chat.
     for name, simulator in ((first, primary), (second, fallback)):
         config["providers"][name] |= {"base_url": simulator.url, "api_key": "dummy"}
     return config | {"retry": {"attempts": 1}}
