@@ -1,16 +1,18 @@
 """A provider bills for its work, whether or not an answer came of it."""
 
 import asyncio
+import json
 
 import pytest
 
 from proxy.simulator import Drop, Raw, Reply, Silence, Status
 from tests.support.clients import key, with_clients
-from tests.support.formats import CHAT
+from tests.support.formats import CHAT, MESSAGES
 from tests.support.hops import Tarpit
 from tests.support.rig import results
 
 IMPATIENT = {"timeouts": {"first_token": 0.2, "unstreamed": 0.2}}
+DONE = b"data: [DONE]\n\n"
 
 
 async def charged(proxy):
@@ -48,3 +50,22 @@ async def test_one_that_was_dropped_at_once_or_refused_is_free(start, a, step):
     a.script(step)
     await proxy.text(CHAT, headers=key())
     assert [*await charged(proxy)] == ["b"]
+
+
+@pytest.mark.parametrize("text", [None, "Hi"], ids=["held", "begun"])
+async def test_a_stream_that_cannot_be_translated_is_charged_as_reported(start, a, text):
+    def event(delta, finish=None, **more):
+        chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}], **more}
+        return f"data: {json.dumps(chunk)}\n\n".encode()
+
+    proxy = await start(**with_clients(), provider_a={"api": "chat"})
+    call = {"index": 0, "id": "call_1", "function": {"name": "f", "arguments": "[1]"}}
+    broken = event({"tool_calls": [call]}, "tool_calls")
+    usage = event({}, usage={"prompt_tokens": 50, "completion_tokens": 9000})
+    a.script(Raw([event({"content": text}), broken, gate := asyncio.Event(), usage, DONE]))
+    answer = asyncio.create_task(proxy.text(MESSAGES, headers=key()))
+    await a.until(lambda: a.requests)
+    asyncio.get_running_loop().call_later(0.1, gate.set)
+    await answer
+    assert results(await proxy.turn())[0] == ("a", "malformed")
+    assert (await charged(proxy))["a"]["usd"] == 9050
