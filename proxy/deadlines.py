@@ -7,9 +7,9 @@ answers that it waited for unread. With `asyncio.timeout` it would blame whoever
 import asyncio
 import math
 from contextlib import suppress
+from functools import lru_cache
 from types import TracebackType
 from typing import Self
-from weakref import WeakKeyDictionary
 
 _TICK = 0.05
 _JITTER = 0.01
@@ -43,11 +43,9 @@ class _RunningClock:
             loop.call_later(_TICK, self._tick, loop)
 
 
-_CLOCKS: WeakKeyDictionary[asyncio.AbstractEventLoop, _RunningClock] = WeakKeyDictionary()
-
-
-def _clock_of(loop: asyncio.AbstractEventLoop) -> _RunningClock:
-    return _CLOCKS.get(loop) or _CLOCKS.setdefault(loop, _RunningClock())
+@lru_cache(maxsize=64)
+def _clock_of(_: asyncio.AbstractEventLoop) -> _RunningClock:
+    return _RunningClock()
 
 
 def running_time() -> float:

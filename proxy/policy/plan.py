@@ -40,9 +40,14 @@ def plan(
 ) -> Plan:
     """The first choice surely takes the request. Each of the others is asked in its turn."""
     ordered = pools.order_for(route, session)
-    able = [each for each in ordered if crossing.may_take(each)]
+    able = [*filter(crossing.may_take, ordered)]
     if request.endpoint is EMBEDDINGS:
         able, pinned_to = _with_primarys_model(route, request, able), None
+
+    continues = route.continues and request.stream and asking.is_plain_text(request)
+    primary = ordered[0]
+    if able and able[0] is primary and not (pinned_to or broke) and crossing.takes(primary):
+        return Plan(tuple(able), primary, primary, primary, Routing.PRIMARY, False, continues)
 
     openers = [each for each in able if not each.only_for]
     pinned = next((each for each in openers if each.name == pinned_to and each.may_pin), None)
@@ -53,15 +58,14 @@ def plan(
         first = home = taker
         unfit = openers[: openers.index(taker)]
         others = [each for each in able if each not in unfit]
-        routing = Routing.PRIMARY if first is ordered[0] else Routing.DIVERTED
+        routing = Routing.PRIMARY if first is primary else Routing.DIVERTED
     else:
         raise crossing.no_target()
     targets = (first, *(each for each in others if each is not first))
 
     after = next((at for at, each in enumerate(targets, start=1) if each.name == broke), 0)
     turned = targets[after:] + targets[:after]
-    continues = route.continues and request.stream and asking.is_plain_text(request)
-    return Plan(turned, first, ordered[0], home, routing, after > 0, continues)
+    return Plan(turned, first, primary, home, routing, after > 0, continues)
 
 
 def _with_primarys_model(route: Route, request: Request, able: list[Target]) -> list[Target]:

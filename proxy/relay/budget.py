@@ -23,10 +23,12 @@ class Lease:
     size: int = 0
 
     def resize(self, size: int) -> None:
-        while size > self.size and size - self.size > self.budget.left:
-            if not self.budget.reclaim(self):
+        budget = self.budget
+        while size > self.size and size - self.size > budget.left:
+            if not budget.reclaim(self):
                 raise overloaded(FULL)
-        self.hold(size)
+        budget.left -= size - self.size
+        self.size = size
 
     def hold(self, size: int) -> None:
         """For an answer that is in memory already, which a refusal would only lose."""

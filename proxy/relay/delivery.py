@@ -58,12 +58,16 @@ class Delivery:
     def is_primary(self, target: Target) -> bool:
         return target is self._plan.primary
 
+    def planned(self, target: Target) -> Leg | None:
+        """The first choice's request, which the plan has made already."""
+        is_ready = target is self._plan.first_choice and not self.committed
+        return self._crossing.leg(target) if is_ready else None
+
     async def leg(self, target: Target) -> Leg | None:
         """What the target is to be sent, or None if it cannot be used."""
         size = len(self._exchange.request.body)
         if not self.committed:
-            is_planned = target is self._plan.first_choice
-            takes = is_planned or await aside_if_huge(size, self._crossing.takes, target)
+            takes = await aside_if_huge(size, self._crossing.takes, target)
             return self._crossing.leg(target) if takes else None
         if self._splicer is None or target.continuation is Continuation.NONE:
             return None
@@ -113,7 +117,7 @@ class Delivery:
             "x-backstay-attempts": str(self.attempts),
             "x-backstay-routing": str(turn.routing),
         }
-        if dropped := self._crossing.dropped(target):
+        if turn.dropped and (dropped := self._crossing.dropped(target)):
             writer.headers["x-backstay-dropped"] = dropped
         if turn.routing is Routing.RESCUED and not self._rescued:
             self._rescued = True

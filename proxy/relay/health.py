@@ -56,7 +56,10 @@ class Health:
         return limit is not None and self.busy[target.provider] >= limit
 
     def admits(self, target: Target, model: str) -> bool:
-        return self._record((target.provider, target.model or model)).circuit.admits(self.clock())
+        key = target.provider, target.model or model
+        if (known := self._records.get(key)) is None or not known.circuit.is_open:
+            return True
+        return self._record(key).circuit.admits(self.clock())
 
     def why_down(self, target: Target, model: str) -> FailureKind | None:
         circuit = self._record((target.provider, target.model or model)).circuit

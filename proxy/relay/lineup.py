@@ -33,7 +33,9 @@ class Lineup:
 
     async def next_healthy(self) -> tuple[Target, Leg] | None:
         while target := next(filter(self._is_due, self._untried), None):
-            leg = await self._delivery.leg(target) if self._is_available(target) else None
+            leg = self._delivery.planned(target)
+            if leg is None and self._is_available(target):
+                leg = await self._delivery.leg(target)
             self._untried.remove(target)
             if not self._is_available(target):
                 self._passed_over.append(target)
@@ -66,9 +68,10 @@ class Lineup:
 
     def is_spent(self) -> bool:
         """Whether a time-out would leave no target to go on to."""
-        return not self._passed_over and not any(
-            self._is_due(each) or FailureKind.TIMEOUT in each.only_for for each in self._untried
-        )
+        for each in self._untried:
+            if self._is_due(each) or FailureKind.TIMEOUT in each.only_for:
+                return False
+        return not self._passed_over
 
     async def has_other(self, than: Target, after: FailureKind) -> bool:
         """Whether another target could still answer, if this one failed in that way."""

@@ -42,7 +42,9 @@ async def read_body(http: web.Request, limit: int, lease: Lease) -> bytes:
         lease.resize(size)
     body = received.getvalue()
 
-    for encoding in reversed(http.headers.get("content-encoding", "").lower().split(",")):
+    if (encodings := http.headers.get("content-encoding")) is None:
+        return body
+    for encoding in reversed(encodings.lower().split(",")):
         if (name := encoding.strip()) not in ("", "identity"):
             loop = asyncio.get_running_loop()
             body = await loop.run_in_executor(_UNPACKER, decompress, name, body, limit)

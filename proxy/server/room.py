@@ -32,8 +32,8 @@ class Room:
 
     def leave(self, flight: Flight) -> None:
         self._seated.discard(flight)
-        self.uploaded(flight)
-        flight.lease.resize(0)
+        self._uploads.pop(flight, None)
+        flight.lease.hold(0)
 
     def _reclaim(self, needy: Lease) -> bool:
         upload = self._first_to_go(lambda it: it.lease.size)

@@ -116,7 +116,7 @@ class Crossing:
 
     def _objection(self, target: Target) -> str | None:
         request = self._request
-        if not self.speaks(target):
+        if self._api not in self._providers[target.provider].api:
             if not request.endpoint.generates:
                 return f"it has no /{request.endpoint.path}"
             if self._providers[target.provider].forward_auth:
@@ -175,7 +175,7 @@ class Crossing:
     def _direct(self, to: Recipient, demands: Quirks | None) -> Leg:
         target, dropped = to.target, set[str]()
         request = self._with_history_fitted(to, dropped)
-        if not (at_home := self._is_home(target)):
+        if not (at_home := target is self._route.targets[0] or self._is_home(target)):
             self._refuse_stored_input()
         if demands:
             request = passing.tuned(request, demands, dropped)
