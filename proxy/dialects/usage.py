@@ -66,35 +66,39 @@ def _openai(reported: Json, reply: Json, fees: dict[str, int]) -> Usage | None:
     said = members(
         reported.get("completion_tokens_details") or reported.get("output_tokens_details")
     )
-    tokens = _split(reported, reported | asked, _first(reported | said, "reasoning_tokens"))
+    tokens = _split(reported, reported | asked, said)
     if not tokens.total:
         return None
-    special = {
-        "input_audio": count(asked.get("audio_tokens")),
-        "output_audio": count(said.get("audio_tokens")),
-        "output_image": count(said.get("image_tokens")),
-    }
+    special = {}
+    if asked.get("audio_tokens") or said.get("audio_tokens") or said.get("image_tokens"):
+        special["input_audio"] = count(asked.get("audio_tokens"))
+        special["output_audio"] = count(said.get("audio_tokens"))
+        special["output_image"] = count(said.get("image_tokens"))
     if tokens.cache_write:
         special["cache_write_1h"] = _long_writes(reported | asked)
+    if not (special or fees or "cost" in reported) and reply.keys().isdisjoint(TERMS):
+        return tokens  # The counts are the whole bill.
     return Bill([Line(tokens, special)], _terms(reply), fees, _stated_cost(reported)).usage()
 
 
-def _split(reported: Json, cache: Json, reasoning: int) -> Usage:
+def _split(reported: Json, cache: Json, said: Json) -> Usage:
     """Into kinds that do not overlap, and that leave nothing of the reported total out."""
     prompt = _first(reported, "prompt_tokens", "input_tokens")
     output = _first(reported, "completion_tokens", "output_tokens")
     read, written = _first(cache, *_CACHE_READS), _first(cache, *_CACHE_WRITES)
-    total = _first(reported, "total_tokens")
-    rest = max(total - prompt - output, 0)
-    if not total:
+    if not (total := _first(reported, "total_tokens")):
+        reasoning = _first(reported | said, "reasoning_tokens")
         prompt += read + written if max(read, written) > prompt else 0
         output += reasoning if reasoning > output else 0
-    elif not prompt or (rest == read + written and rest != reasoning):
-        prompt += rest  # Gateways to Claude leave the cache out, and some embedders all of it.
-    else:
-        output += rest  # Gemini and xAI leave reasoning out.
-    read = min(read, prompt)
-    written = min(written, prompt - read)  # OpenRouter counts what Gemini caches as both.
+    elif (rest := total - prompt - output) > 0:
+        reasoning = _first(reported | said, "reasoning_tokens")
+        if not prompt or (rest == read + written and rest != reasoning):
+            prompt += rest  # Gateways to Claude leave the cache out, and some embedders all of it.
+        else:
+            output += rest  # Gemini and xAI leave reasoning out.
+    if read + written > prompt:  # OpenRouter counts what Gemini caches as both.
+        read = min(read, prompt)
+        written = prompt - read
     return Usage(prompt - read - written, output, read, written)
 
 

@@ -115,12 +115,14 @@ def _used(attempt: events.AttemptEnded, request: Request, seconds: float) -> Usa
     if estimate.counts_tokens(request.endpoint) or not attempt.sent:
         return None
     reported = attempt.usage or Usage()
+    # Output is reported at the end, which this answer may not have reached.
+    is_final = attempt.result == "ok" and reported.output
+    if is_final and reported.prompt:
+        return reported
     broke_at_work = attempt.result in _BROKEN and seconds >= _AT_WORK_SECONDS
     if not (reported.total or attempt.length or attempt.result in _BILLABLE or broke_at_work):
         return None
     prompt = 0 if reported.prompt else estimate.tokens_in_body(request.body)
-    # Output is reported at the end, which this answer may not have reached.
-    is_final = attempt.result == "ok" and reported.output
     output = 0 if is_final else max(estimate.tokens_in_text(attempt.length) - reported.output, 0)
     if not (prompt or output):
         return reported
