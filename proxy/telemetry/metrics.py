@@ -1,70 +1,49 @@
 """Prometheus metrics. Every label comes from the config or from a closed set."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
 
-from msgspec.structs import astuple
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-)
+from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
 
 from proxy.config import Config, Route
 from proxy.model.approval import Decider, Decision
 from proxy.model.failure import FailureKind
 from proxy.model.turn import CancelCause, Outcome, Routing
-from proxy.model.usage import Usage
 from proxy.telemetry import events
+from proxy.telemetry.tallies import Counts, Durations, Labels
 from proxy.telemetry.tasks import TaskFailed
 
 NONE = "none"
-_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
 
 
 class Metrics:
     def __init__(self, config: Config) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
 
-        # `labels` is slow, so each is cached. The label sets are bounded, and so are the caches.
-        self._requests = cache(
-            self._counter("requests", "Requests ended.", "route target routing outcome").labels
+        self._requests = self._counter(
+            "requests", "Requests ended.", "route target routing outcome"
         )
-        self._attempts = cache(
-            self._counter("attempts", "Tries at a target.", "route target result").labels
+        self._attempts = self._counter("attempts", "Tries at a target.", "route target result")
+        self._tokens = self._counter("tokens", "Tokens, as reported.", "client route target kind")
+        self._cost = self._counter(
+            "cost_usd", "Dollars, where prices are known.", "client route target"
         )
-        tokens = self._counter("tokens", "Tokens, as reported.", "client route target kind")
-        self._tokens = cache(
-            lambda *labels: [tokens.labels(*labels, kind) for kind in Usage.__struct_fields__]
+        self._first_token = self._histogram(
+            "time_to_first_token", "From arrival to the first content."
         )
-        self._cost = cache(
-            self._counter(
-                "cost_usd", "Dollars, where prices are known.", "client route target"
-            ).labels
-        )
-        self._first_token = cache(
-            self._histogram("time_to_first_token", "From arrival to the first content.").labels
-        )
-        self._duration = cache(
-            self._histogram("request_duration", "From arrival to the last byte.").labels
-        )
+        self._duration = self._histogram("request_duration", "From arrival to the last byte.")
         self._rescues = self._counter(
             "rescues", "Requests answered after a failure.", "route from_target to_target"
-        ).labels
-        self._pins = self._counter("pins", "Sessions pinned to a fallback.", "route").labels
-        self._cancellations = self._counter(
-            "cancellations", "Requests cancelled.", "route cause"
-        ).labels
+        )
+        self._pins = self._counter("pins", "Sessions pinned to a fallback.", "route")
+        self._cancellations = self._counter("cancellations", "Requests cancelled.", "route cause")
         self._dropped = self._counter(
             "hook_events_dropped", "Events that a hook did not get.", "hook"
-        ).labels
+        )
         self._task_failures = self._counter("task_failures", "Errors in background tasks.", "")
-        self._approvals = self._counter("approvals", "Tool calls decided.", "decision").labels
+        self._task_failures[()] = 0.0
+        self._approvals = self._counter("approvals", "Tool calls decided.", "decision")
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
         self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route")
@@ -82,7 +61,7 @@ class Metrics:
         for route in config.routes:
             self._start_at_zero(route)
         for decision in (*Decision, *Decider) if config.approvals else ():
-            self._approvals(decision)
+            self._approvals[(decision,)] += 0
 
     def listen_to(self, bus: events.Bus) -> None:
         bus.subscribe(self._finished, events.RequestFinished)
@@ -90,9 +69,9 @@ class Metrics:
         bus.subscribe(self._charged, events.Charged)
         bus.subscribe(self._decided, events.ApprovalResolved)
         bus.subscribe(self._rescued, events.SessionRescued)
-        bus.subscribe(lambda event: self._pins(event.route).inc(), events.SessionPinned)
-        bus.subscribe(lambda event: self._dropped(event.hook).inc(), events.EventDropped)
-        bus.subscribe(lambda _: self._task_failures.inc(), TaskFailed)
+        bus.subscribe(self._session_pinned, events.SessionPinned)
+        bus.subscribe(self._event_dropped, events.EventDropped)
+        bus.subscribe(self._task_failed, TaskFailed)
 
     def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
@@ -114,59 +93,66 @@ class Metrics:
     def _finished(self, event: events.RequestFinished) -> None:
         turn = event.turn
         route, target = turn.route or NONE, turn.target or NONE
-        self._requests(route, target, turn.routing or NONE, turn.outcome).inc()
-        self._duration(route, target).observe(turn.duration)
+        self._requests[route, target, turn.routing or NONE, str(turn.outcome)] += 1
+        self._duration.observe((route, target), turn.duration)
         if turn.time_to_first_token is not None:
-            self._first_token(route, target).observe(turn.time_to_first_token)
+            self._first_token.observe((route, target), turn.time_to_first_token)
         if turn.cancelled_by:
-            self._cancellations(route, turn.cancelled_by).inc()
+            self._cancellations[route, turn.cancelled_by] += 1
 
     def _attempted(self, event: events.AttemptEnded) -> None:
-        self._attempts(event.route, event.target, event.result).inc()
-        if event.usage:
-            counters = self._tokens(event.client or NONE, event.route, event.target)
-            for counter, tokens in zip(counters, astuple(event.usage), strict=True):
-                if tokens:
-                    counter.inc(tokens)
+        client, route, target = event.client or NONE, event.route, event.target
+        self._attempts[route, target, event.result] += 1
+        if usage := event.usage:
+            self._tokens[client, route, target, "input"] += usage.input
+            self._tokens[client, route, target, "output"] += usage.output
+            self._tokens[client, route, target, "cache_read"] += usage.cache_read
+            self._tokens[client, route, target, "cache_write"] += usage.cache_write
 
     def _charged(self, event: events.Charged) -> None:
         charge = event.charge
-        self._cost(charge.client or NONE, charge.route, charge.target).inc(charge.usd)
+        self._cost[charge.client or NONE, charge.route, charge.target] += charge.usd
 
     def _decided(self, event: events.ApprovalResolved) -> None:
         by = event.approval.decided_by
-        self._approvals(by if isinstance(by, Decider) else event.approval.decision).inc()
+        self._approvals[(str(by if isinstance(by, Decider) else event.approval.decision),)] += 1
 
     def _rescued(self, event: events.SessionRescued) -> None:
-        self._rescues(event.route, event.from_target, event.to_target).inc()
+        self._rescues[event.route, event.from_target, event.to_target] += 1
+
+    def _session_pinned(self, event: events.SessionPinned) -> None:
+        self._pins[(event.route,)] += 1
+
+    def _event_dropped(self, event: events.EventDropped) -> None:
+        self._dropped[(event.hook,)] += 1
+
+    def _task_failed(self, _: TaskFailed) -> None:
+        self._task_failures[()] += 1
 
     def _start_at_zero(self, route: Route) -> None:
         """`increase()` misses the event that creates a series, and these events are rare."""
-        self._pins(route.name)
+        self._pins[(route.name,)] += 0
         for cause in CancelCause:
-            self._cancellations(route.name, cause)
-        self._requests(route.name, NONE, NONE, Outcome.FAILED)
+            self._cancellations[route.name, cause] += 0
+        self._requests[route.name, NONE, NONE, Outcome.FAILED] += 0
         for target in route.targets:
             usual = Routing.PRIMARY if target is route.targets[0] else Routing.RESCUED
             for outcome in (Outcome.OK, Outcome.INTERRUPTED):
-                self._requests(route.name, target.name, usual, outcome)
+                self._requests[route.name, target.name, usual, outcome] += 0
             for result in ("ok", "cancelled", *FailureKind):
-                self._attempts(route.name, target.name, result)
+                self._attempts[route.name, target.name, result] += 0
             for other in route.targets:
                 if other is not target:
-                    self._rescues(route.name, target.name, other.name)
+                    self._rescues[route.name, target.name, other.name] += 0
 
-    def _counter(self, name: str, meaning: str, labels: str) -> Counter:
-        return Counter(f"backstay_{name}", meaning, labels.split(), registry=self.registry)
+    def _counter(self, name: str, meaning: str, labels: str) -> defaultdict[Labels, float]:
+        self.registry.register(counts := Counts(f"backstay_{name}", meaning, (*labels.split(),)))
+        return counts.of
 
     def _gauge(self, name: str, meaning: str, labels: str) -> Gauge:
         return Gauge(f"backstay_{name}", meaning, labels.split(), registry=self.registry)
 
-    def _histogram(self, name: str, meaning: str) -> Histogram:
-        return Histogram(
-            f"backstay_{name}_seconds",
-            meaning,
-            ("route", "target"),
-            registry=self.registry,
-            buckets=_SECONDS,
-        )
+    def _histogram(self, name: str, meaning: str) -> Durations:
+        durations = Durations(f"backstay_{name}_seconds", meaning, ("route", "target"))
+        self.registry.register(durations)
+        return durations
