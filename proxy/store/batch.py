@@ -39,13 +39,13 @@ class Batch:
         self.forgotten.add(session)
         self._remove(session)
 
-    def add_turns(self, session: str, *turns: StoredTurn) -> None:
+    def add_turn(self, session: str, turn: StoredTurn) -> None:
         """The turns of the sessions that have been idle longest make room."""
         waiting = self.turns.setdefault(session, [])
         self.turns.move_to_end(session)
-        waiting += turns
-        self.turn_bytes += sum(map(_size, turns))
-        while len(waiting) > self.max_turns:
+        waiting.append(turn)
+        self.turn_bytes += _size(turn)
+        if len(waiting) > self.max_turns:
             self.turn_bytes -= _size(waiting.pop(0))
         while self.turn_bytes > _TURN_BYTES:
             self.lost_turns += len(self._take_turns(next(iter(self.turns))))
@@ -60,10 +60,13 @@ class Batch:
         self.owed |= later.owed
         self.lost_turns += later.lost_turns
         for session, turns in later.turns.items():
-            self.add_turns(session, *turns)
+            for turn in turns:
+                self.add_turn(session, turn)
 
     def first_part(self) -> "Batch":
         """Its size is bounded, and so is the cost of trying a disk that is still full."""
+        if len(self.sessions.keys() | self.turns.keys()) <= _SESSIONS_AT_ONCE:
+            return self
         some = dict.fromkeys(islice(chain(self.sessions, self.turns), _SESSIONS_AT_ONCE))
         return replace(
             self,
@@ -73,6 +76,8 @@ class Batch:
 
     def without(self, part: "Batch") -> "Batch":
         """What is left once its first part has been written."""
+        if part is self:
+            return Batch(self.max_turns)
         for session in chain(part.sessions, part.turns):
             self._remove(session)
         return Batch(

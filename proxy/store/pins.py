@@ -43,9 +43,7 @@ class Pins:
                     self._change(session, route, _NEW, "target_removed")
 
     def standing(self, session: str, route: str) -> Standing:
-        stored = (
-            self._records[session].routes.get(route, _NEW) if session in self._records else _NEW
-        )
+        stored = record.routes.get(route, _NEW) if (record := self._records.get(session)) else _NEW
         if stored == _NEW:
             return stored
         current = sticky.as_of(stored, self._clock(), self._config.sticky)

@@ -71,7 +71,7 @@ class SqliteJournal:
         self._changing().owed[key] = owed
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
-        self._changing().add_turns(session, turn)
+        self._changing().add_turn(session, turn)
 
     def forget(self, session: str) -> None:
         self._changing().forget(session)

@@ -72,21 +72,22 @@ class SessionTable:
 
     def touch(self, session: str, *, served: bool) -> SessionRecord:
         """The session's record, new if need be, now the most recently seen."""
-        now = self._clock()
-        if session in self.records and self._is_expired(session) and not self._is_spared(session):
+        now, record = self._clock(), self.records.get(session)
+        if record and now - record.seen_at > self.bounds.retention and not self._is_spared(session):
             self._evict(session)
-        record = self.records.get(session) or self._add(session, SessionRecord(now, served=False))
+            record = self.records.get(session)
+        record = record or self._add(session, SessionRecord(now, served=False))
         record.seen_at = now
         if served and not record.served:
             self._unserved.remove(session)
             record.served = True
-        self._tier(session).add(session)
+        (self._served if record.served else self._unserved).add(session)
         while len(self._served.by_use) > self.bounds.max:
             self._evict(self._served.oldest())
         return record
 
     def trim_unserved(self) -> None:
-        while self._is_overfull(self._unserved):
+        while self._unserved.by_use and self._is_overfull(self._unserved):
             self._evict(self._unserved.oldest())
 
     def remove(self, session: str) -> list[str]:
@@ -131,10 +132,11 @@ class SessionTable:
 
     def stop_over(self, session: str, marks: Sequence[str] = ()) -> StoredStop | None:
         """Its own stop, or the nearest one above it."""
-        for each in (session, *self.ancestors(session)):
-            stop = record.stop if (record := self.records.get(each)) else None
-            if stop and stop.holds(self._clock(), marks):
-                return stop
+        record = self.records.get(session)
+        while record:
+            if record.stop and record.stop.holds(self._clock(), marks):
+                return record.stop
+            record = self.records.get(record.parent) if record.parent else None
         return None
 
     def sweep(self) -> Iterator[None]:

@@ -68,9 +68,9 @@ async def test_writes_count_once_and_in_order_while_the_script_comes_and_goes(op
 async def test_a_write_does_not_overtake_one_that_found_the_script_missing(opened, redis):
     async with opened() as store:
         wire = store._link._wire
-        wire.send(("SCRIPT", "FLUSH"), lambda _: None)
+        wire.send((b"SCRIPT", b"FLUSH"), lambda _: None)
         store.end_turn("s", Turn("first", "messages", 0.0))
-        wire.send(("SCRIPT", "LOAD", script.SOURCE), lambda _: None)
+        wire.send((b"SCRIPT", b"LOAD", script.SOURCE.encode()), lambda _: None)
         store.end_turn("s", Turn("second", "messages", 0.0))
         assert [each.id for each in await store.turns("s", 9)] == ["first", "second"]
 

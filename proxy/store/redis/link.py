@@ -18,12 +18,13 @@ from proxy.policy.effects import MOST_OPEN
 from proxy.store.base import StoreError
 from proxy.store.ledger import USAGE_DAYS
 from proxy.store.redis import script
-from proxy.store.redis.wire import PATIENCE, Wire
+from proxy.store.redis.wire import PATIENCE, Command, Wire
 from proxy.store.table import GENERATIONS
 from proxy.telemetry import events
 
 _BACKLOG_BYTES = 32 * 1024 * 1024
 _TRIES_AT_AN_ORDER = 3
+_RUN = tuple(map(str.encode, ("EVALSHA", script.DIGEST, "2", script.PREFIX, script.FORMAT_KEY)))
 _EVENTS = {
     each.type: each
     for each in (
@@ -94,10 +95,10 @@ class Link:
         """How many of the writes that nobody waits for the server has made."""
         return self._serial - len(self._backlog)
 
-    def command(self, step: str, given: bytes, after: int = 0) -> tuple[Any, ...]:
+    def command(self, step: str, given: bytes, after: int = 0) -> Command:
         """`after` is how many of those writes must come before it."""
-        keys, epoch = (script.PREFIX, script.FORMAT_KEY), self.epoch or ""
-        return ("EVALSHA", script.DIGEST, 2, *keys, step, given, self._rules, epoch, after)
+        epoch = (self.epoch or "").encode()
+        return (*_RUN, step.encode(), given, self._rules, epoch, b"%d" % after)
 
     def arguments(self, **given: object) -> bytes:
         given = {"heard": self.heard, "now": self._own_clock and self._own_clock(), **given}
@@ -166,9 +167,9 @@ class Link:
         def on_reply(reply: list[Any]) -> None:
             if not reply:
                 return on_result(_TooLateError())
-            for kind, fields in reply[0]:
+            for kind, fields in reply[1:]:
                 self._bus.emit(msgspec.json.decode(fields, type=_EVENTS[kind], strict=False))
-            return on_result(reply[-1])
+            return on_result(reply[0])
 
         if self._wire:
             self._wire.send(self.command(step, given, after), on_reply)

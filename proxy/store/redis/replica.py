@@ -147,7 +147,7 @@ class Replica:
             log.warning("state.evictable", advice="Set Redis's maxmemory-policy to noeviction.")
         asked_at = time.perf_counter()
         reply: Any = await dial.ask(connection, *link.command("join", given))
-        epoch, changes, now = reply[-1]
+        epoch, changes, now = reply[0]
         link.set_time(float(now), asked_at)
         if epoch != link.epoch:
             if link.epoch:

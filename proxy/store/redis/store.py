@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import suppress
 
 import msgspec
-from msgspec.json import encode
+from msgspec.json import decode, encode
 
 from proxy.config import Config
 from proxy.config.state import RedisUrl
@@ -113,8 +113,8 @@ class RedisStore:
             return self._admit_alone(session, parent, client, claim, marks)
         if reply is None:
             raise too_many_generations()
-        stopped, fields, taken = reply
-        record = decode_record(fields)
+        stopped, fields, taken = decode(reply)
+        record = decode_record(fields or [])
         refusal = self.ledger.heed(claim, *taken) if claim and taken else None
         if session:
             self._remember(session, record, refused=bool(stopped or refusal))
@@ -175,7 +175,7 @@ class RedisStore:
             session=session,
             client=turn.client,
             route=turn.route,
-            calls=effects.opened_by(turn, history, number=0),
+            calls=effects.opened_by(turn, history, number=0) if turn.tool_calls else (),
             cut=cut,
             served=was_served(turn),
             turn=encode(turn).decode(),
@@ -311,6 +311,8 @@ class RedisStore:
         await self._replica.sync()
 
     def _current(self, standing: Standing) -> Standing:
+        if not (standing.pin or standing.rescues):
+            return standing
         return sticky.as_of(standing, self.now(), self._config.sticky)
 
     def _summary(

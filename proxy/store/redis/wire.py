@@ -10,7 +10,7 @@ from redis.exceptions import NoScriptError, ResponseError
 
 from proxy.store.redis import script
 
-Command = tuple[str | bytes | int, ...]
+Command = tuple[bytes, ...]
 OnReply = Callable[[Any], None]
 
 PATIENCE = 1.0
@@ -49,7 +49,7 @@ class Wire:
             commands, self._unsent = self._unsent, []
             if not self._connection.is_connected:  # Else redis-py would connect again, unseen.
                 raise ConnectionError("the connection is closed")
-            packed = self._connection.pack_commands(commands)
+            packed = b"".join(map(_packed, commands))
             await self._connection.send_packed_command(packed, check_health=False)
 
     async def read(self) -> NoReturn:
@@ -79,7 +79,7 @@ class Wire:
         if not (early or isinstance(error, NoScriptError)):
             raise error
         if not self._turned_back:
-            self.send(("SCRIPT", "LOAD", script.SOURCE), self._send_again)
+            self.send((b"SCRIPT", b"LOAD", script.SOURCE.encode()), self._send_again)
         self._turned_back.append((command, on_reply))
 
     def _send_again(self, _: object) -> None:
@@ -89,3 +89,9 @@ class Wire:
 
     def _checks_behind(self) -> int:
         return self._checks - self._awaited[0][-1] if self._awaited else 0
+
+
+def _packed(command: Command) -> bytes:
+    """redis-py's own packing costs more than all else that a step does in this process."""
+    words = [b"$%d\r\n%b\r\n" % (len(word), word) for word in command]
+    return b"*%d\r\n%b" % (len(words), b"".join(words))

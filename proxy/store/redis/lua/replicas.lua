@@ -85,7 +85,9 @@ if applied < tonumber(ARGV[5]) then return redis.error_reply('EARLY step') end
 if given.deadline and server_now > given.deadline then return {} end
 -- A write is sent again until it is acknowledged, and must count once.
 if given.serial then
-  if given.serial <= applied then return {events} end
+  if given.serial <= applied then return {false} end
   call('HSET', key('applied'), rules.replica, given.serial)
 end
-return {events, steps[name]() or false}
+-- The result, and then the events.
+table.insert(events, 1, steps[name]() or false)
+return events

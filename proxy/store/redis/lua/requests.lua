@@ -70,7 +70,9 @@ function steps.admit()
   stopped = stopped or is_client_stopped(given.client) or (given.parent and stop_over(given.parent))
   if given.marks and not stopped then note_conversation(id, given.marks) end
   local taken = not stopped and given.claim and take(given.claim)
-  return {stopped and 1 or 0, id and call('HGETALL', key('session', id)) or {}, taken or false}
+  local fields = id and call('HGETALL', key('session', id)) or {}
+  -- As one string, which the replica reads far faster than a nested reply.
+  return cjson.encode({stopped and 1 or 0, #fields > 0 and fields, taken or false})
 end
 
 -- Work that began before its replica heard of a delete must not bring the session back.
