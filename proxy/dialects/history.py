@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Raw
 
@@ -52,28 +52,26 @@ def _sequel(asked: str, answer: Json, rest: Iterable[Json]) -> tuple[str, ...]:
     So is what has no answer yet, once there is enough without it: people edit their last message,
     and agents add reminders to it that the next request lacks.
     """
-    said, answered = [f"{asked}\n{_said(answer)}"], 1
-    if not _is_unique(answer):
-        for item in islice(rest, _LONGEST_SEQUEL - 1):
-            if text := _said(item):
-                said.append(text)
-                if item.get("role") != "user":
-                    answered = len(said)
-            if _is_unique(item):
-                break
+    said: list[str] = []
+    answered = 1
+    for item in chain([answer], islice(rest, _LONGEST_SEQUEL - 1)):
+        role, ids = item.get("role"), _call_ids(item)
+        text = text_of(item.get("content")) if role in ("user", "assistant") else ""
+        text += "".join(ids)
+        if not said:
+            said.append(f"{asked}\n{text}")
+        elif text:
+            said.append(text)
+            if role != "user":
+                answered = len(said)
+        if ids and any(map(_RANDOM_ID.match, ids)):
+            break
     return tuple(said[:answered] if answered >= _TELLING_SEQUEL else said)
 
 
-def _said(item: Json) -> str:
-    text = text_of(item.get("content")) if item.get("role") in ("user", "assistant") else ""
-    return text + "".join(_call_ids(item))
-
-
-def _is_unique(item: Json) -> bool:
-    return any(map(_RANDOM_ID.match, _call_ids(item)))
-
-
 def _call_ids(item: Json) -> list[str]:
+    if len(item) == 2 and "role" in item and isinstance(item.get("content"), str):
+        return []
     blocks = (it for it in objects(item.get("content")) if it.get("type") == "tool_use")
     calls = (*objects(item.get("tool_calls")), *blocks)
     return [string(item.get("call_id")), *(string(call.get("id")) for call in calls)]
@@ -82,20 +80,27 @@ def _call_ids(item: Json) -> list[str]:
 def _items(request: Request, name: str) -> Iterator[Json]:
     if name not in request.fields:
         return
-    opening = _opening(history := request.fields[name])
-    yield from (members(json.loads(item)) for item in opening)
+    history, read = request.fields[name], 0
+    for items in _opening(history):
+        read += len(items)
+        yield from map(members, map(json.loads, items))
     try:
-        rest = json.split_array(history)[len(opening) :]
+        rest = json.split_array(history)[read:]
     except ValueError:
         yield {"role": "user", "content": json.field(request.fields, name)}
     else:
-        yield from (members(json.loads(item)) for item in rest)
+        yield from map(members, map(json.loads, rest))
 
 
-def _opening(history: Raw) -> list[Raw]:
-    """What comes before the assistant's second turn. The cut parses only if that is there."""
-    if len(history) > _SHORT:
-        for turn in islice(_ASSISTANT.finditer(memoryview(history), 0, _SEARCHED), 1, 2):
-            with suppress(ValueError):
-                return json.split_array(bytes(memoryview(history)[: turn.end()]) + b"}]")[:-1]
-    return []
+def _opening(history: Raw) -> Iterator[list[Raw]]:
+    """A long history's first items, cut at every other turn of the assistant's.
+
+    A cut parses only if it is between two items.
+    """
+    if len(history) <= _SHORT:
+        return
+    text, start, bracket = memoryview(history), 0, b""
+    with suppress(ValueError):
+        for turn in islice(_ASSISTANT.finditer(text, 0, _SEARCHED), 1, None, 2):
+            yield json.split_array(b"".join((bracket, text[start : turn.end()], b"}]")))[:-1]
+            start, bracket = turn.start(), b"["

@@ -4,20 +4,31 @@ Real clients send half a surrogate pair when they cut a string, and integers of 
 """
 
 import json
+import operator
 import re
 import secrets
 from array import array
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
+
+class _Name(str):
+    """Equal to no other, so that a member does not hide an earlier one of the same name."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+
 _decode = msgspec.json.Decoder().decode
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_array = msgspec.json.Decoder(list[Raw]).decode
+_decode_objects = msgspec.json.Decoder(list[dict[_Name, Raw]], dec_hook=operator.call).decode
 _skip_object = msgspec.json.Decoder(msgspec.defstruct("Anything", (), gc=False)).decode
 _encode = msgspec.json.Encoder().encode
 
@@ -31,6 +42,7 @@ _AT_ONCE = 2 * 1024 * 1024
 _LEVELS_IN_PIECES = 3
 
 _LONG = 16 * 1024
+_QUOTE = ord('"')
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -135,10 +147,15 @@ def nests_deeper(data: bytes, limit: int) -> bool:
 
 def member_nests_deeper(value: Raw, limit: int) -> bool:
     """The same, but a long array is taken item by item: few items have enough brackets to scan."""
-    if len(value) > _LONG and memoryview(value)[0] == ord("["):
-        long = (item for item in split_array(value) if len(item) >= 2 * limit)
-        return any(nests_deeper(bytes(item), limit - 1) for item in long)
-    return nests_deeper(bytes(value), limit)
+    text = memoryview(value)
+    if len(value) <= _LONG or text[0] != ord("["):
+        return nests_deeper(bytes(value), limit)
+    if len(value) <= _AT_ONCE and has_many_brackets(bytes(text[:_LONG]), limit):
+        # Source code, most likely. Going one level further pays, since strings need no scan.
+        with suppress(ValueError):
+            parts = chain.from_iterable(map(dict.values, _decode_objects(value)))
+            return _any_deeper([it for it in parts if memoryview(it)[0] != _QUOTE], limit - 2)
+    return _any_deeper(split_array(value), limit - 1)
 
 
 def has_many_brackets(data: bytes, limit: int) -> bool:
@@ -150,6 +167,11 @@ def has_many_brackets(data: bytes, limit: int) -> bool:
         while limit >= 0 and (at := data.find(bracket, at + 1)) >= 0:
             limit -= 1
     return limit < 0
+
+
+def _any_deeper(values: list[Raw], limit: int) -> bool:
+    shortest = 2 * limit
+    return any(nests_deeper(bytes(value), limit) for value in values if len(value) > shortest)
 
 
 def _in_pieces(data: bytes | Raw, levels: int) -> Any:

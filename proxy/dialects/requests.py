@@ -14,7 +14,6 @@ from proxy.model.failure import bad_request
 from proxy.model.request import Request
 
 MAX_DEPTH = 256
-_TOO_DEEP = f"The request body nests deeper than {MAX_DEPTH} levels."
 _LONGEST_MODEL = 2048
 _SLICE = 64 * 1024
 _SMALLEST_THINKING_BUDGET = 1024
@@ -62,17 +61,18 @@ def _split(body: bytes) -> dict[str, Raw]:
         _check_utf8(body)
     try:
         fields = json.split_object(body)
+        is_too_deep = json.has_many_brackets(body, MAX_DEPTH) and any(
+            json.member_nests_deeper(value, MAX_DEPTH - 1) for value in fields.values()
+        )
     except msgspec.ValidationError:
         raise bad_request("The request body must be a JSON object.") from None
     except ValueError as error:
         reason = error if body.strip() else "it is empty"
         raise bad_request(f"The request body is not valid JSON: {reason}.") from None
     except RecursionError:
-        raise bad_request(_TOO_DEEP) from None
-    if json.has_many_brackets(body, MAX_DEPTH) and any(
-        json.member_nests_deeper(value, MAX_DEPTH - 1) for value in fields.values()
-    ):
-        raise bad_request(_TOO_DEEP)
+        is_too_deep = True
+    if is_too_deep:
+        raise bad_request(f"The request body nests deeper than {MAX_DEPTH} levels.")
     return fields
 
 
