@@ -34,6 +34,9 @@ def serve(
     ] = None,
 ) -> None:
     """Run the proxy."""
+    from proxy.server.runtime import collect_rarely
+
+    collect_rarely()  # Importing the rest makes many objects, and no garbage.
     if primary and config:
         fail("Give either --config or --primary, not both.", BAD_CONFIG)
     if fallback and not primary:

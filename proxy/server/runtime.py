@@ -23,13 +23,17 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     """Run on uvloop where it is installed, with as many open files as the system allows."""
     _raise_file_limit()
     _reuse_large_buffers()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    collect_rarely()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         import uvloop
     except ImportError:
         return asyncio.run(main)
     return uvloop.run(main)
+
+
+def collect_rarely() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def file_limit() -> int:

@@ -14,6 +14,7 @@ from proxy.config.profile import EFFORTS
 from proxy.config.quirks import Quirks
 from proxy.dialects import DIALECTS, json, requests
 from proxy.dialects.base import Json, members
+from proxy.dialects.needle import Needle
 from proxy.model.api import Api
 from proxy.model.request import Request
 from proxy.translation.chat.state import has_functions
@@ -25,6 +26,7 @@ _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")
 _EFFORT_IN = {Api.RESPONSES: "reasoning", Api.MESSAGES: "output_config"}
 _CHAT_EFFORT = "reasoning_effort"
+_FILE_DATA = Needle('_data"')
 _FILE_TYPES = re2.compile(rb'"file_data"\s*:\s*"data:([^;,"]*)')
 
 
@@ -105,7 +107,8 @@ def _has_schema(request: Request) -> bool:
 
 def _has_file_but_pdf(request: Request) -> bool:
     """OpenAI's chat takes a file only as a PDF's bytes."""
-    return any(not kind.endswith(b"/pdf") for kind in _FILE_TYPES.findall(request.body))
+    kinds = _FILE_TYPES.findall(request.body) if _FILE_DATA.is_in(request.body) else ()
+    return any(not kind.endswith(b"/pdf") for kind in kinds)
 
 
 def _thinking(request: Request) -> object:
