@@ -9,7 +9,7 @@ from msgspec import Raw
 from proxy.dialects.calls import CallEditor
 from proxy.model.failure import ProviderError, ProxyError
 from proxy.model.request import Conversation, Request
-from proxy.model.stream import Frame, StreamEvent
+from proxy.model.stream import Frame, PartDelta, StreamEvent
 from proxy.model.usage import Usage
 
 Json = dict[str, Any]
@@ -39,6 +39,8 @@ class Mender(Protocol):
 
     kept: int
     """How many characters it has taken into its memory."""
+    has_calls: bool
+    """Until it has met a call, it need not be shown pieces of text."""
 
     def mend(self, frame: Frame) -> list[Frame]:
         """The frames that can go on now. Those of a well-formed stream keep their bytes."""
@@ -52,6 +54,12 @@ class Decoder(Protocol):
 
     def decode(self, payload: Json) -> list[StreamEvent]:
         """What one event means."""
+
+    def piece(self, payload: Json) -> PartDelta | None:
+        """A short cut for nearly every event: more of an open text or thought, and nothing else.
+
+        Any other event leaves it unchanged, and is for `decode`.
+        """
 
     def conclude(self, trusted: bool) -> list[Frame]:
         """What finishes a stream whose end marker came first, or nothing if it was cut short."""

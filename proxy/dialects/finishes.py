@@ -72,7 +72,8 @@ def failure(*reasons: str, message: str = "") -> ProviderError | None:
 
 
 def is_filtered(finish: Finish) -> bool:
-    return not _FILTERS.isdisjoint(_named((finish.reason, finish.cause)))
+    reasons = finish.reason, finish.cause
+    return not (_USUAL.issuperset(reasons) or _FILTERS.isdisjoint(_named(reasons)))
 
 
 def blank(events: Iterable[StreamEvent]) -> FailureKind | None:

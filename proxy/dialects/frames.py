@@ -1,10 +1,25 @@
 """What one server-sent event is in any format: an error, the end, a keep-alive or a payload."""
 
+import re
+
 from proxy.dialects import errors, json, sse, usage
-from proxy.dialects.base import MalformedError, after_usage, members, not_json
+from proxy.dialects.base import Json, MalformedError, after_usage, members, not_json
 from proxy.model.stream import End, Frame
 
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive")
+_USUAL = re.compile(rb"(?:data: |event: (?!error|ping|keep).*+\ndata: )(\{.*+)\n\n")
+_CR = ord("\r")
+
+
+def usual_payload(raw: bytes) -> Json | None:
+    """A short cut for an event that is one line of JSON, and neither an error nor a keep-alive."""
+    if _CR in raw or not (usual := _USUAL.fullmatch(raw)):
+        return None
+    try:
+        payload: Json = json.loads(usual[1])
+    except ValueError:
+        return None
+    return None if errors.inside(payload) else payload
 
 
 def frame_of(raw: bytes, end_marker: bytes) -> Frame | None:

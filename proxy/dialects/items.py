@@ -44,6 +44,7 @@ class ItemMender(ABC):
 
     def __init__(self) -> None:
         self.kept = 0
+        self.has_calls = False
         self._outline = frozenset((self.OPENING, self.CLOSING, *self.ENDINGS))
         self._by_index: dict[int, _Item] = {}
         self._by_id: dict[str, _Item] = {}
@@ -141,6 +142,7 @@ class ItemMender(ABC):
             if not item.deferred:
                 self._next_index = max(self._next_index, index) + 1
         if call:
+            self.has_calls = True
             self._calls.append(item)
             if call.id:
                 self._by_id[call.id] = item

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from proxy.dialects import DIALECTS, errors, finishes, json, sse
 from proxy.dialects.base import MOST_PARTS, WRONG_SHAPE, MalformedError
-from proxy.dialects.frames import frame_of
+from proxy.dialects.frames import frame_of, usual_payload
 from proxy.model.failure import FailureKind, ProviderError
 from proxy.model.request import Request
 from proxy.model.stream import (
@@ -103,7 +103,19 @@ class StreamReader:
             for raw in self._framer.feed(chunk):
                 if len(raw) > self._event_limit:
                     raise self._too_large()
-                self._read(raw, frames)
+                if not (payload := usual_payload(raw)):
+                    self._read(raw, frames)
+                elif (
+                    self._has_content
+                    and not (self.failed or self._mender.has_calls)
+                    and (piece := self._decoder.piece(payload))
+                ):
+                    self.pieces += 1
+                    self.length += len(piece.text)
+                    frames.append(Frame(raw, [piece], payload))
+                else:
+                    self._first = False
+                    self._accept(self._mender.mend(Frame(raw, [], payload)), frames)
                 if self.over:
                     return frames
             if (kept := self._mender.kept) != self.kept:
@@ -114,6 +126,8 @@ class StreamReader:
                 raise self._too_large()
         except MalformedError as error:
             self._stop(self._fault or error, frames)
+        except WRONG_SHAPE:
+            self._stop(self._fault or MalformedError("an event has the wrong shape"), frames)
         return frames
 
     def _close(self) -> list[Frame]:
@@ -125,7 +139,7 @@ class StreamReader:
                 self._read(sse.closed(rest), frames)
             elif error := errors.inside(json.loads(rest)):
                 self._stop(error, frames)
-        except (MalformedError, ValueError):
+        except (MalformedError, ValueError, *WRONG_SHAPE):
             pass
         if not self.over:
             cut = MalformedError("the stream ended with no finish reason")
@@ -140,15 +154,12 @@ class StreamReader:
             raw, self._first = sse.without_bom(raw), False
         if (frame := frame_of(raw, self._end_marker)) is None:
             return
-        try:
-            if not frame.events:
-                self._accept(self._mender.mend(frame), frames)
-                return
-            if not self.failed and (self.finished or End() in frame.events):
-                self._accept(self._mender.flush(), frames)
-            self._accept([frame], frames)
-        except WRONG_SHAPE:
-            raise MalformedError("an event has the wrong shape") from None
+        if not frame.events:
+            self._accept(self._mender.mend(frame), frames)
+            return
+        if self._mender.has_calls and not self.failed and (self.finished or End() in frame.events):
+            self._accept(self._mender.flush(), frames)
+        self._accept([frame], frames)
 
     def _accept(self, mended: list[Frame], frames: list[Frame]) -> None:
         for frame in mended:

@@ -154,7 +154,7 @@ class Pump:
             self._pieces = reader.pieces
             self._thinking_ends = self._epilogue_ends = 0.0
             watchdog.allow("idle", self._idle)
-            if max(reader.length + reader.pieces, reader.kept) > self._limit:
+            if reader.length + reader.pieces > self._limit or reader.kept > self._limit:
                 raise too_large(self._limit)
         elif reader.thinking or reader.reports > self._reports:
             self._reports = reader.reports
@@ -176,7 +176,11 @@ class Pump:
 
 
 def _has_content(frames: list[Frame]) -> bool:
-    return any(is_content(event) for frame in frames for event in frame.events)
+    for frame in frames:
+        for event in frame.events:
+            if is_content(event):
+                return True
+    return False
 
 
 def _has_words(frames: list[Frame]) -> bool:

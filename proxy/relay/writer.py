@@ -144,12 +144,13 @@ class Writer:
         if not frames:
             return
         self._wrote_at = now = self._loop.time()
-        pieces = []
+        pieces, events = [], []
         for frame in frames:
             pieces.append(self._encoder.forward(frame))
-            if frame.events:
-                self._event_at = now
-                self.transcript.add(frame.events)
+            events += frame.events
+        if events:
+            self._event_at = now
+            self.transcript.add(events)
         data, ended = b"".join(pieces), self.transcript.ended
         wire = self._chunked_wire
         if wire and data and not (ended or wire.is_closing() or wire.get_write_buffer_size()):

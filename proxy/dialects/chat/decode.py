@@ -1,6 +1,7 @@
 """Chat chunks to neutral events."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Self, TypeVar
 
 from proxy.dialects import errors, finishes, json, sse, usage
@@ -23,6 +24,10 @@ from proxy.model.stream import (
 _T = TypeVar("_T")
 
 _MOST_CHOICES = 1024
+_FINISH = attrgetter("finish")
+_MAY_TELL_OF_FAILURE = frozenset(
+    ("error", "stop_reason", "native_finish_reason", "provider_specific_fields")
+)
 _KINDS = {
     "content": PartKind.TEXT,
     "refusal": PartKind.TEXT,
@@ -34,6 +39,7 @@ _KINDS = {
 }
 _LABELS = ("type", "index", "format")
 """Fields that a placeholder may fill in, though it says nothing."""
+_BESIDE_TEXT = frozenset(("error", "native_finish_reason", "usage"))
 
 
 @dataclass(slots=True)
@@ -83,6 +89,21 @@ class ChatDecoder:
         if used := usage.of_chat(payload):
             events.append(used)
         return events
+
+    def piece(self, payload: Json) -> PartDelta | None:
+        wires, choice = payload.get("choices"), self._choices.get(0)
+        if not (wires and choice) or len(wires) > 1 or payload.get("usage") or "x_groq" in payload:
+            return None
+        wire = wires[0]
+        if wire.get("index") or wire.get("finish_reason") or not _BESIDE_TEXT.isdisjoint(wire):
+            return None
+        if type(delta := wire.get("delta")) is not dict or len(delta) != 1:
+            return None
+        [(key, text)] = delta.items()
+        if not (text and type(text) is str and (kind := _KINDS.get(key)) in choice.parts):
+            return None
+        self._last = payload
+        return PartDelta(choice.parts[kind], kind, text)
 
     def conclude(self, trusted: bool) -> list[Frame]:
         calls = [call for choice in self._choices.values() for call in choice.calls.values()]
@@ -137,11 +158,12 @@ class ChatDecoder:
         reason = str(wire["finish_reason"])
         if choice.calls:
             events.append(Runnable())
-        events.extend(PartEnd(part) for part in choice.parts.values())
-        events.extend(PartEnd(call.part) for call in choice.calls.values())
+        events += map(PartEnd, choice.parts.values())
+        for call in choice.calls.values():
+            events.append(PartEnd(call.part))
         choice.parts, choice.calls, choice.finish = {}, {}, reason
         choices = self._choices.values()
-        if len(choices) >= self._expected and all(each.finish for each in choices):
+        if len(choices) >= self._expected and all(map(_FINISH, choices)):
             events.append(Finish(reason, _native_reason(wire)))
 
     def _next_part(self) -> int:
@@ -156,6 +178,8 @@ def new_choice(choices: dict[int, _T], index: int, choice: _T) -> _T:
 
 
 def failure_in(choice: Json) -> ProviderError | None:
+    if choice.get("finish_reason") == "stop" and _MAY_TELL_OF_FAILURE.isdisjoint(choice):
+        return None
     if choice.get("error"):
         return errors.from_payload(choice)
     reason, stop = string(choice.get("finish_reason")), string(choice.get("stop_reason"))
@@ -168,13 +192,16 @@ def failure_in(choice: Json) -> ProviderError | None:
 
 def _native_reason(choice: Json) -> str:
     """OpenRouter and LiteLLM turn a reason that chat lacks into `stop`, and keep it here."""
-    holder = members(choice.get("provider_specific_fields"))
-    return string(choice.get("native_finish_reason") or holder.get("native_finish_reason"))
+    reason = choice.get("native_finish_reason")
+    if not reason and (holder := choice.get("provider_specific_fields")):
+        reason = members(holder).get("native_finish_reason")
+    return reason if type(reason) is str else ""
 
 
 def _as_delta(message: Json) -> Json:
-    calls = [{**call, "index": at} for at, call in enumerate(message.get("tool_calls") or ())]
-    return {**message, "tool_calls": calls}
+    if not (calls := message.get("tool_calls")):
+        return message
+    return {**message, "tool_calls": [{**call, "index": at} for at, call in enumerate(calls)]}
 
 
 def _says(value: object) -> bool:
@@ -196,8 +223,8 @@ def decode_answer(body: Json) -> list[StreamEvent]:
     choices = []
     for index, choice in enumerate(body["choices"]):
         message = members(choice.get("message"))
-        said = any(value for key, value in message.items() if key != "role")
-        if not (said or choice.get("finish_reason") or choice.get("error")):
+        has_ended = choice.get("finish_reason") or choice.get("error")
+        if not (has_ended or any(value for key, value in message.items() if key != "role")):
             raise MalformedError("the answer is empty, with no finish reason")
         # A body that parses was not cut short, so here a missing reason is no fault.
         reason = choice.get("finish_reason") or "stop"

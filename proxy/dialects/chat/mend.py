@@ -63,6 +63,7 @@ class ChatMender:
 
     def __init__(self, request: Request) -> None:
         self.kept = 0
+        self.has_calls = False
         self._salt = len(request.body)
         self._choices: dict[int, _Choice] = {}
         self._regular = True
@@ -74,7 +75,7 @@ class ChatMender:
 
     def mend(self, frame: Frame) -> list[Frame]:
         wires = frame.payload.get("choices") or []
-        if not self._choices:
+        if not self.has_calls:
             for wire in wires:
                 if (delta := wire.get("delta")) and delta.get("tool_calls"):
                     break
@@ -117,6 +118,7 @@ class ChatMender:
         return call is not None
 
     def _hear(self, wire: Json) -> None:
+        self.has_calls = True
         number = count(wire.get("index"))
         choice = self._choices.get(number) or new_choice(self._choices, number, _Choice())
         for each in (wire.get("delta") or {}).get("tool_calls") or ():
@@ -158,8 +160,11 @@ class ChatMender:
 
 
 def drop_doubled_calls(body: Json) -> bool:
-    messages = [members(choice.get("message")) for choice in objects(body.get("choices"))]
-    return sum(drop_doubles(it.get("tool_calls"), "id", _identity) for it in messages) > 0
+    dropped = False
+    for choice in objects(body.get("choices")):
+        if calls := members(choice.get("message")).get("tool_calls"):
+            dropped |= drop_doubles(calls, "id", _identity)
+    return dropped
 
 
 def _identity(wire: Json) -> Hashable:

@@ -58,6 +58,15 @@ class MessagesDecoder:
                 return [End()]
         return []
 
+    def piece(self, payload: Json) -> PartDelta | None:
+        if payload["type"] != "content_block_delta" or self._inputs:
+            return None
+        index, delta = payload.get("index"), payload["delta"]
+        text = delta.get("text") or delta.get("thinking")
+        if text and type(text) is str and type(index) is int and index in self._open:
+            return PartDelta(index, self._open[index], text)
+        return None
+
     def whole(self, blocks: list[Json]) -> list[StreamEvent]:
         """Blocks that are not streamed, which an opening may hold too."""
         return [

@@ -39,6 +39,11 @@ _HOSTED_CALLS = ("clock_call", "program", "multi_agent_call")
 _NAMED_CALLS = ("function_call", "custom_tool_call")
 _FAILED = "The response failed."
 _OUTLINE = ("added", "done")
+_TEXT_DELTAS = (
+    "response.output_text.delta",
+    "response.reasoning_summary_text.delta",
+    "response.reasoning_text.delta",
+)
 
 
 class ResponsesDecoder:
@@ -74,6 +79,16 @@ class ResponsesDecoder:
                 return [Runnable()]
         # Work on the provider's side is `response.KIND.STAGE`: `response.compaction.compacting`.
         return [Progress()] if name.count(".") > 1 and not name.endswith(_OUTLINE) else []
+
+    def piece(self, payload: Json) -> PartDelta | None:
+        if payload["type"] not in _TEXT_DELTAS or self._unnamed:
+            return None
+        index, text = payload.get("output_index"), payload.get("delta")
+        if not (text and type(text) is str and type(index) is int and index in self._kinds):
+            return None
+        self._sequence = payload.get("sequence_number")
+        self._streamed[index].write(text)
+        return PartDelta(index, self._kinds[index], text)
 
     def terminal(self, response: Json) -> list[StreamEvent]:
         """The whole response, which may hold items that no event announced."""
