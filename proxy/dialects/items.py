@@ -68,12 +68,15 @@ class ItemMender(ABC):
     def mend(self, frame: Frame) -> list[Frame]:
         payload = frame.payload
         kind = payload.get("type")
-        if not (self._calls or kind in self._outline):
+        if not (self.has_calls or kind in self._outline):
             return [frame]
         if kind in self.ENDINGS and (last := self.ending(frame)):
             return [*self.flush(), last]
 
-        item, piece = self._item(payload, kind), self.piece_in(payload)
+        item = self._item(payload, kind)
+        if not self.has_calls:
+            return [frame]
+        piece = self.piece_in(payload)
         frames = self._after_placeholder(item, piece)
         if item and item.call and kind == self.CLOSING and self._closes_again(item, payload):
             return frames

@@ -45,6 +45,7 @@ class StreamReader:
         self._first = True
         self._parts = 0
         self._outline = 0
+        self._room = max(_EVENTS_OF_OUTLINE * event_limit, _LEAST_OUTLINE)
         self._has_content = False
         self._finish: Finish | None = None
         self._fault: ProviderError | MalformedError | None = None
@@ -217,11 +218,11 @@ class StreamReader:
 
     def _count_part(self, event: PartStart | PartEnd, size: int) -> None:
         """Parts are remembered until the answer ends, even those with no content to count."""
-        self._parts += isinstance(event, PartStart)
+        self._parts += type(event) is PartStart
         self._outline += size
         if self._parts > MOST_PARTS:
             raise MalformedError(f"the answer has more than {MOST_PARTS} parts")
-        if self._outline > (room := max(_EVENTS_OF_OUTLINE * self._event_limit, _LEAST_OUTLINE)):
+        if self._outline > (room := self._room):
             raise MalformedError(
                 f"the events that open and close parts are over {room} bytes; raise limits.event"
             )

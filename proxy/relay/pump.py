@@ -86,7 +86,7 @@ class Pump:
             frames = reader.feed(chunk)
             if reader.untranslatable and not _has_words(frames):
                 frames = []  # The start of a call that cannot end would only rule out a fallback.
-            if silent and (_has_content(frames) or (reader.is_whole and not reader.blank)):
+            if silent and ((reader.is_whole and not reader.blank) or _has_content(frames)):
                 silent = False
                 on_content()
             free = self._sift(frames, len(chunk))

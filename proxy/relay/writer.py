@@ -71,7 +71,7 @@ class Writer:
         self._api = api
         self._budget = budget
         self._stall_limit = stall_limit
-        self._loop = asyncio.get_running_loop()
+        self._loop = http.task.get_loop()  # `get_running_loop` makes a system call.
         self._response: web.StreamResponse | None = None
         self._out: StreamWriter | None = None
         self._chunked_wire: asyncio.Transport | None = None

@@ -7,11 +7,12 @@ import pytest
 
 from proxy.dialects import sse
 from proxy.dialects.base import MalformedError
+from proxy.dialects.replies import read_whole
 from proxy.dialects.streams import StreamReader
 from proxy.simulator import Answer, Call
 from proxy.simulator.formats import Chat, Messages, Responses
 from proxy.simulator.parts import lay_out
-from tests.fuzz.legs import parse
+from tests.dialects.test_replies import request_in
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
 FORMATS = {CHAT: Chat, MESSAGES: Messages, RESPONSES: Responses}
@@ -48,8 +49,7 @@ def bent(event, rng):
 
 
 def reading(api, events):
-    request = parse(api, json.dumps(api.body(stream=True)).encode())
-    reader = StreamReader(request, event_limit=2**20, trust_end_marker=True)
+    reader = StreamReader(request_in(api), event_limit=2**20, trust_end_marker=True)
     frames = [frame for event in [*events, b""] if not reader.over for frame in reader.feed(event)]
     try:
         error = reader.error()
@@ -69,3 +69,19 @@ def test_a_stream_reads_the_same_the_long_way(api, monkeypatch):
     monkeypatch.setattr("proxy.dialects.streams.usual_payload", lambda _: None)
     for events, got in zip(streams, short, strict=True):
         assert got == reading(api, events)
+
+
+def meaning(body):
+    try:
+        return read_whole(request_in(CHAT).endpoint, body)
+    except MalformedError as malformed:
+        return str(malformed)
+
+
+def test_an_unstreamed_answer_reads_the_same_the_long_way(monkeypatch):
+    rng = random.Random(0)
+    whole = sse.unnamed(Chat("tag", {"model": "m"}, lay_out(Answer("hi"), "tag")).whole())
+    bodies = [bent(whole, rng).partition(b"data: ")[2] for _ in range(2000)]
+    short = [*map(meaning, bodies)]
+    monkeypatch.setattr("proxy.dialects.chat.decode._only_text", lambda _: "")
+    assert short == [*map(meaning, bodies)]

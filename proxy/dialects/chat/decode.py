@@ -40,6 +40,7 @@ _KINDS = {
 _LABELS = ("type", "index", "format")
 """Fields that a placeholder may fill in, though it says nothing."""
 _BESIDE_TEXT = frozenset(("error", "native_finish_reason", "usage"))
+_TEXT_START, _TEXT_END = PartStart(0, PartKind.TEXT), (PartEnd(0), Finish("stop"))
 
 
 @dataclass(slots=True)
@@ -178,7 +179,7 @@ def new_choice(choices: dict[int, _T], index: int, choice: _T) -> _T:
 
 
 def failure_in(choice: Json) -> ProviderError | None:
-    if choice.get("finish_reason") == "stop" and _MAY_TELL_OF_FAILURE.isdisjoint(choice):
+    if _has_just_stopped(choice):
         return None
     if choice.get("error"):
         return errors.from_payload(choice)
@@ -220,6 +221,9 @@ def _says(value: object) -> bool:
 def decode_answer(body: Json) -> list[StreamEvent]:
     if not body.get("choices"):
         raise MalformedError("the answer has no choices")
+    if text := _only_text(body):
+        events: list[StreamEvent] = [_TEXT_START, PartDelta(0, _TEXT_START.kind, text), *_TEXT_END]
+        return [*events, used] if (used := usage.of_chat(body)) else events
     choices = []
     for index, choice in enumerate(body["choices"]):
         message = members(choice.get("message"))
@@ -231,3 +235,19 @@ def decode_answer(body: Json) -> list[StreamEvent]:
         delta = _as_delta(message)
         choices.append({**choice, "index": index, "delta": delta, "finish_reason": reason})
     return ChatDecoder(len(choices)).decode({**body, "choices": choices})
+
+
+def _only_text(body: Json) -> str:
+    """A short cut for the usual answer: one text that ran to its end, and nothing else."""
+    choice = body["choices"][0]
+    if len(body["choices"]) > 1 or "x_groq" in body or not _has_just_stopped(choice):
+        return ""
+    message = members(choice.get("message"))
+    for key, value in message.items():
+        if value and key not in ("role", "content"):
+            return ""
+    return string(message.get("content"))
+
+
+def _has_just_stopped(choice: Json) -> bool:
+    return choice.get("finish_reason") == "stop" and _MAY_TELL_OF_FAILURE.isdisjoint(choice)
