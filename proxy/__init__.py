@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from proxy.app import create_app
     from proxy.config import Config, ConfigError, load_config
-    from proxy.model.hooks import Event, HookRequest, ToolCall
+    from proxy.core.hooks import Event, HookRequest, ToolCall
 
 __all__ = ["Config", "ConfigError", "Event", "HookRequest", "ToolCall", "create_app", "load_config"]
 

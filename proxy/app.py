@@ -8,16 +8,19 @@ from functools import partial
 
 from aiohttp import web
 
-from proxy.approvals.desk import Desk
-from proxy.approvals.judge import Judge
+from proxy.approvals.pending import Desk
+from proxy.approvals.reviewer import Judge
+from proxy.clients.access import Access
+from proxy.clients.meter import Meter
+from proxy.clients.reservations import Reservations
 from proxy.config import Config
+from proxy.core.clock import Clock
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
-from proxy.model.clock import Clock
 from proxy.relay.health import Health
 from proxy.relay.services import Services
 from proxy.server import connections, inference, monitoring, paths, process
-from proxy.server.access import Access
+from proxy.server.active import Flights
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
 from proxy.server.admin.overview import OverviewApi
@@ -30,12 +33,9 @@ from proxy.server.admission import Admission
 from proxy.server.approval import gated
 from proxy.server.console import console_routes
 from proxy.server.cors import allow_origins
-from proxy.server.flights import Flights
 from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
-from proxy.server.meter import Meter
 from proxy.server.models import Catalogue
-from proxy.server.reservations import Reservations
 from proxy.server.room import Room
 from proxy.server.tracing import traced
 from proxy.store import Store, build_store
@@ -45,7 +45,7 @@ from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.tasks import TaskHealth, supervise
 from proxy.telemetry.traces import recorder_from_environment
 from proxy.telemetry.traffic import Traffic
-from proxy.upstream.provider import Upstreams
+from proxy.transport.provider import Upstreams
 
 _SWEEP_SECONDS = 10.0
 

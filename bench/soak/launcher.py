@@ -11,7 +11,7 @@ import sys
 
 from bench.soak.plants import PLANTS
 from bench.soak.records import KEPT_DECISIONS
-from proxy.approvals import desk
+from proxy.approvals import pending
 from proxy.cli import main
 from proxy.telemetry import traffic
 
@@ -25,7 +25,7 @@ def _report() -> None:
 if __name__ == "__main__":
     # Two bounded caches are made small, since their filling up would hide a leak.
     traffic._STEPS, traffic._STEP_SECONDS = 1, 1
-    desk._REMEMBERED = KEPT_DECISIONS
+    pending._REMEMBERED = KEPT_DECISIONS
     for name in filter(None, sys.argv.pop(1).split(",")):
         PLANTS[name]()
     signal.signal(

@@ -26,12 +26,12 @@ def _wrap(method: str, wrapper: Callable[[_Real], Any]) -> None:
 
 def _truncation() -> None:
     """A messages stream that breaks just ends."""
-    _wrap("proxy.dialects.messages.encode:MessagesEncoder.error", lambda _: b"")
+    _wrap("proxy.formats.messages.client:MessagesEncoder.error", lambda _: b"")
 
 
 def _invented_finish() -> None:
     """A chat stream that breaks is given a finish reason."""
-    _wrap("proxy.dialects.chat.encode:ChatEncoder.error", lambda _: _FINISH)
+    _wrap("proxy.formats.chat.client:ChatEncoder.error", lambda _: _FINISH)
 
 
 def _leaked_call() -> None:
@@ -40,7 +40,7 @@ def _leaked_call() -> None:
     async def verdict(real: _Real) -> None:
         await real()
 
-    _wrap("proxy.approvals.judge:Judge.verdict", verdict)
+    _wrap("proxy.approvals.reviewer:Judge.verdict", verdict)
 
 
 def _sent_after_stop() -> None:
@@ -52,7 +52,7 @@ def _sent_after_stop() -> None:
             record.stop = None
         return stored
 
-    _wrap("proxy.store.sqlite:SqliteJournal.open", forgetful)
+    _wrap("proxy.store.local.sqlite:SqliteJournal.open", forgetful)
 
 
 def _metrics() -> None:
@@ -70,7 +70,7 @@ def _leak(every: int, make: Callable[[], object]) -> None:
             _kept.append(make())
         return real()
 
-    _wrap("proxy.store.local:LocalStore.end_turn", end_turn)
+    _wrap("proxy.store.local.store:LocalStore.end_turn", end_turn)
 
 
 PLANTS: dict[str, Callable[[], None]] = {

@@ -10,13 +10,9 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from proxy.approvals.judge import Judge
 from proxy.approvals.owed import OwedResults
-from proxy.dialects import DIALECTS, json
-from proxy.dialects.base import MalformedError
-from proxy.dialects.calls import SeenCall
-from proxy.dialects.replies import read_whole
-from proxy.model.stream import (
+from proxy.approvals.reviewer import Judge
+from proxy.core.stream import (
     SMALLEST_FRAME,
     End,
     Frame,
@@ -27,9 +23,13 @@ from proxy.model.stream import (
     StreamEvent,
     is_content,
 )
-from proxy.relay.budget import Lease
+from proxy.formats import DIALECTS, json
+from proxy.formats.base import MalformedError
+from proxy.formats.calls import SeenCall
+from proxy.formats.replies import read_whole
 from proxy.relay.exchange import Exchange
-from proxy.relay.heavy import aside_if_huge
+from proxy.relay.memory import Lease
+from proxy.relay.offload import aside_if_huge
 
 
 @dataclass(slots=True)

@@ -6,17 +6,17 @@ A request that goes on from a stored response, or a conversation, is refused whi
 from collections.abc import Sequence
 from contextlib import suppress
 
-from proxy.dialects import json
-from proxy.dialects.base import members, string
-from proxy.dialects.calls import Denials, SeenCall
-from proxy.dialects.repair import UNKNOWN_OUTCOME
-from proxy.dialects.responses.calls import response_in
-from proxy.dialects.responses.results import stand_ins, with_results
-from proxy.model.api import Api
-from proxy.model.request import Request
-from proxy.model.stream import Frame
-from proxy.model.text import label
-from proxy.relay.heavy import aside_if_huge
+from proxy.core.api import Api
+from proxy.core.request import Request
+from proxy.core.stream import Frame
+from proxy.core.text import label
+from proxy.formats import json
+from proxy.formats.base import members, string
+from proxy.formats.calls import Denials, SeenCall
+from proxy.formats.responses.calls import response_in
+from proxy.formats.responses.results import stand_ins, with_results
+from proxy.relay.offload import aside_if_huge
+from proxy.sessions.repair import UNKNOWN_OUTCOME
 from proxy.store import Store, StoreError
 
 

@@ -9,7 +9,7 @@ import typer
 
 from proxy.cli.admin import Admin, JsonOption, RefusedError, UrlOption
 from proxy.cli.output import ago, fail, print_json, say, span, table
-from proxy.model.shell import UNSEEN_CODE
+from proxy.core.shell import UNSEEN_CODE
 
 app = typer.Typer(no_args_is_help=True, help="Decide on tool calls that are being held.")
 grants = typer.Typer(no_args_is_help=True, help="See and take back what has been granted.")

@@ -40,7 +40,7 @@ def _shown(target: "Target") -> str:
 def _probe(config: "Config") -> None:
     import asyncio
 
-    from proxy.upstream.probe import Verdict, probe_all
+    from proxy.transport.probe import Verdict, probe_all
 
     colours = {Verdict.OK: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "yellow"}
     results = asyncio.run(probe_all(config))

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from proxy.model.text import printable, shorten
+from proxy.core.text import printable, shorten
 
 
 def say(line: str = "", *, colour: str | None = None, err: bool = False) -> None:

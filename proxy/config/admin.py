@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from proxy.config.address import Listen
 from proxy.config.errors import Problem, refuse, shown
 from proxy.config.fields import BlankIsEmpty, Key, Name, Section
-from proxy.model.approval import Decider
+from proxy.core.approval import Decider
 
 SOLE_TOKEN = "admin"
 """The name that `admin.token`, or the generated token, goes by."""

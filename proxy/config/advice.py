@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from proxy.config.errors import without_keys
 from proxy.config.globs import compile_globs, is_glob
-from proxy.config.presets import prefill_of
 from proxy.config.root import Config
 from proxy.config.routes import Continuation, Pool
-from proxy.model.failure import FINAL_KINDS
+from proxy.core.failure import FINAL_KINDS
+from proxy.providers.presets import prefill_of
 
 
 def warnings(config: Config) -> list[str]:

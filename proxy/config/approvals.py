@@ -11,8 +11,8 @@ from proxy.config.fields import Name, NotEmpty, OneOrMany, Section, one_of
 from proxy.config.patterns import Pattern
 from proxy.config.routes import repeated_names
 from proxy.config.units import Duration
-from proxy.model.approval import UNREADABLE_ARGUMENTS
-from proxy.model.shell import SHELL_RULES, Action
+from proxy.core.approval import UNREADABLE_ARGUMENTS
+from proxy.core.shell import SHELL_RULES, Action
 
 _PRESETS = ("shell",)
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from proxy.config.fields import BlankIsEmpty, Count, Key, Name, NotEmpty, OneOrMany, Section
 from proxy.config.keys import digest_of
-from proxy.model.ledger import Period
+from proxy.core.ledger import Period
 
 
 def _client_name(name: str) -> str:

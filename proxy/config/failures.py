@@ -6,7 +6,7 @@ from pydantic import AfterValidator, model_validator
 
 from proxy.config.fields import NotEmpty, OneOrMany, Section, one_of
 from proxy.config.patterns import Pattern
-from proxy.model.failure import FailureKind
+from proxy.core.failure import FailureKind
 
 
 def _status(status: int) -> int:

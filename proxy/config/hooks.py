@@ -16,7 +16,7 @@ from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, model_val
 from proxy.config.errors import Invalid, Problem, refuse, suggest
 from proxy.config.fields import Context, Key, Name, NotEmpty, OneOrMany, Section
 from proxy.config.units import Duration
-from proxy.model.hooks import EVENT_TYPES, HOOK_METHODS
+from proxy.core.hooks import EVENT_TYPES, HOOK_METHODS
 
 
 def _event_pattern(pattern: str) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from pydantic import Field
 
 from proxy.config.fields import Section
-from proxy.model.usage import Bill, Line
+from proxy.core.usage import Bill, Line
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo

@@ -37,9 +37,9 @@ from proxy.config.headers import (
     Headers,
 )
 from proxy.config.keys import clean_key, read_key_file
-from proxy.config.presets import PRESETS, Preset
 from proxy.config.urls import BaseUrl, proxy_url
-from proxy.model.api import Api
+from proxy.core.api import Api
+from proxy.providers.presets import PRESETS, Preset
 
 
 def _preset_name(text: str) -> str:

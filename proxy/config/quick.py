@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from proxy.config.errors import ConfigError, shown, suggest
 from proxy.config.load import parse_config
-from proxy.config.presets import PRESETS
 from proxy.config.root import Config
+from proxy.providers.presets import PRESETS
 
 
 def quick_config(primary: str, fallbacks: Sequence[str], *, listen: str | None = None) -> Config:

@@ -23,7 +23,6 @@ from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
 from proxy.config.globs import is_glob
 from proxy.config.hooks import Hook
 from proxy.config.keys import digest_of
-from proxy.config.presets import PRESETS
 from proxy.config.prices import VENDORS, Tariff, listed_tariff
 from proxy.config.providers import Provider
 from proxy.config.routes import Route, Target, repeated_names
@@ -31,6 +30,7 @@ from proxy.config.state import RedisUrl, default_state, parse_state
 from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
 from proxy.config.units import Duration
 from proxy.config.urls import web_origin
+from proxy.providers.presets import PRESETS
 
 
 def _with_presets(providers: object) -> object:

@@ -29,13 +29,13 @@ from proxy.config.fields import (
     one_of,
 )
 from proxy.config.globs import compile_globs
-from proxy.config.presets import PRESETS
 from proxy.config.prices import Price
 from proxy.config.profile import Profile
 from proxy.config.scalars import as_json
 from proxy.config.tuning import AttemptTimeouts
 from proxy.config.units import Duration
-from proxy.model.failure import FailureKind
+from proxy.core.failure import FailureKind
+from proxy.providers.presets import PRESETS
 
 _RESERVED_PARAMS = {
     "model": "cannot be set here; use the target's own `model`",

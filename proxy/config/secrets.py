@@ -8,7 +8,7 @@ from pydantic import BaseModel, SecretStr
 from proxy.config.keys import read_key_file
 from proxy.config.root import Config
 from proxy.config.state import RedisUrl
-from proxy.model.secrets import secrets_in
+from proxy.core.secrets import secrets_in
 
 
 def secrets_of(config: Config) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from proxy.config.address import is_loopback
-from proxy.config.presets import Preset
-from proxy.model.api import ENDPOINTS, Api
+from proxy.core.api import ENDPOINTS, Api
+from proxy.providers.presets import Preset
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[\w.-]+|[\w.%]*:[\w:.%]+")

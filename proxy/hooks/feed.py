@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from proxy.dialects import json
-from proxy.model.clock import Clock
-from proxy.model.hooks import EVENT_TYPES
+from proxy.core.clock import Clock
+from proxy.core.hooks import EVENT_TYPES
+from proxy.formats import json
 from proxy.telemetry.events import Bus, EventDropped, Happening
 
 _MOST_EVENTS = 10_000

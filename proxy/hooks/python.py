@@ -9,11 +9,11 @@ from contextlib import suppress
 import structlog
 
 from proxy.config import Hook
+from proxy.core.hooks import Event
 from proxy.deadlines import Deadline
-from proxy.dialects import json
+from proxy.formats import json
 from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Published
-from proxy.model.hooks import Event
 
 _MOST_PENDING = 4096
 

@@ -8,12 +8,12 @@ from functools import partial
 import structlog
 
 from proxy.config import Config, Hook
+from proxy.core.hooks import HookRequest, ToolCall
+from proxy.core.shell import Action, Rule
 from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Feed, Published, Subscription
 from proxy.hooks.python import PythonHook
-from proxy.model.hooks import HookRequest, ToolCall
-from proxy.model.shell import Action, Rule
-from proxy.relay.heavy import aside_if_huge
+from proxy.relay.offload import aside_if_huge
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
 

@@ -13,9 +13,9 @@ from proxy.config import Hook
 from proxy.deadlines import Deadline
 from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Published
-from proxy.upstream import egress
-from proxy.upstream.faults import TRANSPORT_ERRORS
-from proxy.upstream.pool import Pool
+from proxy.transport import egress
+from proxy.transport.faults import TRANSPORT_ERRORS
+from proxy.transport.pool import Pool
 
 _ATTEMPTS = 4
 _UNBOUNDED = aiohttp.ClientTimeout()  # Its timer would count a pause of this process.

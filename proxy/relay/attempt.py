@@ -9,24 +9,24 @@ from io import BytesIO
 from aiohttp import ClientResponse
 
 from proxy.config import Config, Target
-from proxy.dialects import finishes
-from proxy.dialects.base import MalformedError
-from proxy.dialects.replies import read_whole
-from proxy.model.failure import Failure, FailureKind, ProviderError
-from proxy.model.stream import Finish, PartDelta, StreamEvent
-from proxy.model.usage import Usage
-from proxy.policy import plan, recovery
-from proxy.relay.budget import Lease
+from proxy.core.failure import Failure, FailureKind, ProviderError
+from proxy.core.stream import Finish, PartDelta, StreamEvent
+from proxy.core.usage import Usage
+from proxy.formats import finishes
+from proxy.formats.base import MalformedError
+from proxy.formats.replies import read_whole
 from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
-from proxy.relay.heavy import aside_if_huge
-from proxy.relay.pump import Pump, too_large
+from proxy.relay.memory import Lease
+from proxy.relay.offload import aside_if_huge
+from proxy.relay.upstream_stream import Pump, too_large
 from proxy.relay.watchdog import Watchdog
-from proxy.translation.legs import Leg, Whole
-from proxy.upstream import faults, headers
-from proxy.upstream.pool import is_being_cancelled, next_bytes, track
-from proxy.upstream.provider import Upstream
-from proxy.upstream.refusals import EPILOGUE_SECONDS, judge, read_error
+from proxy.routing import plan, recovery
+from proxy.translation.upstream_request import Leg, Whole
+from proxy.transport import faults, headers
+from proxy.transport.errors import EPILOGUE_SECONDS, judge, read_error
+from proxy.transport.pool import is_being_cancelled, next_bytes, track
+from proxy.transport.provider import Upstream
 
 
 class Attempt:

@@ -1,10 +1,10 @@
 """Estimating a count of tokens that no target gives, since an agent manages its context by it."""
 
-from proxy.model.failure import ProxyError
+from proxy.core.failure import ProxyError
 from proxy.relay.exchange import Exchange
-from proxy.relay.heavy import aside_if_huge
+from proxy.relay.offload import aside_if_huge
 from proxy.translation import estimate
-from proxy.translation.crossing import Crossing
+from proxy.translation.variants import Crossing
 
 _NO_SUCH_ENDPOINT = (404, 405, 501)
 

@@ -7,22 +7,22 @@ from functools import partial
 
 from proxy.config import Target
 from proxy.config.routes import Continuation
-from proxy.continuation import asking
-from proxy.continuation.splicer import Splicer
-from proxy.model.failure import Failure
-from proxy.model.session import Rescue
-from proxy.model.stream import Frame, StreamEvent
-from proxy.model.text import printable, shorten
-from proxy.model.turn import Routing
-from proxy.policy import recovery
-from proxy.policy.plan import Plan
-from proxy.policy.recovery import Setback
+from proxy.core.failure import Failure
+from proxy.core.session import Rescue
+from proxy.core.stream import Frame, StreamEvent
+from proxy.core.text import printable, shorten
+from proxy.core.turn import Routing
 from proxy.relay.exchange import Exchange
-from proxy.relay.heavy import aside_if_huge
+from proxy.relay.offload import aside_if_huge
 from proxy.relay.services import Services
+from proxy.routing import recovery
+from proxy.routing.plan import Plan
+from proxy.routing.recovery import Setback
 from proxy.telemetry.events import SessionRescued
-from proxy.translation.crossing import Crossing
-from proxy.translation.legs import Leg
+from proxy.translation.continuation import asking
+from proxy.translation.continuation.splicer import Splicer
+from proxy.translation.upstream_request import Leg
+from proxy.translation.variants import Crossing
 
 _LONGEST_NAME = 100
 _MOST_NAMES = 50

@@ -6,11 +6,11 @@ from typing import Protocol
 from msgspec import Struct
 
 from proxy.config import Route, Target
-from proxy.model.request import Caller, Request
-from proxy.model.session import Session
-from proxy.model.stream import Frame, StreamEvent
-from proxy.model.turn import Turn
-from proxy.relay.budget import Budget
+from proxy.core.request import Caller, Request
+from proxy.core.session import Session
+from proxy.core.stream import Frame, StreamEvent
+from proxy.core.turn import Turn
+from proxy.relay.memory import Budget
 from proxy.relay.writer import Writer
 
 

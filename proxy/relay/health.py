@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
-from proxy.model.api import EMBEDDINGS
-from proxy.model.clock import Clock
-from proxy.model.failure import Failure, FailureKind
-from proxy.model.request import Request
-from proxy.policy.breaker import Circuit, RetryBudget
-from proxy.policy.recovery import is_targets_fault
+from proxy.core.api import EMBEDDINGS
+from proxy.core.clock import Clock
+from proxy.core.failure import Failure, FailureKind
+from proxy.core.request import Request
+from proxy.routing.breaker import Circuit, RetryBudget
+from proxy.routing.recovery import is_targets_fault
 from proxy.telemetry.events import AttemptEnded, Bus, TargetDown, TargetUp
 from proxy.telemetry.targets import TargetReport, TargetReports
 

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from proxy import deadlines
-from proxy.policy.recovery import Recovery, Setback
-from proxy.relay.lane import Lane
+from proxy.relay.retries import Lane
+from proxy.routing.recovery import Recovery, Setback
 
 
 async def race(

@@ -1,15 +1,15 @@
 """Where the relay begins: it plans a request, and takes it down the ladder."""
 
-from proxy.dialects import DIALECTS
-from proxy.model.failure import ProxyError
-from proxy.model.session import Standing
-from proxy.policy.plan import plan
+from proxy.core.failure import ProxyError
+from proxy.core.session import Standing
+from proxy.formats import DIALECTS
 from proxy.relay import counting
 from proxy.relay.exchange import Exchange
-from proxy.relay.heavy import aside_if_huge
-from proxy.relay.ladder import Ladder
+from proxy.relay.failover import Ladder
+from proxy.relay.offload import aside_if_huge
 from proxy.relay.services import Services
-from proxy.translation.crossing import Crossing
+from proxy.routing.plan import plan
+from proxy.translation.variants import Crossing
 
 
 async def relay(services: Services, exchange: Exchange) -> None:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from proxy.config import Config
-from proxy.model.clock import Clock
+from proxy.core.clock import Clock
 from proxy.relay.health import Health
 from proxy.store import Store
 from proxy.telemetry.events import Bus
-from proxy.upstream.provider import Upstreams
+from proxy.transport.provider import Upstreams
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,14 +7,14 @@ from contextlib import suppress
 from aiohttp import web
 from aiohttp.http import StreamWriter
 
+from proxy.core.api import Api
+from proxy.core.failure import ProxyError
+from proxy.core.stream import Frame, StreamEvent
 from proxy.deadlines import Deadline
-from proxy.dialects import DIALECTS, error_body, sse
-from proxy.dialects.base import Encoder
-from proxy.model.api import Api
-from proxy.model.failure import ProxyError
-from proxy.model.stream import Frame, StreamEvent
-from proxy.policy.transcript import Transcript
-from proxy.relay.budget import Budget, Lease
+from proxy.formats import DIALECTS, error_body, sse
+from proxy.formats.base import Encoder
+from proxy.relay.memory import Budget, Lease
+from proxy.sessions.transcript import Transcript
 
 STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",

@@ -5,24 +5,24 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from proxy.clients import meter
+from proxy.clients.access import Access
 from proxy.config import Config, Route
-from proxy.dialects import for_good, json, repair, requests
+from proxy.core.api import Api, Endpoint
+from proxy.core.failure import ProxyError
+from proxy.core.hooks import HookRequest
+from proxy.core.request import Caller, Request
+from proxy.core.session import Session
+from proxy.core.text import shorten
+from proxy.core.turn import CancelCause, Turn
+from proxy.formats import for_good, json, requests
 from proxy.hooks.registry import Hooks
-from proxy.model.api import Api, Endpoint
-from proxy.model.failure import ProxyError
-from proxy.model.hooks import HookRequest
-from proxy.model.request import Caller, Request
-from proxy.model.session import Session
-from proxy.model.text import shorten
-from proxy.model.turn import CancelCause, Turn
-from proxy.policy import identity
 from proxy.relay.exchange import Exchange
-from proxy.relay.heavy import aside_if_huge
-from proxy.server import meter
-from proxy.server.access import Access
+from proxy.relay.offload import aside_if_huge
+from proxy.server.active import Flight, Flights
 from proxy.server.body import is_at_hand, read_body
-from proxy.server.flights import Flight, Flights
 from proxy.server.room import Room
+from proxy.sessions import identity, repair
 from proxy.store import Store
 from proxy.telemetry.events import Bus
 

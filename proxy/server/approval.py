@@ -5,8 +5,8 @@ from aiohttp.typedefs import Handler
 from msgspec.structs import replace
 
 from proxy.approvals.gate import Gate
-from proxy.approvals.judge import Judge
 from proxy.approvals.owed import OwedResults
+from proxy.approvals.reviewer import Judge
 from proxy.server.lifecycle import EXCHANGE
 
 

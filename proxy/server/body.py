@@ -8,9 +8,9 @@ from io import BytesIO
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
+from proxy.core.failure import ProxyError, bad_request
 from proxy.deadlines import Deadline
-from proxy.model.failure import ProxyError, bad_request
-from proxy.relay.budget import Lease
+from proxy.relay.memory import Lease
 from proxy.relay.writer import ClientGoneError
 from proxy.server.compression import decompress
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import brotli
 
-from proxy.model.failure import ProxyError, bad_request
-from proxy.model.text import shorten
+from proxy.core.failure import ProxyError, bad_request
+from proxy.core.text import shorten
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -10,20 +10,20 @@ from aiohttp.typedefs import Handler
 
 from proxy.config import Config
 from proxy.config.secrets import secrets_of
-from proxy.model.api import Endpoint
-from proxy.model.clock import Clock
-from proxy.model.failure import ProxyError, overloaded
-from proxy.model.secrets import secrets_in
-from proxy.model.turn import CancelCause, Outcome, Turn
-from proxy.policy.transcript import Transcript
-from proxy.relay.budget import Lease
+from proxy.core.api import Endpoint
+from proxy.core.clock import Clock
+from proxy.core.failure import ProxyError, overloaded
+from proxy.core.secrets import secrets_in
+from proxy.core.turn import CancelCause, Outcome, Turn
 from proxy.relay.exchange import Exchange
+from proxy.relay.memory import Lease
 from proxy.relay.writer import ClientGoneError, Writer
+from proxy.server.active import Flight
 from proxy.server.admission import Admission, error_for
-from proxy.server.flights import Flight
 from proxy.server.paths import MODEL_PATHS
+from proxy.sessions.transcript import Transcript
 from proxy.telemetry.events import RequestFinished
-from proxy.upstream.pool import is_being_cancelled
+from proxy.transport.pool import is_being_cancelled
 
 EXCHANGE = web.RequestKey("exchange", Exchange)
 

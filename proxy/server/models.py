@@ -4,14 +4,14 @@ import asyncio
 
 from aiohttp import web
 
+from proxy.clients.access import Access
 from proxy.config import Config, Route, is_glob
-from proxy.dialects import json
-from proxy.dialects.base import Json
-from proxy.model.clock import Clock
-from proxy.model.request import Caller
-from proxy.server.access import Access
-from proxy.upstream.listing import model_names
-from proxy.upstream.provider import Upstreams
+from proxy.core.clock import Clock
+from proxy.core.request import Caller
+from proxy.formats import json
+from proxy.formats.base import Json
+from proxy.transport.listing import model_names
+from proxy.transport.provider import Upstreams
 
 _FRESH_FOR = 300.0
 _FAILED_FOR = 15.0

@@ -5,11 +5,11 @@ from contextlib import suppress
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from proxy.approvals.desk import Desk
+from proxy.approvals.pending import Desk
+from proxy.clients.access import Access
 from proxy.relay.services import Services
-from proxy.server.access import Access
+from proxy.server.active import Flights
 from proxy.server.admin.tokens import Tokens
-from proxy.server.flights import Flights
 from proxy.store import StoreError
 from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.tasks import TaskHealth

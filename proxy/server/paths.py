@@ -3,9 +3,9 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from proxy.model.api import ENDPOINTS, Api
-from proxy.model.failure import ProxyError
-from proxy.model.text import shorten
+from proxy.core.api import ENDPOINTS, Api
+from proxy.core.failure import ProxyError
+from proxy.core.text import shorten
 from proxy.relay.writer import error_response
 
 # People set base URLs with and without /v1, and their SDKs add it or do not.

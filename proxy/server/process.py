@@ -12,8 +12,8 @@ import structlog
 from aiohttp import web
 
 from proxy.config import Address, ConfigError
+from proxy.server.active import Flights
 from proxy.server.connections import Connection, Reaper
-from proxy.server.flights import Flights
 from proxy.server.generations import Generations
 from proxy.server.runtime import file_limit
 

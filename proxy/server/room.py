@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from proxy.model.failure import overloaded
-from proxy.relay.budget import FULL, Budget, Lease
-from proxy.server.flights import Flight
+from proxy.core.failure import overloaded
+from proxy.relay.memory import FULL, Budget, Lease
+from proxy.server.active import Flight
 
 
 class Room:

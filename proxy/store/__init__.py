@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 
 from proxy.config import Config
 from proxy.config.state import RedisUrl
-from proxy.model.clock import Clock
+from proxy.core.clock import Clock
 from proxy.store.base import Store, StoreError
-from proxy.store.journal import Journal, MemoryJournal
-from proxy.store.local import LocalStore
-from proxy.store.sqlite import SqliteJournal
-from proxy.store.table import Busy
+from proxy.store.local.journal import Journal, MemoryJournal
+from proxy.store.local.sqlite import SqliteJournal
+from proxy.store.local.store import LocalStore
+from proxy.store.local.table import Busy
 from proxy.telemetry.events import Bus
 
 __all__ = ["Store", "StoreError", "build_store"]

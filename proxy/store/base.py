@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from typing import Protocol
 
 from proxy.config import Config
-from proxy.model.approval import Approval, Grant, Ruling
-from proxy.model.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow
-from proxy.model.session import Admission, Rescue, SessionSummary, Standing
-from proxy.model.turn import Turn
+from proxy.core.approval import Approval, Grant, Ruling
+from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow
+from proxy.core.session import Admission, Rescue, SessionSummary, Standing
+from proxy.core.turn import Turn
 
 Decide = Callable[[Ruling], Awaitable[Approval]]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from proxy.model.approval import Grant
-from proxy.model.ledger import UsageRow
-from proxy.model.session import Break, OpenCall, Standing, Stop
+from proxy.core.approval import Grant
+from proxy.core.ledger import UsageRow
+from proxy.core.session import Break, OpenCall, Standing, Stop
 
 
 class StoredStop(Stop, frozen=True, omit_defaults=True):

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from proxy.model.session import SessionSummary, Standing, Stop
-from proxy.policy import effects
+from proxy.core.session import SessionSummary, Standing, Stop
+from proxy.sessions import effects
 from proxy.store.records import SessionRecord, StoredStop
 
 

@@ -8,10 +8,10 @@ import msgspec
 import structlog
 from msgspec import Struct
 
-from proxy.model.approval import Approval
-from proxy.model.ledger import Charge
-from proxy.model.turn import Turn
-from proxy.model.usage import Usage
+from proxy.core.approval import Approval
+from proxy.core.ledger import Charge
+from proxy.core.turn import Turn
+from proxy.core.usage import Usage
 
 log = structlog.get_logger()
 

@@ -11,8 +11,8 @@ import msgspec
 import structlog
 from structlog.typing import EventDict, Processor
 
-from proxy.model.hooks import EVENT_TYPES
-from proxy.model.text import printable
+from proxy.core.hooks import EVENT_TYPES
+from proxy.core.text import printable
 from proxy.telemetry import events
 from proxy.telemetry.sink import Sink
 

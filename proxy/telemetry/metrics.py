@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
 
 from proxy.config import Config, Route
-from proxy.model.approval import Decider, Decision
-from proxy.model.failure import FailureKind
-from proxy.model.turn import CancelCause, Outcome, Routing
+from proxy.core.approval import Decider, Decision
+from proxy.core.failure import FailureKind
+from proxy.core.turn import CancelCause, Outcome, Routing
 from proxy.telemetry import events
 from proxy.telemetry.tallies import Counts, Durations, Labels
 from proxy.telemetry.tasks import TaskFailed

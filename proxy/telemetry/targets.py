@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from proxy.config import Config
-from proxy.model.clock import Clock
-from proxy.policy.recovery import TARGETS_FAULT
+from proxy.core.clock import Clock
+from proxy.routing.recovery import TARGETS_FAULT
 from proxy.telemetry.events import AttemptEnded
 
 

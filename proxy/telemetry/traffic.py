@@ -7,8 +7,8 @@ from itertools import pairwise
 from msgspec import Struct
 from prometheus_client import CollectorRegistry
 
-from proxy.model.turn import Outcome
-from proxy.policy.recovery import TARGETS_FAULT
+from proxy.core.turn import Outcome
+from proxy.routing.recovery import TARGETS_FAULT
 
 _STEP_SECONDS = 10
 _STEPS = 30

@@ -3,12 +3,12 @@
 import re
 from typing import TYPE_CHECKING
 
-from proxy.dialects import json
-from proxy.dialects.base import Json, MalformedError
-from proxy.model.prompt import Tool, ToolKind
-from proxy.translation.fitting import Terms
-from proxy.translation.losses import Losses
-from proxy.translation.unfit import quoted
+from proxy.core.prompt import Tool, ToolKind
+from proxy.formats import json
+from proxy.formats.base import Json, MalformedError
+from proxy.formats.conversion.adapter import Terms
+from proxy.formats.conversion.losses import Losses
+from proxy.formats.conversion.unfit import quoted
 
 if TYPE_CHECKING:
     from proxy.translation.validator import Validator

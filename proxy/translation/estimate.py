@@ -3,10 +3,10 @@
 import math
 import re
 
-from proxy.dialects import json
-from proxy.dialects.base import Json, members
-from proxy.model.api import Api, Endpoint
-from proxy.model.request import Request
+from proxy.core.api import Api, Endpoint
+from proxy.core.request import Request
+from proxy.formats import json
+from proxy.formats.base import Json, members
 
 _PATHS = ("messages/count_tokens", "responses/input_tokens")
 BYTES_PER_TOKEN = 3.5

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from proxy.dialects.streams import StreamReader
-from proxy.model.api import Api
-from proxy.model.failure import ProviderError
-from proxy.model.stream import PartKind, PartStart
-from proxy.translation.legs import Leg, Whole
+from proxy.core.api import Api
+from proxy.core.failure import ProviderError
+from proxy.core.stream import PartKind, PartStart
+from proxy.formats.streams import StreamReader
 from proxy.translation.metering import metered
+from proxy.translation.upstream_request import Leg, Whole
 
 _IGNORED = "the model called no tool, although `tool_choice` forced a call"
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from proxy.config.profile import Profile
-from proxy.model.failure import Failure, FailureKind
+from proxy.core.failure import Failure, FailureKind
 
 _ABOUT_STATE = re.compile(
     r"signature|thinking|encrypted.content|reasoning_(content|details|text)|'reasoning'"

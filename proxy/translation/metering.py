@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from proxy.dialects import json
-from proxy.dialects.streams import StreamReader
-from proxy.model.stream import Frame
-from proxy.translation.legs import Leg
-from proxy.translation.usage import STREAM_OPTIONS, stream_options, wants_usage
+from proxy.core.stream import Frame
+from proxy.formats import json
+from proxy.formats.conversion.usage import STREAM_OPTIONS, stream_options, wants_usage
+from proxy.formats.streams import StreamReader
+from proxy.translation.upstream_request import Leg
 
 
 def metered(leg: Leg) -> Leg:

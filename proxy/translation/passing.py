@@ -11,16 +11,16 @@ from functools import cache
 import re2
 
 from proxy.config.profile import EFFORTS
-from proxy.config.quirks import Quirks
-from proxy.dialects import DIALECTS, json, requests
-from proxy.dialects.base import Json, members
-from proxy.dialects.needle import Needle
-from proxy.model.api import Api
-from proxy.model.request import Request
-from proxy.translation.chat.state import has_functions
-from proxy.translation.fitting import EFFORT, LIMIT, SAMPLING, nearest_effort
+from proxy.core.api import Api
+from proxy.core.request import Request
+from proxy.formats import DIALECTS, json, requests
+from proxy.formats.base import Json, members
+from proxy.formats.chat.state import has_functions
+from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
+from proxy.formats.messages.state import keep_no_thinking
+from proxy.formats.search import Needle
+from proxy.providers.profiles import Quirks
 from proxy.translation.formats import FORMATS
-from proxy.translation.messages.state import keep_no_thinking
 
 _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from proxy.config import Provider, Target
-from proxy.config.presets import demands_of, quirks_of, vendor_of
 from proxy.config.profile import Profile
-from proxy.config.quirks import Quirks
-from proxy.model.api import Api
-from proxy.model.prompt import Prompt
-from proxy.model.request import Request
+from proxy.core.api import Api
+from proxy.core.prompt import Prompt
+from proxy.core.request import Request
+from proxy.providers.presets import demands_of, quirks_of, vendor_of
+from proxy.providers.profiles import Quirks
 from proxy.translation.lessons import Lessons
 
 _NONE_YET = Lessons()

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from proxy.model.stream import Finish, PartDelta, PartEnd, PartKind, PartStart
-from proxy.translation.answer import Ending, Heard, Refused, State, Stop
+from proxy.core.stream import Finish, PartDelta, PartEnd, PartKind, PartStart
+from proxy.formats.conversion.answer import Ending, Heard, Refused, State, Stop
 
 _ENDS_THE_TEXT = (PartStart, PartDelta, PartEnd, State, Refused, Finish)
 

@@ -6,25 +6,25 @@ unless it ends in the tag of another.
 
 from functools import cache
 
-from proxy.dialects import json, sse
-from proxy.dialects.base import Json, members, string
-from proxy.dialects.streams import StreamReader
-from proxy.model.request import Request
-from proxy.model.stream import Frame
-from proxy.translation import seals
+from proxy.core.request import Request
+from proxy.core.stream import Frame
+from proxy.formats import json, sse
+from proxy.formats.base import Json, members, string
+from proxy.formats.conversion import opaque_state
+from proxy.formats.streams import StreamReader
 
 PREVIOUS = "previous_response_id"
 
 
 @cache
 def tag_of(provider: str) -> str:
-    return f"_{seals.owner(provider)}"
+    return f"_{opaque_state.owner(provider)}"
 
 
 def is_made_up(reference: object) -> bool:
     """Whether it names an answer whose id the proxy gave. A tag only follows a provider's id."""
     name = members(reference).get("previous_message_id", reference)
-    return string(name).startswith((f"resp_{seals.MARK}", f"msg_{seals.MARK}"))
+    return string(name).startswith((f"resp_{opaque_state.MARK}", f"msg_{opaque_state.MARK}"))
 
 
 def previous_id(request: Request) -> str:

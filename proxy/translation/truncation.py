@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from string import punctuation, whitespace
 
-from proxy.dialects import json
-from proxy.dialects.base import members, objects, string
-from proxy.dialects.streams import StreamReader
-from proxy.model.api import Api
-from proxy.model.failure import Failure, ProviderError
-from proxy.model.usage import Usage
-from proxy.translation.legs import TOO_LONG, Leg, Whole
+from proxy.core.api import Api
+from proxy.core.failure import Failure, ProviderError
+from proxy.core.usage import Usage
+from proxy.formats import json
+from proxy.formats.base import members, objects, string
+from proxy.formats.streams import StreamReader
 from proxy.translation.metering import metered
+from proxy.translation.upstream_request import TOO_LONG, Leg, Whole
 
 _SMALLEST_CONTEXT = 2048
 _STEP = 1024

@@ -12,8 +12,8 @@ import re2
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 from referencing import Registry
 
-from proxy.dialects import json
-from proxy.dialects.base import Json, members
+from proxy.formats import json
+from proxy.formats.base import Json, members
 
 Errors = Iterable[ValidationError]
 Keyword = Callable[[Any, Any, Any, Json], Errors]

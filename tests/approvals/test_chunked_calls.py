@@ -3,7 +3,7 @@
 import pytest
 
 from proxy.simulator import Raw
-from tests.dialects.test_chunking import case
+from tests.formats.test_chunking import case
 from tests.support.formats import CHAT, FORMATS
 
 RULES = [{"name": "no-nesting", "tool": "run_it", "match": "^(not|deep|open)$", "action": "deny"}]

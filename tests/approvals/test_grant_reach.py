@@ -3,7 +3,7 @@
 import pytest
 
 from proxy.config import parse_config
-from proxy.model.approval import Decision, Grant
+from proxy.core.approval import Decision, Grant
 from proxy.store import build_store
 from proxy.telemetry.events import Bus
 from tests.approvals.test_rules import fate

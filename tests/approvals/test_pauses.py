@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from proxy.simulator import Answer, Call, Reply
-from proxy.store.batch import Batch
+from proxy.store.local.batch import Batch
 from tests.approvals.test_gate import DANGER, SHELL
 from tests.support.formats import CHAT
 from tests.support.servers import eventually

@@ -91,7 +91,7 @@ async def test_a_failing_store_denies(start, api, tmp_path, monkeypatch, decisio
     request = asyncio.create_task(proxy.text(api))
     approval = await proxy.held()
     with monkeypatch.context() as patch:
-        patch.setattr("proxy.store.batch.Batch.prepare", lambda _: full)
+        patch.setattr("proxy.store.local.batch.Batch.prepare", lambda _: full)
         assert await proxy.decide(approval, decision) == 503
     await assert_denied(proxy, await request, "error")
     assert (await proxy.get("grants"))["data"] == []

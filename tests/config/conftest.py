@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from proxy.config import ConfigError, load_config, parse_config
-from proxy.config.presets import PRESETS
+from proxy.providers.presets import PRESETS
 
 MINIMAL = """\
 providers:

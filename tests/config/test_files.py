@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.config import Config, ConfigError, load_config
-from proxy.model.api import Api
+from proxy.core.api import Api
 
 TYPED = """\
 # Für das Team

@@ -8,7 +8,7 @@ import pytest
 from proxy.config import ConfigError, parse_config
 from proxy.config.prices import VENDORS, listed_tariff
 from proxy.config.reload import applicable
-from proxy.model.usage import Usage
+from proxy.core.usage import Usage
 
 BUDGETED = {"red": {"key": "k", "budget": {"usd": 1, "per": "day"}}}
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 import trustme
 
-from proxy.config.presets import PRESETS
-from proxy.model.api import Api
+from proxy.core.api import Api
+from proxy.providers.presets import PRESETS
 
 PATHS = {Api.CHAT: "chat/completions", Api.RESPONSES: "responses", Api.MESSAGES: "messages"}
 

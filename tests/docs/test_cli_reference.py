@@ -8,7 +8,7 @@ from opentelemetry.sdk import environment_variables as otel
 from typer.main import get_command
 
 from proxy.cli import app
-from proxy.config.presets import PRESETS
+from proxy.providers.presets import PRESETS
 from tests.docs import source
 from tests.docs.reference import Reference
 from tests.support.manual import codes, manual

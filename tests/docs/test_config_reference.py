@@ -7,9 +7,9 @@ import pytest
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from proxy.config import Config, Provider
-from proxy.config.presets import PRESETS
 from proxy.config.reload import NEED_RESTART
-from proxy.model.api import CHAT, MESSAGES
+from proxy.core.api import CHAT, MESSAGES
+from proxy.providers.presets import PRESETS
 from tests.docs.reference import Reference
 from tests.support.manual import codes, manual
 

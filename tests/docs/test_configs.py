@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from proxy.config import ConfigError, load_config, warnings
-from proxy.config.presets import PRESETS
+from proxy.providers.presets import PRESETS
 from tests.support.manual import example, manual, read_yaml
 
 LITELLMS_OWN = example("docs/litellm.md", "model_list")

@@ -6,7 +6,7 @@ import re
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from proxy.policy.identity import SESSION_HEADERS
+from proxy.sessions.identity import SESSION_HEADERS
 from proxy.simulator import Status
 from tests.docs import source
 from tests.docs.reference import Reference

@@ -6,22 +6,22 @@ from dataclasses import fields
 import pytest
 
 import proxy
-from proxy.model.api import ENDPOINTS
-from proxy.model.approval import Decider, Decision
-from proxy.model.failure import FailureKind
-from proxy.model.hooks import EVENT_TYPES, HOOK_METHODS
-from proxy.model.shell import SHELL_RULES
-from proxy.model.turn import CancelCause, Outcome, Routing, Turn
-from proxy.model.usage import Usage
-from proxy.policy.shell import limits, review
-from proxy.policy.shell.tools import SHELL_TOOLS
+from proxy.core.api import ENDPOINTS
+from proxy.core.approval import Decider, Decision
+from proxy.core.failure import FailureKind
+from proxy.core.hooks import EVENT_TYPES, HOOK_METHODS
+from proxy.core.shell import SHELL_RULES
+from proxy.core.turn import CancelCause, Outcome, Routing, Turn
+from proxy.core.usage import Usage
+from proxy.shell import limits, review
+from proxy.shell.tools import SHELL_TOOLS
 from proxy.simulator import Reply
 from proxy.simulator.script import Script
 from proxy.simulator.strict import VENDORS
 from proxy.telemetry import events
 from tests.docs import source
 from tests.docs.reference import Reference
-from tests.policy.shell.corpus import ORDINARY
+from tests.shell.corpus import ORDINARY
 from tests.support.manual import ROOT, codes, manual, read_yaml
 
 HOOKS, METRICS, ERRORS = "docs/hooks.md", "docs/metrics.md", "docs/errors.md"

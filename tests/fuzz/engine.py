@@ -14,7 +14,7 @@ from tests.fuzz.targets import target
 def main(name, folder, *flags):
     with atheris.instrument_imports(include=["proxy"], exclude=["proxy.simulator"]):
         module = target(name)
-        import proxy.policy.shell.javascript  # noqa: F401 - else loaded too late to be followed
+        import proxy.shell.javascript  # noqa: F401 - else loaded too late to be followed
 
     corpus, dictionary, words = (
         Path(folder, "corpus"),

@@ -5,11 +5,11 @@ from functools import cache
 from itertools import product
 
 from proxy.config import parse_config
-from proxy.dialects import requests
-from proxy.model.api import Api
-from proxy.model.turn import Turn
-from proxy.translation.crossing import Crossing
+from proxy.core.api import Api
+from proxy.core.turn import Turn
+from proxy.formats import requests
 from proxy.translation.formats import FORMATS as TRANSLATED
+from proxy.translation.variants import Crossing
 from tests.support.dialogue import tool
 from tests.support.formats import FORMATS
 

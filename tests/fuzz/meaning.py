@@ -2,7 +2,7 @@
 
 import re
 
-from proxy.model.stream import PartDelta, PartKind, PartStart
+from proxy.core.stream import PartDelta, PartKind, PartStart
 
 
 def letters(events):

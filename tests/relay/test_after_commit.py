@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from proxy.continuation.asking import GO_ON
-from proxy.continuation.trimmer import Trimmer
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Simulator, Status
+from proxy.translation.continuation.asking import GO_ON
+from proxy.translation.continuation.trimmer import Trimmer
 from tests.support.formats import (
     CHAT,
     FORMATS,

@@ -5,10 +5,10 @@ import json
 import threading
 import time
 
-from proxy.relay.heavy import aside_if_huge
+from proxy.relay.offload import aside_if_huge
 from proxy.simulator import Raw
-from proxy.translation.crossing import Crossing
-from proxy.translation.legs import Leg
+from proxy.translation.upstream_request import Leg
+from proxy.translation.variants import Crossing
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A
 

@@ -3,9 +3,9 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from proxy.model.failure import Failure, FailureKind
-from proxy.policy.recovery import Recovery, Setback
+from proxy.core.failure import Failure, FailureKind
 from proxy.relay.hedge import race
+from proxy.routing.recovery import Recovery, Setback
 from proxy.simulator import Answer, Call, Reply, Silence, Status
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A, FROM_B, results

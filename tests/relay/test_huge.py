@@ -4,13 +4,13 @@ import threading
 
 import pytest
 
-from proxy.dialects import requests
-from proxy.model.api import CHAT as CHAT_ENDPOINT
-from proxy.model.failure import ProxyError
-from proxy.relay import held
-from proxy.relay.heavy import HUGE
+from proxy.core.api import CHAT as CHAT_ENDPOINT
+from proxy.core.failure import ProxyError
+from proxy.formats import requests
+from proxy.relay import frame_buffer
+from proxy.relay.offload import HUGE
 from proxy.simulator import Answer, Call, Raw, Reply, Status
-from proxy.translation.crossing import Crossing
+from proxy.translation.variants import Crossing
 from tests.support.formats import CHAT, DONE, MESSAGES, chunk
 from tests.support.rig import FROM_A, FROM_B
 
@@ -91,8 +91,8 @@ def test_depth_is_limited_exactly_in_a_long_body(opening):
 
 @pytest.fixture
 def packing_early(monkeypatch):
-    monkeypatch.setattr(held, "_BATCH", 2)
-    monkeypatch.setattr(held, "_MOST_UNPACKED", 3)
+    monkeypatch.setattr(frame_buffer, "_BATCH", 2)
+    monkeypatch.setattr(frame_buffer, "_MOST_UNPACKED", 3)
 
 
 @pytest.mark.parametrize("speaks", ["chat", "responses", "messages"])

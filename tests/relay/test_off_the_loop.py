@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from proxy.continuation import asking
 from proxy.simulator import Answer, Reply, Silence, Status
-from proxy.translation.crossing import Crossing
-from proxy.translation.legs import Leg
+from proxy.translation.continuation import asking
+from proxy.translation.upstream_request import Leg
+from proxy.translation.variants import Crossing
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A, FROM_B
 

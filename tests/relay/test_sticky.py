@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from proxy.policy.identity import SESSION_HEADERS
+from proxy.sessions.identity import SESSION_HEADERS
 from proxy.simulator import Reply, Simulator, Status
 from tests.support.formats import CHAT, MESSAGES
 from tests.support.rig import config_for, results

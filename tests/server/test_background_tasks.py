@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from proxy.store.local import LocalStore
+from proxy.store.local.store import LocalStore
 
 
 @pytest.mark.parametrize("error", [RuntimeError, asyncio.CancelledError])

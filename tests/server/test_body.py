@@ -2,7 +2,7 @@ import tracemalloc
 
 from aiohttp import web
 
-from proxy.relay.budget import Budget, Lease
+from proxy.relay.memory import Budget, Lease
 from proxy.server.body import read_body
 
 PIECE, PIECES = b"x" * 100_000, 200

@@ -155,7 +155,7 @@ async def test_a_cancel_that_a_library_swallows_is_still_a_cancel(
 
     a.script(Reply(fault="hang"))
     proxy = await start(retry={"attempts": 3})
-    monkeypatch.setattr("proxy.upstream.pool.aiohttp.ClientSession.request", careless)
+    monkeypatch.setattr("proxy.transport.pool.aiohttp.ClientSession.request", careless)
     request = asyncio.create_task(proxy.text(api))
     await answered.wait()
     monkeypatch.undo()
@@ -184,7 +184,7 @@ async def test_an_error_from_closing_a_stream_is_suppressed(start, a, api, monke
 
 
 async def test_any_other_error_is_never_swallowed(start, b, api, monkeypatch):
-    monkeypatch.setattr("proxy.dialects.streams.StreamReader.feed", lambda *_: 1 / 0)
+    monkeypatch.setattr("proxy.formats.streams.StreamReader.feed", lambda *_: 1 / 0)
     proxy = await start()
     assert (await proxy.post(api)).status == 500
     (crash,) = proxy.lines("request.crashed")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from proxy.dialects.repair import UNKNOWN_OUTCOME
-from proxy.policy.transcript import INCOMPLETE
+from proxy.sessions.repair import UNKNOWN_OUTCOME
+from proxy.sessions.transcript import INCOMPLETE
 from proxy.simulator import Answer, Call, Raw, Reply
 from tests.support.formats import CHAT, MESSAGES, RESPONSES, called, chunk, result
 from tests.support.rig import read_until

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from proxy.model.turn import Turn
+from proxy.core.turn import Turn
 from proxy.simulator import Answer, Call, Reply, Status
-from proxy.store import StoreError, batch
-from proxy.store.batch import Batch
+from proxy.store import StoreError
+from proxy.store.local import batch
+from proxy.store.local.batch import Batch
 from tests.support.formats import CHAT
 from tests.support.programs import require
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from proxy.simulator import Answer, Call, Reply
-from proxy.store.schema import APPLICATION_ID, MIGRATIONS
+from proxy.store.local.schema import APPLICATION_ID, MIGRATIONS
 from tests.support.formats import CHAT
 from tests.support.rig import FakeClock
 

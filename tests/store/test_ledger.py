@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from proxy.model.ledger import Charge, Claim, Period, Refusal, UsageRow
-from proxy.model.usage import Usage
+from proxy.core.ledger import Charge, Claim, Period, Refusal, UsageRow
+from proxy.core.usage import Usage
 
 NUMBERS = count()
 

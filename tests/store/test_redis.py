@@ -5,11 +5,11 @@ import asyncio
 import pytest
 import trustme
 
-from proxy.model.failure import ProxyError
-from proxy.model.ledger import Charge, Claim, Period
-from proxy.model.session import Rescue
-from proxy.model.turn import Turn
-from proxy.model.usage import Usage
+from proxy.core.failure import ProxyError
+from proxy.core.ledger import Charge, Claim, Period
+from proxy.core.session import Rescue
+from proxy.core.turn import Turn
+from proxy.core.usage import Usage
 from proxy.simulator import Answer, Call, Reply
 from proxy.store import StoreError
 from proxy.store.redis import wire

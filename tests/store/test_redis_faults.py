@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from proxy.model.approval import Decision, Grant
-from proxy.model.ledger import Charge, Period
-from proxy.model.session import Rescue
-from proxy.model.turn import Turn
-from proxy.model.usage import Usage
+from proxy.core.approval import Decision, Grant
+from proxy.core.ledger import Charge, Period
+from proxy.core.session import Rescue
+from proxy.core.turn import Turn
+from proxy.core.usage import Usage
 from proxy.simulator import Answer, Call, Reply
 from proxy.store.redis import script
 from proxy.store.redis.memory import Memory

@@ -5,16 +5,16 @@ from contextlib import closing
 import psutil
 import pytest
 
-from proxy.model.approval import Grant
-from proxy.model.ledger import Charge, Period
-from proxy.model.session import Rescue
-from proxy.model.turn import Turn
-from proxy.model.usage import Usage
+from proxy.core.approval import Grant
+from proxy.core.ledger import Charge, Period
+from proxy.core.session import Rescue
+from proxy.core.turn import Turn
+from proxy.core.usage import Usage
 from proxy.store import StoreError
-from proxy.store.batch import Batch
+from proxy.store.local.batch import Batch
+from proxy.store.local.schema import MIGRATIONS
+from proxy.store.local.sqlite import SqliteJournal
 from proxy.store.records import StoredTurn
-from proxy.store.schema import MIGRATIONS
-from proxy.store.sqlite import SqliteJournal
 
 RESCUE = Rescue("b", by_primary=False, pinned_to=None)
 
@@ -82,7 +82,7 @@ async def test_a_failing_disk_costs_no_rescue_and_loses_nothing(opened, monkeypa
 
     async with opened(sticky={"threshold": 1}) as store:
         with monkeypatch.context() as patch:
-            patch.setattr("proxy.store.batch.Batch.prepare", lambda _: full)
+            patch.setattr("proxy.store.local.batch.Batch.prepare", lambda _: full)
             assert await store.record_rescue("s", "main", RESCUE) == 1
             with pytest.raises(StoreError, match="disk is full"):
                 await store.stop("s")

@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from proxy.model.approval import Decision, Grant
-from proxy.model.failure import ProxyError
-from proxy.model.session import Effects, Rescue
-from proxy.model.turn import CallStatus, ToolCallRecord, Turn
+from proxy.core.approval import Decision, Grant
+from proxy.core.failure import ProxyError
+from proxy.core.session import Effects, Rescue
+from proxy.core.turn import CallStatus, ToolCallRecord, Turn
 
 RESCUE = Rescue("b", by_primary=False, pinned_to=None)
 

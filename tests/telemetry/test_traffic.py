@@ -1,7 +1,7 @@
 import pytest
 
 from proxy.config import parse_config
-from proxy.model.turn import Outcome, Turn
+from proxy.core.turn import Outcome, Turn
 from proxy.telemetry.events import Bus, RequestFinished
 from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.traffic import Traffic

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.config import parse_config
-from proxy.dialects import requests
-from proxy.model.api import Api
-from proxy.model.failure import Failure, FailureKind
-from proxy.model.turn import Turn
-from proxy.translation.crossing import Crossing
+from proxy.core.api import Api
+from proxy.core.failure import Failure, FailureKind
+from proxy.core.turn import Turn
+from proxy.formats import requests
 from proxy.translation.formats import FORMATS
+from proxy.translation.variants import Crossing
 from tests.support.dialogue import assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from proxy.translation import schemas
+from proxy.formats.conversion import schemas
 from tests.support.dialogue import tool
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from proxy.dialects.repair import UNKNOWN_OUTCOME
-from proxy.policy.transcript import INCOMPLETE
+from proxy.sessions.repair import UNKNOWN_OUTCOME
+from proxy.sessions.transcript import INCOMPLETE
 from proxy.simulator import Answer, Call, Reply
 from tests.support.dialogue import assistant, echoed, results, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES

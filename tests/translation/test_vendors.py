@@ -2,9 +2,9 @@
 
 import pytest
 
-from proxy.config.presets import quirks_of
 from proxy.config.profile import Profile
-from proxy.model.api import Api
+from proxy.core.api import Api
+from proxy.providers.presets import quirks_of
 from proxy.simulator import Answer, Call, Reply, Status
 from tests.support.dialogue import SCHEMA, assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES

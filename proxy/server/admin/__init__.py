@@ -8,11 +8,11 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from proxy.clients.access import Access
 from proxy.config import Config
-from proxy.dialects import json
-from proxy.model.failure import ProxyError
-from proxy.relay.heavy import HUGE
-from proxy.server.access import Access
+from proxy.core.failure import ProxyError
+from proxy.formats import json
+from proxy.relay.offload import HUGE
 from proxy.server.admin.openapi import describe
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, read_call
 from proxy.server.admin.tokens import Operator, Tokens

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from proxy.approvals.desk import Desk
+from proxy.approvals.pending import Desk
 from proxy.config.admin import Role
-from proxy.model.approval import Approval, Decision, Grant, Ruling
-from proxy.model.failure import ProxyError
+from proxy.core.approval import Approval, Decision, Grant, Ruling
+from proxy.core.failure import ProxyError
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
 from proxy.store import Store
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from msgspec import Struct
 from msgspec.json import schema_components
 
-from proxy.dialects.base import Json
+from proxy.formats.base import Json
 from proxy.server.admin.operations import LONGEST_ID, Nothing, Operation
 
 _BAD_REQUEST = "Not valid. It is plain text if HTTP itself refuses it, as for too long a line."

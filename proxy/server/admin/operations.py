@@ -11,8 +11,8 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from proxy.config.admin import Role
-from proxy.model.failure import ProxyError, bad_request
-from proxy.relay.budget import Budget, Lease
+from proxy.core.failure import ProxyError, bad_request
+from proxy.relay.memory import Budget, Lease
 from proxy.server.admin.tokens import Operator
 from proxy.server.body import read_body
 

@@ -10,16 +10,16 @@ from typing import Annotated
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from proxy.approvals.desk import Desk
+from proxy.approvals.pending import Desk
+from proxy.core.failure import bad_request
+from proxy.core.hooks import EVENT_TYPES
 from proxy.deadlines import Deadline
-from proxy.dialects import sse
+from proxy.formats import sse
 from proxy.hooks.feed import Feed, Subscription
-from proxy.model.failure import bad_request
-from proxy.model.hooks import EVENT_TYPES
 from proxy.relay.health import Health
 from proxy.relay.writer import STREAM_HEADERS
+from proxy.server.active import Flights
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
-from proxy.server.flights import Flights
 from proxy.store import Store
 from proxy.telemetry.targets import TargetReport
 from proxy.telemetry.tasks import TaskHealth

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from proxy.config import ConfigError
-from proxy.model.failure import ProxyError
+from proxy.core.failure import ProxyError
 from proxy.server.admin.operations import Call, Nothing, Operation
 from proxy.server.generations import Generations
 

@@ -10,14 +10,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from proxy.approvals.desk import Desk
+from proxy.approvals.pending import Desk
 from proxy.config import Config
-from proxy.model.failure import ProxyError, bad_request
-from proxy.model.session import Effects, Pin, SessionSummary, Stop
-from proxy.model.turn import CallStatus, CancelCause, Turn
-from proxy.policy import identity
+from proxy.core.failure import ProxyError, bad_request
+from proxy.core.session import Effects, Pin, SessionSummary, Stop
+from proxy.core.turn import CallStatus, CancelCause, Turn
+from proxy.server.active import Flight, Flights
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging
-from proxy.server.flights import Flight, Flights
+from proxy.sessions import identity
 from proxy.store import Store
 
 State = Literal["idle", "running", "waiting", "stopped"]

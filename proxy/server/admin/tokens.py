@@ -6,11 +6,11 @@ import structlog
 from aiohttp import web
 from msgspec import Struct
 
+from proxy.clients.access import bearer
 from proxy.config import locator
 from proxy.config.admin import SOLE_TOKEN, Admin, Role
 from proxy.config.keys import digest_of
-from proxy.model.failure import ProxyError
-from proxy.server.access import bearer
+from proxy.core.failure import ProxyError
 
 log = structlog.get_logger()
 

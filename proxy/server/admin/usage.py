@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from proxy.config import Config
-from proxy.model.failure import bad_request
-from proxy.model.ledger import FIRST_DAY, Period, UsageKey, UsageRow
-from proxy.policy import periods
+from proxy.core import periods
+from proxy.core.failure import bad_request
+from proxy.core.ledger import FIRST_DAY, Period, UsageKey, UsageRow
 from proxy.server.admin.operations import NEXT, Call, Operation, Page, Paging, page_of
 from proxy.store import Store
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from aiohttp import web
 
+from proxy.clients.access import Access
 from proxy.config import Config
-from proxy.model.failure import ProxyError
-from proxy.server.access import Access
+from proxy.core.failure import ProxyError
 
 _FOLDER = Path(__file__).with_name("static")
 # Not `mimetypes`, which on some systems calls a script plain text.

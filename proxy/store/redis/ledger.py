@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Mapping
 import msgspec
 
 from proxy.config import Client
-from proxy.model.ledger import (
+from proxy.core import periods
+from proxy.core.ledger import (
     Amount,
     Charge,
     Claim,
@@ -16,10 +17,9 @@ from proxy.model.ledger import (
     UsageKey,
     UsageRow,
 )
-from proxy.policy import periods
 from proxy.store.base import StoreError
-from proxy.store.journal import MemoryJournal
-from proxy.store.ledger import USAGE_DAYS, LocalLedger
+from proxy.store.local.journal import MemoryJournal
+from proxy.store.local.ledger import USAGE_DAYS, LocalLedger
 from proxy.store.redis.link import Link
 from proxy.store.redis.memory import paired
 

@@ -12,14 +12,14 @@ import msgspec
 from msgspec.json import encode
 
 from proxy.config import Config, Sessions
-from proxy.model.clock import Clock
-from proxy.policy import conversations
-from proxy.policy.effects import MOST_OPEN
+from proxy.core.clock import Clock
+from proxy.sessions import conversations
+from proxy.sessions.effects import MOST_OPEN
 from proxy.store.base import StoreError
-from proxy.store.ledger import USAGE_DAYS
+from proxy.store.local.ledger import USAGE_DAYS
+from proxy.store.local.table import GENERATIONS
 from proxy.store.redis import script
 from proxy.store.redis.wire import PATIENCE, Command, Wire
-from proxy.store.table import GENERATIONS
 from proxy.telemetry import events
 
 _BACKLOG_BYTES = 32 * 1024 * 1024

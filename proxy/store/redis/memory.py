@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from proxy.model.session import Break, OpenCall, Standing
+from proxy.core.session import Break, OpenCall, Standing
+from proxy.store.local.table import GENERATIONS
 from proxy.store.records import SessionRecord, StoredStop
-from proxy.store.table import GENERATIONS
 
 _SESSIONS = 20_000
 _LINKS = 200_000

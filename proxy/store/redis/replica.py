@@ -19,7 +19,7 @@ from proxy.deadlines import Deadline
 from proxy.store.base import StoreError
 from proxy.store.records import StoredStop
 from proxy.store.redis import dial, script
-from proxy.store.redis.board import RedisBoard
+from proxy.store.redis.approvals import RedisBoard
 from proxy.store.redis.ledger import RedisLedger
 from proxy.store.redis.link import Link
 from proxy.store.redis.memory import Memory

@@ -9,21 +9,22 @@ from msgspec.json import decode, encode
 
 from proxy.config import Config
 from proxy.config.state import RedisUrl
-from proxy.model.approval import Grant
-from proxy.model.clock import Clock
-from proxy.model.ledger import Claim
-from proxy.model.session import Admission, Break, Rescue, SessionSummary, Standing
-from proxy.model.turn import Turn
-from proxy.policy import conversations, effects, identity, sticky
+from proxy.core.approval import Grant
+from proxy.core.clock import Clock
+from proxy.core.ledger import Claim
+from proxy.core.session import Admission, Break, Rescue, SessionSummary, Standing
+from proxy.core.turn import Turn
+from proxy.routing import pins
+from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
+from proxy.store.local.table import too_many_generations, was_served
 from proxy.store.records import SessionRecord
-from proxy.store.redis.board import RedisBoard
+from proxy.store.redis.approvals import RedisBoard
 from proxy.store.redis.ledger import RedisLedger
 from proxy.store.redis.link import Link
 from proxy.store.redis.memory import Memory, decode_record, decode_stop
 from proxy.store.redis.replica import Replica
 from proxy.store.summary import summarise
-from proxy.store.table import too_many_generations, was_served
 from proxy.telemetry.events import Bus
 
 _decode_grant = msgspec.json.Decoder(Grant).decode
@@ -144,7 +145,7 @@ class RedisStore:
         except StoreError:
             routes, rules = self._memory.recall(session).routes, self._config.sticky
             before = routes.get(route, Standing())
-            routes[route], count = sticky.after_rescue(before, rescue, self.now(), rules)
+            routes[route], count = pins.after_rescue(before, rescue, self.now(), rules)
         return count
 
     def note_break(self, session: str, route: str, target: str) -> None:
@@ -159,7 +160,7 @@ class RedisStore:
         with suppress(StoreError):
             if not await self._link.ask("take_break", session=session):
                 return None
-        return broken.target if self.now() - broken.at <= sticky.BREAK_SECONDS else None
+        return broken.target if self.now() - broken.at <= pins.BREAK_SECONDS else None
 
     def owe_results(self, key: str, results: str | None) -> None:
         self._link.tell("owe", vital=True, id=key, results=results)
@@ -313,7 +314,7 @@ class RedisStore:
     def _current(self, standing: Standing) -> Standing:
         if not (standing.pin or standing.rescues):
             return standing
-        return sticky.as_of(standing, self.now(), self._config.sticky)
+        return pins.as_of(standing, self.now(), self._config.sticky)
 
     def _summary(
         self, session: str, fields: list[str], stop: str | None, running: int

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from proxy.model.clock import Clock
+from proxy.core.clock import Clock
 
 if TYPE_CHECKING:
     from proxy.telemetry.traces.recorder import Recorder

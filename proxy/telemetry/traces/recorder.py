@@ -8,7 +8,7 @@ from multidict import CIMultiDictProxy
 from opentelemetry import propagate
 
 from proxy.config import Config
-from proxy.model.clock import Clock
+from proxy.core.clock import Clock
 from proxy.telemetry import events
 from proxy.telemetry.traces.export import Export
 from proxy.telemetry.traces.spans import Story, Wait, write

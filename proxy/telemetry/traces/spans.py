@@ -14,11 +14,11 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 from yarl import URL
 
 from proxy.config import Config
-from proxy.model.api import EMBEDDINGS, ENDPOINTS
-from proxy.model.approval import Approval
-from proxy.model.text import label
-from proxy.model.turn import AttemptRecord, Outcome, Turn
-from proxy.model.usage import Usage
+from proxy.core.api import EMBEDDINGS, ENDPOINTS
+from proxy.core.approval import Approval
+from proxy.core.text import label
+from proxy.core.turn import AttemptRecord, Outcome, Turn
+from proxy.core.usage import Usage
 from proxy.telemetry.events import AttemptEnded
 
 _OPERATIONS = {each.path: "chat" for each in ENDPOINTS if each.generates}

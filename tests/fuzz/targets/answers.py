@@ -1,16 +1,16 @@
 """A provider's unstreamed reply, read as an error and as an answer, translated or not."""
 
-from proxy.dialects import DIALECTS, error_body, errors, json
-from proxy.dialects.base import MalformedError
-from proxy.dialects.replies import read_whole
-from proxy.model.failure import ProviderError, ProxyError
-from proxy.model.stream import Frame
-from proxy.policy.failures import classify
+from proxy.core.failure import ProviderError, ProxyError
+from proxy.core.stream import Frame
+from proxy.formats import DIALECTS, error_body, errors, json
+from proxy.formats.base import MalformedError
+from proxy.formats.replies import read_whole
+from proxy.routing.failures import classify
 from tests.fuzz import meaning, samples
 from tests.fuzz.inputs import choose, seed, strictly
 from tests.fuzz.legs import PAIRS, plain_leg
 
-SOURCES = ["dialects", "policy/failures.py", "translation/*/listen.py"]
+SOURCES = ["dialects", "routing/failures.py", "translation/*/listen.py"]
 
 
 def seeds():

@@ -2,10 +2,10 @@
 
 import re
 
-from proxy.dialects import sse
+from proxy.formats import sse
 from tests.fuzz.inputs import chopped
 
-SOURCES = ["dialects/sse.py"]
+SOURCES = ["formats/sse.py"]
 
 
 def seeds():

@@ -3,16 +3,16 @@
 from codecs import BOM_UTF8
 
 from proxy.config import Target
-from proxy.dialects import DIALECTS, repair, requests
-from proxy.model.failure import ProxyError
-from proxy.model.session import OpenCall
-from proxy.policy import identity
+from proxy.core.failure import ProxyError
+from proxy.core.session import OpenCall
+from proxy.formats import DIALECTS, requests
+from proxy.sessions import identity, repair
 from tests.fuzz import samples
 from tests.fuzz.inputs import choose, seed, strictly
 from tests.fuzz.legs import parse
 from tests.support.formats import FORMATS
 
-SOURCES = ["dialects/requests.py", "dialects/history.py", "dialects/*/results.py"]
+SOURCES = ["formats/requests.py", "formats/history.py", "dialects/*/results.py"]
 _RENAMED = Target(provider="p", model='an "other" é')
 _CAPPED = Target(provider="p", max_output_tokens=3000, params={"temperature": None})
 

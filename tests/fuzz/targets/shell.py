@@ -1,10 +1,10 @@
 """The shell rules, which only read text: no fault hides behind `unreadable`."""
 
-from proxy.policy.shell.calls import read_call
-from proxy.policy.shell.judge import Judge
-from proxy.policy.shell.limits import UnreadableError
+from proxy.shell.calls import read_call
+from proxy.shell.classifier import Judge
+from proxy.shell.limits import UnreadableError
 from tests.fuzz.inputs import choose, seed
-from tests.policy.shell.corpus import ORDINARY, SHAPES, VERDICTS, matched
+from tests.shell.corpus import ORDINARY, SHAPES, VERDICTS, matched
 
 SOURCES = ["policy/shell"]
 _VARIANTS = [*SHAPES, "source"]

@@ -2,12 +2,12 @@
 
 from itertools import product
 
-from proxy.dialects import DIALECTS
-from proxy.dialects.base import MalformedError
-from proxy.dialects.streams import StreamReader
-from proxy.model.failure import ProxyError
-from proxy.model.stream import End
-from proxy.policy.transcript import Transcript
+from proxy.core.failure import ProxyError
+from proxy.core.stream import End
+from proxy.formats import DIALECTS
+from proxy.formats.base import MalformedError
+from proxy.formats.streams import StreamReader
+from proxy.sessions.transcript import Transcript
 from tests.fuzz import meaning, samples
 from tests.fuzz.inputs import choose, chopped, seed
 from tests.fuzz.legs import PAIRS, plain_leg

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from proxy.model.failure import Failure, FailureKind, ProxyError
+from proxy.core.failure import Failure, FailureKind, ProxyError
 from tests.fuzz import samples
 from tests.fuzz.inputs import choose, seed, strictly
 from tests.fuzz.legs import TARGETS, crossing_for, parse

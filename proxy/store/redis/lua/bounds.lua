@@ -1,4 +1,4 @@
--- Keeping sessions within `retention` and `max`. This follows store/table.py.
+-- Keeping sessions within `retention` and `max`. This follows store/local/table.py.
 
 -- A session that has had only refusals takes the room that the served ones leave.
 local SERVED = {queue = key('seen'), spared = key('spared')}

@@ -1,4 +1,4 @@
--- Limits, budgets and usage. This follows store/ledger.py.
+-- Limits, budgets and usage. This follows store/local/ledger.py.
 -- Spending has no expiry, since a server that is short of memory may evict any key that has one.
 
 local MINUTE, SPENT_DAYS = 60, 32

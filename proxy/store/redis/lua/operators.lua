@@ -6,7 +6,7 @@ function steps.cancel()
   emit('session.cancelled', {session = given.session})
 end
 
--- This follows policy/conversations.py.
+-- This follows sessions/conversations.py.
 local function stop_of_conversations(id, old)
   local known, stopped = set_of(conversations_of(id)), set_of(old and old.conversations or {})
   local conversations = {}

@@ -1,4 +1,4 @@
--- Rescues and pins. This follows policy/sticky.py, and one test suite holds both to it.
+-- Rescues and pins. This follows routing/pins.py, and one test suite holds both to it.
 
 -- Names are printable, so a line break can part them.
 local function pair(route, target)

@@ -1,4 +1,4 @@
--- The steps of a request. What is done to open calls follows policy/effects.py.
+-- The steps of a request. What is done to open calls follows sessions/effects.py.
 
 local function open_calls(id)
   return decoded(call('HGET', key('session', id), 'open_calls')) or {}
@@ -44,7 +44,7 @@ local function join_family(id)
   return stopped
 end
 
--- This follows policy/conversations.py.
+-- This follows sessions/conversations.py.
 local function note_conversation(id, marks)
   local continued, known = set_of(marks), {}
   for _, each in ipairs(conversations_of(id)) do

@@ -1,0 +1,123 @@
+"""The verdict on one complete tool call: rules and hooks first, then grants, then a person."""
+
+import asyncio
+import os
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from pathlib import Path
+
+from proxy.approvals.pending import Desk
+from proxy.approvals.rules import Rulebook, denial, is_granted
+from proxy.config import Config
+from proxy.config.state import state_folder
+from proxy.core.approval import Approval, Decider, Decision, Finding
+from proxy.core.clock import Clock
+from proxy.core.hooks import ToolCall
+from proxy.core.shell import Action, Rule, Site
+from proxy.core.turn import Turn
+from proxy.formats.calls import SeenCall
+from proxy.hooks.registry import Hooks
+from proxy.sessions import identity
+from proxy.shell.paths import resolve
+from proxy.store import Store, StoreError
+
+# Nothing keeps an unstreamed request alive, and agents give up on one after 300 s.
+_LONGEST_UNSTREAMED = 280.0
+_TICK = 1e-6
+
+# Long calls take turns, since each thread takes its share of the interpreter from the event loop.
+_LONG = 32 * 1024
+_LONG_CALLS = ThreadPoolExecutor(1, "judge")
+
+
+class Judge:
+    def __init__(
+        self, config: Config, desk: Desk, hooks: Hooks, store: Store, clock: Clock
+    ) -> None:
+        assert config.approvals
+        self._rulebook = Rulebook(config.approvals, _site(config))
+        self._timeout = config.approvals.timeout
+        self._desk = desk
+        self._hooks = hooks
+        self.store = store
+        self._clock = clock
+        self._newest = 0.0
+
+    def cares_about(self, call: SeenCall) -> bool:
+        return self._hooks.reviews_calls or self._rulebook.could_match(call)
+
+    def may_yet_care_about(self, call: SeenCall) -> bool:
+        return self._rulebook.could_come_to_match(call)
+
+    async def verdict(self, call: SeenCall, turn: Turn, host: str) -> str | None:
+        """None if the call may go to the client, else the text to send in its place."""
+        if call.named and not (call.contradicted or self.cares_about(call)):
+            return None  # It was held for a path that never came.
+        # In a thread, so that parsing a long script does not stall the other streams.
+        finding = await asyncio.get_running_loop().run_in_executor(
+            _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, copy(call), host
+        )
+        rules = [*finding.rules]
+        if not _denying(rules):
+            rules += await self._hooks.review(
+                lambda: ToolCall(turn.session, turn.client, call.tool, _copied(finding.arguments))
+            )
+        if not rules:
+            return None
+
+        own_session = turn.session is not None and not identity.is_inferred(turn.session)
+        if denying := _denying(rules):
+            approval = self._approval(finding, denying, turn)
+            self._desk.resolve(approval, Decision.DENY, Decider.RULE, None)
+            return denial(approval)
+        try:
+            grants = await self.store.grants_for(turn.session if own_session else None, turn.client)
+        except StoreError:
+            grants = None
+        approval = self._approval(finding, rules, turn)
+        if grants is None:
+            self._desk.resolve(approval, Decision.DENY, Decider.ERROR, "Its grants are unknown.")
+        elif is_granted(rules, finding, grants):
+            self._desk.resolve(approval, Decision.ONCE, Decider.GRANT, None)
+        else:
+            await self._desk.wait(approval, finding.digest, own_session=own_session)
+        return denial(approval) if approval.decision is Decision.DENY else None
+
+    def _approval(self, finding: Finding, rules: list[Rule], turn: Turn) -> Approval:
+        # No two are made at the same time, so that a time can serve as a cursor.
+        now = self._newest = max(self._clock(), self._newest + _TICK)
+        expires_at = now + self._timeout
+        if not turn.stream:
+            expires_at = min(expires_at, turn.started_at + _LONGEST_UNSTREAMED)
+        return Approval(
+            os.urandom(6).hex(),
+            turn.session,
+            turn.client,
+            finding.tool,
+            finding.arguments,
+            finding.command,
+            [rule.name for rule in rules],
+            [rule.reason for rule in rules],
+            now,
+            expires_at,
+        )
+
+
+def _site(config: Config) -> Site:
+    listeners = filter(None, (config.listen, config.admin.listen))
+    files = [state_folder(), *([config.state] if isinstance(config.state, Path) else ())]
+    names = [file.as_posix() for file in files]
+    home = Path(os.environ.get("HOME", "/"))
+    inside = (file.relative_to(home) for file in files if file.is_relative_to(home))
+    names += (resolve(f"~/{file.as_posix()}", ".") for file in inside)
+    return Site(tuple(f":{it.port}" for it in listeners if it.port), tuple(names))
+
+
+def _copied(arguments: object) -> object:
+    """`deepcopy` would hold up the event loop three times as long."""
+    return pickle.loads(pickle.dumps(arguments))
+
+
+def _denying(rules: list[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.action is Action.DENY]

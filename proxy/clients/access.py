@@ -1,0 +1,76 @@
+"""Who may spend the operator's keys."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from aiohttp import web
+from yarl import URL
+
+from proxy.config import Address, Config
+from proxy.config.address import is_loopback
+from proxy.config.keys import digest_of
+from proxy.core.failure import ProxyError
+from proxy.core.request import Caller
+
+_CREDENTIALS = ("x-backstay-key", "authorization", "x-api-key", "api-key")
+
+
+class Access:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._clients = {client.digest: name for name, client in config.clients.items()}
+
+    def admit(self, http: web.Request) -> Caller:
+        """Identify the caller, or raise a 401 or 403."""
+        self.guard(http)
+        headers, client, own = http.headers, None, {}
+        offered = [name for name in _CREDENTIALS if name in headers]
+        for name in offered:
+            if self._clients and (owner := self._owner(headers[name])):
+                client = client or owner
+            elif name != "x-backstay-key":
+                own[name] = headers[name]
+        if not self._clients:
+            return Caller(headers, http.query, own)
+        if client is None:
+            problem = "The client key is not valid." if offered else "A client key is needed."
+            how = "Send it as `Authorization: Bearer KEY`, `x-api-key` or `x-backstay-key`."
+            challenge = {"www-authenticate": "Bearer"}
+            raise ProxyError(401, "invalid_api_key", f"{problem} {how}", headers=challenge)
+        return Caller(headers, http.query, own, client, self._config.clients[client].routes)
+
+    def guard(self, http: web.Request, listen: Address | None = None) -> None:
+        """With no client keys, any web page that the operator visits could call the proxy."""
+        if self._clients:
+            return
+        host = http.headers.get("host", "localhost").lower()
+        if not _is_local(host) and (listen or self._config.listen).is_loopback:
+            raise ProxyError(
+                403,
+                "foreign_host",
+                "The Host header does not name this machine. To reach backstay by another name, "
+                "add `clients` to its config.",
+            )
+        if (origin := http.headers.get("origin")) is None:
+            return
+        if origin.lower() not in (
+            f"http://{host}",
+            f"https://{host}",
+            *self._config.allowed_origins,
+        ):
+            message = "This Origin may not call backstay. Add it to `allowed_origins`."
+            raise ProxyError(403, "foreign_origin", message)
+
+    def _owner(self, value: str) -> str | None:
+        return self._clients.get(digest_of(bearer(value) or value))
+
+
+def bearer(authorization: str) -> str | None:
+    return authorization[7:].strip() if authorization[:7].lower() == "bearer " else None
+
+
+@lru_cache(maxsize=64)
+def _is_local(host: str) -> bool:
+    with suppress(ValueError):
+        return is_loopback((URL(f"//{host}").host or "").removesuffix("."))
+    return False

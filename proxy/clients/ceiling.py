@@ -1,0 +1,97 @@
+"""The most that one attempt at a target may use, as far as its request tells."""
+
+from typing import Any
+
+from proxy.config import Provider, Target
+from proxy.core.api import EMBEDDINGS, Api
+from proxy.core.request import Request
+from proxy.core.usage import TERMS, Bill, Line, Usage
+from proxy.formats import DIALECTS, json
+from proxy.formats.base import count, objects
+from proxy.formats.search import Needle
+from proxy.providers.presets import quirks_of
+from proxy.translation import estimate
+
+_LONGEST_ANSWER = 128_000
+_USUAL_ANSWER = 8192
+_TOOL_INSTRUCTIONS = 1000
+"""What a provider adds to a prompt that has tools."""
+_UNSEEN = 200_000
+"""Allowed for what the provider itself adds: stored history, files and its own tools' results."""
+_ADDING_FIELDS = (
+    "previous_response_id",
+    "conversation",
+    "prompt",
+    "web_search_options",
+    "mcp_servers",
+    "plugins",
+)
+_REFERENCES = [Needle(it) for it in ('file_id"', 'url":"http', 'url": "http', 'item_reference"')]
+_CLIENTS_TOOLS = (None, "function", "custom", "namespace")
+_LONG_LIFETIMES = [Needle(it) for it in ('1h"', '12h"')]
+
+
+def terms(request: Request, target: Target) -> dict[str, str]:
+    """The service tier and the like that the target is asked for."""
+    return {name: it for name in TERMS if isinstance(it := _sent(request, target, name), str)}
+
+
+class Ceiling:
+    """Making one scans the body."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._prompt = estimate.tokens_in_body(request.body)
+        # An estimate is too low for dense text, but no token is shorter than a byte.
+        self._longest_prompt = int(self._prompt * estimate.BYTES_PER_TOKEN)
+        if "tools" in request.fields:
+            self._longest_prompt += _TOOL_INSTRUCTIONS
+        if _is_added_to(request):
+            self._longest_prompt += _UNSEEN
+        self._caches_long = any(it.is_in(request.body) for it in _LONG_LIFETIMES)
+
+    def bills(self, target: Target, provider: Provider) -> list[Bill]:
+        """No attempt costs more than the dearest of these."""
+        prompt = self._longest_prompt
+        output = self._output(target, self._longest_answer(target, provider))
+        long = {"cache_write_1h": prompt if self._caches_long else 0}
+        lines = Line(Usage(prompt, output)), Line(Usage(0, output, 0, prompt), long)
+        return [Bill([line], terms(self._request, target)) for line in lines]
+
+    def tokens(self, target: Target) -> int:
+        """Less wary than `bills`, since a rate that was passed recovers within a minute."""
+        return self._prompt + self._output(target, _USUAL_ANSWER)
+
+    def _longest_answer(self, target: Target, provider: Provider) -> int:
+        if stated := target.profile.max_output_tokens:
+            return stated
+        if provider.preset != "openai":  # Elsewhere a name need not tell the model.
+            return _LONGEST_ANSWER
+        model = target.model or self._request.model
+        believed = quirks_of(provider.preset, Api.CHAT, model, target.profile).max_output_tokens
+        return max(believed or _LONGEST_ANSWER, _USUAL_ANSWER)
+
+    def _output(self, target: Target, unlimited: int) -> int:
+        request = self._request
+        if request.endpoint is EMBEDDINGS:
+            return 0
+        # A target of another format may have its own format's limit in `params`.
+        names = {name for dialect in DIALECTS.values() for name in dialect.output_limits}
+        limit = max(count(target.params.get(name)) for name in names)
+        for name in DIALECTS[request.endpoint.api].output_limits:
+            if name not in target.params and (asked := count(json.field(request.fields, name))):
+                limit = max(limit, min(asked, target.max_output_tokens or asked))
+        return (limit or unlimited) * (count(_sent(request, target, "n")) or 1)
+
+
+def _sent(request: Request, target: Target, name: str) -> Any:
+    return target.params[name] if name in target.params else json.field(request.fields, name)
+
+
+def _is_added_to(request: Request) -> bool:
+    tools = objects(json.field(request.fields, "tools"))
+    return (
+        any(json.field(request.fields, name) for name in _ADDING_FIELDS)
+        or any(tool.get("type") not in _CLIENTS_TOOLS for tool in tools)
+        or any(it.is_in(request.body) for it in _REFERENCES)
+    )

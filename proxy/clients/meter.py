@@ -1,0 +1,144 @@
+"""Holding clients to their limits, and charging them for every attempt."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import structlog
+from msgspec.structs import replace
+
+from proxy.clients import ceiling
+from proxy.config import Config, Route, Target
+from proxy.config.prices import stated_cost
+from proxy.core.api import Api
+from proxy.core.failure import FailureKind, ProxyError
+from proxy.core.ledger import Amount, Charge, Claim, Refusal
+from proxy.core.request import Request
+from proxy.core.text import shorten
+from proxy.core.turn import Turn
+from proxy.core.usage import Bill, Usage
+from proxy.formats import for_good, json
+from proxy.server.active import Flights
+from proxy.store import Store
+from proxy.telemetry import events
+from proxy.translation import estimate
+
+# The provider had the prompt and did not refuse it, so it may well bill for it.
+_BILLABLE = ("ok", "cancelled", FailureKind.TIMEOUT)
+_BROKEN = (FailureKind.CONNECTION, FailureKind.MALFORMED)
+_AT_WORK_SECONDS = 0.5
+"""An attempt that breaks sooner, with nothing to show, is taken to have reached no model."""
+
+log = structlog.get_logger()
+
+
+def claim_for(config: Config, turn: Turn) -> Claim | None:
+    client = config.clients.get(turn.client or "")
+    if client is None or not client.is_limited:
+        return None
+    limits, budget = client.limits, client.budget
+    return Claim(
+        turn.id,
+        turn.client or "",
+        limits.requests_per_minute,
+        limits.tokens_per_minute,
+        limits.concurrent,
+        budget.usd if budget else None,
+        budget.per if budget else None,
+    )
+
+
+def error_for_refusal(refusal: Refusal, claim: Claim, api: Api) -> ProxyError:
+    if refusal.limit == "budget":
+        message = f"This client has spent its budget for the {claim.per}."
+        return for_good(api, "budget_exceeded", message)
+    message = f"Client '{claim.client}' is at its limits.{refusal.limit}."
+    headers = {"retry-after": str(max(math.ceil(refusal.wait), 1))}
+    return ProxyError(429, "rate_limit_exceeded", message, retryable=True, headers=headers)
+
+
+def require_prices(config: Config, route: Route, request: Request) -> None:
+    """`check` cannot know which names a glob will be sent, and a budget must have no free model."""
+    for target in route.targets:
+        if config.tariff(target, request.model) is None:
+            message = (
+                f"This client has a budget, and '{shorten(request.model, 200)}' has no known "
+                f"price at target '{target.name}'. An operator must set its `price`."
+            )
+            raise for_good(request.endpoint.api, "price_unknown", message)
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    flights: Flights
+    store: Store
+    bus: events.Bus
+    on_charged: Callable[[events.AttemptEnded, Amount], None] = lambda *_: None
+    _unpriced: set[tuple[str, str]] = field(default_factory=set)
+
+    def charge(self, attempt: events.AttemptEnded) -> None:
+        flight = self.flights.get(attempt.id)
+        if flight is None or flight.admitted is None:
+            return
+        # By the config that the request began under, whatever has been reloaded since.
+        config, route, request = flight.admitted
+        amount = Amount()
+        if usage := _used(attempt, request, flight.turn.attempts[-1].duration):
+            target = _target(route, attempt.target)
+            if (cost := self._cost(config, target, request, usage.bill)) is None:
+                self._warn_once(attempt)
+            usd, unpriced = cost or 0.0, cost is None or _runs_on(attempt, request)
+            charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced)
+            self.store.ledger.charge(charge)
+            amount = Amount(usd, usage.total)
+            if usd:
+                self.bus.emit(events.Charged(charge))
+        self.on_charged(attempt, amount)
+
+    def _cost(self, config: Config, target: Target, request: Request, bill: Bill) -> float | None:
+        stated = stated_cost(config.providers[target.provider].preset, bill)
+        if stated is not None and not target.price:
+            return stated
+        if not (tariff := config.tariff(target, request.model)):
+            return None
+        if asked := ceiling.terms(request, target):
+            bill = replace(bill, terms={**asked, **bill.terms})
+        return tariff(bill, self.store.now())
+
+    def _warn_once(self, attempt: events.AttemptEnded) -> None:
+        route, target = which = attempt.route, attempt.target
+        if which not in self._unpriced:
+            self._unpriced.add(which)
+            log.warning("price.unknown", route=route, target=target, model=attempt.model)
+
+
+def _used(attempt: events.AttemptEnded, request: Request, seconds: float) -> Usage | None:
+    if estimate.counts_tokens(request.endpoint) or not attempt.sent:
+        return None
+    reported = attempt.usage or Usage()
+    # Output is reported at the end, which this answer may not have reached.
+    is_final = attempt.result == "ok" and reported.output
+    if is_final and reported.prompt:
+        return reported
+    broke_at_work = attempt.result in _BROKEN and seconds >= _AT_WORK_SECONDS
+    if not (reported.total or attempt.length or attempt.result in _BILLABLE or broke_at_work):
+        return None
+    prompt = 0 if reported.prompt else estimate.tokens_in_body(request.body)
+    output = 0 if is_final else max(estimate.tokens_in_text(attempt.length) - reported.output, 0)
+    if not (prompt or output):
+        return reported
+    first, *others = (bill := reported.bill).lines
+    first = replace(first, tokens=first.tokens + Usage(prompt, output))
+    return replace(bill, lines=[first, *others]).usage()
+
+
+def _runs_on(attempt: events.AttemptEnded, request: Request) -> bool:
+    """A response in the background is finished at the provider, where the proxy never sees it."""
+    return attempt.usage is None and json.field(request.fields, "background") is True
+
+
+def _target(route: Route, name: str) -> Target:
+    for target in route.targets:
+        if target.name == name:
+            return target
+    raise KeyError(name)

@@ -1,0 +1,47 @@
+"""A client's request, parsed no further than the proxy needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from msgspec import Raw, Struct
+from multidict import CIMultiDictProxy
+
+from proxy.core.api import Endpoint
+
+
+class Caller(Struct, frozen=True):
+    """Who is asking, and what they sent beside the body."""
+
+    headers: CIMultiDictProxy[str]
+    query: Mapping[str, str]
+    credentials: Mapping[str, str]
+    """The headers that hold the caller's own provider key. A client key is never among them."""
+    client: str | None = None
+    routes: tuple[str, ...] | None = None
+
+    def may_use(self, route: str) -> bool:
+        return self.routes is None or route in self.routes
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    endpoint: Endpoint
+    body: bytes
+    fields: Mapping[str, Raw]
+    """The top-level fields, each still the bytes that the client wrote."""
+    model: str
+    stream: bool
+    beta: bool = False
+    """Whether it came with its format's header for beta features."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """How a conversation began, which is the same in each of its requests."""
+
+    system: str
+    first_message: str
+    answered: bool
+    """Whether the history holds anything from the assistant yet."""
+    sequel: tuple[str, ...] = field(default=(), compare=False)
+    """Its next few messages from there on, as far as it has got."""

@@ -1,0 +1,138 @@
+"""What each wire format provides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from msgspec import Raw
+
+from proxy.core.failure import ProviderError, ProxyError
+from proxy.core.request import Conversation, Request
+from proxy.core.stream import Frame, PartDelta, StreamEvent
+from proxy.core.usage import Usage
+from proxy.formats.calls import CallEditor
+
+Json = dict[str, Any]
+
+MOST_PARTS = 16_384
+"""In one streamed answer."""
+
+
+class MalformedError(Exception):
+    """A provider's reply makes no sense in its format."""
+
+
+WRONG_SHAPE = (AttributeError, KeyError, TypeError)
+"""What valid JSON of the wrong shape raises in a decoder."""
+
+
+def not_json(what: str, error: ValueError) -> MalformedError:
+    too_deep = isinstance(error.__context__, RecursionError)
+    return MalformedError(f"{what} is {'nested too deeply' if too_deep else 'not JSON'}")
+
+
+class Mender(Protocol):
+    """Puts right the calls of one provider stream, ahead of its decoder.
+
+    The frames that it takes and gives have no events yet. Either method may raise MalformedError.
+    """
+
+    kept: int
+    """How many characters it has taken into its memory."""
+    has_calls: bool
+    """Until it has met a call, it need not be shown pieces of text."""
+
+    def mend(self, frame: Frame) -> list[Frame]:
+        """The frames that can go on now. Those of a well-formed stream keep their bytes."""
+
+    def flush(self) -> list[Frame]:
+        """What is left at the end marker."""
+
+
+class Decoder(Protocol):
+    """Reads one provider stream."""
+
+    def decode(self, payload: Json) -> list[StreamEvent]:
+        """What one event means."""
+
+    def piece(self, payload: Json) -> PartDelta | None:
+        """A short cut for nearly every event: more of an open text or thought, and nothing else.
+
+        Any other event leaves it unchanged, and is for `decode`.
+        """
+
+    def conclude(self, trusted: bool) -> list[Frame]:
+        """What finishes a stream whose end marker came first, or nothing if it was cut short."""
+
+
+class Encoder(Protocol):
+    """Writes one client stream, and so knows what the client has seen."""
+
+    def forward(self, frame: Frame) -> bytes:
+        """A provider's event, altered only to agree with what the proxy itself has sent."""
+
+    def heartbeat(self) -> bytes:
+        """An event that agents count as life, or nothing where no such event can go."""
+
+    def error(self, error: ProxyError) -> bytes:
+        """The last events of a failed stream. They never close a half-sent tool call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """Where a format's history keeps tool calls and their results."""
+
+    history: str
+    calls_in: Callable[[Json], list[str]]
+    answers_in: Callable[[Json], list[str]]
+    supply: Callable[[list[Raw], int, list[str], str], None]
+    """Adds to a history, for calls of the item at a position, results with this text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    mender: Callable[[Request], Mender]
+    drop_doubled_calls: Callable[[Json], bool]
+    """Alters an unstreamed answer in place, and tells whether it did."""
+    decoder: Callable[[Request], Decoder]
+    encoder: Callable[[Request, str], Encoder]
+    """Takes the request and its id."""
+    decode_answer: Callable[[Json], list[StreamEvent]]
+    """What an unstreamed answer means, as the events that would have streamed it."""
+    end_marker: bytes
+    conversation: Callable[[Request], Conversation]
+    output_limits: tuple[str, ...]
+    """The request fields that limit the answer's length."""
+    error_body: Callable[[ProxyError], Json]
+    is_error_body: Callable[[Json], bool]
+    final_status: int
+    """The status on which this format's agents give up. They retry nearly any other."""
+    results: Results
+    calls: Callable[[], CallEditor]
+
+
+def count(value: object) -> int:
+    """A token count or an index, which providers also send as null."""
+    return value if type(value) is int and 0 <= value < 2**53 else 0
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def members(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: object) -> list[Json]:
+    return [members(each) for each in value] if isinstance(value, list) else []
+
+
+def after_usage(used: Usage | None, error: ProviderError) -> list[StreamEvent]:
+    """An answer that failed is billed too, and nothing is read past an error."""
+    return [used, error] if used else [error]
+
+
+def retry_advice(error: ProxyError) -> str:
+    """The message of an in-stream error. opencode decides on a retry from its wording."""
+    return f"{error.message} (try again later)" if error.retryable else error.message

@@ -1,0 +1,219 @@
+"""What the writers of requests share: fitting one prompt to one target's quirks."""
+
+from dataclasses import dataclass
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from proxy.config.profile import EFFORTS
+from proxy.core.prompt import Call, Content, Output, Prompt, Thought, Tool
+from proxy.formats import json
+from proxy.formats.base import Json
+from proxy.formats.conversion import media, opaque_state, schemas
+from proxy.formats.conversion.editing import given
+from proxy.formats.conversion.names import CallIds, ToolNames
+from proxy.formats.conversion.unfit import UnfitError, UnforcedError
+from proxy.providers.profiles import Quirks
+
+REASONING = "reasoning"
+"""How withheld reasoning is named among what was dropped."""
+
+LIMIT, EFFORT = "max_tokens", "effort"
+"""The same for a limit that was lowered, and an effort that was changed."""
+SAMPLING = ("temperature", "top_p")
+NUDGE = "Continue."
+"""What the user says where a target needs the user to speak."""
+
+_RANKS: dict[object, int] = {name: rank for rank, name in enumerate(EFFORTS)}
+_RANKS["default"] = _RANKS["medium"]  # Groq's word for thinking that is on.
+_MOST_STOP_CHARACTERS = 4096
+"""Where the proxy applies them, they are compiled, and then searched for at every event."""
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """The little that an answer's translation needs of its request, which can then be freed."""
+
+    names: ToolNames
+    call_ids: set[str]
+    """Those in the client's history."""
+    stops: list[str]
+    """The stop sequences that are left for the proxy to apply."""
+    output: Output | None
+    """As the client asked for it."""
+    loose_output: bool
+    """Whether it was asked for only in words, or is strict but not enforced whole."""
+
+
+class Fitting:
+    """`owner` is the target's tag, or None if it is to get no state back."""
+
+    def __init__(self, prompt: Prompt, quirks: Quirks, owner: str | None, cap: int | None) -> None:
+        if prompt.output and prompt.output.schema is not None and not quirks.json_schemas:
+            raise UnfitError("it cannot hold an answer to a JSON schema")
+        self.dropped = set(prompt.dropped)
+        self.names = ToolNames(prompt.tools, quirks.tool_name_length)
+        self.prompt = _with_choice_held(prompt, quirks)
+        if prompt.has_media:
+            messages = media.fitted(prompt.messages, quirks, self.dropped)
+            self.prompt = replace(self.prompt, messages=messages)
+        self.quirks = quirks
+        self.ids = CallIds(quirks)
+        self.loose_output = False
+        self._owner = owner
+        self._cap = cap
+
+    def tools(self) -> list[tuple[str, Tool]]:
+        """Those that the target is offered, each under the name that it gets."""
+        named = {self.names.of(tool.namespace, tool.name): tool for tool in self.prompt.tools}
+        return list(named.items())
+
+    @property
+    def switches_thinking_off(self) -> bool:
+        prompt = self.prompt
+        off = prompt.no_thinking or prompt.effort == "none" or _is_forced(prompt)
+        return off and self.quirks.thinking_switch
+
+    @property
+    def takes_stops(self) -> bool:
+        stops, quirks = self.prompt.stops, self.quirks
+        if not quirks.blank_stops and any(stop.isspace() for stop in stops):
+            return False
+        return quirks.stops is None or len(stops) <= quirks.stops
+
+    def terms(self) -> Terms:
+        stops = [] if self.takes_stops else self.prompt.stops
+        if sum(map(len, stops)) > _MOST_STOP_CHARACTERS:
+            raise UnfitError(
+                f"the stop sequences are over {_MOST_STOP_CHARACTERS} characters in all"
+            )
+        return Terms(self.names, self.ids.taken, stops, self.prompt.output, self.loose_output)
+
+    def limit(self) -> int | None:
+        quirks, asked = self.quirks, self.prompt.limit
+        most = self._cap or quirks.max_output_tokens
+        if asked is None:
+            usual = self._cap or quirks.default_limit
+            return usual and max(min(usual, most or usual), quirks.least_limit)
+        if most and asked > most and not self._cap:
+            self.dropped.add(LIMIT)
+            if quirks.limit_in_context and not quirks.default_limit:
+                return None
+        return max(min(asked, most or asked), quirks.least_limit)
+
+    def effort(self) -> str | None:
+        """The nearest that the target has."""
+        prompt, offered = self.prompt, self.quirks.efforts
+        asked = prompt.effort
+        if self.switches_thinking_off:
+            effort = None
+            asked = None if asked == "none" else asked
+        elif prompt.tools and self.quirks.effort_with_tools:
+            effort = self.quirks.effort_with_tools
+        elif prompt.no_thinking and "none" in offered:
+            effort, asked = "none", None
+        else:
+            effort = nearest_effort(asked, offered)
+            if prompt.no_thinking:
+                self.dropped.add("thinking")
+        if asked not in (None, effort):
+            self.dropped.add(EFFORT)
+        return effort
+
+    def knobs(self) -> Json:
+        kept = {
+            name: value
+            for name, value in self.prompt.knobs.items()
+            if (self.quirks.sampling if name in SAMPLING else self.quirks.hints)
+        }
+        self.dropped |= self.prompt.knobs.keys() - kept.keys()
+        return kept
+
+    def state(self, thought: Thought) -> Json | None:
+        """What the target itself sealed, and nobody else's."""
+        state = opaque_state.unseal(self._owner, thought.seal) if self._owner else None
+        if state is None:
+            self.dropped.add(REASONING)
+        return state
+
+    def function(self, name: str, tool: Tool) -> Json:
+        """A tool as both of OpenAI's formats describe it."""
+        schema = schemas.for_tool(tool.schema)
+        strict = self._strict(tool.strict, schema) or None
+        schema = schemas.flattened(schema)
+        return given(
+            {"name": name, "description": tool.description, "parameters": schema, "strict": strict}
+        )
+
+    def json_schema(self, output: Output) -> Json:
+        """Structured output as both of OpenAI's formats describe it."""
+        strict = self._strict(output.strict, output.schema or {})
+        self.loose_output = bool(output.strict) and not strict
+        about = {"name": output.name or "answer", "description": output.description}
+        return given({**about, "schema": output.schema, "strict": strict})
+
+    def without_refused(self, body: Json) -> Json:
+        body = given(body)
+        for name in self.quirks.refuses & body.keys():
+            del body[name]
+            if name != "stream_options":  # The proxy's own, not the client's.
+                self.dropped.add(name)
+        return body
+
+    def _strict(self, asked: bool | None, schema: Json) -> bool:
+        if asked and not schemas.is_strict(schema):
+            self.dropped.add("strict")
+            return False
+        return bool(asked)
+
+
+def _is_forced(prompt: Prompt) -> bool:
+    return prompt.tool_choice not in ("auto", "none")
+
+
+def _with_choice_held(prompt: Prompt, quirks: Quirks) -> Prompt:
+    """A choice of tools that the target would ignore is made by offering it no others."""
+    choice = prompt.tool_choice
+    if choice == "none" and not (quirks.heeds_none and quirks.tools):
+        return replace(prompt, tools=[])
+    if prompt.tools and not quirks.tools:
+        raise UnfitError("it takes no tools in this format")
+    if _is_forced(prompt) and not quirks.forced_calls:
+        raise UnforcedError("it takes no `tool_choice` that forces a call")
+    if isinstance(choice, Tool) and not quirks.named_calls:
+        return replace(prompt, tools=[choice], tool_choice="required")
+    return prompt
+
+
+def nearest_effort(asked: object, offered: tuple[str, ...]) -> str | None:
+    """A model that was asked to reason is not told not to, if there is another choice."""
+    if asked not in EFFORTS or not offered:
+        return None
+    wanted = _RANKS[asked]
+    return min(
+        offered,
+        key=lambda each: (each == "none" and wanted > 1, abs(_RANKS[each] - wanted)),
+    )
+
+
+def reminder(text: str) -> str:
+    """A system message, where it can only be put in the user's mouth."""
+    return f"<system-reminder>\n{text}\n</system-reminder>"
+
+
+def object_arguments(call: Call) -> Raw:
+    """Broken ones are wrapped, so the model is shown its own slip and no guess at its intent."""
+    return json.object_as_written(call.arguments) or json.raw({"invalid_json": call.arguments})
+
+
+def flagged_result(call: Call, result: list[Content]) -> list[Content]:
+    """For a format with no flag for a failed call."""
+    return ["The tool call failed.", *result] if call.failed else result
+
+
+def text_only(content: list[Content]) -> str | None:
+    """All of it as one string, or None if there is more than text."""
+    if len(content) == 1:
+        return content[0] if isinstance(content[0], str) else None
+    texts = [part for part in content if isinstance(part, str)]
+    return "\n\n".join(texts) if len(texts) == len(content) else None

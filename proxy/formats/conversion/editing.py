@@ -1,0 +1,45 @@
+"""Reading and editing a body of unchecked shape, which is its provider's to judge."""
+
+from collections.abc import Callable, Iterator
+
+from proxy.core.request import Request
+from proxy.formats import json
+from proxy.formats.base import Json, members, objects
+from proxy.formats.conversion.opaque_state import is_marked
+
+
+def given(fields: Json) -> Json:
+    """Without those that are None."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def remove(holder: Json, key: str, unwanted: Callable[[Json], bool]) -> bool:
+    """Take objects out of a list, and tell whether there were any."""
+    items = holder.get(key)
+    if not isinstance(items, list):
+        return False
+    holder[key] = [each for each in items if not (isinstance(each, dict) and unwanted(each))]
+    return len(holder[key]) < len(items)
+
+
+def file_id(request: Request, history: str) -> str | None:
+    """Finds an uploaded file in a history of any format. Most need no parsing to tell."""
+    if b'"file_id"' in request.body:
+        for part in parts(json.field(request.fields, history)):
+            holders = (part, members(part.get("file")), members(part.get("source")))
+            if any(holder.get("file_id") for holder in holders):
+                return "file_id"
+    return None
+
+
+def parts(content: object) -> Iterator[Json]:
+    """A history's messages, and whatever is inside them at any depth."""
+    for part in objects(content):
+        yield part
+        yield from parts(part.get("content") or part.get("output"))
+
+
+def forget_made_up(body: Json, holder: str, key: str) -> None:
+    """For a hint that names an earlier answer, which the provider never gave."""
+    if is_marked(members(body.get(holder)).get(key)):
+        body[holder][key] = None

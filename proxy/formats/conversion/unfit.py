@@ -1,0 +1,32 @@
+"""Why a target cannot take a request."""
+
+from proxy.core.text import printable, shorten
+
+
+class UnfitError(Exception):
+    """The request would lose its meaning on the way to this target, which is therefore skipped."""
+
+
+class OnlyHostedError(UnfitError):
+    """Its only tools are some that a provider runs."""
+
+
+class UnforcedError(UnfitError):
+    """It forces a call of one of the client's tools, and the target cannot be forced."""
+
+
+def quoted(name: object) -> str:
+    """Something that a client wrote, made fit for a message."""
+    return f"'{shorten(printable(str(name)), 100)}'"
+
+
+def untranslatable(what: str, kind: object, where: str) -> UnfitError:
+    return UnfitError(f"the {what} {quoted(kind)} at `{where}` cannot be translated")
+
+
+def not_stored(name: str) -> str:
+    return f"`{name}` refers to something that this provider has not stored"
+
+
+def never_stored(name: str) -> str:
+    return f"`{name}` refers to an answer that no provider stored; send the whole history instead"

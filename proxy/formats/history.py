@@ -1,0 +1,106 @@
+"""Reading the list of messages that each format's requests carry."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from msgspec import Raw
+
+from proxy.core.request import Conversation, Request
+from proxy.formats import json
+from proxy.formats.base import Json, members, objects, string
+
+_ASSISTANT = re.compile(rb'\{\s*"role"\s*:\s*"assistant"')
+_SHORT = 64 * 1024
+_SEARCHED = 256 * 1024
+_TELLING_SEQUEL, _LONGEST_SEQUEL = 3, 16
+_RANDOM_ID = re.compile(r"(?=\D*\d)(?!.*[\W_]\d{1,4}\Z).{20}")
+"""Any other may be a tool's name or a count, as in `functions.read_file:0`, and so come again."""
+
+
+def conversation(request: Request, *, history: str, system: str = "") -> Conversation:
+    """Read only as far as it takes to tell one from another, however long the history is."""
+    prompt = [text_of(json.field(request.fields, system))]
+    first: str | None = None
+    asked: list[str] = []
+    items = _items(request, history)
+    for item in items:
+        role = item.get("role")
+        if role == "assistant" or (role is None and string(item.get("call_id"))):
+            sequel = _sequel("\n".join(asked), item, items)
+            return Conversation("\n".join(prompt), first or "", answered=True, sequel=sequel)
+        if first is None and role == "user":
+            first = text_of(item.get("content"))
+        elif first is None and role in ("system", "developer"):
+            prompt.append(text_of(item.get("content")))
+        elif role == "user":
+            asked.append(text_of(item.get("content")))
+    return Conversation("\n".join(prompt), first or "", answered=False)
+
+
+def text_of(content: object) -> str:
+    """Text alone, since clients move cache hints about from one turn to the next."""
+    if isinstance(content, list):
+        return "".join(string(members(part).get("text")) for part in content)
+    return string(content)
+
+
+def _sequel(asked: str, answer: Json, rest: Iterable[Json]) -> tuple[str, ...]:
+    """Tools' results are left out, since agents shorten old ones.
+
+    So is what has no answer yet, once there is enough without it: people edit their last message,
+    and agents add reminders to it that the next request lacks.
+    """
+    said: list[str] = []
+    answered = 1
+    for item in chain([answer], islice(rest, _LONGEST_SEQUEL - 1)):
+        role, ids = item.get("role"), _call_ids(item)
+        text = text_of(item.get("content")) if role in ("user", "assistant") else ""
+        text += "".join(ids)
+        if not said:
+            said.append(f"{asked}\n{text}")
+        elif text:
+            said.append(text)
+            if role != "user":
+                answered = len(said)
+        if ids and any(map(_RANDOM_ID.match, ids)):
+            break
+    return tuple(said[:answered] if answered >= _TELLING_SEQUEL else said)
+
+
+def _call_ids(item: Json) -> list[str]:
+    if len(item) == 2 and "role" in item and isinstance(item.get("content"), str):
+        return []
+    blocks = (it for it in objects(item.get("content")) if it.get("type") == "tool_use")
+    calls = (*objects(item.get("tool_calls")), *blocks)
+    return [string(item.get("call_id")), *(string(call.get("id")) for call in calls)]
+
+
+def _items(request: Request, name: str) -> Iterator[Json]:
+    if name not in request.fields:
+        return
+    history, read = request.fields[name], 0
+    for items in _opening(history):
+        read += len(items)
+        yield from map(members, map(json.loads, items))
+    try:
+        rest = json.split_array(history)[read:]
+    except ValueError:
+        yield {"role": "user", "content": json.field(request.fields, name)}
+    else:
+        yield from map(members, map(json.loads, rest))
+
+
+def _opening(history: Raw) -> Iterator[list[Raw]]:
+    """A long history's first items, cut at every other turn of the assistant's.
+
+    A cut parses only if it is between two items.
+    """
+    if len(history) <= _SHORT:
+        return
+    text, start, bracket = memoryview(history), 0, b""
+    with suppress(ValueError):
+        for turn in islice(_ASSISTANT.finditer(text, 0, _SEARCHED), 1, None, 2):
+            yield json.split_array(b"".join((bracket, text[start : turn.end()], b"}]")))[:-1]
+            start, bracket = turn.start(), b"["

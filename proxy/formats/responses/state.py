@@ -1,0 +1,97 @@
+"""What ties a responses request to one provider."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from proxy.core.request import Request
+from proxy.formats import json
+from proxy.formats.base import Json, objects, string
+from proxy.formats.conversion import builtin, editing
+from proxy.formats.conversion.editing import remove
+from proxy.formats.conversion.opaque_state import is_marked
+from proxy.formats.conversion.unfit import UnfitError, never_stored
+from proxy.providers.profiles import Quirks
+
+STORED_FIELDS = ("previous_response_id", "conversation", "prompt")
+
+_WHOLE_WITHOUT_ID = (
+    "message",
+    "function_call",
+    "function_call_output",
+    "custom_tool_call",
+    "custom_tool_call_output",
+    "tool_search_call",
+    *builtin.CALLS,
+)
+
+
+def stored_input(request: Request) -> str | None:
+    items = json.field(request.fields, "input") if b'"id"' in request.body else None
+    if any(map(_is_reference, objects(items))):
+        return "item_reference"
+    return editing.file_id(request, "input")
+
+
+def unmarked(body: Json) -> None:
+    editing.forget_made_up(body, "prompt_cache_options", "comparison_response_id")
+    remove(body, "input", _is_sealed)
+    for item in objects(body.get("input")):
+        if is_marked(item.get("id")):
+            if _is_reference(item):
+                raise UnfitError(never_stored("item_reference"))
+            del item["id"]
+
+
+def misordered(request: Request, quirks: Quirks) -> bool:
+    if not quirks.calls_last:
+        return False
+    return any(
+        _is_call(item) and (after.get("role") == "assistant" or _is_reasoning(after))
+        for item, after in pairwise(objects(json.field(request.fields, "input")))
+    )
+
+
+def stateless(body: Json, quirks: Quirks) -> None:
+    filler = quirks.reasoning_filler
+    remove(body, "input", lambda item: _is_reasoning(item) and not (filler and item.get("content")))
+    if filler and (items := objects(body.get("input"))):
+        body["input"] = [*_filled_in(items, filler)]
+    # An item's id would make the provider look for the reasoning that went with it.
+    for item in filter(_needs_no_id, objects(body.get("input"))):
+        item.pop("id", None)
+
+
+def _filled_in(items: list[Json], filler: str) -> Iterator[Json]:
+    """With reasoning at the head of each of the assistant's turns that has calls."""
+
+    def is_assistants(item: Json) -> bool:
+        return item.get("role") == "assistant" or _is_reasoning(item) or _is_call(item)
+
+    for _, run in groupby(items, is_assistants):
+        turn = list(run)
+        if any(map(_is_call, turn)) and not any(map(_is_reasoning, turn)):
+            content = [{"type": "reasoning_text", "text": filler}]
+            yield {"type": "reasoning", "summary": [], "content": content}
+        yield from turn
+
+
+def _is_reasoning(item: Json) -> bool:
+    return item.get("type") == "reasoning"
+
+
+def _is_call(item: Json) -> bool:
+    return "call_id" in item and string(item.get("type")).endswith("_call")
+
+
+def _is_reference(item: Json) -> bool:
+    """Its type is optional."""
+    return "id" in item and "role" not in item and item.get("type") in (None, "item_reference")
+
+
+def _is_sealed(item: Json) -> bool:
+    marked = is_marked(item.get("encrypted_content")) or is_marked(item.get("id"))
+    return marked and _is_reasoning(item)
+
+
+def _needs_no_id(item: Json) -> bool:
+    return item.get("type") in _WHOLE_WITHOUT_ID or "role" in item

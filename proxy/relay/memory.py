@@ -1,0 +1,36 @@
+"""`limits.buffered`: the bytes that all requests together may hold in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from proxy.core.failure import overloaded
+
+FULL = "backstay holds as much data as limits.buffered allows."
+
+
+@dataclass(slots=True)
+class Budget:
+    left: int
+    reclaim: Callable[["Lease"], bool] = lambda _: False
+    """Frees some room for a lease that does not fit, and tells whether it did."""
+
+
+@dataclass(slots=True)
+class Lease:
+    """One holder's share of the budget."""
+
+    budget: Budget
+    size: int = 0
+
+    def resize(self, size: int) -> None:
+        budget = self.budget
+        while size > self.size and size - self.size > budget.left:
+            if not budget.reclaim(self):
+                raise overloaded(FULL)
+        budget.left -= size - self.size
+        self.size = size
+
+    def hold(self, size: int) -> None:
+        """For an answer that is in memory already, which a refusal would only lose."""
+        self.budget.left -= size - self.size
+        self.size = size

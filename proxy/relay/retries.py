@@ -1,0 +1,165 @@
+"""A request's tries at one target."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_random_exponential
+
+from proxy.config import Target
+from proxy.core.failure import Failure
+from proxy.core.secrets import mask
+from proxy.core.turn import AttemptRecord
+from proxy.relay.attempt import Attempt
+from proxy.relay.delivery import Delivery
+from proxy.relay.exchange import Exchange
+from proxy.relay.services import Services
+from proxy.relay.target_queue import Lineup
+from proxy.routing.recovery import Recovery, Setback, recover
+from proxy.telemetry.events import AttemptEnded, AttemptFailed
+from proxy.translation.upstream_request import Leg
+
+
+class Lane:
+    """It takes its place at the provider when it is made, and gives it up with `close`."""
+
+    def __init__(
+        self,
+        services: Services,
+        exchange: Exchange,
+        delivery: Delivery,
+        lineup: Lineup,
+        target: Target,
+        leg: Leg,
+    ) -> None:
+        self.target = target
+        self.on_content: Callable[[], None] = lambda: None
+        self._services = services
+        self._exchange = exchange
+        self._delivery = delivery
+        self._lineup = lineup
+        self._leg = leg
+        self._last = lineup.is_spent()
+        self._tries = 0
+        self._retrying_after: Failure | None = None
+        self._visit = services.health.visit(exchange.route, target, exchange.request)
+
+    async def run(self) -> Setback | None:
+        """None if the target gave a whole answer."""
+        try:
+            setback = await self._try()
+            if setback and setback.recovery is Recovery.RETRY:
+                self._retrying_after = setback.failure
+                setback = await self._retry(setback)
+            if setback is None:
+                self._visit.succeeded()
+            else:
+                self._lineup.note_failure(self.target, setback.failure)
+                self._visit.failed(setback.failure)
+                self._delivery.note_failure(self.target, setback)
+            return setback
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self._visit.leave()
+
+    def lose(self) -> None:
+        """Another target's content came first. That is a rescue, but slowness is no failure."""
+        if self._retrying_after:
+            self._visit.failed(self._retrying_after)
+        self._delivery.note_slow(self.target)
+        self.close()  # A task that is cancelled before it starts never runs its `finally`.
+
+    async def _retry(self, first: Setback) -> Setback | None:
+        """tenacity is entered only here, since it costs about as much as relaying a request."""
+        rules = self._services.config.retry
+        jitter = wait_random_exponential(rules.backoff, rules.max_wait, min=rules.backoff / 2)
+        pending = [first]
+
+        async def again() -> Setback | None:
+            return pending.pop() if pending else await self._try()
+
+        def wait(state: RetryCallState) -> float:
+            self._visit.count_retry()
+            asked: float = state.outcome.result().failure.wait if state.outcome else 0.0
+            return min(asked + jitter(state), rules.max_wait)
+
+        worth_it = retry_if_result(lambda it: it is not None and it.recovery is Recovery.RETRY)
+        return await AsyncRetrying(retry=worth_it, wait=wait)(again)
+
+    async def _try(self) -> Setback | None:
+        services, delivery, target = self._services, self._delivery, self.target
+        if self._exchange.reserve:
+            await self._exchange.reserve(target)
+        delivery.attempts += 1
+        attempt = Attempt(
+            services.config,
+            self._exchange,
+            target,
+            self._leg,
+            services.upstreams[target.provider],
+            delivery,
+            self._has_content,
+            partial(self._lineup.has_other, target),
+        )
+        record = partial(self._record, attempt, services.clock(), time.perf_counter())
+        failure: Failure | None = None
+        try:
+            failure = await attempt.run(last=self._last)
+        finally:
+            record(failure)
+        if failure is None:
+            return None
+        self._exchange.writer.transcript.begun = delivery.committed
+        if not attempt.committed and (mended := await delivery.mended(target, failure)):
+            self._leg = mended
+            return await self._try()
+
+        self._tries += 1
+        rules = services.config.retry
+        next_step = recover(
+            failure,
+            committed=attempt.committed,
+            continuing=delivery.committed,
+            can_continue=delivery.can_continue,
+            primary=delivery.is_primary(target),
+            may_retry=self._tries < rules.attempts and self._visit.may_retry(last=self._last),
+            max_wait=rules.max_wait,
+            fallback_on=self._exchange.route.fallback_on,
+        )
+        return Setback(failure, next_step, attempt.committed)
+
+    def _has_content(self) -> None:
+        self._visit.responded()
+        self.on_content()
+
+    def _record(
+        self, attempt: Attempt, started_at: float, began: float, failure: Failure | None
+    ) -> None:
+        turn, target = self._exchange.turn, self.target
+        result = failure.kind if failure else "ok" if attempt.answered else "cancelled"
+        error = mask(failure.message) if failure else None
+        duration = round(time.perf_counter() - began, 4)
+        turn.attempts.append(
+            AttemptRecord(target.name, result, started_at, duration, error, attempt.sent)
+        )
+        if attempt.committed or (attempt.sent and not self._delivery.committed):
+            self._delivery.note_dropped(target)
+        if attempt.committed and attempt.usage:
+            turn.usage = turn.usage + attempt.usage if turn.usage else attempt.usage
+        self._services.bus.emit(
+            (AttemptFailed if failure else AttemptEnded)(
+                turn.id,
+                turn.session,
+                turn.client,
+                self._exchange.route.name,
+                target.name,
+                target.model or self._exchange.request.model,
+                result,
+                error,
+                attempt.usage,
+                attempt.length,
+                attempt.sent,
+            )
+        )

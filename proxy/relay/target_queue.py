@@ -1,0 +1,95 @@
+"""The targets that one request has yet to try, and how the others failed."""
+
+from collections.abc import Iterable
+
+from proxy.config import Target
+from proxy.core.failure import Failure, FailureKind
+from proxy.relay.delivery import Delivery
+from proxy.relay.exchange import Exchange
+from proxy.relay.health import Health
+from proxy.routing import recovery
+from proxy.translation.upstream_request import Leg
+
+
+class Lineup:
+    """Making a target's request may take a while. A cancel in that time changes nothing here."""
+
+    def __init__(
+        self, health: Health, exchange: Exchange, delivery: Delivery, targets: Iterable[Target]
+    ) -> None:
+        self._health = health
+        self._model = exchange.request.model
+        self._fallback_on = exchange.route.fallback_on
+        self._delivery = delivery
+        self._untried = list(targets)
+        self._passed_over: list[Target] = []
+        """Those that were down or full. They come last, so a breaker never refuses a request."""
+        self._tried: dict[str, Failure | None] = {}
+        """In the order of their first tries. None for one that has not given up."""
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [failure for failure in self._tried.values() if failure]
+
+    async def next_healthy(self) -> tuple[Target, Leg] | None:
+        while target := next(filter(self._is_due, self._untried), None):
+            leg = self._delivery.planned(target)
+            if leg is None and self._is_available(target):
+                leg = await self._delivery.leg(target)
+            self._untried.remove(target)
+            if not self._is_available(target):
+                self._passed_over.append(target)
+            elif leg:
+                self._tried[target.name] = None
+                return target, leg
+        return None
+
+    async def last_resort(self) -> tuple[Target, Leg] | None:
+        is_full = self._health.is_full
+        while target := next((each for each in self._passed_over if not is_full(each)), None):
+            leg = await self._delivery.leg(target)
+            if not is_full(target):
+                self._passed_over.remove(target)
+                if leg:
+                    self._tried[target.name] = None
+                    return target, leg
+        return None
+
+    def note_failure(self, target: Target, failure: Failure) -> None:
+        self._tried[target.name] = failure
+
+    def put_back(self, targets: Iterable[Target]) -> None:
+        self._untried[:0] = targets
+
+    def keep_only_for(self, kind: FailureKind) -> None:
+        """After a failure that ends a request, only the targets kept for it are left."""
+        self._untried = [each for each in self._untried if kind in each.only_for]
+        self._passed_over = [each for each in self._passed_over if kind in each.only_for]
+
+    def is_spent(self) -> bool:
+        """Whether a time-out would leave no target to go on to."""
+        for each in self._untried:
+            if self._is_due(each) or FailureKind.TIMEOUT in each.only_for:
+                return False
+        return not self._passed_over
+
+    async def has_other(self, than: Target, after: FailureKind) -> bool:
+        """Whether another target could still answer, if this one failed in that way."""
+        goes_on = recovery.goes_on(after, self._fallback_on)
+        if goes_on and any(name != than.name and not it for name, it in self._tried.items()):
+            return True
+        for target in (*self._untried, *self._passed_over):
+            is_due = after in target.only_for or (goes_on and self._is_due(target))
+            if is_due and not self._health.is_full(target) and await self._delivery.leg(target):
+                return True
+        return False
+
+    def _is_available(self, target: Target) -> bool:
+        return not self._health.is_full(target) and self._health.admits(target, self._model)
+
+    def _is_due(self, target: Target) -> bool:
+        """A target that is passed over counts as failing in the way that opened its breaker."""
+        if not target.only_for:
+            return True
+        outages = (self._health.why_down(each, self._model) for each in self._passed_over)
+        return any(kind in target.only_for for kind in (*outages, *(f.kind for f in self.failures)))

@@ -1,0 +1,196 @@
+"""Drawing one provider's stream: first what is held back, then the rest as it comes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from aiohttp import ClientResponse
+
+from proxy.core.stream import (
+    SMALLEST_FRAME,
+    Finish,
+    Frame,
+    PartDelta,
+    PartKind,
+    Runnable,
+    is_content,
+)
+from proxy.deadlines import Deadline, running_time
+from proxy.formats.base import MalformedError
+from proxy.formats.streams import StreamReader
+from proxy.relay.frame_buffer import Held
+from proxy.relay.memory import Lease
+from proxy.relay.watchdog import Watchdog
+from proxy.transport.errors import EPILOGUE_SECONDS
+from proxy.transport.faults import TRANSPORT_ERRORS
+from proxy.transport.pool import is_being_cancelled, next_bytes
+
+Send = Callable[[Sequence[Frame]], Awaitable[None]]
+
+# A held event is kept both as it came and decoded, which takes several times its size.
+_HELD_EVENT_COST = 6
+_AFTER_AN_ERROR = 1.0
+"""Seconds to wait for a failed answer's usage or cause. The next target waits too."""
+
+
+def too_large(limit: int) -> MalformedError:
+    return MalformedError(f"its answer is over limits.body ({limit} bytes)")
+
+
+class Pump:
+    """The frame on which an agent would run a call waits, with all after it, for a whole answer.
+
+    An agent sends its request again after a break, and would then run the call a second time.
+    """
+
+    def __init__(
+        self,
+        response: ClientResponse,
+        reader: StreamReader,
+        watchdog: Watchdog,
+        lease: Lease,
+        *,
+        idle: float,
+        thinking: float,
+        limit: int,
+    ) -> None:
+        self._response = response
+        self._reader = reader
+        self._watchdog = watchdog
+        self._lease = lease
+        self._idle = idle
+        self._thinking = thinking
+        self._limit = limit
+        self._held = Held()
+        self._closing: Held | None = None
+        """The frames that wait for the answer to be whole."""
+        self._closing_size = 0
+        self._pieces = self._reports = 0
+        self._thinking_ends = self._epilogue_ends = 0.0
+
+    async def hold_back(
+        self,
+        on_content: Callable[[], None],
+        *,
+        whole: bool,
+        withheld: Callable[[Sequence[Frame]], bool] = lambda _: False,
+    ) -> bool:
+        """Reads until there is content to send, or to the end if `whole`. False if it broke before.
+
+        `withheld` tells whether the first content would be kept from the client anyway.
+        A blank answer is read to its end, and `on_content` is not called for it.
+        """
+        reader, size, silent = self._reader, 0, True
+        while not reader.over:
+            chunk = await self._read()
+            frames = reader.feed(chunk)
+            if reader.untranslatable and not _has_words(frames):
+                frames = []  # The start of a call that cannot end would only rule out a fallback.
+            if silent and ((reader.is_whole and not reader.blank) or _has_content(frames)):
+                silent = False
+                on_content()
+            free = self._sift(frames, len(chunk))
+            self._held.add(free)
+            size = self._within_limit(size + len(chunk), self._held)
+            self._lease.resize(size * _HELD_EVENT_COST if whole or self._closing else size)
+            if not (whole or silent) and _has_content(free):
+                if not withheld(free):
+                    return True
+                whole = True
+        return reader.finished
+
+    async def pass_on(self, send: Send) -> None:
+        await _let_out(self._held, send)
+        if not self._reader.over:
+            # In a task of its own, so that each event wakes one coroutine and not a dozen.
+            await send(await asyncio.create_task(self._stream_on(send)))
+        if self._closing and self._reader.finished:
+            await _let_out(self._closing, send)
+
+    async def _stream_on(self, send: Send) -> list[Frame]:
+        """The last frames are the caller's to send, so the turn ends as the client sees it end."""
+        reader, lease, watchdog = self._reader, self._lease, self._watchdog
+        while True:
+            if (size := reader.pending + self._closing_size * _HELD_EVENT_COST) != lease.size:
+                lease.resize(size)
+            frames = reader.feed(chunk := await self._read())
+            watchdog.excused = True
+            if reader.called or reader.vet:
+                frames = self._sift(frames, len(chunk))
+            if reader.over:
+                return frames
+            if frames:
+                await send(frames)
+
+    def _sift(self, frames: list[Frame], size: int) -> list[Frame]:
+        """The frames that may go now. `size` is that of the bytes that they came from."""
+        free = 0
+        if self._closing is None:
+            if self._reader.is_whole:
+                return frames
+            waits = (Runnable, Finish) if self._reader.vet else Runnable
+            for frame in frames:
+                if any(isinstance(event, waits) for event in frame.events):
+                    break
+                free += 1
+            else:
+                return frames
+            self._closing = Held()
+        self._closing.add(frames[free:])
+        self._closing_size = self._within_limit(self._closing_size + size, self._closing)
+        return frames[:free]
+
+    def _within_limit(self, size: int, held: Held) -> int:
+        """However short an event is, it takes room to hold."""
+        if (size := max(size, held.count * SMALLEST_FRAME)) > self._limit:
+            raise too_large(self._limit)
+        return size
+
+    def _read(self) -> Awaitable[bytes]:
+        """Once the outcome is known, usage and the end marker may follow but cannot change it."""
+        reader, watchdog = self._reader, self._watchdog
+        watchdog.excused = settled = reader.finished or reader.failed
+        if reader.pieces > self._pieces:
+            self._pieces = reader.pieces
+            self._thinking_ends = self._epilogue_ends = 0.0
+            watchdog.allow("idle", self._idle)
+            if reader.length + reader.pieces > self._limit or reader.kept > self._limit:
+                raise too_large(self._limit)
+        elif reader.thinking or reader.reports > self._reports:
+            self._reports = reader.reports
+            self._thinking_ends = self._thinking_ends or running_time() + self._thinking
+            if running_time() < self._thinking_ends:
+                watchdog.allow(watchdog.name, watchdog.seconds)
+        return self._read_epilogue() if settled else next_bytes(self._response)
+
+    async def _read_epilogue(self) -> bytes:
+        """The next bytes, or none if the connection breaks or keeps them for too long."""
+        patience = min(self._idle, EPILOGUE_SECONDS if self._reader.finished else _AFTER_AN_ERROR)
+        self._epilogue_ends = self._epilogue_ends or running_time() + patience
+        if (left := self._epilogue_ends - running_time()) > 0:
+            with suppress(*TRANSPORT_ERRORS), Deadline(left):
+                return await next_bytes(self._response)
+        if is_being_cancelled():
+            raise asyncio.CancelledError
+        return b""
+
+
+def _has_content(frames: list[Frame]) -> bool:
+    for frame in frames:
+        for event in frame.events:
+            if is_content(event):
+                return True
+    return False
+
+
+def _has_words(frames: list[Frame]) -> bool:
+    events = (event for frame in frames for event in frame.events)
+    return any(type(it) is PartDelta and it.kind is not PartKind.TOOL_CALL for it in events)
+
+
+async def _let_out(held: Held, send: Send) -> None:
+    while earlier := held.take_earlier():
+        await send(earlier)
+        await asyncio.sleep(0)  # A long answer must not keep other requests waiting.
+    await send(held.latest)
+    held.latest = []

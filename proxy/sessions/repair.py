@@ -1,0 +1,72 @@
+"""Finding tool calls' results in a history, and supplying those that a cancel has cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from msgspec import Raw
+
+from proxy.core.request import Request
+from proxy.core.session import OpenCall
+from proxy.core.text import label
+from proxy.formats import DIALECTS, json
+from proxy.formats.base import Json, members
+
+UNKNOWN_OUTCOME = (
+    "This tool call was cancelled and its outcome is unknown. It may have run fully, in part or "
+    "not at all. Check before you rely on it or run it again."
+)
+_FEW = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Reconciled:
+    request: Request
+    answered: set[str]
+    repaired: set[str]
+
+
+def reconcile(request: Request, calls: Sequence[OpenCall]) -> Reconciled:
+    """Reads from the end and stops at the last open call, which is nearly always just there."""
+    results = DIALECTS[request.endpoint.api].results
+    # A history that has gained no mention of a reused id holds only its earlier uses.
+    wanted = {
+        it.id for it in calls if not it.mentions or mentions(request.body, it.id) != it.mentions
+    }
+    if len(wanted) <= _FEW:
+        wanted = {each for each in wanted if _may_be_in(request.body, each)}
+    items = _history(request, results.history) if wanted else []
+
+    cut = {call.id for call in calls if call.cut}
+    answered: set[str] = set()
+    repaired: set[str] = set()
+    for position in reversed(range(len(items))):
+        if not wanted:
+            break
+        item: Json = members(json.loads(items[position]))
+        answered |= wanted.intersection(map(label, results.answers_in(item)))
+        # Only an id's last use counts, since some providers number their calls afresh each turn.
+        made = {label(each): each for each in results.calls_in(item) if label(each) in wanted}
+        wanted.difference_update(made)
+        if orphans := [each for each in made if each in cut and each not in answered]:
+            results.supply(items, position, [made[each] for each in orphans], UNKNOWN_OUTCOME)
+            repaired.update(orphans)
+    if repaired:
+        fields = {**request.fields, results.history: json.raw(items)}
+        request = replace(request, fields=fields, body=json.join_object(fields))
+    return Reconciled(request, answered, repaired)
+
+
+def mentions(body: bytes, call_id: str) -> int:
+    return body.count(b'"%b"' % call_id.encode()) if call_id else 0
+
+
+def _may_be_in(body: bytes, call_id: str) -> bool:
+    plain = call_id.isascii() and call_id.replace("_", "").replace("-", "").isalnum()
+    return not plain or body.rfind(call_id.encode()) >= 0  # It is nearly always near the end.
+
+
+def _history(request: Request, name: str) -> list[Raw]:
+    try:
+        return json.split_array(request.fields[name])
+    except (KeyError, ValueError):
+        return []

@@ -1,0 +1,54 @@
+"""Matching a subcommand, among options that may or may not take the next word."""
+
+from collections.abc import Iterator, Sequence
+
+from proxy.config.patterns import linear_pattern
+from proxy.shell.command import Command, is_known
+from proxy.shell.limits import MAX_PATH
+from proxy.shell.options import may_take_value, split
+from proxy.shell.rules.check import Check, asks_for_help
+from proxy.shell.wrappers import GLOBAL_OPTIONS
+
+ANYWHERE = r"(?:\S+ )*"
+"""Any number of words, in a pattern."""
+
+_REHEARSALS = frozenset({"--dry-run", "--dryrun", "--dry-run=client", "--dry-run=server"})
+# In the line that patterns see, a tab follows each word that may be no operand.
+_DOUBTFUL = r"(?:\S+\t)*"
+
+
+def matching(*entries: tuple[str, str]) -> Check:
+    """Each entry is a rule and a pattern. Patterns see the operands, a `|`, then the options."""
+    patterns = [
+        (rule, _DOUBTFUL + f"(?:{pattern}) ".replace(" ", rf"\s{_DOUBTFUL}"))
+        for rule, pattern in entries
+    ]
+
+    def check(command: Command) -> Iterator[str]:
+        words = list(command.arguments)
+        # What follows `--` is for another program, unless there is no subcommand before it.
+        if "--" in words and split(words[: words.index("--")]).operands:
+            del words[words.index("--") :]
+        if asks_for_help(command) or not _REHEARSALS.isdisjoint(words):
+            return
+        line = _line(words, GLOBAL_OPTIONS.get(command.program, "")).encode(errors="replace")
+        yield from (rule for rule, pattern in patterns if linear_pattern(pattern).match(line))
+
+    return check
+
+
+def _line(arguments: Sequence[str], valued: str) -> str:
+    operands, options = [], []
+    takes_value, doubtful = valued.split(), False
+    rest = ("_".join(word[:MAX_PATH].split()) or "_" for word in arguments)
+    for word in rest:
+        if not word.startswith("-"):
+            # An unknown value may hold options, or nothing.
+            operands.append(word + ("\t" if doubtful or not is_known(word) else " "))
+            doubtful = False
+            continue
+        options += [word] if word.startswith("--") else [word, *split([word], valued).given]
+        doubtful = may_take_value(word, valued)
+        if word in takes_value:
+            next(rest, "")
+    return "".join(operands) + " ".join(["|", *options, ""])

@@ -1,0 +1,99 @@
+"""Where a local store keeps its turns, and what must outlive the process."""
+
+import asyncio
+from collections import deque
+from typing import Protocol
+
+from proxy.core.approval import Grant
+from proxy.core.ledger import UsageKey, UsageRow
+from proxy.core.session import Stop
+from proxy.store.records import Owed, SessionRecord, Stored, StoredTurn
+
+_SWEEP_BATCH = 1000
+
+
+class Journal(Protocol):
+    """Changes are noted at once and written soon after, in the order they were made."""
+
+    failing: bool
+    """Whether the last write failed."""
+
+    async def open(self) -> Stored: ...
+
+    def save(self, session: str, record: SessionRecord) -> None: ...
+
+    def save_client_stop(self, client: str, stop: Stop | None) -> None: ...
+
+    def save_grant(self, grant_id: str, grant: Grant | None) -> None: ...
+
+    def save_usage(self, key: UsageKey, row: UsageRow | None) -> None: ...
+
+    def save_owed(self, key: str, owed: Owed | None) -> None: ...
+
+    def add_turn(self, session: str, turn: StoredTurn) -> None:
+        """Only the last `sessions.max_turns` are kept."""
+
+    def forget(self, session: str) -> None: ...
+
+    async def turns(self, session: str, last: int) -> list[StoredTurn]:
+        """The oldest first."""
+
+    async def drop_turns(self, before: float) -> None:
+        """In small steps, so that nothing waits long behind it."""
+
+    async def flush(self, *, sync: bool = False) -> None:
+        """Return once all that was noted would survive `kill -9`, or with `sync` a power cut.
+
+        Raises StoreError.
+        """
+
+    async def close(self) -> None: ...
+
+
+class MemoryJournal:
+    """For `state: memory`, where nothing outlives the process."""
+
+    def __init__(self, max_turns: int) -> None:
+        self.failing = False
+        self._max_turns = max_turns
+        self._turns: dict[str, deque[StoredTurn]] = {}
+
+    async def open(self) -> Stored:
+        return Stored()
+
+    def save(self, session: str, record: SessionRecord) -> None:
+        pass
+
+    def save_client_stop(self, client: str, stop: Stop | None) -> None:
+        pass
+
+    def save_grant(self, grant_id: str, grant: Grant | None) -> None:
+        pass
+
+    def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
+        pass
+
+    def save_owed(self, key: str, owed: Owed | None) -> None:
+        pass
+
+    def add_turn(self, session: str, turn: StoredTurn) -> None:
+        self._turns.setdefault(session, deque(maxlen=self._max_turns)).append(turn)
+
+    def forget(self, session: str) -> None:
+        self._turns.pop(session, None)
+
+    async def turns(self, session: str, last: int) -> list[StoredTurn]:
+        return list(self._turns.get(session, ()))[-last:]
+
+    async def drop_turns(self, before: float) -> None:
+        for done, turns in enumerate(list(self._turns.values()), start=1):
+            while turns and turns[0].at < before:
+                turns.popleft()
+            if done % _SWEEP_BATCH == 0:
+                await asyncio.sleep(0)
+
+    async def flush(self, *, sync: bool = False) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass

@@ -1,0 +1,119 @@
+"""Held calls, shown to every replica. The one that holds a call remains its only judge."""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+from msgspec.json import encode
+
+from proxy.core.approval import Approval, Decider, Decision, Ruling, already_decided, not_found
+from proxy.core.failure import ProxyError
+from proxy.deadlines import Deadline
+from proxy.formats import json
+from proxy.store.base import Decide, StoreError
+from proxy.store.redis.link import Link
+from proxy.store.redis.notices import Notice
+from proxy.telemetry.events import ApprovalResolved, Bus
+
+# A decision lasts as long as a stalled replica keeps its calls. It goes stale well before its
+# sender gives up, so that a 503 never lets a call out.
+_FRESH_SECONDS = 5.0
+_ANSWER_SECONDS = 7.0
+
+
+def _decode_approval(text: str) -> Approval:
+    """A model's arguments may hold half a character, which msgspec's own decoder refuses."""
+    return msgspec.convert(json.loads(text.encode()), Approval)
+
+
+async def _deny_as_lapsed(approval_id: str, decide: Decide) -> None:
+    with suppress(ProxyError):  # It has been decided meanwhile.
+        await decide(Ruling(approval_id, Decision.DENY, "Its approval lapsed.", Decider.WITHDRAWN))
+
+
+class _Answer(Struct):
+    grant: str | None = None
+    error: tuple[int, str, str] | None = None
+
+
+class RedisBoard:
+    def __init__(self, link: Link, bus: Bus) -> None:
+        self._link = link
+        self._bus = bus
+        self.holding: dict[str, Decide] = {}
+        self._answers: dict[str, asyncio.Future[_Answer]] = {}
+        self._deciding: set[asyncio.Task[None]] = set()
+
+    async def post(self, approval: Approval, decide: Decide) -> None:
+        self.holding[approval.id] = decide
+        await self._link.ask("post", id=approval.id, approval=json.dumps(approval).decode())
+
+    def take_down(self, approval_id: str, outcome: str) -> None:
+        self.holding.pop(approval_id, None)
+        self._link.tell("take_down", id=approval_id, outcome=outcome)
+
+    async def pending(self) -> list[Approval]:
+        waiting, orphaned = await self._link.ask("held")
+        for approval in map(_decode_approval, orphaned):
+            approval.decision, approval.decided_by = Decision.DENY, Decider.WITHDRAWN
+            approval.reason = "The replica that held it is gone."
+            self._bus.emit(ApprovalResolved(approval))
+        return sorted(map(_decode_approval, waiting), key=lambda each: each.created_at)
+
+    async def forward(self, ruling: Ruling) -> Approval:
+        ticket, body = os.urandom(8).hex(), encode(ruling).decode()
+        self._answers[ticket] = answered = asyncio.get_running_loop().create_future()
+        try:
+            held, outcome = await self._link.order(
+                "forward", id=ruling.approval, ticket=ticket, body=body
+            )
+            if held is None:
+                raise already_decided(outcome) if outcome else not_found()
+            with Deadline(_ANSWER_SECONDS):
+                answer = await answered
+        except TimeoutError:
+            raise await self._unanswered(ruling) from None
+        finally:
+            del self._answers[ticket]
+        if answer.error:
+            raise ProxyError(*answer.error)
+        approval = _decode_approval(held)
+        approval.decision, approval.reason = ruling.decision, ruling.reason
+        approval.decided_by, approval.grant = ruling.by, answer.grant
+        return approval
+
+    def receive(self, notice: Notice, age: float) -> None:
+        if notice.type == "answer":
+            if (answered := self._answers.get(notice.ticket)) and not answered.done():
+                answered.set_result(msgspec.json.decode(notice.body, type=_Answer))
+            return
+        ruling = msgspec.json.decode(notice.body, type=Ruling)
+        decide = self.holding.get(ruling.approval)
+        if decide and age < _FRESH_SECONDS:
+            self._start(self._answer(notice.ticket, decide, ruling))
+
+    def withdraw(self, approval_id: str) -> None:
+        """For a call that was reported as denied while this replica was stalled."""
+        if decide := self.holding.get(approval_id):
+            self._start(_deny_as_lapsed(approval_id, decide))
+
+    def _start(self, deciding: Coroutine[None, None, None]) -> None:
+        self._deciding.add(task := asyncio.create_task(deciding))
+        task.add_done_callback(self._deciding.discard)
+
+    async def _unanswered(self, ruling: Ruling) -> Exception:
+        if any(each.id == ruling.approval for each in await self.pending()):
+            return StoreError("The replica that holds this call did not answer.")
+        return already_decided("a moment ago")
+
+    async def _answer(self, ticket: str, decide: Decide, ruling: Ruling) -> None:
+        try:
+            answer = _Answer((await decide(ruling)).grant)
+        except ProxyError as error:
+            answer = _Answer(error=(error.status, error.code, error.message))
+        except StoreError as error:
+            answer = _Answer(error=(503, "store_unavailable", str(error)))
+        self._link.tell("answer", ticket=ticket, body=encode(answer).decode())

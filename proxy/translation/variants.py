@@ -1,0 +1,261 @@
+"""Which of a route's targets can take one request, and in what form."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from proxy.config import Config, Route, Target
+from proxy.core.api import BETA_HEADERS, RESPONSES, Api
+from proxy.core.failure import Failure, ProxyError
+from proxy.core.prompt import Prompt
+from proxy.core.request import Request
+from proxy.core.text import shorten
+from proxy.core.turn import Turn
+from proxy.formats import json, requests
+from proxy.formats.base import Json
+from proxy.formats.conversion import opaque_state
+from proxy.formats.conversion.adapter import REASONING, Fitting
+from proxy.formats.conversion.answer import Heading
+from proxy.formats.conversion.unfit import (
+    OnlyHostedError,
+    UnfitError,
+    UnforcedError,
+    never_stored,
+    not_stored,
+)
+from proxy.formats.conversion.usage import STREAM_OPTIONS
+from proxy.formats.messages.state import may_be_mislabelled, relabel
+from proxy.formats.search import Needle
+from proxy.providers.profiles import Quirks
+from proxy.translation import forcing, passing, stored, truncation
+from proxy.translation.formats import FORMATS
+from proxy.translation.metering import metered
+from proxy.translation.recipient import Recipient
+from proxy.translation.upstream_request import Leg, TaggedLeg, TranslatedLeg
+
+_MARK = Needle(opaque_state.MARK)
+_SEAL = f'"{opaque_state.MARK}'.encode()
+_NOT_IN_A_HEADER = re.compile(r"[^\w.-]", re.ASCII)
+_LONGEST_HEADER = 1000
+
+
+class Crossing:
+    """Nothing is translated until a target needs it, so an unused fallback costs nothing."""
+
+    def __init__(self, config: Config, route: Route, request: Request, turn: Turn) -> None:
+        self._providers = config.providers
+        self._route = route
+        self._request = request
+        self._api = request.endpoint.api
+        self._format = FORMATS[self._api]
+        self._turn = turn
+        self._client = config.clients.get(turn.client or "")
+        self._legs: dict[str, Leg] = {}
+        self._recipients: dict[str, Recipient] = {}
+        self._skipped: dict[str, str] = {}
+        """Why, for each target that cannot take the request."""
+
+    def speaks(self, target: Target) -> bool:
+        return self._api in self._providers[target.provider].api
+
+    def may_take(self, target: Target) -> bool:
+        """False where that is plain without reading the history."""
+        if reason := self._objection(target):
+            self._skipped[target.name] = reason
+        return not reason
+
+    def takes(self, target: Target) -> bool:
+        """For a target that `may_take` it. If so, `leg` has the request in its form."""
+        if target.name not in self._legs and target.name not in self._skipped:
+            provider, first = self._providers[target.provider], target is self._route.targets[0]
+            to = self._recipients[target.name] = Recipient(target, provider, self._request, first)
+            try:
+                self._legs[target.name] = self._build(to)
+            except UnfitError as error:
+                self._skipped[target.name] = str(error)
+        return target.name in self._legs
+
+    def leg(self, target: Target) -> Leg:
+        return self._legs[target.name]
+
+    def mend(self, target: Target, failure: Failure) -> bool:
+        """If a refusal shows how to make the request acceptable, do so, and tell whether it did."""
+        to, before = self._recipients[target.name], self.leg(target)
+        if (learned := to.lessons.after(failure)) == to.lessons:
+            return False
+        to.lessons = learned
+        try:
+            self._legs[target.name] = self._build(to)
+        except UnfitError:
+            return False
+        return self.leg(target).request.body != before.request.body
+
+    def dropped(self, target: Target) -> str:
+        """As a header's value. Some of the names are the client's own."""
+        names = sorted(_NOT_IN_A_HEADER.sub("_", name) for name in self.leg(target).dropped)
+        return shorten(", ".join(names), _LONGEST_HEADER)
+
+    def no_target(self) -> ProxyError:
+        message = f"No target of route '{self._route.name}' can take this request. {self._why()}"
+        return ProxyError(400, "no_target", message)
+
+    def explained(self, error: ProxyError) -> ProxyError:
+        """The error of the targets that were tried, with why the others were not."""
+        if not (self._skipped and self._request.endpoint.generates):
+            return error
+        return replace(error, message=f"{error.message} {self._why()}", body=b"")
+
+    def _why(self) -> str:
+        return " ".join(f"Skipped '{name}': {why}." for name, why in self._skipped.items())
+
+    def _is_home(self, target: Target) -> bool:
+        """Whether a request refers to this provider's storage, unless a tag says otherwise."""
+        for each in self._route.targets:
+            if self.speaks(each):
+                return each.provider == target.provider
+        return False
+
+    def _objection(self, target: Target) -> str | None:
+        request = self._request
+        if self._api not in self._providers[target.provider].api:
+            if not request.endpoint.generates:
+                return f"it has no /{request.endpoint.path}"
+            if self._providers[target.provider].forward_auth:
+                return "it would get the caller's key for another format's vendor"
+        for name in self._format.stored_fields:
+            if name in request.fields and (value := json.field(request.fields, name)):
+                if stored.is_made_up(value):
+                    return never_stored(name)
+                if opaque_state.is_marked(value):
+                    known = value.endswith(stored.tag_of(target.provider))
+                else:
+                    known = self._is_home(target)
+                if not (known and self.speaks(target)):
+                    return not_stored(name)
+        return None
+
+    def _build(self, to: Recipient) -> Leg:
+        if not self.speaks(to.target):
+            return self._translated(to)
+        demands = to.demands() if self._request.endpoint.generates else None
+        if demands and not passing.suits(self._request, demands):
+            try:
+                return self._translated(to)
+            except UnfitError as error:
+                is_ignored = isinstance(error, OnlyHostedError) and demands.ignores_hosted
+                if is_ignored or not self._has_no_other_way(to):
+                    raise
+                if isinstance(error, UnforcedError):
+                    return forcing.watched(_watched(self._direct(to, demands), demands))
+        return _watched(self._direct(to, demands), demands)
+
+    def _has_no_other_way(self, to: Recipient) -> bool:
+        """Then it is the target's to judge, as it would be with no proxy."""
+        request = self._request
+        is_alone = to.is_meant and len(self._route.targets) == 1
+        return bool(
+            (is_alone and not to.target.profile.model_fields_set)
+            or any(json.field(request.fields, name) for name in self._format.stored_fields)
+            or self._format.stored_input(request)
+        )
+
+    def _with_history_fitted(self, to: Recipient, dropped: set[str]) -> Request:
+        request, lessons = self._request, to.lessons
+        if _MARK.is_in(request.body):
+            request = _edited(request, self._format.unmarked)
+        if lessons.refuses_state:
+            request = _stateless(request, to)
+        if request is not self._request and (lessons.refuses_state or _SEAL in self._request.body):
+            dropped.add(REASONING)
+        if self._api is Api.MESSAGES:
+            is_own = to.is_meant and to.target is self._route.targets[0]
+            if (lessons.checks_labels or not is_own) and may_be_mislabelled(request.body):
+                request = _edited(request, relabel)
+        return request
+
+    def _direct(self, to: Recipient, demands: Quirks | None) -> Leg:
+        target, dropped = to.target, set[str]()
+        request = self._with_history_fitted(to, dropped)
+        if not (at_home := target is self._route.targets[0] or self._is_home(target)):
+            self._refuse_stored_input()
+        if demands:
+            request = passing.tuned(request, demands, dropped)
+
+        if self._api is not Api.RESPONSES:
+            leg = Leg(requests.for_target(request, target), dropped)
+            return metered(leg) if self._asks_for_usage(to) else leg
+        tag = stored.tag_of(target.provider)
+        if (previous := stored.previous_id(request)).endswith(tag):
+            plain = {stored.PREVIOUS: previous.removesuffix(tag)}
+            request = _with_body(request, json.loads(request.body) | plain)
+        request = requests.for_target(request, target)
+        if not at_home and request.endpoint is RESPONSES and stored.is_stored(request):
+            return TaggedLeg(request, dropped, tag)
+        return Leg(request, dropped)
+
+    def _asks_for_usage(self, to: Recipient) -> bool:
+        """Only where a limit depends on it, since it changes a request that would pass as it is."""
+        counted = self._client is not None and self._client.counts_tokens
+        return (
+            counted
+            and self._api is Api.CHAT
+            and self._request.stream
+            and STREAM_OPTIONS not in to.target.params
+            and STREAM_OPTIONS not in to.quirks(Api.CHAT).refuses
+        )
+
+    def _translated(self, to: Recipient) -> Leg:
+        """Into the first of the target's formats that can hold the request."""
+        prompt, objections = self._prompt(), []
+        for api in to.formats(prompt):
+            try:
+                return self._written(to, prompt, api)
+            except UnfitError as error:
+                objections.append(error)
+        raise objections[0]
+
+    def _written(self, to: Recipient, prompt: Prompt, api: Api) -> Leg:
+        request, turn, target, model = self._request, self._turn, to.target, to.model
+        owner, quirks = opaque_state.owner(target.provider, api, model), to.quirks(api)
+        fit = Fitting(prompt, quirks, None if to.lessons.refuses_state else owner, to.cap)
+        if request.beta and BETA_HEADERS[self._api] != BETA_HEADERS[api]:
+            fit.dropped.add(BETA_HEADERS[self._api])
+        body = {"model": model, **FORMATS[api].write(fit, request.stream, target.params)}
+        settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
+        sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
+        if to.lessons.refuses_state and quirks.reasoning_filler:
+            sent = _stateless(sent, to)
+        heading = Heading(request, turn.id, int(turn.started_at), model)
+        return _watched(TranslatedLeg(sent, fit.dropped, heading, fit.terms(), owner), quirks)
+
+    def _prompt(self) -> Prompt:
+        try:
+            return self._format.read(self._request)
+        except UnfitError:
+            self._refuse_stored_input()  # The plainer reason, if it is the one.
+            raise
+
+    def _refuse_stored_input(self) -> None:
+        if name := self._format.stored_input(self._request):
+            raise UnfitError(not_stored(name))
+
+
+def _watched(leg: Leg, quirks: Quirks | None) -> Leg:
+    return truncation.watched(leg) if quirks and quirks.cuts_prompts else leg
+
+
+def _stateless(request: Request, to: Recipient) -> Request:
+    api = request.endpoint.api
+    return _edited(request, lambda body: FORMATS[api].stateless(body, to.quirks(api)))
+
+
+def _edited(request: Request, edit: Callable[[Json], None]) -> Request:
+    """The very same request if the edit changes nothing."""
+    body = json.loads(request.body)
+    edit(body)
+    return request if body == json.loads(request.body) else _with_body(request, body)
+
+
+def _with_body(request: Request, body: Json) -> Request:
+    data = json.dumps(body)
+    return replace(request, body=data, fields=json.split_object(data))

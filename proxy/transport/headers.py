@@ -1,0 +1,79 @@
+"""Which headers cross the proxy. Only those named here or in the config do, so cookies never do."""
+
+import math
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+from multidict import CIMultiDictProxy
+
+from proxy.config import Provider
+from proxy.config.headers import is_forwarded
+from proxy.core.api import BETA_HEADERS, Api
+from proxy.core.request import Caller
+
+_DEFAULT_ANTHROPIC_VERSION = "2023-06-01"
+# These say whose account a forwarded credential is for.
+_ACCOUNT = ("openai-organization", "openai-project", "chatgpt-account-id")
+_RETURNED = {"request-id", "x-request-id", "apim-request-id", "retry-after", "retry-after-ms"}
+
+
+def for_provider(provider: Provider, api: Api, caller: Caller, key: str | None) -> dict[str, str]:
+    asked = caller.headers
+    headers = {
+        "content-type": "application/json",
+        "user-agent": asked.get("user-agent", "backstay"),
+    }
+    if api is Api.MESSAGES:
+        headers["anthropic-version"] = asked.get("anthropic-version", _DEFAULT_ANTHROPIC_VERSION)
+    if provider.forward_headers:
+        headers |= _forwarded(provider, asked)
+    if provider.forward_auth:
+        headers |= caller.credentials
+        headers |= {name: asked[name] for name in _ACCOUNT if name in asked}
+    elif key:
+        name = provider.auth_header or ("x-api-key" if api is Api.MESSAGES else "authorization")
+        headers[name] = f"Bearer {key}" if name == "authorization" else key
+    headers |= provider.headers
+
+    if (beta := BETA_HEADERS[api]) in asked:
+        listed = ",".join([headers.get(beta, ""), *asked.getall(beta)]).split(",")
+        headers[beta] = ",".join(dict.fromkeys(filter(None, map(str.strip, listed))))
+    return headers
+
+
+def _forwarded(provider: Provider, asked: CIMultiDictProxy[str]) -> dict[str, str]:
+    return {
+        name: ", ".join(asked.getall(name))
+        for name in map(str.lower, asked)
+        if name != provider.auth_header and is_forwarded(name, provider.forward_headers)
+    }
+
+
+def for_client(received: CIMultiDictProxy[str]) -> dict[str, str]:
+    """The provider's request id and rate limits."""
+    return {
+        lower: value
+        for name, value in received.items()
+        if ((lower := name.lower()) in _RETURNED or "ratelimit" in lower) and value.isprintable()
+    }
+
+
+def retry_after(headers: Mapping[str, str], now: float) -> float | None:
+    """In seconds, from milliseconds, seconds or a date."""
+    if (millis := _number(headers.get("retry-after-ms", ""))) is not None:
+        return millis / 1000
+    value = headers.get("retry-after", "")
+    if (seconds := _number(value)) is not None:
+        return seconds
+    try:
+        return max(parsedate_to_datetime(value).timestamp() - now, 0.0)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if 0 <= number < math.inf else None
