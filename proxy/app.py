@@ -8,8 +8,8 @@ from functools import partial
 
 from aiohttp import web
 
-from proxy.approvals.pending import Desk
-from proxy.approvals.reviewer import Judge
+from proxy.approvals.pending import PendingApprovals
+from proxy.approvals.reviewer import CallReviewer
 from proxy.clients.access import Access
 from proxy.clients.meter import Meter
 from proxy.clients.reservations import Reservations
@@ -20,7 +20,7 @@ from proxy.hooks.registry import Hooks
 from proxy.relay.health import Health
 from proxy.relay.services import Services
 from proxy.server import connections, inference, monitoring, paths, process
-from proxy.server.active import Flights
+from proxy.server.active import ActiveRequests
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
 from proxy.server.admin.overview import OverviewApi
@@ -86,10 +86,10 @@ def create_app(
             yield
 
     async def drain(_: web.Application) -> None:
-        await core.flights.drain(generations.current.config.timeouts.drain)
+        await core.active_requests.drain(generations.current.config.timeouts.drain)
         core.overview.hang_up()
 
-    app[process.FLIGHTS], app[process.GENERATIONS] = core.flights, generations
+    app[process.FLIGHTS], app[process.GENERATIONS] = core.active_requests, generations
     app.cleanup_ctx.append(resources)
     app.on_shutdown.append(drain)
     return app
@@ -100,29 +100,38 @@ class _Core:
 
     def __init__(self, config: Config, clock: Clock) -> None:
         self.config, self.clock = config, clock
-        self.bus, self.flights = bus, flights = Bus(), Flights()
+        self.bus, self.active_requests = bus, active_requests = Bus(), ActiveRequests()
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
         self.tasks = TaskHealth(bus)
         self.health = Health(config, bus, clock)
         self.room = Room(config.limits.buffered)
-        self.store = store = build_store(config, bus, clock, flights.any_of, flights.sessions)
-        self.desk = Desk(config.heartbeat, store, bus, clock)
-        self.overview = OverviewApi(store, flights, self.desk, self.health, self.feed, self.tasks)
-        bus.subscribe(flights.on_event, *Flights.HEEDS)
+        self.store = store = build_store(
+            config, bus, clock, active_requests.any_of, active_requests.sessions
+        )
+        self.pending_approvals = PendingApprovals(config.heartbeat, store, bus, clock)
+        self.overview = OverviewApi(
+            store, active_requests, self.pending_approvals, self.health, self.feed, self.tasks
+        )
+        bus.subscribe(active_requests.on_event, *ActiveRequests.HEEDS)
         self.metrics.listen_to(bus)
         bus.subscribe(log_event)
         bus.subscribe(self.feed.on_event)
-        self.reservations = Reservations(flights, store)
-        meter = Meter(flights, store, bus, self.reservations.attempt_ended)
+        self.reservations = Reservations(active_requests, store)
+        meter = Meter(active_requests, store, bus, self.reservations.attempt_ended)
         bus.subscribe(meter.charge, AttemptEnded)
-        bus.subscribe(self.desk.on_event, StoreLost)
+        bus.subscribe(self.pending_approvals.on_event, StoreLost)
         self.traffic = Traffic(self.metrics.registry)
         self.recorder = recorder_from_environment(clock)
         if self.recorder:
             bus.subscribe(self.recorder.on_event)
 
     def generation(self, config: Config, generations: Generations) -> Generation:
-        store, flights, desk, clock = self.store, self.flights, self.desk, self.clock
+        store, active_requests, pending_approvals, clock = (
+            self.store,
+            self.active_requests,
+            self.pending_approvals,
+            self.clock,
+        )
         access, upstreams, hooks = (
             Access(config),
             Upstreams(config),
@@ -132,17 +141,17 @@ class _Core:
 
         infer = self.reservations.around(inference.relayed(services), config)
         if config.approvals:
-            judge = Judge(config, desk, hooks, store, clock)
+            judge = CallReviewer(config, pending_approvals, hooks, store, clock)
             infer = gated(infer, judge, config.limits.body)
-        admission = Admission(config, access, flights, self.room, store, hooks, self.bus)
+        admission = Admission(config, access, active_requests, self.room, store, hooks, self.bus)
         infer = Lifecycle(config, admission, clock).around(infer)
         if self.recorder:
             infer = traced(infer, self.recorder, config)
         public = inference.model_routes(infer, Catalogue(config, access, upstreams, clock))
 
         apis = (
-            SessionsApi(config, store, flights, desk),
-            ApprovalsApi(desk, store),
+            SessionsApi(config, store, active_requests, pending_approvals),
+            ApprovalsApi(pending_approvals, store),
             UsageApi(config, store),
             RoutesApi(config, self.health, self.traffic),
             ReloadApi(generations),
@@ -152,7 +161,9 @@ class _Core:
         admin = admin_routes(
             config, access, tokens, (it for api in apis for it in api.operations())
         )
-        admin += monitoring.metrics_routes(services, self.metrics, flights, desk, access, tokens)
+        admin += monitoring.metrics_routes(
+            services, self.metrics, active_requests, pending_approvals, access, tokens
+        )
         admin += console_routes(config, access)
 
         async def start(stack: AsyncExitStack) -> None:
@@ -168,8 +179,8 @@ class _Core:
         before, self.config = self.config, config
         for part in (self.metrics, self.health, self.store, self.reservations):
             part.configure(config)
-        self.desk.heartbeat = config.heartbeat
-        self.flights.cancel_all_but(config.clients)
+        self.pending_approvals.heartbeat = config.heartbeat
+        self.active_requests.cancel_all_but(config.clients)
         if config.admin != before.admin:
             self.overview.hang_up()  # A reader's token may have been taken away.
 
@@ -184,7 +195,7 @@ def _load_prices(config: Config) -> None:
 def _application(config: Config, core: _Core) -> web.Application:
     app = web.Application(middlewares=[paths.errors_in_callers_format], handler_args=_HANDLER_ARGS)
     allow_origins(app, config.allowed_origins)
-    app.add_routes(monitoring.health_routes(core.flights, core.tasks))
+    app.add_routes(monitoring.health_routes(core.active_requests, core.tasks))
     return app
 
 

@@ -40,7 +40,7 @@ def _leaked_call() -> None:
     async def verdict(real: _Real) -> None:
         await real()
 
-    _wrap("proxy.approvals.reviewer:Judge.verdict", verdict)
+    _wrap("proxy.approvals.reviewer:CallReviewer.verdict", verdict)
 
 
 def _sent_after_stop() -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from proxy.approvals.owed import OwedResults
-from proxy.approvals.reviewer import Judge
+from proxy.approvals.reviewer import CallReviewer
 from proxy.core.stream import (
     SMALLEST_FRAME,
     End,
@@ -28,7 +28,7 @@ from proxy.formats.base import MalformedError
 from proxy.formats.calls import SeenCall
 from proxy.formats.replies import read_whole
 from proxy.relay.exchange import Exchange
-from proxy.relay.memory import Lease
+from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import aside_if_huge
 
 
@@ -43,7 +43,7 @@ class _Hold:
 
 class Gate:
     def __init__(
-        self, judge: Judge, exchange: Exchange, limit: int, owed: OwedResults, host: str
+        self, judge: CallReviewer, exchange: Exchange, limit: int, owed: OwedResults, host: str
     ) -> None:
         self._host = host
         self._judge = judge
@@ -52,7 +52,7 @@ class Gate:
         self._editor = DIALECTS[exchange.request.endpoint.api].calls()
         self._limit = limit
         self._owed = owed
-        self._lease = Lease(exchange.budget)
+        self._lease = MemoryReservation(exchange.budget)
         self._sizes: dict[SeenCall, int] = {}
         self._remembered = 0
         self._passed: set[SeenCall] = set()

@@ -26,7 +26,7 @@ from proxy.telemetry.events import (
     ApprovalRequested,
     ApprovalResolved,
     Bus,
-    Happening,
+    InternalEvent,
     StoreLost,
 )
 
@@ -44,7 +44,7 @@ class _Waiting:
     decided: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Desk:
+class PendingApprovals:
     def __init__(self, heartbeat: float, store: Store, bus: Bus, clock: Clock) -> None:
         self.heartbeat = heartbeat
         self._store = store
@@ -58,9 +58,13 @@ class Desk:
         return [each.approval for each in self._waiting.values()]
 
     async def pending_anywhere(self) -> list[Approval]:
-        return await self._store.board.pending() if self._store.board else self.pending()
+        return (
+            await self._store.shared_approvals.pending()
+            if self._store.shared_approvals
+            else self.pending()
+        )
 
-    def on_event(self, event: Happening) -> None:
+    def on_event(self, event: InternalEvent) -> None:
         if isinstance(event, StoreLost):
             for approval in self.pending():
                 self.resolve(approval, Decision.DENY, Decider.ERROR, _UNREACHABLE)
@@ -70,8 +74,8 @@ class Desk:
         waiting = self._waiting[approval.id] = _Waiting(approval, digest, own_session)
         left = approval.expires_at - self._clock()
         try:
-            if board := self._store.board:
-                await board.post(approval, self._decide_here)
+            if shared_approvals := self._store.shared_approvals:
+                await shared_approvals.post(approval, self._decide_here)
             if approval.decision is None:
                 self._bus.emit(ApprovalRequested(approval))
             with Deadline(left):
@@ -86,8 +90,8 @@ class Desk:
             self.resolve(approval, Decision.DENY, Decider.WITHDRAWN, "Its request ended.")
 
     async def decide(self, ruling: Ruling) -> Approval:
-        if self._store.board and ruling.approval not in self._waiting:
-            return await self._store.board.forward(ruling)
+        if self._store.shared_approvals and ruling.approval not in self._waiting:
+            return await self._store.shared_approvals.forward(ruling)
         return await self._decide_here(ruling)
 
     def resolve(self, approval: Approval, decision: Decision, by: str, reason: str | None) -> None:
@@ -98,8 +102,8 @@ class Desk:
         if waiting := self._waiting.pop(approval.id, None):
             waiting.decided.set()
             self._outcomes[approval.id] = f"{decision}, by {by}"
-            if board := self._store.board:
-                board.take_down(approval.id, self._outcomes[approval.id])
+            if shared_approvals := self._store.shared_approvals:
+                shared_approvals.take_down(approval.id, self._outcomes[approval.id])
             if len(self._outcomes) > _REMEMBERED:
                 self._outcomes.popitem(last=False)
         self._bus.emit(ApprovalResolved(approval))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from pathlib import Path
 
-from proxy.approvals.pending import Desk
+from proxy.approvals.pending import PendingApprovals
 from proxy.approvals.rules import Rulebook, denial, is_granted
 from proxy.config import Config
 from proxy.config.state import state_folder
@@ -31,14 +31,19 @@ _LONG = 32 * 1024
 _LONG_CALLS = ThreadPoolExecutor(1, "judge")
 
 
-class Judge:
+class CallReviewer:
     def __init__(
-        self, config: Config, desk: Desk, hooks: Hooks, store: Store, clock: Clock
+        self,
+        config: Config,
+        pending_approvals: PendingApprovals,
+        hooks: Hooks,
+        store: Store,
+        clock: Clock,
     ) -> None:
         assert config.approvals
         self._rulebook = Rulebook(config.approvals, _site(config))
         self._timeout = config.approvals.timeout
-        self._desk = desk
+        self._pending_approvals = pending_approvals
         self._hooks = hooks
         self.store = store
         self._clock = clock
@@ -69,7 +74,7 @@ class Judge:
         own_session = turn.session is not None and not identity.is_inferred(turn.session)
         if denying := _denying(rules):
             approval = self._approval(finding, denying, turn)
-            self._desk.resolve(approval, Decision.DENY, Decider.RULE, None)
+            self._pending_approvals.resolve(approval, Decision.DENY, Decider.RULE, None)
             return denial(approval)
         try:
             grants = await self.store.grants_for(turn.session if own_session else None, turn.client)
@@ -77,11 +82,13 @@ class Judge:
             grants = None
         approval = self._approval(finding, rules, turn)
         if grants is None:
-            self._desk.resolve(approval, Decision.DENY, Decider.ERROR, "Its grants are unknown.")
+            self._pending_approvals.resolve(
+                approval, Decision.DENY, Decider.ERROR, "Its grants are unknown."
+            )
         elif is_granted(rules, finding, grants):
-            self._desk.resolve(approval, Decision.ONCE, Decider.GRANT, None)
+            self._pending_approvals.resolve(approval, Decision.ONCE, Decider.GRANT, None)
         else:
-            await self._desk.wait(approval, finding.digest, own_session=own_session)
+            await self._pending_approvals.wait(approval, finding.digest, own_session=own_session)
         return denial(approval) if approval.decision is Decision.DENY else None
 
     def _approval(self, finding: Finding, rules: list[Rule], turn: Turn) -> Approval:

@@ -8,7 +8,7 @@ from proxy.core.request import Request
 from proxy.core.usage import TERMS, Bill, Line, Usage
 from proxy.formats import DIALECTS, json
 from proxy.formats.base import count, objects
-from proxy.formats.search import Needle
+from proxy.formats.search import BytesSearch
 from proxy.providers.presets import quirks_of
 from proxy.translation import estimate
 
@@ -26,9 +26,11 @@ _ADDING_FIELDS = (
     "mcp_servers",
     "plugins",
 )
-_REFERENCES = [Needle(it) for it in ('file_id"', 'url":"http', 'url": "http', 'item_reference"')]
+_REFERENCES = [
+    BytesSearch(it) for it in ('file_id"', 'url":"http', 'url": "http', 'item_reference"')
+]
 _CLIENTS_TOOLS = (None, "function", "custom", "namespace")
-_LONG_LIFETIMES = [Needle(it) for it in ('1h"', '12h"')]
+_LONG_LIFETIMES = [BytesSearch(it) for it in ('1h"', '12h"')]
 
 
 def terms(request: Request, target: Target) -> dict[str, str]:

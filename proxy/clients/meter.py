@@ -17,8 +17,8 @@ from proxy.core.request import Request
 from proxy.core.text import shorten
 from proxy.core.turn import Turn
 from proxy.core.usage import Bill, Usage
-from proxy.formats import for_good, json
-from proxy.server.active import Flights
+from proxy.formats import final_error, json
+from proxy.server.active import ActiveRequests
 from proxy.store import Store
 from proxy.telemetry import events
 from proxy.translation import estimate
@@ -51,7 +51,7 @@ def claim_for(config: Config, turn: Turn) -> Claim | None:
 def error_for_refusal(refusal: Refusal, claim: Claim, api: Api) -> ProxyError:
     if refusal.limit == "budget":
         message = f"This client has spent its budget for the {claim.per}."
-        return for_good(api, "budget_exceeded", message)
+        return final_error(api, "budget_exceeded", message)
     message = f"Client '{claim.client}' is at its limits.{refusal.limit}."
     headers = {"retry-after": str(max(math.ceil(refusal.wait), 1))}
     return ProxyError(429, "rate_limit_exceeded", message, retryable=True, headers=headers)
@@ -65,25 +65,25 @@ def require_prices(config: Config, route: Route, request: Request) -> None:
                 f"This client has a budget, and '{shorten(request.model, 200)}' has no known "
                 f"price at target '{target.name}'. An operator must set its `price`."
             )
-            raise for_good(request.endpoint.api, "price_unknown", message)
+            raise final_error(request.endpoint.api, "price_unknown", message)
 
 
 @dataclass(frozen=True, slots=True)
 class Meter:
-    flights: Flights
+    active_requests: ActiveRequests
     store: Store
     bus: events.Bus
     on_charged: Callable[[events.AttemptEnded, Amount], None] = lambda *_: None
     _unpriced: set[tuple[str, str]] = field(default_factory=set)
 
     def charge(self, attempt: events.AttemptEnded) -> None:
-        flight = self.flights.get(attempt.id)
-        if flight is None or flight.admitted is None:
+        active = self.active_requests.get(attempt.id)
+        if active is None or active.admitted is None:
             return
         # By the config that the request began under, whatever has been reloaded since.
-        config, route, request = flight.admitted
+        config, route, request = active.admitted
         amount = Amount()
-        if usage := _used(attempt, request, flight.turn.attempts[-1].duration):
+        if usage := _used(attempt, request, active.turn.attempts[-1].duration):
             target = _target(route, attempt.target)
             if (cost := self._cost(config, target, request, usage.bill)) is None:
                 self._warn_once(attempt)

@@ -20,7 +20,7 @@ from proxy.core.ledger import Amount, Claim, Refusal, Reservation
 from proxy.core.turn import CancelCause
 from proxy.relay.exchange import Exchange
 from proxy.relay.offload import aside_if_huge
-from proxy.server.active import Flights
+from proxy.server.active import ActiveRequests
 from proxy.server.admission import error_for
 from proxy.server.lifecycle import EXCHANGE
 from proxy.store import Store
@@ -68,13 +68,13 @@ class Reserver:
     def __init__(
         self,
         store: Store,
-        flights: Flights,
+        active_requests: ActiveRequests,
         line: WaitingLine,
         claim: Claim,
         exchange: Exchange,
         ceilings: dict[str, Amount],
     ) -> None:
-        self._ledger, self._flights, self._line = store.ledger, flights, line
+        self._ledger, self._active_requests, self._line = store.ledger, active_requests, line
         self._claim, self._ceilings = claim, ceilings
         self._turn, self._api = exchange.turn, exchange.request.endpoint.api
         self._running: list[str] = []
@@ -97,7 +97,7 @@ class Reserver:
                     async with self._asking:
                         if await self._take(target):
                             return
-                if not (begun or self._flights.accepting):
+                if not (begun or self._active_requests.accepting):
                     raise error_for(CancelCause.SHUTDOWN, self._api)
                 self._line.join(place, ahead=begun)
                 asks = begun or self._line.is_first(place)
@@ -144,8 +144,8 @@ class Reserver:
 class Reservations:
     """Outlives a reload, as its lines must."""
 
-    def __init__(self, flights: Flights, store: Store) -> None:
-        self._flights, self._store = flights, store
+    def __init__(self, active_requests: ActiveRequests, store: Store) -> None:
+        self._active_requests, self._store = active_requests, store
         self._lines: defaultdict[str, WaitingLine] = defaultdict(WaitingLine)
         self._reservers: dict[str, Reserver] = {}
 
@@ -156,15 +156,15 @@ class Reservations:
     def around(self, handler: Handler, config: Config) -> Handler:
         async def reserving(http: web.Request) -> web.StreamResponse:
             exchange = http[EXCHANGE]
-            flight = self._flights.get(exchange.turn.id)
-            claim = flight.claim if flight else None
+            active = self._active_requests.get(exchange.turn.id)
+            claim = active.claim if active else None
             is_free = estimate.counts_tokens(exchange.request.endpoint)
             if not (claim and (claim.per or claim.tokens)) or is_free:
                 return await handler(http)
             ceiling = await aside_if_huge(len(exchange.request.body), Ceiling, exchange.request)
             ceilings = self._ceilings(config, exchange, claim, ceiling)
             line = self._lines[claim.client]
-            reserver = Reserver(self._store, self._flights, line, claim, exchange, ceilings)
+            reserver = Reserver(self._store, self._active_requests, line, claim, exchange, ceilings)
             self._reservers[claim.id] = reserver
             http[EXCHANGE] = replace(exchange, reserve=reserver.reserve)
             try:

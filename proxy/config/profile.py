@@ -10,7 +10,7 @@ EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _Effort = Annotated[str, one_of("effort", EFFORTS)]
 
 
-class Profile(Section):
+class ProfileOverride(Section):
     """What a model takes. Whatever is left out is as backstay believes of the model's name."""
 
     efforts: Annotated[tuple[_Effort, ...], OneOrMany] | None = None

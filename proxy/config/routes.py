@@ -30,7 +30,7 @@ from proxy.config.fields import (
 )
 from proxy.config.globs import compile_globs
 from proxy.config.prices import Price
-from proxy.config.profile import Profile
+from proxy.config.profile import ProfileOverride
 from proxy.config.scalars import as_json
 from proxy.config.tuning import AttemptTimeouts
 from proxy.config.units import Duration
@@ -108,7 +108,7 @@ class Target(Section):
     """Replaces the top-level timeouts that it names."""
     continuation: Annotated[Continuation, one_of("way", tuple(Continuation))] = Continuation.NONE
     """How it is asked to finish a text answer that broke at another target."""
-    profile: Annotated[Profile, BlankIsEmpty] = Profile()
+    profile: Annotated[ProfileOverride, BlankIsEmpty] = ProfileOverride()
     """Overrides what backstay believes of the model."""
     only_for: Annotated[_Kinds, NotEmpty] = ()
     """It is tried only after a failure of these kinds. Default: after any."""

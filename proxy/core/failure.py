@@ -66,7 +66,7 @@ class ProxyError(Exception):
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
     """A provider's error body, to pass on if it is already in the client's format."""
-    for_good: bool = False
+    final_error: bool = False
     """Whether it must take the form on which an agent ends its run."""
 
     def __str__(self) -> str:

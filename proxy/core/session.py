@@ -24,7 +24,7 @@ class Pin(Struct, frozen=True):
     until: float | None
 
 
-class Standing(Struct, frozen=True):
+class PinState(Struct, frozen=True):
     """A session's recent rescues on one route, and its pin there."""
 
     rescues: tuple[float, ...] = ()
@@ -96,7 +96,7 @@ class SessionSummary(Struct, frozen=True):
     seen_at: float
     stop: Stop | None
     effects: Effects
-    routes: Mapping[str, Standing]
+    routes: Mapping[str, PinState]
     turn_count: int
     running: bool = False
     """Whether any replica has a request of it in flight, as far as a shared store knows."""

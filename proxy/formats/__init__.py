@@ -23,9 +23,9 @@ def error_body(api: Api, error: ProxyError) -> bytes:
     return json.dumps(dialect.error_body(error))
 
 
-def for_good(api: Api, code: str, message: str) -> ProxyError:
+def final_error(api: Api, code: str, message: str) -> ProxyError:
     """An error that agents do not retry.
 
     opencode retries if the text holds a number such as 429 or 503, so keep ids out of it.
     """
-    return ProxyError(DIALECTS[api].final_status, code, f"{code}: {message}", for_good=True)
+    return ProxyError(DIALECTS[api].final_status, code, f"{code}: {message}", final_error=True)

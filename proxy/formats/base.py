@@ -31,7 +31,7 @@ def not_json(what: str, error: ValueError) -> MalformedError:
     return MalformedError(f"{what} is {'nested too deeply' if too_deep else 'not JSON'}")
 
 
-class Mender(Protocol):
+class CallNormalizer(Protocol):
     """Puts right the calls of one provider stream, ahead of its decoder.
 
     The frames that it takes and gives have no events yet. Either method may raise MalformedError.
@@ -91,7 +91,7 @@ class Results:
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    mender: Callable[[Request], Mender]
+    normalizer: Callable[[Request], CallNormalizer]
     drop_doubled_calls: Callable[[Json], bool]
     """Alters an unstreamed answer in place, and tells whether it did."""
     decoder: Callable[[Request], Decoder]

@@ -31,7 +31,7 @@ class _Item:
         return self.call._replace(arguments=canonical(self.pieces.since(0) or self.call.arguments))
 
 
-class ItemMender(ABC):
+class ItemNormalizer(ABC):
     """Events pass as they are, until a call takes an id or an index that was in use.
 
     From there they wait for the finish. Then doubles are left out, and the rest are renumbered.

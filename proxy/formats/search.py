@@ -6,7 +6,7 @@ import re2
 _LONG = 32 * 1024
 
 
-class Needle:
+class BytesSearch:
     """It should begin with a rare byte, since RE2 skips from one of those to the next."""
 
     def __init__(self, text: str) -> None:

@@ -37,7 +37,7 @@ class StreamReader:
     def __init__(self, request: Request, *, event_limit: int, trust_end_marker: bool) -> None:
         dialect = DIALECTS[request.endpoint.api]
         self._decoder = dialect.decoder(request)
-        self._mender = dialect.mender(request)
+        self._normalizer = dialect.normalizer(request)
         self._end_marker = dialect.end_marker
         self._framer = sse.Framer()
         self._event_limit = event_limit
@@ -108,7 +108,7 @@ class StreamReader:
                     self._read(raw, frames)
                 elif (
                     self._has_content
-                    and not (self.failed or self._mender.has_calls)
+                    and not (self.failed or self._normalizer.has_calls)
                     and (piece := self._decoder.piece(payload))
                 ):
                     self.pieces += 1
@@ -116,10 +116,10 @@ class StreamReader:
                     frames.append(Frame(raw, [piece], payload))
                 else:
                     self._first = False
-                    self._accept(self._mender.mend(Frame(raw, [], payload)), frames)
+                    self._accept(self._normalizer.mend(Frame(raw, [], payload)), frames)
                 if self.over:
                     return frames
-            if (kept := self._mender.kept) != self.kept:
+            if (kept := self._normalizer.kept) != self.kept:
                 self.kept = kept
                 self.pieces += 1
             self.pending = kept + (arriving := self._framer.pending)
@@ -156,10 +156,14 @@ class StreamReader:
         if (frame := frame_of(raw, self._end_marker)) is None:
             return
         if not frame.events:
-            self._accept(self._mender.mend(frame), frames)
+            self._accept(self._normalizer.mend(frame), frames)
             return
-        if self._mender.has_calls and not self.failed and (self.finished or End() in frame.events):
-            self._accept(self._mender.flush(), frames)
+        if (
+            self._normalizer.has_calls
+            and not self.failed
+            and (self.finished or End() in frame.events)
+        ):
+            self._accept(self._normalizer.flush(), frames)
         self._accept([frame], frames)
 
     def _accept(self, mended: list[Frame], frames: list[Frame]) -> None:
@@ -252,7 +256,7 @@ class StreamReader:
         """A fault that comes after the finish takes nothing from the answer."""
         if self.finished and not self.failed:
             try:
-                self._accept(self._mender.flush(), frames)  # Another call may have begun since.
+                self._accept(self._normalizer.flush(), frames)  # Another call may have begun since.
             except (MalformedError, *WRONG_SHAPE):
                 self.finished = False
         if self.finished:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from proxy.core.clock import Clock
 from proxy.core.hooks import EVENT_TYPES
 from proxy.formats import json
-from proxy.telemetry.events import Bus, EventDropped, Happening
+from proxy.telemetry.events import Bus, EventDropped, InternalEvent
 
 _MOST_EVENTS = 10_000
 _MOST_BYTES = 16 * 1024 * 1024
@@ -69,14 +69,14 @@ class Feed:
         finally:
             self._subscriptions.remove(subscription)
 
-    def on_event(self, event: Happening) -> None:
+    def on_event(self, event: InternalEvent) -> None:
         published = None
         for subscription in self._subscriptions:
             if event.type in subscription.types:
                 published = published or self._publish(event)
                 subscription.offer(published)
 
-    def _publish(self, event: Happening) -> Published:
+    def _publish(self, event: InternalEvent) -> Published:
         when = datetime.fromtimestamp(self._clock(), UTC).isoformat(timespec="milliseconds")
         body = {"type": event.type, "timestamp": when.replace("+00:00", "Z"), "data": event.data()}
         return Published(event.type, json.dumps(body))

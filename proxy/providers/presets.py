@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from proxy.config.profile import EFFORTS, Profile
+from proxy.config.profile import EFFORTS, ProfileOverride
 from proxy.core.api import Api
 from proxy.providers import profiles
-from proxy.providers.profiles import Quirks, Vendor
+from proxy.providers.profiles import Profile, Vendor
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,15 +109,15 @@ def vendor_of(preset: str | None) -> Vendor | None:
 
 
 @lru_cache(maxsize=1024)
-def quirks_of(preset: str | None, api: Api, model: str, profile: Profile) -> Quirks:
+def quirks_of(preset: str | None, api: Api, model: str, profile: ProfileOverride) -> Profile:
     """The rules for a request that the proxy writes, which err on the side of caution."""
     return _overridden((vendor_of(preset) or profiles.VENDORS)[api].for_model(model), profile)
 
 
 @lru_cache(maxsize=1024)
 def demands_of(
-    preset: str | None, api: Api, model: str, profile: Profile, meant: bool
-) -> Quirks | None:
+    preset: str | None, api: Api, model: str, profile: ProfileOverride, meant: bool
+) -> Profile | None:
     """The rules for a request that the client wrote, which are only the certain ones.
 
     One that was `meant` for this model is trusted to suit it. None if there are no rules.
@@ -140,7 +140,7 @@ def demands_of(
     return _overridden(found, profile)
 
 
-def _overridden(believed: Quirks, profile: Profile) -> Quirks:
+def _overridden(believed: Profile, profile: ProfileOverride) -> Profile:
     changes = profile.model_dump(exclude_none=True)
     if profile.tools:
         changes["effort_with_tools"] = None

@@ -11,7 +11,7 @@ Changes = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Quirks:
+class Profile:
     """The first fields are those of a target's `profile`."""
 
     efforts: tuple[str, ...] = ("low", "medium", "high")
@@ -95,7 +95,7 @@ class Quirks:
     by_model: Mapping[str, Changes] = field(default_factory=dict)
     """Changes for the models in whose name a regular expression is found. Later ones win."""
 
-    def for_model(self, model: str) -> "Quirks":
+    def for_model(self, model: str) -> "Profile":
         quirks = self
         for pattern, changes in self.by_model.items():
             if re.search(pattern, model, re.IGNORECASE):
@@ -103,7 +103,7 @@ class Quirks:
         return quirks
 
 
-Vendor = Mapping[Api, Quirks]
+Vendor = Mapping[Api, Profile]
 
 # In each family the newest model's rule has an open end, so that it holds for those to come.
 _THREE = ("low", "medium", "high")
@@ -180,13 +180,13 @@ _CLAUDE: dict[str, Changes] = {
 }
 
 VENDORS: Vendor = {
-    Api.CHAT: Quirks(
+    Api.CHAT: Profile(
         output_limit="max_completion_tokens",
         document_links=False,
         stops=4,
         by_model=_GPT | _GPT_IN_CHAT,
     ),
-    Api.RESPONSES: Quirks(
+    Api.RESPONSES: Profile(
         output_limit="max_output_tokens",
         call_id=r".{1,64}",
         least_limit=16,
@@ -194,7 +194,7 @@ VENDORS: Vendor = {
         stops=0,
         by_model=_GPT | _GPT_IN_RESPONSES,
     ),
-    Api.MESSAGES: Quirks(
+    Api.MESSAGES: Profile(
         efforts=_FIVE,
         max_output_tokens=128000,
         call_id=r"[a-zA-Z0-9_-]+",
@@ -210,7 +210,7 @@ VENDORS: Vendor = {
 """Each format's own vendor, whose rules hold wherever a preset has none."""
 
 OPENROUTER: Vendor = {
-    Api.CHAT: Quirks(stops=4, by_model=_CLAUDE),
+    Api.CHAT: Profile(stops=4, by_model=_CLAUDE),
     Api.RESPONSES: replace(VENDORS[Api.RESPONSES], by_model=_CLAUDE),
     Api.MESSAGES: VENDORS[Api.MESSAGES],
 }

@@ -17,12 +17,12 @@ from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
 from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
-from proxy.relay.memory import Lease
+from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import aside_if_huge
-from proxy.relay.upstream_stream import Pump, too_large
+from proxy.relay.upstream_stream import UpstreamStream, too_large
 from proxy.relay.watchdog import Watchdog
 from proxy.routing import plan, recovery
-from proxy.translation.upstream_request import Leg, Whole
+from proxy.translation.upstream_request import UpstreamRequest, Whole
 from proxy.transport import faults, headers
 from proxy.transport.errors import EPILOGUE_SECONDS, judge, read_error
 from proxy.transport.pool import is_being_cancelled, next_bytes, track
@@ -37,7 +37,7 @@ class Attempt:
         config: Config,
         exchange: Exchange,
         target: Target,
-        leg: Leg,
+        variant: UpstreamRequest,
         upstream: Upstream,
         delivery: Delivery,
         on_content: Callable[[], None],
@@ -47,13 +47,13 @@ class Attempt:
         self._timeouts = config.timeouts_for(target)
         self._exchange = exchange
         self._target = target
-        self._leg = leg
+        self._variant = variant
         self._upstream = upstream
         self._delivery = delivery
         self._on_content = on_content
         self._has_fallback = has_fallback
         self._watchdog = Watchdog()
-        self._lease = Lease(exchange.budget)
+        self._lease = MemoryReservation(exchange.budget)
         self._response: ClientResponse | None = None
         self._dispatch = track()
         self._replied = False
@@ -70,7 +70,7 @@ class Attempt:
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the answer is whole. However it ends, the upstream closes."""
-        name, seconds = plan.patience(self._leg.request, self._timeouts, last=last)
+        name, seconds = plan.patience(self._variant.request, self._timeouts, last=last)
         try:
             with self._watchdog:
                 self._watchdog.allow(name, seconds)
@@ -89,7 +89,7 @@ class Attempt:
         return replace(failure, message=f"Target '{self._target.name}' failed: {failure.message}.")
 
     async def _converse(self) -> Failure | None:
-        request = self._leg.request
+        request = self._variant.request
         self._heed_cancel()
         self._response = response = await self._upstream.post(
             request.endpoint.api,
@@ -110,7 +110,7 @@ class Attempt:
             error = await self._relay_unstreamed(response)
         if isinstance(error, ProviderError):
             error = judge(self._upstream, self._target, response, error)
-        return self._leg.retold(error) if error else None
+        return self._variant.retold(error) if error else None
 
     def _heed_cancel(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""
@@ -141,10 +141,10 @@ class Attempt:
 
     async def _read_whole(self, body: bytes) -> Whole:
         try:
-            return await aside_if_huge(len(body), self._leg.whole, body)
+            return await aside_if_huge(len(body), self._variant.whole, body)
         except MalformedError:
             # An answer that cannot be translated is billed all the same.
-            endpoint = self._leg.request.endpoint
+            endpoint = self._variant.request.endpoint
             self._count(await aside_if_huge(len(body), read_whole, endpoint, body))
             raise
 
@@ -156,12 +156,12 @@ class Attempt:
                 self.length += len(event.text)
 
     async def _relay_stream(self, response: ClientResponse) -> ProviderError | Failure | None:
-        reader = self._leg.reader(
+        reader = self._variant.reader(
             event_limit=self._limits.event,
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
         self._exchange.writer.transcript.begun = True
-        pump = Pump(
+        upstream_stream = UpstreamStream(
             response,
             reader,
             self._watchdog,
@@ -172,14 +172,14 @@ class Attempt:
         )
         whole, withheld = self._exchange.route.is_whole, self._exchange.outlet.withholds
         try:
-            if await pump.hold_back(self._on_content, whole=whole, withheld=withheld):
+            if await upstream_stream.hold_back(self._on_content, whole=whole, withheld=withheld):
                 flaw = FailureKind.FILTERED if reader.filtered else reader.blank
                 if flaw and (failure := await self._rejected(flaw)):
                     return failure
                 if reader.blank:
                     self._on_content()
                 await self._commit(response)
-                await pump.pass_on(self._delivery.send)
+                await upstream_stream.pass_on(self._delivery.send)
         finally:
             self.usage, self.length = reader.usage, reader.length
             self.answered = self.committed and reader.finished

@@ -17,12 +17,12 @@ from proxy.relay.offload import aside_if_huge
 from proxy.relay.services import Services
 from proxy.routing import recovery
 from proxy.routing.plan import Plan
-from proxy.routing.recovery import Setback
+from proxy.routing.recovery import FailedAttempt
 from proxy.telemetry.events import SessionRescued
 from proxy.translation.continuation import asking
 from proxy.translation.continuation.splicer import Splicer
-from proxy.translation.upstream_request import Leg
-from proxy.translation.variants import Crossing
+from proxy.translation.upstream_request import UpstreamRequest
+from proxy.translation.variants import RequestVariants
 
 _LONGEST_NAME = 100
 _MOST_NAMES = 50
@@ -30,11 +30,11 @@ _MOST_NAMES = 50
 
 class Delivery:
     def __init__(
-        self, services: Services, exchange: Exchange, crossing: Crossing, chosen: Plan
+        self, services: Services, exchange: Exchange, variants: RequestVariants, chosen: Plan
     ) -> None:
         self._services = services
         self._exchange = exchange
-        self._crossing = crossing
+        self._variants = variants
         self._plan = chosen
         self.committed = False
         """Whether the client has content. Any attempt from then on is a continuation."""
@@ -58,33 +58,33 @@ class Delivery:
     def is_primary(self, target: Target) -> bool:
         return target is self._plan.primary
 
-    def planned(self, target: Target) -> Leg | None:
+    def planned(self, target: Target) -> UpstreamRequest | None:
         """The first choice's request, which the plan has made already."""
         is_ready = target is self._plan.first_choice and not self.committed
-        return self._crossing.leg(target) if is_ready else None
+        return self._variants.variant(target) if is_ready else None
 
-    async def leg(self, target: Target) -> Leg | None:
+    async def variant(self, target: Target) -> UpstreamRequest | None:
         """What the target is to be sent, or None if it cannot be used."""
         size = len(self._exchange.request.body)
         if not self.committed:
-            takes = await aside_if_huge(size, self._crossing.takes, target)
-            return self._crossing.leg(target) if takes else None
+            takes = await aside_if_huge(size, self._variants.takes, target)
+            return self._variants.variant(target) if takes else None
         if self._splicer is None or target.continuation is Continuation.NONE:
             return None
         said = self._splicer.said
         return await aside_if_huge(size + len(said), self._going_on, target, said)
 
-    async def mended(self, target: Target, failure: Failure) -> Leg | None:
+    async def mended(self, target: Target, failure: Failure) -> UpstreamRequest | None:
         """Another form of a request that the target has refused, if there is one."""
         size = len(self._exchange.request.body)
         refused = not recovery.is_targets_fault(failure)
-        if refused and await aside_if_huge(size, self._crossing.mend, target, failure):
-            return await self.leg(target)
+        if refused and await aside_if_huge(size, self._variants.mend, target, failure):
+            return await self.variant(target)
         return None
 
-    def note_failure(self, target: Target, setback: Setback) -> None:
-        is_targets_fault = recovery.is_targets_fault(setback.failure)
-        self._broke |= setback.committed and is_targets_fault
+    def note_failure(self, target: Target, failed_attempt: FailedAttempt) -> None:
+        is_targets_fault = recovery.is_targets_fault(failed_attempt.failure)
+        self._broke |= failed_attempt.committed and is_targets_fault
         if target is self._plan.first_choice:
             self._let_down = is_targets_fault
 
@@ -93,7 +93,7 @@ class Delivery:
 
     def note_dropped(self, target: Target) -> None:
         turn = self._exchange.turn
-        if (names := self._crossing.leg(target).dropped) or turn.dropped:
+        if (names := self._variants.variant(target).dropped) or turn.dropped:
             # Some of the names are the client's own, so they may be of any length and number.
             found = {shorten(printable(name), _LONGEST_NAME) for name in names}
             earlier = turn.dropped if self.committed else ()
@@ -117,7 +117,7 @@ class Delivery:
             "x-backstay-attempts": str(self.attempts),
             "x-backstay-routing": str(turn.routing),
         }
-        if turn.dropped and (dropped := self._crossing.dropped(target)):
+        if turn.dropped and (dropped := self._variants.dropped(target)):
             writer.headers["x-backstay-dropped"] = dropped
         if turn.routing is Routing.RESCUED and not self._rescued:
             self._rescued = True
@@ -134,12 +134,15 @@ class Delivery:
         if self._unstreamed:
             await self._exchange.outlet.answer(*self._unstreamed)
 
-    def _going_on(self, target: Target, said: str) -> Leg | None:
-        if not self._crossing.takes(target):
+    def _going_on(self, target: Target, said: str) -> UpstreamRequest | None:
+        if not self._variants.takes(target):
             return None
-        leg, provider = self._crossing.leg(target), self._services.config.providers[target.provider]
-        request = asking.continuing(leg.request, said, target, provider)
-        return replace(leg, request=request) if request else None
+        variant, provider = (
+            self._variants.variant(target),
+            self._services.config.providers[target.provider],
+        )
+        request = asking.continuing(variant.request, said, target, provider)
+        return replace(variant, request=request) if request else None
 
     def _routing(self, target: Target) -> Routing:
         if target is self._plan.first_choice:

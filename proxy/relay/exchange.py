@@ -10,7 +10,7 @@ from proxy.core.request import Caller, Request
 from proxy.core.session import Session
 from proxy.core.stream import Frame, StreamEvent
 from proxy.core.turn import Turn
-from proxy.relay.memory import Budget
+from proxy.relay.memory import MemoryLimit
 from proxy.relay.writer import Writer
 
 
@@ -36,7 +36,7 @@ class Exchange(Struct, frozen=True):
     turn: Turn
     writer: Writer
     outlet: Outlet
-    budget: Budget
+    budget: MemoryLimit
     arrived: float
     """By `time.perf_counter`."""
     reserve: Callable[[Target | None], Awaitable[None]] | None = None

@@ -10,7 +10,7 @@ _MOST_UNPACKED = 8192
 """Packing doubles the cost of an event, so an answer of a usual length is spared it."""
 
 
-class Held:
+class FrameBuffer:
     """A very long answer is packed: decoded, it takes far more room and stalls the collector."""
 
     __slots__ = ("_earlier", "count", "latest")

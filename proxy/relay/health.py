@@ -65,11 +65,11 @@ class Health:
         circuit = self._record((target.provider, target.model or model)).circuit
         return circuit.reason if circuit.is_open else None
 
-    def visit(self, route: Route, target: Target, request: Request) -> "Visit":
+    def slot(self, route: Route, target: Target, request: Request) -> "TargetSlot":
         key = target.provider, target.model or request.model
         # Counting tokens can work, or not, whatever state the model is in.
         counts = request.endpoint.generates or request.endpoint is EMBEDDINGS
-        return Visit(self, self._record(key), key, (route.name, target.name), counts)
+        return TargetSlot(self, self._record(key), key, (route.name, target.name), counts)
 
     def reports(self) -> list[TargetReport]:
         return [self._report(route, each) for route in self.config.routes for each in route.targets]
@@ -105,7 +105,7 @@ class Health:
         return record
 
 
-class Visit:
+class TargetSlot:
     """One request's stay at one target, retries included. It must be ended with `leave`."""
 
     def __init__(

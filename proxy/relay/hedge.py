@@ -5,23 +5,25 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from proxy import deadlines
-from proxy.relay.retries import Lane
-from proxy.routing.recovery import Recovery, Setback
+from proxy.relay.retries import TargetRetries
+from proxy.routing.recovery import FailedAttempt, Recovery
 
 
 async def race(
-    first: Lane, next_lane: Callable[[], Awaitable[Lane | None]], hedge_after: float
-) -> tuple[Setback | None, list[Lane]]:
+    first: TargetRetries,
+    next_lane: Callable[[], Awaitable[TargetRetries | None]],
+    hedge_after: float,
+) -> tuple[FailedAttempt | None, list[TargetRetries]]:
     """At most two run at once, and the first with content wins. Also returns those that lost."""
-    running: dict[Lane, asyncio.Task[Setback | None]] = {}
-    losers: list[Lane] = []
+    running: dict[TargetRetries, asyncio.Task[FailedAttempt | None]] = {}
+    losers: list[TargetRetries] = []
     won = False
-    setbacks: list[Setback] = []
+    failed_attempts: list[FailedAttempt] = []
     fuse: asyncio.Task[None] | None = None
 
-    def start(lane: Lane) -> None:
-        lane.on_content = partial(win, lane)
-        running[lane] = asyncio.create_task(lane.run())
+    def start(retries: TargetRetries) -> None:
+        retries.on_content = partial(win, retries)
+        running[retries] = asyncio.create_task(retries.run())
 
     async def start_second() -> None:
         while True:
@@ -29,40 +31,44 @@ async def race(
             if second := await next_lane():
                 return start(second)
 
-    def win(winner: Lane) -> None:
+    def win(winner: TargetRetries) -> None:
         nonlocal won
         won = True
         if fuse:
             fuse.cancel()
-        for lane, task in running.items():
-            if lane is not winner and lane not in losers and task.cancel():
-                losers.append(lane)
-                lane.lose()
+        for retries, task in running.items():
+            if retries is not winner and retries not in losers and task.cancel():
+                losers.append(retries)
+                retries.lose()
 
     start(first)
     try:
-        while live := {task: lane for lane, task in running.items() if lane not in losers}:
+        while live := {task: retries for retries, task in running.items() if retries not in losers}:
             fuse = asyncio.create_task(start_second()) if len(live) == 1 and not won else None
             awaited = [*live, fuse] if fuse else [*live]
             done, _ = await asyncio.wait(awaited, return_when="FIRST_COMPLETED")
             if fuse and not (fuse.cancel() or fuse.cancelled()):
                 fuse.result()
-            for task, lane in live.items():
-                if task not in done or lane in losers:
+            for task, retries in live.items():
+                if task not in done or retries in losers:
                     continue
-                del running[lane]
-                setback = task.result()
-                final = setback and setback.recovery is Recovery.REPORT and lane is first
-                if setback is None or setback.committed or (final and not won):
-                    return setback, losers
-                setbacks.append(setback)
+                del running[retries]
+                failed_attempt = task.result()
+                final = (
+                    failed_attempt
+                    and failed_attempt.recovery is Recovery.REPORT
+                    and retries is first
+                )
+                if failed_attempt is None or failed_attempt.committed or (final and not won):
+                    return failed_attempt, losers
+                failed_attempts.append(failed_attempt)
         # What would have ended the request was kept back while the slower one could still answer.
-        return max(setbacks, key=lambda each: each.recovery is Recovery.REPORT), losers
+        return max(failed_attempts, key=lambda each: each.recovery is Recovery.REPORT), losers
     finally:
         if fuse:
             fuse.cancel()
-        for lane, task in running.items():
+        for retries, task in running.items():
             task.cancel()
-            lane.close()
+            retries.close()
         # Each records its attempt as it ends, which must be before the turn is.
         await asyncio.gather(*running.values(), return_exceptions=True)

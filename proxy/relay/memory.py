@@ -9,17 +9,17 @@ FULL = "backstay holds as much data as limits.buffered allows."
 
 
 @dataclass(slots=True)
-class Budget:
+class MemoryLimit:
     left: int
-    reclaim: Callable[["Lease"], bool] = lambda _: False
+    reclaim: Callable[["MemoryReservation"], bool] = lambda _: False
     """Frees some room for a lease that does not fit, and tells whether it did."""
 
 
 @dataclass(slots=True)
-class Lease:
+class MemoryReservation:
     """One holder's share of the budget."""
 
-    budget: Budget
+    budget: MemoryLimit
     size: int = 0
 
     def resize(self, size: int) -> None:

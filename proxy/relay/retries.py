@@ -14,13 +14,13 @@ from proxy.relay.attempt import Attempt
 from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
 from proxy.relay.services import Services
-from proxy.relay.target_queue import Lineup
-from proxy.routing.recovery import Recovery, Setback, recover
+from proxy.relay.target_queue import TargetQueue
+from proxy.routing.recovery import FailedAttempt, Recovery, recover
 from proxy.telemetry.events import AttemptEnded, AttemptFailed
-from proxy.translation.upstream_request import Leg
+from proxy.translation.upstream_request import UpstreamRequest
 
 
-class Lane:
+class TargetRetries:
     """It takes its place at the provider when it is made, and gives it up with `close`."""
 
     def __init__(
@@ -28,67 +28,67 @@ class Lane:
         services: Services,
         exchange: Exchange,
         delivery: Delivery,
-        lineup: Lineup,
+        queue: TargetQueue,
         target: Target,
-        leg: Leg,
+        variant: UpstreamRequest,
     ) -> None:
         self.target = target
         self.on_content: Callable[[], None] = lambda: None
         self._services = services
         self._exchange = exchange
         self._delivery = delivery
-        self._lineup = lineup
-        self._leg = leg
-        self._last = lineup.is_spent()
+        self._queue = queue
+        self._variant = variant
+        self._last = queue.is_spent()
         self._tries = 0
         self._retrying_after: Failure | None = None
-        self._visit = services.health.visit(exchange.route, target, exchange.request)
+        self._slot = services.health.slot(exchange.route, target, exchange.request)
 
-    async def run(self) -> Setback | None:
+    async def run(self) -> FailedAttempt | None:
         """None if the target gave a whole answer."""
         try:
-            setback = await self._try()
-            if setback and setback.recovery is Recovery.RETRY:
-                self._retrying_after = setback.failure
-                setback = await self._retry(setback)
-            if setback is None:
-                self._visit.succeeded()
+            failed_attempt = await self._try()
+            if failed_attempt and failed_attempt.recovery is Recovery.RETRY:
+                self._retrying_after = failed_attempt.failure
+                failed_attempt = await self._retry(failed_attempt)
+            if failed_attempt is None:
+                self._slot.succeeded()
             else:
-                self._lineup.note_failure(self.target, setback.failure)
-                self._visit.failed(setback.failure)
-                self._delivery.note_failure(self.target, setback)
-            return setback
+                self._queue.note_failure(self.target, failed_attempt.failure)
+                self._slot.failed(failed_attempt.failure)
+                self._delivery.note_failure(self.target, failed_attempt)
+            return failed_attempt
         finally:
             self.close()
 
     def close(self) -> None:
-        self._visit.leave()
+        self._slot.leave()
 
     def lose(self) -> None:
         """Another target's content came first. That is a rescue, but slowness is no failure."""
         if self._retrying_after:
-            self._visit.failed(self._retrying_after)
+            self._slot.failed(self._retrying_after)
         self._delivery.note_slow(self.target)
         self.close()  # A task that is cancelled before it starts never runs its `finally`.
 
-    async def _retry(self, first: Setback) -> Setback | None:
+    async def _retry(self, first: FailedAttempt) -> FailedAttempt | None:
         """tenacity is entered only here, since it costs about as much as relaying a request."""
         rules = self._services.config.retry
         jitter = wait_random_exponential(rules.backoff, rules.max_wait, min=rules.backoff / 2)
         pending = [first]
 
-        async def again() -> Setback | None:
+        async def again() -> FailedAttempt | None:
             return pending.pop() if pending else await self._try()
 
         def wait(state: RetryCallState) -> float:
-            self._visit.count_retry()
+            self._slot.count_retry()
             asked: float = state.outcome.result().failure.wait if state.outcome else 0.0
             return min(asked + jitter(state), rules.max_wait)
 
         worth_it = retry_if_result(lambda it: it is not None and it.recovery is Recovery.RETRY)
         return await AsyncRetrying(retry=worth_it, wait=wait)(again)
 
-    async def _try(self) -> Setback | None:
+    async def _try(self) -> FailedAttempt | None:
         services, delivery, target = self._services, self._delivery, self.target
         if self._exchange.reserve:
             await self._exchange.reserve(target)
@@ -97,11 +97,11 @@ class Lane:
             services.config,
             self._exchange,
             target,
-            self._leg,
+            self._variant,
             services.upstreams[target.provider],
             delivery,
             self._has_content,
-            partial(self._lineup.has_other, target),
+            partial(self._queue.has_other, target),
         )
         record = partial(self._record, attempt, services.clock(), time.perf_counter())
         failure: Failure | None = None
@@ -113,7 +113,7 @@ class Lane:
             return None
         self._exchange.writer.transcript.begun = delivery.committed
         if not attempt.committed and (mended := await delivery.mended(target, failure)):
-            self._leg = mended
+            self._variant = mended
             return await self._try()
 
         self._tries += 1
@@ -124,14 +124,14 @@ class Lane:
             continuing=delivery.committed,
             can_continue=delivery.can_continue,
             primary=delivery.is_primary(target),
-            may_retry=self._tries < rules.attempts and self._visit.may_retry(last=self._last),
+            may_retry=self._tries < rules.attempts and self._slot.may_retry(last=self._last),
             max_wait=rules.max_wait,
             fallback_on=self._exchange.route.fallback_on,
         )
-        return Setback(failure, next_step, attempt.committed)
+        return FailedAttempt(failure, next_step, attempt.committed)
 
     def _has_content(self) -> None:
-        self._visit.responded()
+        self._slot.responded()
         self.on_content()
 
     def _record(

@@ -8,10 +8,10 @@ from proxy.relay.delivery import Delivery
 from proxy.relay.exchange import Exchange
 from proxy.relay.health import Health
 from proxy.routing import recovery
-from proxy.translation.upstream_request import Leg
+from proxy.translation.upstream_request import UpstreamRequest
 
 
-class Lineup:
+class TargetQueue:
     """Making a target's request may take a while. A cancel in that time changes nothing here."""
 
     def __init__(
@@ -31,28 +31,28 @@ class Lineup:
     def failures(self) -> list[Failure]:
         return [failure for failure in self._tried.values() if failure]
 
-    async def next_healthy(self) -> tuple[Target, Leg] | None:
+    async def next_healthy(self) -> tuple[Target, UpstreamRequest] | None:
         while target := next(filter(self._is_due, self._untried), None):
-            leg = self._delivery.planned(target)
-            if leg is None and self._is_available(target):
-                leg = await self._delivery.leg(target)
+            variant = self._delivery.planned(target)
+            if variant is None and self._is_available(target):
+                variant = await self._delivery.variant(target)
             self._untried.remove(target)
             if not self._is_available(target):
                 self._passed_over.append(target)
-            elif leg:
+            elif variant:
                 self._tried[target.name] = None
-                return target, leg
+                return target, variant
         return None
 
-    async def last_resort(self) -> tuple[Target, Leg] | None:
+    async def last_resort(self) -> tuple[Target, UpstreamRequest] | None:
         is_full = self._health.is_full
         while target := next((each for each in self._passed_over if not is_full(each)), None):
-            leg = await self._delivery.leg(target)
+            variant = await self._delivery.variant(target)
             if not is_full(target):
                 self._passed_over.remove(target)
-                if leg:
+                if variant:
                     self._tried[target.name] = None
-                    return target, leg
+                    return target, variant
         return None
 
     def note_failure(self, target: Target, failure: Failure) -> None:
@@ -80,7 +80,7 @@ class Lineup:
             return True
         for target in (*self._untried, *self._passed_over):
             is_due = after in target.only_for or (goes_on and self._is_due(target))
-            if is_due and not self._health.is_full(target) and await self._delivery.leg(target):
+            if is_due and not self._health.is_full(target) and await self._delivery.variant(target):
                 return True
         return False
 

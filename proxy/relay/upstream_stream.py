@@ -18,8 +18,8 @@ from proxy.core.stream import (
 from proxy.deadlines import Deadline, running_time
 from proxy.formats.base import MalformedError
 from proxy.formats.streams import StreamReader
-from proxy.relay.frame_buffer import Held
-from proxy.relay.memory import Lease
+from proxy.relay.frame_buffer import FrameBuffer
+from proxy.relay.memory import MemoryReservation
 from proxy.relay.watchdog import Watchdog
 from proxy.transport.errors import EPILOGUE_SECONDS
 from proxy.transport.faults import TRANSPORT_ERRORS
@@ -37,7 +37,7 @@ def too_large(limit: int) -> MalformedError:
     return MalformedError(f"its answer is over limits.body ({limit} bytes)")
 
 
-class Pump:
+class UpstreamStream:
     """The frame on which an agent would run a call waits, with all after it, for a whole answer.
 
     An agent sends its request again after a break, and would then run the call a second time.
@@ -48,7 +48,7 @@ class Pump:
         response: ClientResponse,
         reader: StreamReader,
         watchdog: Watchdog,
-        lease: Lease,
+        lease: MemoryReservation,
         *,
         idle: float,
         thinking: float,
@@ -61,8 +61,8 @@ class Pump:
         self._idle = idle
         self._thinking = thinking
         self._limit = limit
-        self._held = Held()
-        self._closing: Held | None = None
+        self._held = FrameBuffer()
+        self._closing: FrameBuffer | None = None
         """The frames that wait for the answer to be whole."""
         self._closing_size = 0
         self._pieces = self._reports = 0
@@ -135,12 +135,12 @@ class Pump:
                 free += 1
             else:
                 return frames
-            self._closing = Held()
+            self._closing = FrameBuffer()
         self._closing.add(frames[free:])
         self._closing_size = self._within_limit(self._closing_size + size, self._closing)
         return frames[:free]
 
-    def _within_limit(self, size: int, held: Held) -> int:
+    def _within_limit(self, size: int, held: FrameBuffer) -> int:
         """However short an event is, it takes room to hold."""
         if (size := max(size, held.count * SMALLEST_FRAME)) > self._limit:
             raise too_large(self._limit)
@@ -188,7 +188,7 @@ def _has_words(frames: list[Frame]) -> bool:
     return any(type(it) is PartDelta and it.kind is not PartKind.TOOL_CALL for it in events)
 
 
-async def _let_out(held: Held, send: Send) -> None:
+async def _let_out(held: FrameBuffer, send: Send) -> None:
     while earlier := held.take_earlier():
         await send(earlier)
         await asyncio.sleep(0)  # A long answer must not keep other requests waiting.

@@ -13,7 +13,7 @@ from proxy.core.stream import Frame, StreamEvent
 from proxy.deadlines import Deadline
 from proxy.formats import DIALECTS, error_body, sse
 from proxy.formats.base import Encoder
-from proxy.relay.memory import Budget, Lease
+from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.sessions.transcript import Transcript
 
 STREAM_HEADERS = {
@@ -59,7 +59,7 @@ class Writer:
         http: web.Request,
         api: Api,
         transcript: Transcript,
-        budget: Budget,
+        budget: MemoryLimit,
         stall_limit: float,
     ) -> None:
         self.transcript = transcript
@@ -109,7 +109,7 @@ class Writer:
         # aiohttp would send it after the request has ended, where no limit and no drain sees it.
         self._response = response = _Stream(status=status, headers=headers)
         response.content_length = len(body)
-        lease = Lease(self._budget)
+        lease = MemoryReservation(self._budget)
         lease.hold(len(body))
         try:
             out = await response.prepare(self._http)

@@ -10,7 +10,7 @@ from proxy.core.turn import Routing
 from proxy.formats import json
 from proxy.routing import pools
 from proxy.translation.continuation import asking
-from proxy.translation.variants import Crossing
+from proxy.translation.variants import RequestVariants
 
 _HIGH_EFFORTS = ("high", "xhigh", "max")
 _SILENT_THINKING = 300.0
@@ -33,34 +33,34 @@ class Plan(Struct, frozen=True):
 def plan(
     route: Route,
     request: Request,
-    crossing: Crossing,
+    variants: RequestVariants,
     session: str,
     pinned_to: str | None,
     broke: str | None,
 ) -> Plan:
     """The first choice surely takes the request. Each of the others is asked in its turn."""
     ordered = pools.order_for(route, session)
-    able = [*filter(crossing.may_take, ordered)]
+    able = [*filter(variants.may_take, ordered)]
     if request.endpoint is EMBEDDINGS:
         able, pinned_to = _with_primarys_model(route, request, able), None
 
     continues = route.continues and request.stream and asking.is_plain_text(request)
     primary = ordered[0]
-    if able and able[0] is primary and not (pinned_to or broke) and crossing.takes(primary):
+    if able and able[0] is primary and not (pinned_to or broke) and variants.takes(primary):
         return Plan(tuple(able), primary, primary, primary, Routing.PRIMARY, False, continues)
 
     openers = [each for each in able if not each.only_for]
     pinned = next((each for each in openers if each.name == pinned_to and each.may_pin), None)
-    if pinned and crossing.takes(pinned):
+    if pinned and variants.takes(pinned):
         first, home, routing = pinned, openers[0], Routing.PINNED
         others = [each for each in able if each is not home] + [home]
-    elif taker := next(filter(crossing.takes, openers), None):
+    elif taker := next(filter(variants.takes, openers), None):
         first = home = taker
         unfit = openers[: openers.index(taker)]
         others = [each for each in able if each not in unfit]
         routing = Routing.PRIMARY if first is primary else Routing.DIVERTED
     else:
-        raise crossing.no_target()
+        raise variants.no_target()
     targets = (first, *(each for each in others if each is not first))
 
     after = next((at for at, each in enumerate(targets, start=1) if each.name == broke), 0)

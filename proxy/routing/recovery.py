@@ -29,7 +29,7 @@ class Recovery(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Setback:
+class FailedAttempt:
     failure: Failure
     recovery: Recovery
     committed: bool

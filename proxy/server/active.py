@@ -12,16 +12,16 @@ from proxy.core.failure import ProxyError
 from proxy.core.ledger import Claim
 from proxy.core.request import Request
 from proxy.core.turn import CancelCause, Turn
-from proxy.relay.memory import Lease
+from proxy.relay.memory import MemoryReservation
 from proxy.relay.writer import Writer
 from proxy.telemetry import events
 
 
 @dataclass(slots=True, eq=False)
-class Flight:
+class ActiveRequest:
     turn: Turn
     writer: Writer
-    lease: Lease
+    lease: MemoryReservation
     arrived: float
     task: asyncio.Task[web.StreamResponse] | None = None
     """Does the work. It is the handler's child, as a cancelled handler gets no last word."""
@@ -55,7 +55,7 @@ class Flight:
             )
 
 
-class Flights:
+class ActiveRequests:
     HEEDS = (
         events.Elsewhere,
         events.SessionCancelled,
@@ -65,7 +65,7 @@ class Flights:
     )
 
     def __init__(self) -> None:
-        self._all: dict[str, Flight] = {}
+        self._all: dict[str, ActiveRequest] = {}
         self._landed = asyncio.Event()
         self.ready = True
         """Whether a load balancer should send requests here."""
@@ -74,28 +74,28 @@ class Flights:
     def __len__(self) -> int:
         return len(self._all)
 
-    def __iter__(self) -> Iterator[Flight]:
+    def __iter__(self) -> Iterator[ActiveRequest]:
         return iter(list(self._all.values()))
 
-    def get(self, request_id: str) -> Flight | None:
+    def get(self, request_id: str) -> ActiveRequest | None:
         return self._all.get(request_id)
 
     def sessions(self) -> set[str]:
-        return {flight.turn.session for flight in self if flight.turn.session}
+        return {active.turn.session for active in self if active.turn.session}
 
     def cancel_all_but(self, clients: Collection[str]) -> None:
         """For when clients have been removed from the config."""
         removed = (it for it in self if it.turn.client and it.turn.client not in clients)
         _cancel(removed, CancelCause.CANCEL)
 
-    def add(self, flight: Flight) -> None:
-        self._all[flight.turn.id] = flight
+    def add(self, active: ActiveRequest) -> None:
+        self._all[active.turn.id] = active
 
-    def remove(self, flight: Flight) -> None:
-        del self._all[flight.turn.id]
+    def remove(self, active: ActiveRequest) -> None:
+        del self._all[active.turn.id]
         self._landed.set()
 
-    def on_event(self, event: events.Happening, at: float = math.inf) -> None:
+    def on_event(self, event: events.InternalEvent, at: float = math.inf) -> None:
         """The store's word is acted on at once, with no `await` in which a retry could slip out."""
         match event:
             case events.Elsewhere():
@@ -109,10 +109,10 @@ class Flights:
             case events.StopInherited(sessions=sessions):
                 self._stop(sessions, at)
             case events.SessionDeleted(session=session):
-                for flight in self._of([session]):
-                    if flight.arrived <= at:
-                        flight.forgotten = True
-                        flight.cancel(CancelCause.CANCEL)
+                for active in self._of([session]):
+                    if active.arrived <= at:
+                        active.forgotten = True
+                        active.cancel(CancelCause.CANCEL)
 
     async def settled(self) -> None:
         """Wait until every request that has been cancelled has ended."""
@@ -139,19 +139,21 @@ class Flights:
         unlinked = (it for it in self if it.parent in members and it.turn.session not in members)
         _cancel([*unlinked, *self._of(family)], CancelCause.STOP, at)
 
-    def _of(self, sessions: Collection[str]) -> list[Flight]:
+    def _of(self, sessions: Collection[str]) -> list[ActiveRequest]:
         order: dict[str | None, int] = {session: at for at, session in enumerate(sessions)}
         found = (each for each in self if each.turn.session in order)
         return sorted(found, key=lambda each: order[each.turn.session])
 
-    async def _until_gone(self, flights: list[Flight]) -> None:
-        for flight in flights:
-            while flight.turn.id in self._all:
+    async def _until_gone(self, active_requests: list[ActiveRequest]) -> None:
+        for active in active_requests:
+            while active.turn.id in self._all:
                 self._landed.clear()
                 await self._landed.wait()
 
 
-def _cancel(flights: Iterable[Flight], cause: CancelCause, at: float = math.inf) -> None:
-    for flight in flights:
-        if flight.arrived <= at:
-            flight.cancel(cause)
+def _cancel(
+    active_requests: Iterable[ActiveRequest], cause: CancelCause, at: float = math.inf
+) -> None:
+    for active in active_requests:
+        if active.arrived <= at:
+            active.cancel(cause)

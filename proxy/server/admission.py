@@ -15,11 +15,11 @@ from proxy.core.request import Caller, Request
 from proxy.core.session import Session
 from proxy.core.text import shorten
 from proxy.core.turn import CancelCause, Turn
-from proxy.formats import for_good, json, requests
+from proxy.formats import final_error, json, requests
 from proxy.hooks.registry import Hooks
 from proxy.relay.exchange import Exchange
 from proxy.relay.offload import aside_if_huge
-from proxy.server.active import Flight, Flights
+from proxy.server.active import ActiveRequest, ActiveRequests
 from proxy.server.body import is_at_hand, read_body
 from proxy.server.room import Room
 from proxy.sessions import identity, repair
@@ -30,9 +30,9 @@ from proxy.telemetry.events import Bus
 def error_for(cause: CancelCause | None, api: Api) -> ProxyError:
     match cause:
         case CancelCause.STOP:
-            return for_good(api, "session_stopped", "An operator has stopped this session.")
+            return final_error(api, "session_stopped", "An operator has stopped this session.")
         case CancelCause.CANCEL:
-            return for_good(api, "session_cancelled", "An operator has cancelled this request.")
+            return final_error(api, "session_cancelled", "An operator has cancelled this request.")
     return ProxyError(503, "shutting_down", "backstay is shutting down.", retryable=True)
 
 
@@ -40,77 +40,79 @@ def error_for(cause: CancelCause | None, api: Api) -> ProxyError:
 class Admission:
     config: Config
     access: Access
-    flights: Flights
+    active_requests: ActiveRequests
     room: Room
     store: Store
     hooks: Hooks
     bus: Bus
 
-    async def admit(self, http: web.Request, endpoint: Endpoint, flight: Flight) -> Exchange:
+    async def admit(self, http: web.Request, endpoint: Endpoint, active: ActiveRequest) -> Exchange:
         """Raises ProxyError, or returns what the relay needs."""
-        turn = flight.turn
+        turn = active.turn
         caller = self.access.admit(http)
         turn.client = caller.client
-        if not self.flights.accepting:
+        if not self.active_requests.accepting:
             raise error_for(CancelCause.SHUTDOWN, endpoint.api)
 
         # The session is named before each wait, so a stop that lands in one finds the request.
-        session = _name(flight, identity.named_session(http.headers, caller.client))
-        flight.parent = identity.named_parent(http.headers, caller.client)
-        claim = flight.claim = meter.claim_for(self.config, turn)
+        session = _name(active, identity.named_session(http.headers, caller.client))
+        active.parent = identity.named_parent(http.headers, caller.client)
+        claim = active.claim = meter.claim_for(self.config, turn)
         at_hand = await is_at_hand(http)
-        claimed = not at_hand and await self._admit_unread(flight, endpoint.api)
-        self.room.enter(flight, self.config.limits.concurrent, uploading=not at_hand)
-        body = flight.body = await read_body(http, self.config.limits.body, flight.lease)
-        self.room.uploaded(flight)
+        claimed = not at_hand and await self._admit_unread(active, endpoint.api)
+        self.room.enter(active, self.config.limits.concurrent, uploading=not at_hand)
+        body = active.body = await read_body(http, self.config.limits.body, active.lease)
+        self.room.uploaded(active)
         request = await aside_if_huge(len(body), requests.parse, endpoint, body, http.headers)
         turn.model, turn.stream = request.model, request.stream
         if session is None and self.config.sessions.infer:
             who = caller.client or " ".join([http.remote or "", *caller.credentials.values()])
             infer = identity.inferred_session
             session = _name(
-                flight, await aside_if_huge(len(body), infer, request, caller.client, who)
+                active, await aside_if_huge(len(body), infer, request, caller.client, who)
             )
 
         untaken = None if claimed else claim
         marks = session.marks if session else ()
-        standing = await self.store.admit(
-            turn.session, flight.parent, caller.client, untaken, marks=marks
+        pin_state = await self.store.admit(
+            turn.session, active.parent, caller.client, untaken, marks=marks
         )
         # Even a refused request tells which calls have been answered.
-        if session and standing.open_calls:
-            history = await aside_if_huge(len(body), repair.reconcile, request, standing.open_calls)
+        if session and pin_state.open_calls:
+            history = await aside_if_huge(
+                len(body), repair.reconcile, request, pin_state.open_calls
+            )
             self.store.note_history(session.id, history.answered, history.repaired)
             request = history.request
-        if standing.stopped:
+        if pin_state.stopped:
             raise error_for(CancelCause.STOP, endpoint.api)
-        if claim and standing.refusal:
-            raise meter.error_for_refusal(standing.refusal, claim, endpoint.api)
+        if claim and pin_state.refusal:
+            raise meter.error_for_refusal(pin_state.refusal, claim, endpoint.api)
 
         route = self._route(request.model, caller, turn)
         if claim and claim.per:
             meter.require_prices(self.config, route, request)
-        flight.admitted = self.config, route, request
-        flight.announce(self.bus)
+        active.admitted = self.config, route, request
+        active.announce(self.bus)
         if reason := await self.hooks.refusal(lambda: _described(request, route, turn), len(body)):
-            raise for_good(endpoint.api, "request_refused", reason)
-        writer, budget = flight.writer, flight.lease.budget
+            raise final_error(endpoint.api, "request_refused", reason)
+        writer, budget = active.writer, active.lease.budget
         return Exchange(
-            request, caller, route, session, turn, writer, writer, budget, flight.arrived
+            request, caller, route, session, turn, writer, writer, budget, active.arrived
         )
 
-    async def _admit_unread(self, flight: Flight, api: Api) -> bool:
+    async def _admit_unread(self, active: ActiveRequest, api: Api) -> bool:
         """Refuses a request by its head alone, or tells whether its claim has been taken."""
-        turn, claim = flight.turn, flight.claim
-        if not (turn.client or turn.session or flight.parent):
+        turn, claim = active.turn, active.claim
+        if not (turn.client or turn.session or active.parent):
             return False
-        standing = await self.store.admit(turn.session, flight.parent, turn.client, claim)
-        if claim and standing.refusal:
-            raise meter.error_for_refusal(standing.refusal, claim, api)
+        pin_state = await self.store.admit(turn.session, active.parent, turn.client, claim)
+        if claim and pin_state.refusal:
+            raise meter.error_for_refusal(pin_state.refusal, claim, api)
         # Whether a stopped session's last calls ran is told only by this body.
-        if standing.stopped and not standing.open_calls:
+        if pin_state.stopped and not pin_state.open_calls:
             raise error_for(CancelCause.STOP, api)
-        return not standing.stopped
+        return not pin_state.stopped
 
     def _route(self, model: str, caller: Caller, turn: Turn) -> Route:
         route = self.config.route_for(model)
@@ -124,10 +126,10 @@ class Admission:
         return route
 
 
-def _name(flight: Flight, session: Session | None) -> Session | None:
+def _name(active: ActiveRequest, session: Session | None) -> Session | None:
     if session:
-        flight.turn.session = name = session.id
-        flight.writer.headers["x-backstay-session"] = name if name.isprintable() else quote(name)
+        active.turn.session = name = session.id
+        active.writer.headers["x-backstay-session"] = name if name.isprintable() else quote(name)
     return session
 
 

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from proxy.approvals.gate import Gate
 from proxy.approvals.owed import OwedResults
-from proxy.approvals.reviewer import Judge
+from proxy.approvals.reviewer import CallReviewer
 from proxy.server.lifecycle import EXCHANGE
 
 
-def gated(handler: Handler, judge: Judge, limit: int) -> Handler:
+def gated(handler: Handler, judge: CallReviewer, limit: int) -> Handler:
     async def approval(request: web.Request) -> web.StreamResponse:
         exchange = request[EXCHANGE]
         owed = OwedResults(judge.store, exchange.request, exchange.caller.client)

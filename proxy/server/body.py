@@ -10,7 +10,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 
 from proxy.core.failure import ProxyError, bad_request
 from proxy.deadlines import Deadline
-from proxy.relay.memory import Lease
+from proxy.relay.memory import MemoryReservation
 from proxy.relay.writer import ClientGoneError
 from proxy.server.compression import decompress
 
@@ -31,7 +31,7 @@ async def is_at_hand(http: web.Request) -> bool:
     return http.content.is_eof()
 
 
-async def read_body(http: web.Request, limit: int, lease: Lease) -> bytes:
+async def read_body(http: web.Request, limit: int, lease: MemoryReservation) -> bytes:
     """The decompressed body. `limit` applies after decompression."""
     received = BytesIO()  # It grows in place. A list of chunks, joined, takes twice the memory.
     declared = http.content_length or 0

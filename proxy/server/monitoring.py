@@ -5,10 +5,10 @@ from contextlib import suppress
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from proxy.approvals.pending import Desk
+from proxy.approvals.pending import PendingApprovals
 from proxy.clients.access import Access
 from proxy.relay.services import Services
-from proxy.server.active import Flights
+from proxy.server.active import ActiveRequests
 from proxy.server.admin.tokens import Tokens
 from proxy.store import StoreError
 from proxy.telemetry.metrics import Metrics
@@ -18,8 +18,8 @@ from proxy.telemetry.tasks import TaskHealth
 def metrics_routes(
     services: Services,
     metrics: Metrics,
-    flights: Flights,
-    desk: Desk,
+    active_requests: ActiveRequests,
+    pending_approvals: PendingApprovals,
     access: Access,
     tokens: Tokens,
 ) -> list[web.RouteDef]:
@@ -35,7 +35,11 @@ def metrics_routes(
             for name, client in config.clients.items():
                 if budget := client.budget:
                     metrics.set_budget(name, budget.usd, await store.ledger.spent(name, budget.per))
-        metrics.set_gauges(in_flight=len(flights), pending=len(desk.pending()), store_up=store.up)
+        metrics.set_gauges(
+            in_flight=len(active_requests),
+            pending=len(pending_approvals.pending()),
+            store_up=store.up,
+        )
         for report in services.health.reports():
             metrics.set_up(report.route, report.name, up=report.up)
         return await render(http)
@@ -43,13 +47,13 @@ def metrics_routes(
     return [web.get("/metrics", scrape)]
 
 
-def health_routes(flights: Flights, tasks: TaskHealth) -> list[web.RouteDef]:
+def health_routes(active_requests: ActiveRequests, tasks: TaskHealth) -> list[web.RouteDef]:
     async def healthz(_: web.Request) -> web.Response:
         # Still a 200: the task is restarted, and restarting the process would cut its streams.
         return web.json_response({"status": "degraded" if tasks.failing() else "ok"})
 
     async def readyz(_: web.Request) -> web.Response:
-        if flights.ready:
+        if active_requests.ready:
             return web.json_response({"status": "ready"})
         response = web.json_response({"status": "draining"}, status=503)
         response.force_close()

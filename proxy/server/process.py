@@ -12,12 +12,12 @@ import structlog
 from aiohttp import web
 
 from proxy.config import Address, ConfigError
-from proxy.server.active import Flights
+from proxy.server.active import ActiveRequests
 from proxy.server.connections import Connection, Reaper
 from proxy.server.generations import Generations
 from proxy.server.runtime import file_limit
 
-FLIGHTS = web.AppKey("flights", Flights)
+FLIGHTS = web.AppKey("flights", ActiveRequests)
 GENERATIONS = web.AppKey("generations", Generations)
 ADMIN_URL = web.AppKey("admin_url", str)
 """Set if the admin API has a port of its own."""
@@ -87,16 +87,16 @@ def catch_signals() -> asyncio.Queue[int]:
 
 async def until_drained(app: web.Application, signals: asyncio.Queue[int]) -> None:
     """Waits for SIGTERM or SIGINT, then drains. A second one cuts the drain short."""
-    flights, generations = app[FLIGHTS], app[GENERATIONS]
+    active_requests, generations = app[FLIGHTS], app[GENERATIONS]
     number = await _until_told_to_end(generations, signals)
     timeouts = generations.current.config.timeouts
     delay = timeouts.drain_delay if number == signal.SIGTERM else 0
-    drain = asyncio.create_task(_drain(flights, delay, timeouts.drain))
+    drain = asyncio.create_task(_drain(active_requests, delay, timeouts.drain))
     impatience = asyncio.create_task(_until_told_to_end(generations, signals))
     await asyncio.wait([drain, impatience], return_when=asyncio.FIRST_COMPLETED)
     drain.cancel()
     impatience.cancel()
-    await flights.drain(0)
+    await active_requests.drain(0)
 
 
 async def _until_told_to_end(generations: Generations, signals: asyncio.Queue[int]) -> int:
@@ -106,9 +106,9 @@ async def _until_told_to_end(generations: Generations, signals: asyncio.Queue[in
     return number
 
 
-async def _drain(flights: Flights, delay: float, seconds: float) -> None:
-    flights.ready = False
-    log.info("draining", requests=len(flights))
+async def _drain(active_requests: ActiveRequests, delay: float, seconds: float) -> None:
+    active_requests.ready = False
+    log.info("draining", requests=len(active_requests))
     await asyncio.sleep(delay)
     # The port stays open, so that a late request gets an error that its client retries.
-    await flights.drain(seconds)
+    await active_requests.drain(seconds)

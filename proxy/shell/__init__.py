@@ -34,9 +34,9 @@ def review(tool: str, arguments: object, site: Site = DEFAULT_SITE) -> Review:
     """
     # Here, so that a proxy that meets no shell call never loads the parsers.
     from proxy.shell.calls import read_call, spell_out
-    from proxy.shell.classifier import Judge
+    from proxy.shell.classifier import Classifier
 
-    judge = Judge(site)
+    judge = Classifier(site)
     command = None
     nested = [NestedCall(None, arguments, certain=False)] if bare_name(tool) == "exec" else []
     try:

@@ -9,7 +9,7 @@ from proxy.shell.bash.reader import Reader
 from proxy.shell.bash.scope import Scope
 from proxy.shell.calls import Call
 from proxy.shell.command import FETCHED, UNKNOWN, Command, is_dynamic
-from proxy.shell.limits import Budget
+from proxy.shell.limits import WorkLimit
 from proxy.shell.rules import backstay, checks_for, databases, files
 from proxy.shell.wrapping import Script
 
@@ -20,7 +20,7 @@ _WRAPPING = 16
 """What a wrapped command costs beyond its words. Each reading of its wrapper makes one."""
 
 
-class Judge:
+class Classifier:
     """The state of one review."""
 
     def __init__(self, site: Site = DEFAULT_SITE) -> None:
@@ -28,7 +28,7 @@ class Judge:
         self.matched: set[str] = set()
         self.patches: list[str] = []
         """What is given to the `apply_patch` command, which Codex takes for its tool."""
-        self._budget = Budget()
+        self._budget = WorkLimit()
         self._files: dict[str, list[str]] = {}
         """What the call has put in each file, where anything is known of it."""
 

@@ -19,7 +19,7 @@ class UnreadableError(Exception):
     """Reading cannot go on."""
 
 
-class Budget:
+class WorkLimit:
     """What one review may still spend."""
 
     def __init__(self) -> None:

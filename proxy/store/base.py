@@ -6,7 +6,7 @@ from typing import Protocol
 from proxy.config import Config
 from proxy.core.approval import Approval, Grant, Ruling
 from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow
-from proxy.core.session import Admission, Rescue, SessionSummary, Standing
+from proxy.core.session import Admission, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
 
 Decide = Callable[[Ruling], Awaitable[Approval]]
@@ -35,7 +35,7 @@ class Ledger(Protocol):
         """In the order of their keys."""
 
 
-class Board(Protocol):
+class SharedApprovals(Protocol):
     """Where replicas show each other the calls that they hold."""
 
     async def post(self, approval: Approval, decide: Decide) -> None: ...
@@ -56,7 +56,7 @@ class Store(Protocol):
     def ledger(self) -> Ledger: ...
 
     @property
-    def board(self) -> Board | None:
+    def shared_approvals(self) -> SharedApprovals | None:
         """None unless the store is shared."""
 
     @property
@@ -95,7 +95,7 @@ class Store(Protocol):
     ) -> None:
         """Which open calls a request's history had a result for, and which it was given one for."""
 
-    async def standing(self, session: str, route: str) -> Standing: ...
+    async def pin_state(self, session: str, route: str) -> PinState: ...
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         """Count a rescue, pin if it fills the window, and return the count to report."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from proxy.core.approval import Grant
 from proxy.core.ledger import UsageRow
-from proxy.core.session import Break, OpenCall, Standing, Stop
+from proxy.core.session import Break, OpenCall, PinState, Stop
 
 
 class StoredStop(Stop, frozen=True, omit_defaults=True):
@@ -29,7 +29,7 @@ class StoredStop(Stop, frozen=True, omit_defaults=True):
 
 class SessionRecord(Struct, omit_defaults=True):
     seen_at: float
-    routes: dict[str, Standing] = {}
+    routes: dict[str, PinState] = {}
     created_at: float = 0.0
     client: str | None = None
     parent: str | None = None

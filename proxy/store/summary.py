@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from proxy.core.session import SessionSummary, Standing, Stop
+from proxy.core.session import PinState, SessionSummary, Stop
 from proxy.sessions import effects
 from proxy.store.records import SessionRecord, StoredStop
 
@@ -11,7 +11,7 @@ def summarise(
     session: str,
     record: SessionRecord,
     stop: Stop | None,
-    routes: Mapping[str, Standing],
+    routes: Mapping[str, PinState],
     *,
     running: bool = False,
 ) -> SessionSummary:

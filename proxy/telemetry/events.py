@@ -16,7 +16,7 @@ from proxy.core.usage import Usage
 log = structlog.get_logger()
 
 
-class Happening(Struct, frozen=True):
+class InternalEvent(Struct, frozen=True):
     """Those whose type is in `EVENT_TYPES` also go to hooks, so their fields are kept for good."""
 
     type: ClassVar[str]
@@ -26,7 +26,7 @@ class Happening(Struct, frozen=True):
         return fields
 
 
-class RequestStarted(Happening, frozen=True):
+class RequestStarted(InternalEvent, frozen=True):
     type = "request.started"
     id: str
     session: str | None
@@ -35,7 +35,7 @@ class RequestStarted(Happening, frozen=True):
     model: str | None
 
 
-class RequestFinished(Happening, frozen=True):
+class RequestFinished(InternalEvent, frozen=True):
     type = "request.finished"
     turn: Turn
 
@@ -45,7 +45,7 @@ class RequestFinished(Happening, frozen=True):
         return fields
 
 
-class AttemptEnded(Happening, frozen=True):
+class AttemptEnded(InternalEvent, frozen=True):
     type = "attempt.ended"
     id: str
     session: str | None
@@ -66,7 +66,7 @@ class AttemptFailed(AttemptEnded, frozen=True):
     type = "attempt.failed"
 
 
-class SessionRescued(Happening, frozen=True):
+class SessionRescued(InternalEvent, frozen=True):
     type = "session.rescued"
     session: str | None
     route: str
@@ -74,7 +74,7 @@ class SessionRescued(Happening, frozen=True):
     to_target: str
 
 
-class SessionPinned(Happening, frozen=True):
+class SessionPinned(InternalEvent, frozen=True):
     type = "session.pinned"
     session: str
     route: str
@@ -82,7 +82,7 @@ class SessionPinned(Happening, frozen=True):
     until: float | None
 
 
-class SessionUnpinned(Happening, frozen=True):
+class SessionUnpinned(InternalEvent, frozen=True):
     type = "session.unpinned"
     session: str
     route: str
@@ -90,12 +90,12 @@ class SessionUnpinned(Happening, frozen=True):
     reason: str
 
 
-class SessionCancelled(Happening, frozen=True):
+class SessionCancelled(InternalEvent, frozen=True):
     type = "session.cancelled"
     session: str
 
 
-class SessionStopped(Happening, frozen=True):
+class SessionStopped(InternalEvent, frozen=True):
     """With no session, all of the client's sessions."""
 
     type = "session.stopped"
@@ -105,25 +105,25 @@ class SessionStopped(Happening, frozen=True):
     """All its known descendants, the youngest generation first."""
 
 
-class StopInherited(Happening, frozen=True):
+class StopInherited(InternalEvent, frozen=True):
     """A session has turned out to be under a stop, and so have its descendants."""
 
     type = "stop.inherited"
     sessions: list[str]
 
 
-class SessionResumed(Happening, frozen=True):
+class SessionResumed(InternalEvent, frozen=True):
     type = "session.resumed"
     session: str | None
     client: str | None
 
 
-class SessionDeleted(Happening, frozen=True):
+class SessionDeleted(InternalEvent, frozen=True):
     type = "session.deleted"
     session: str
 
 
-class ApprovalRequested(Happening, frozen=True):
+class ApprovalRequested(InternalEvent, frozen=True):
     type = "approval.requested"
     approval: Approval
 
@@ -137,14 +137,14 @@ class ApprovalResolved(ApprovalRequested, frozen=True):
     type = "approval.resolved"
 
 
-class ApprovalHeartbeat(Happening, frozen=True):
+class ApprovalHeartbeat(InternalEvent, frozen=True):
     type = "approval.heartbeat"
     id: str
     session: str | None
     expires_at: float
 
 
-class TargetUp(Happening, frozen=True):
+class TargetUp(InternalEvent, frozen=True):
     """`route` and `target` are those of the request that showed it."""
 
     type = "target.up"
@@ -160,53 +160,53 @@ class TargetDown(TargetUp, frozen=True):
     until: float
 
 
-class Charged(Happening, frozen=True):
+class Charged(InternalEvent, frozen=True):
     type = "charged"
     charge: Charge
 
 
-class Elsewhere(Happening, frozen=True):
+class Elsewhere(InternalEvent, frozen=True):
     """Another replica's event, which that replica has logged and given to the hooks."""
 
     type = "elsewhere"
-    event: Happening
+    event: InternalEvent
     at: float
     """By `time.perf_counter`. A request that arrived later is not affected."""
 
 
-class StoreLost(Happening, frozen=True):
+class StoreLost(InternalEvent, frozen=True):
     """The store that replicas share has gone down."""
 
     type = "store.lost"
 
 
-class EventDropped(Happening, frozen=True):
+class EventDropped(InternalEvent, frozen=True):
     type = "event.dropped"
     hook: str
 
 
 Listener = Callable[[Any], None]
-_Kind = TypeVar("_Kind", bound=Happening)
+_Kind = TypeVar("_Kind", bound=InternalEvent)
 
 
 class Bus:
     """Listeners run at once and must not wait, so that a finaliser can emit with no `await`."""
 
     def __init__(self) -> None:
-        self._subscribed: list[tuple[Listener, tuple[type[Happening], ...]]] = []
+        self._subscribed: list[tuple[Listener, tuple[type[InternalEvent], ...]]] = []
         self._listeners_of = cache(self._find_listeners)
 
     def subscribe(self, listener: Callable[[_Kind], None], *kinds: type[_Kind]) -> None:
         """It hears these kinds of event and their subclasses, or all if none is named."""
-        self._subscribed.append((listener, kinds or (Happening,)))
+        self._subscribed.append((listener, kinds or (InternalEvent,)))
         self._listeners_of.cache_clear()
 
-    def emit(self, event: Happening) -> None:
+    def emit(self, event: InternalEvent) -> None:
         for listener in self._listeners_of(type(event)):
             try:
                 listener(event)
             except Exception:
                 log.exception("listener.failed", type=event.type)
 
-    def _find_listeners(self, kind: type[Happening]) -> list[Listener]:
+    def _find_listeners(self, kind: type[InternalEvent]) -> list[Listener]:
         return [listener for listener, kinds in self._subscribed if issubclass(kind, kinds)]

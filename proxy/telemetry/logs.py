@@ -30,7 +30,7 @@ _encode = msgspec.json.Encoder().encode
 log = structlog.get_logger()
 
 
-def log_event(event: events.Happening) -> None:
+def log_event(event: events.InternalEvent) -> None:
     """One line a request, and one for each change to a session."""
     if event.type in _LOGGED:
         fields = {key: it for key, it in event.data().items() if it is not None}

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from proxy.telemetry.events import Bus, Happening
+from proxy.telemetry.events import Bus, InternalEvent
 
 _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 10.0
@@ -16,7 +16,7 @@ _PROBATION = 60.0
 log = structlog.get_logger()
 
 
-class TaskFailed(Happening, frozen=True):
+class TaskFailed(InternalEvent, frozen=True):
     type = "task.failed"
     task: str
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from proxy.core.prompt import Tool, ToolKind
 from proxy.formats import json
 from proxy.formats.base import Json, MalformedError
-from proxy.formats.conversion.adapter import Terms
+from proxy.formats.conversion.adapter import ResponseOptions
 from proxy.formats.conversion.losses import Losses
 from proxy.formats.conversion.unfit import quoted
 
@@ -19,7 +19,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 class Conformance:
     """Many targets take `strict` and ignore some of it, so it is checked whatever they claim."""
 
-    def __init__(self, terms: Terms, losses: Losses) -> None:
+    def __init__(self, terms: ResponseOptions, losses: Losses) -> None:
         output = terms.output
         self._schema = output.schema if output and output.strict else None
         self.checks_text = self._schema is not None or terms.loose_output

@@ -7,20 +7,20 @@ from proxy.core.failure import ProviderError
 from proxy.core.stream import PartKind, PartStart
 from proxy.formats.streams import StreamReader
 from proxy.translation.metering import metered
-from proxy.translation.upstream_request import Leg, Whole
+from proxy.translation.upstream_request import UpstreamRequest, Whole
 
 _IGNORED = "the model called no tool, although `tool_choice` forced a call"
 
 
-def watched(leg: Leg) -> Leg:
-    if leg.request.stream and leg.request.endpoint.api is Api.CHAT:
-        leg = metered(leg)  # A stream is judged when its usage comes.
-    return _ForcedLeg(leg.request, leg.dropped, leg)
+def watched(variant: UpstreamRequest) -> UpstreamRequest:
+    if variant.request.stream and variant.request.endpoint.api is Api.CHAT:
+        variant = metered(variant)  # A stream is judged when its usage comes.
+    return _ForcedLeg(variant.request, variant.dropped, variant)
 
 
 @dataclass(frozen=True, slots=True)
-class _ForcedLeg(Leg):
-    inner: Leg
+class _ForcedLeg(UpstreamRequest):
+    inner: UpstreamRequest
 
     def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
         reader = self.inner.reader(event_limit=event_limit, trust_end_marker=trust_end_marker)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from proxy.config.profile import Profile
+from proxy.config.profile import ProfileOverride
 from proxy.core.failure import Failure, FailureKind
 
 _ABOUT_STATE = re.compile(
@@ -51,7 +51,7 @@ class Lessons:
             return replace(self, refuses_state=True)
         return self
 
-    def applied_to(self, profile: Profile) -> Profile:
+    def applied_to(self, profile: ProfileOverride) -> ProfileOverride:
         if self.max_output_tokens:
             profile = profile.model_copy(update={"max_output_tokens": self.max_output_tokens})
         return profile.model_copy(update={"images": False}) if self.text_only else profile

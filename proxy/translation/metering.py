@@ -6,21 +6,23 @@ from proxy.core.stream import Frame
 from proxy.formats import json
 from proxy.formats.conversion.usage import STREAM_OPTIONS, stream_options, wants_usage
 from proxy.formats.streams import StreamReader
-from proxy.translation.upstream_request import Leg
+from proxy.translation.upstream_request import UpstreamRequest
 
 
-def metered(leg: Leg) -> Leg:
+def metered(variant: UpstreamRequest) -> UpstreamRequest:
     """For a streamed chat request."""
-    request = leg.request
+    request = variant.request
     if wants_usage(request):
-        return leg
+        return variant
     options = stream_options(request) | {"include_usage": True}
     fields = {**request.fields, STREAM_OPTIONS: json.raw(options)}
-    return _MeteredLeg(replace(request, body=json.join_object(fields), fields=fields), leg.dropped)
+    return _MeteredRequest(
+        replace(request, body=json.join_object(fields), fields=fields), variant.dropped
+    )
 
 
 @dataclass(frozen=True, slots=True)
-class _MeteredLeg(Leg):
+class _MeteredRequest(UpstreamRequest):
     def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
         return _Reader(self.request, event_limit=event_limit, trust_end_marker=trust_end_marker)
 

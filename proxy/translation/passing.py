@@ -18,19 +18,19 @@ from proxy.formats.base import Json, members
 from proxy.formats.chat.state import has_functions
 from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
 from proxy.formats.messages.state import keep_no_thinking
-from proxy.formats.search import Needle
-from proxy.providers.profiles import Quirks
+from proxy.formats.search import BytesSearch
+from proxy.providers.profiles import Profile
 from proxy.translation.formats import FORMATS
 
 _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")
 _EFFORT_IN = {Api.RESPONSES: "reasoning", Api.MESSAGES: "output_config"}
 _CHAT_EFFORT = "reasoning_effort"
-_FILE_DATA = Needle('_data"')
+_FILE_DATA = BytesSearch('_data"')
 _FILE_TYPES = re2.compile(rb'"file_data"\s*:\s*"data:([^;,"]*)')
 
 
-def suits(request: Request, quirks: Quirks) -> bool:
+def suits(request: Request, quirks: Profile) -> bool:
     """Whether the target takes all that is not a mere setting."""
     lacks = quirks.lacks + _IMAGES * (not quirks.images) + _DOCUMENTS * (not quirks.documents)
     return not (
@@ -44,7 +44,7 @@ def suits(request: Request, quirks: Quirks) -> bool:
     )
 
 
-def tuned(request: Request, quirks: Quirks, dropped: set[str]) -> Request:
+def tuned(request: Request, quirks: Profile, dropped: set[str]) -> Request:
     """The very same request if the target takes its settings."""
     api, fields = request.endpoint.api, request.fields
     limits = DIALECTS[api].output_limits
@@ -73,11 +73,11 @@ def tuned(request: Request, quirks: Quirks, dropped: set[str]) -> Request:
     return replace(request, body=json.join_object(kept), fields=kept)
 
 
-def _samples(request: Request, quirks: Quirks) -> bool:
+def _samples(request: Request, quirks: Profile) -> bool:
     return quirks.sampling or (quirks.samples_at_none and _effort(request) in (None, "none"))
 
 
-def _misses_tools(request: Request, quirks: Quirks) -> bool:
+def _misses_tools(request: Request, quirks: Profile) -> bool:
     if len(request.fields.get("tools", b"")) < len(b"[{...}]"):
         return False
     if not quirks.tools:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from proxy.config import Provider, Target
-from proxy.config.profile import Profile
+from proxy.config.profile import ProfileOverride
 from proxy.core.api import Api
 from proxy.core.prompt import Prompt
 from proxy.core.request import Request
 from proxy.providers.presets import demands_of, quirks_of, vendor_of
-from proxy.providers.profiles import Quirks
+from proxy.providers.profiles import Profile
 from proxy.translation.lessons import Lessons
 
 _NONE_YET = Lessons()
@@ -25,7 +25,7 @@ class Recipient:
         self._api = request.endpoint.api
 
     @property
-    def profile(self) -> Profile:
+    def profile(self) -> ProfileOverride:
         return self.lessons.applied_to(self.target.profile)
 
     @property
@@ -34,10 +34,10 @@ class Recipient:
         cap = self.target.max_output_tokens
         return cap and min(cap, self.profile.max_output_tokens or cap)
 
-    def quirks(self, api: Api) -> Quirks:
+    def quirks(self, api: Api) -> Profile:
         return quirks_of(self._provider.preset, api, self.model, self.profile)
 
-    def demands(self) -> Quirks | None:
+    def demands(self) -> Profile | None:
         """What a request must meet to pass in the client's own format."""
         profile = self.profile
         demands = demands_of(self._provider.preset, self._api, self.model, profile, self.is_meant)

@@ -8,8 +8,16 @@ from proxy.core.usage import Usage
 from proxy.formats import json
 from proxy.formats.base import Json, MalformedError
 from proxy.formats.conversion import builtin, opaque_state
-from proxy.formats.conversion.adapter import Terms
-from proxy.formats.conversion.answer import Ending, Heard, Passage, Refused, Speaker, State, Stop
+from proxy.formats.conversion.adapter import ResponseOptions
+from proxy.formats.conversion.answer import (
+    Ending,
+    Heard,
+    Passage,
+    Refused,
+    ResponseEncoder,
+    State,
+    Stop,
+)
 from proxy.formats.conversion.losses import Losses
 from proxy.formats.conversion.names import CallIds
 from proxy.formats.conversion.tools import CUSTOM_INPUT
@@ -20,7 +28,7 @@ _REFUSAL = -2
 """Stands for its index in the target's stream, where it shares one with the text."""
 
 
-class Narrator:
+class PartSequencer:
     """A passage streams while it is first in line. Those behind it wait, as chat may mix calls.
 
     A call is closed only once its arguments are known to be all there, since agents then run it.
@@ -29,8 +37,8 @@ class Narrator:
 
     def __init__(
         self,
-        speaker: Speaker,
-        terms: Terms,
+        speaker: ResponseEncoder,
+        terms: ResponseOptions,
         ids: CallIds,
         owner: str,
         losses: Losses,

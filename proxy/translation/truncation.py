@@ -14,7 +14,7 @@ from proxy.formats import json
 from proxy.formats.base import members, objects, string
 from proxy.formats.streams import StreamReader
 from proxy.translation.metering import metered
-from proxy.translation.upstream_request import TOO_LONG, Leg, Whole
+from proxy.translation.upstream_request import TOO_LONG, UpstreamRequest, Whole
 
 _SMALLEST_CONTEXT = 2048
 _STEP = 1024
@@ -29,25 +29,27 @@ _MARKS = (punctuation + whitespace).encode()
 _TO_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 
 
-def watched(leg: Leg) -> Leg:
+def watched(variant: UpstreamRequest) -> UpstreamRequest:
     """The very same leg if its prompt is too short to show a cut."""
-    request = leg.request
+    request = variant.request
     if len(request.body) < _SMALLEST_CONTEXT * _SHORTEST_WORD:
-        return leg
+        return variant
     body = json.loads(request.body)
     tools = (members(each.get("function")) or each for each in objects(body.get("tools")))
     in_history = sum(map(_least_tokens, _texts(body)))
     in_tools = sum(_least_tokens(string(each.get("description"))) for each in tools)
     if in_history + in_tools <= _SMALLEST_CONTEXT:
-        return leg
+        return variant
     if request.stream and request.endpoint.api is Api.CHAT:
-        leg = metered(leg)
-    return _WatchedLeg(leg.request, leg.dropped, leg, round(in_history), round(in_tools))
+        variant = metered(variant)
+    return _WatchedRequest(
+        variant.request, variant.dropped, variant, round(in_history), round(in_tools)
+    )
 
 
 @dataclass(frozen=True, slots=True)
-class _WatchedLeg(Leg):
-    inner: Leg
+class _WatchedRequest(UpstreamRequest):
+    inner: UpstreamRequest
     in_history: int
     in_tools: int
 

@@ -8,13 +8,13 @@ from proxy.core.request import Request
 from proxy.core.stream import Finish, StreamEvent
 from proxy.core.usage import Usage
 from proxy.formats import json
-from proxy.formats.conversion.adapter import Terms
-from proxy.formats.conversion.answer import Heading
+from proxy.formats.conversion.adapter import ResponseOptions
+from proxy.formats.conversion.answer import ResponseMeta
 from proxy.formats.conversion.losses import Losses
 from proxy.formats.replies import read_reply, read_whole
 from proxy.formats.streams import StreamReader
 from proxy.translation import stored
-from proxy.translation.translator import InterpretedReader, Interpreter
+from proxy.translation.translator import ResponseTranslator, TranslatingReader
 
 Whole = tuple[bytes, list[StreamEvent]]
 
@@ -23,7 +23,7 @@ TOO_LONG = "prompt is too long"
 
 
 @dataclass(frozen=True, slots=True)
-class Leg:
+class UpstreamRequest:
     """To a target of the client's own format, whose answer passes as it is."""
 
     request: Request
@@ -45,7 +45,7 @@ class Leg:
 
 
 @dataclass(frozen=True, slots=True)
-class TaggedLeg(Leg):
+class TaggedRequest(UpstreamRequest):
     """To a fallback that stores its response, so that the next request must find it again."""
 
     tag: str
@@ -63,24 +63,24 @@ class TaggedLeg(Leg):
 
 
 @dataclass(frozen=True, slots=True)
-class TranslatedLeg(Leg):
+class TranslatedRequest(UpstreamRequest):
     dropped: set[str]
     """What its answer loses is added while that is read."""
-    heading: Heading
-    terms: Terms
+    heading: ResponseMeta
+    terms: ResponseOptions
     owner: str
 
     def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
-        interpreter = self._interpreter()
-        return InterpretedReader(
-            self.request, interpreter, event_limit=event_limit, trust_end_marker=trust_end_marker
+        translator = self._translator()
+        return TranslatingReader(
+            self.request, translator, event_limit=event_limit, trust_end_marker=trust_end_marker
         )
 
     def whole(self, body: bytes) -> Whole:
         body, events = read_reply(self.request.endpoint, body)
         if _failed(events):
             return body, events
-        body = self._interpreter().whole(body, events)
+        body = self._translator().whole(body, events)
         told = read_whole(self.heading.request.endpoint, body)
         # An answer is priced and judged by these, and the client's forms of them say less.
         own = [event for event in events if isinstance(event, Usage | Finish)]
@@ -91,8 +91,10 @@ class TranslatedLeg(Leg):
             return replace(failure, message=f"{TOO_LONG}: {failure.message}", body=b"")
         return replace(failure, body=b"")
 
-    def _interpreter(self) -> Interpreter:
-        return Interpreter(self.heading, self.request, self.terms, self.owner, Losses(self.dropped))
+    def _translator(self) -> ResponseTranslator:
+        return ResponseTranslator(
+            self.heading, self.request, self.terms, self.owner, Losses(self.dropped)
+        )
 
 
 def _failed(events: list[StreamEvent]) -> bool:

@@ -14,8 +14,8 @@ from proxy.core.turn import Turn
 from proxy.formats import json, requests
 from proxy.formats.base import Json
 from proxy.formats.conversion import opaque_state
-from proxy.formats.conversion.adapter import REASONING, Fitting
-from proxy.formats.conversion.answer import Heading
+from proxy.formats.conversion.adapter import REASONING, PromptAdapter
+from proxy.formats.conversion.answer import ResponseMeta
 from proxy.formats.conversion.unfit import (
     OnlyHostedError,
     UnfitError,
@@ -25,21 +25,21 @@ from proxy.formats.conversion.unfit import (
 )
 from proxy.formats.conversion.usage import STREAM_OPTIONS
 from proxy.formats.messages.state import may_be_mislabelled, relabel
-from proxy.formats.search import Needle
-from proxy.providers.profiles import Quirks
+from proxy.formats.search import BytesSearch
+from proxy.providers.profiles import Profile
 from proxy.translation import forcing, passing, stored, truncation
 from proxy.translation.formats import FORMATS
 from proxy.translation.metering import metered
 from proxy.translation.recipient import Recipient
-from proxy.translation.upstream_request import Leg, TaggedLeg, TranslatedLeg
+from proxy.translation.upstream_request import TaggedRequest, TranslatedRequest, UpstreamRequest
 
-_MARK = Needle(opaque_state.MARK)
+_MARK = BytesSearch(opaque_state.MARK)
 _SEAL = f'"{opaque_state.MARK}'.encode()
 _NOT_IN_A_HEADER = re.compile(r"[^\w.-]", re.ASCII)
 _LONGEST_HEADER = 1000
 
 
-class Crossing:
+class RequestVariants:
     """Nothing is translated until a target needs it, so an unused fallback costs nothing."""
 
     def __init__(self, config: Config, route: Route, request: Request, turn: Turn) -> None:
@@ -50,7 +50,7 @@ class Crossing:
         self._format = FORMATS[self._api]
         self._turn = turn
         self._client = config.clients.get(turn.client or "")
-        self._legs: dict[str, Leg] = {}
+        self._legs: dict[str, UpstreamRequest] = {}
         self._recipients: dict[str, Recipient] = {}
         self._skipped: dict[str, str] = {}
         """Why, for each target that cannot take the request."""
@@ -75,12 +75,12 @@ class Crossing:
                 self._skipped[target.name] = str(error)
         return target.name in self._legs
 
-    def leg(self, target: Target) -> Leg:
+    def variant(self, target: Target) -> UpstreamRequest:
         return self._legs[target.name]
 
     def mend(self, target: Target, failure: Failure) -> bool:
         """If a refusal shows how to make the request acceptable, do so, and tell whether it did."""
-        to, before = self._recipients[target.name], self.leg(target)
+        to, before = self._recipients[target.name], self.variant(target)
         if (learned := to.lessons.after(failure)) == to.lessons:
             return False
         to.lessons = learned
@@ -88,11 +88,11 @@ class Crossing:
             self._legs[target.name] = self._build(to)
         except UnfitError:
             return False
-        return self.leg(target).request.body != before.request.body
+        return self.variant(target).request.body != before.request.body
 
     def dropped(self, target: Target) -> str:
         """As a header's value. Some of the names are the client's own."""
-        names = sorted(_NOT_IN_A_HEADER.sub("_", name) for name in self.leg(target).dropped)
+        names = sorted(_NOT_IN_A_HEADER.sub("_", name) for name in self.variant(target).dropped)
         return shorten(", ".join(names), _LONGEST_HEADER)
 
     def no_target(self) -> ProxyError:
@@ -134,7 +134,7 @@ class Crossing:
                     return not_stored(name)
         return None
 
-    def _build(self, to: Recipient) -> Leg:
+    def _build(self, to: Recipient) -> UpstreamRequest:
         if not self.speaks(to.target):
             return self._translated(to)
         demands = to.demands() if self._request.endpoint.generates else None
@@ -173,7 +173,7 @@ class Crossing:
                 request = _edited(request, relabel)
         return request
 
-    def _direct(self, to: Recipient, demands: Quirks | None) -> Leg:
+    def _direct(self, to: Recipient, demands: Profile | None) -> UpstreamRequest:
         target, dropped = to.target, set[str]()
         request = self._with_history_fitted(to, dropped)
         if not (at_home := target is self._route.targets[0] or self._is_home(target)):
@@ -182,16 +182,16 @@ class Crossing:
             request = passing.tuned(request, demands, dropped)
 
         if self._api is not Api.RESPONSES:
-            leg = Leg(requests.for_target(request, target), dropped)
-            return metered(leg) if self._asks_for_usage(to) else leg
+            variant = UpstreamRequest(requests.for_target(request, target), dropped)
+            return metered(variant) if self._asks_for_usage(to) else variant
         tag = stored.tag_of(target.provider)
         if (previous := stored.previous_id(request)).endswith(tag):
             plain = {stored.PREVIOUS: previous.removesuffix(tag)}
             request = _with_body(request, json.loads(request.body) | plain)
         request = requests.for_target(request, target)
         if not at_home and request.endpoint is RESPONSES and stored.is_stored(request):
-            return TaggedLeg(request, dropped, tag)
-        return Leg(request, dropped)
+            return TaggedRequest(request, dropped, tag)
+        return UpstreamRequest(request, dropped)
 
     def _asks_for_usage(self, to: Recipient) -> bool:
         """Only where a limit depends on it, since it changes a request that would pass as it is."""
@@ -204,7 +204,7 @@ class Crossing:
             and STREAM_OPTIONS not in to.quirks(Api.CHAT).refuses
         )
 
-    def _translated(self, to: Recipient) -> Leg:
+    def _translated(self, to: Recipient) -> UpstreamRequest:
         """Into the first of the target's formats that can hold the request."""
         prompt, objections = self._prompt(), []
         for api in to.formats(prompt):
@@ -214,10 +214,10 @@ class Crossing:
                 objections.append(error)
         raise objections[0]
 
-    def _written(self, to: Recipient, prompt: Prompt, api: Api) -> Leg:
+    def _written(self, to: Recipient, prompt: Prompt, api: Api) -> UpstreamRequest:
         request, turn, target, model = self._request, self._turn, to.target, to.model
         owner, quirks = opaque_state.owner(target.provider, api, model), to.quirks(api)
-        fit = Fitting(prompt, quirks, None if to.lessons.refuses_state else owner, to.cap)
+        fit = PromptAdapter(prompt, quirks, None if to.lessons.refuses_state else owner, to.cap)
         if request.beta and BETA_HEADERS[self._api] != BETA_HEADERS[api]:
             fit.dropped.add(BETA_HEADERS[self._api])
         body = {"model": model, **FORMATS[api].write(fit, request.stream, target.params)}
@@ -225,8 +225,8 @@ class Crossing:
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
         if to.lessons.refuses_state and quirks.reasoning_filler:
             sent = _stateless(sent, to)
-        heading = Heading(request, turn.id, int(turn.started_at), model)
-        return _watched(TranslatedLeg(sent, fit.dropped, heading, fit.terms(), owner), quirks)
+        heading = ResponseMeta(request, turn.id, int(turn.started_at), model)
+        return _watched(TranslatedRequest(sent, fit.dropped, heading, fit.terms(), owner), quirks)
 
     def _prompt(self) -> Prompt:
         try:
@@ -240,8 +240,8 @@ class Crossing:
             raise UnfitError(not_stored(name))
 
 
-def _watched(leg: Leg, quirks: Quirks | None) -> Leg:
-    return truncation.watched(leg) if quirks and quirks.cuts_prompts else leg
+def _watched(variant: UpstreamRequest, quirks: Profile | None) -> UpstreamRequest:
+    return truncation.watched(variant) if quirks and quirks.cuts_prompts else variant
 
 
 def _stateless(request: Request, to: Recipient) -> Request:

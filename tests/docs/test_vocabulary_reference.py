@@ -65,7 +65,7 @@ def documented_errors(pages):
 def actual_errors():
     calls = [each for each in source.calls_to("ProxyError") if each[1:]]
     facts = {code: status for status, code, *_ in calls if code}
-    return facts | {code: "final" for _, code, *_ in source.calls_to(r"(.*\.)?for_good")}
+    return facts | {code: "final" for _, code, *_ in source.calls_to(r"(.*\.)?final_error")}
 
 
 def documented_labels(pages):

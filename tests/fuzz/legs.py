@@ -9,7 +9,7 @@ from proxy.core.api import Api
 from proxy.core.turn import Turn
 from proxy.formats import requests
 from proxy.translation.formats import FORMATS as TRANSLATED
-from proxy.translation.variants import Crossing
+from proxy.translation.variants import RequestVariants
 from tests.support.dialogue import tool
 from tests.support.formats import FORMATS
 
@@ -31,7 +31,9 @@ def parse(api, body):
 
 
 def crossing_for(request):
-    return Crossing(_CONFIG, _CONFIG.routes[0], request, Turn("id", request.endpoint.path, 0))
+    return RequestVariants(
+        _CONFIG, _CONFIG.routes[0], request, Turn("id", request.endpoint.path, 0)
+    )
 
 
 @cache

@@ -7,8 +7,8 @@ import time
 
 from proxy.relay.offload import aside_if_huge
 from proxy.simulator import Raw
-from proxy.translation.upstream_request import Leg
-from proxy.translation.variants import Crossing
+from proxy.translation.upstream_request import UpstreamRequest
+from proxy.translation.variants import RequestVariants
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A
 
@@ -16,14 +16,14 @@ UNDER_4_MIB = 4_000_000
 
 
 async def test_a_request_of_some_megabytes_is_translated_off_the_loop(start, threads):
-    seen = threads(Crossing, "takes")
+    seen = threads(RequestVariants, "takes")
     proxy = await start(provider_a={"api": "messages"})
     assert (await proxy.ask(CHAT, "x" * UNDER_4_MIB)).text == FROM_A
     assert seen[0] is not threading.main_thread()  # Later calls find it done.
 
 
 async def test_a_long_embeddings_reply_is_read_off_the_loop(start, a, threads):
-    seen = threads(Leg, "whole")
+    seen = threads(UpstreamRequest, "whole")
     reply = {"data": [{"embedding": [0.125] * 1000}] * 600, "usage": {"prompt_tokens": 7}}
     a.script(Raw([json.dumps(reply).encode()], headers={"content-type": "application/json"}))
     proxy = await start()

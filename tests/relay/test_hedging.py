@@ -5,7 +5,7 @@ import pytest
 
 from proxy.core.failure import Failure, FailureKind
 from proxy.relay.hedge import race
-from proxy.routing.recovery import Recovery, Setback
+from proxy.routing.recovery import FailedAttempt, Recovery
 from proxy.simulator import Answer, Call, Reply, Silence, Status
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A, FROM_B, results
@@ -91,7 +91,7 @@ async def test_a_refusal_that_comes_with_the_winners_content_does_not_cut_it_sho
 
     async def refuse():
         await gate.wait()
-        return Setback(Failure(FailureKind.REQUEST, "No."), Recovery.REPORT, committed=False)
+        return FailedAttempt(Failure(FailureKind.REQUEST, "No."), Recovery.REPORT, committed=False)
 
     async def answer():
         gate.set()

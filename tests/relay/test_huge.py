@@ -10,7 +10,7 @@ from proxy.formats import requests
 from proxy.relay import frame_buffer
 from proxy.relay.offload import HUGE
 from proxy.simulator import Answer, Call, Raw, Reply, Status
-from proxy.translation.variants import Crossing
+from proxy.translation.variants import RequestVariants
 from tests.support.formats import CHAT, DONE, MESSAGES, chunk
 from tests.support.rig import FROM_A, FROM_B
 
@@ -20,14 +20,14 @@ PROMPT = "".join(f"{number} é😀 " for number in range(HUGE // 12))
 @pytest.fixture
 def stuck_translation(monkeypatch):
     """Translating begins, and goes on only when the test says so."""
-    begun, go_on, translate = threading.Event(), threading.Event(), Crossing._translated
+    begun, go_on, translate = threading.Event(), threading.Event(), RequestVariants._translated
 
     def slowly(*arguments, **options):
         begun.set()
         assert go_on.wait(30), "the event loop was blocked"
         return translate(*arguments, **options)
 
-    monkeypatch.setattr(Crossing, "_translated", slowly)
+    monkeypatch.setattr(RequestVariants, "_translated", slowly)
     yield begun, go_on
     go_on.set()
 

@@ -7,8 +7,8 @@ import pytest
 
 from proxy.simulator import Answer, Reply, Silence, Status
 from proxy.translation.continuation import asking
-from proxy.translation.upstream_request import Leg
-from proxy.translation.variants import Crossing
+from proxy.translation.upstream_request import UpstreamRequest
+from proxy.translation.variants import RequestVariants
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A, FROM_B
 
@@ -21,7 +21,7 @@ def all_aside(seen):
 
 @pytest.mark.parametrize(("step", "route"), [(Status(503), {}), (Silence(), {"hedge_after": 0.01})])
 async def test_a_fallback_and_a_hedge(start, a, threads, step, route):
-    built = threads(Crossing, "_build")
+    built = threads(RequestVariants, "_build")
     a.script(step)
     proxy = await start(provider_b={"api": "messages"}, route=route)
     assert (await proxy.ask(CHAT, LARGE)).text == FROM_B
@@ -33,7 +33,7 @@ async def test_a_last_resort(start, a, b, threads):
     b.script(Status(503))
     proxy = await start(provider_b={"api": "messages"}, breaker={"failures": 1})
     await proxy.text(CHAT)
-    built = threads(Crossing, "_build")
+    built = threads(RequestVariants, "_build")
     assert (await proxy.ask(CHAT, LARGE)).text == FROM_B
     assert all_aside(built)
 
@@ -48,7 +48,7 @@ async def test_a_continuation(start, a, b, threads):
 
 
 async def test_a_request_that_is_mended(start, a, threads):
-    built = threads(Crossing, "_build")
+    built = threads(RequestVariants, "_build")
     a.script(Status(400, {"error": {"message": "Unknown field reasoning_content."}}))
     thought = {"role": "assistant", "content": "Yes.", "reasoning_content": "Hm."}
     assert (await (await start()).ask(CHAT, LARGE, thought, "Go on.")).text == FROM_A
@@ -56,7 +56,7 @@ async def test_a_request_that_is_mended(start, a, threads):
 
 
 async def test_a_large_unstreamed_answer(start, a, threads):
-    read = threads(Leg, "whole")
+    read = threads(UpstreamRequest, "whole")
     a.script(Reply(Answer([LARGE])))
     assert (await (await start()).ask(CHAT, stream=False)).text == LARGE
     assert all_aside(read)
@@ -64,14 +64,14 @@ async def test_a_large_unstreamed_answer(start, a, threads):
 
 async def test_an_answer_does_not_wait_for_its_hedge_to_be_translated(start, a, b, monkeypatch):
     begun, go_on, gate = threading.Event(), threading.Event(), asyncio.Event()
-    translate = Crossing._translated
+    translate = RequestVariants._translated
 
     def slowly(*arguments, **options):
         begun.set()
         assert go_on.wait(10), "the answer waited"
         return translate(*arguments, **options)
 
-    monkeypatch.setattr(Crossing, "_translated", slowly)
+    monkeypatch.setattr(RequestVariants, "_translated", slowly)
     a.script(Reply(gate=gate))
     proxy = await start(provider_b={"api": "messages"}, route={"hedge_after": 0.01})
     answer = asyncio.create_task(proxy.ask(CHAT, LARGE, stream=False))

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.config import Sticky
-from proxy.core.session import Pin, Rescue, Standing
+from proxy.core.session import Pin, PinState, Rescue
 from proxy.routing.pins import after_rescue, as_of
 
 
@@ -32,24 +32,24 @@ class Naive:
     st.lists(st.tuples(st.integers(0, 5), st.sampled_from("abc")), max_size=60),
 )
 def test_the_window_agrees_with_a_naive_model(rules, steps):
-    naive, standing, now = Naive(rules), Standing(), 0
+    naive, pin_state, now = Naive(rules), PinState(), 0
     for wait, by in steps:
         now += wait
-        current = as_of(standing, now, rules)
+        current = as_of(pin_state, now, rules)
         assert len(current.rescues) == naive.count(now)
         assert current.pinned_to == (naive.pin and naive.pin[0])
         if by != (current.pinned_to or "a"):
             rescue = Rescue(by, by == "a", current.pinned_to)
-            standing, count = after_rescue(standing, rescue, now, rules)
+            pin_state, count = after_rescue(pin_state, rescue, now, rules)
             assert count == naive.rescue(now, by)
 
 
 def test_a_pin_with_no_ttl_never_lapses():
     rules = Sticky(threshold=1, ttl="never")
-    standing, _ = after_rescue(Standing(), Rescue("b", False, None), 0, rules)
-    assert as_of(standing, 10**9, rules).pin == Pin("b", 0, None)
+    pin_state, _ = after_rescue(PinState(), Rescue("b", False, None), 0, rules)
+    assert as_of(pin_state, 10**9, rules).pin == Pin("b", 0, None)
 
 
 def test_a_rescue_that_began_before_the_pin_does_not_count_against_it():
-    pinned = Standing(pin=Pin("b", 0, 3600))
+    pinned = PinState(pin=Pin("b", 0, 3600))
     assert after_rescue(pinned, Rescue("b", False, None), 1, Sticky()) == (pinned, 0)

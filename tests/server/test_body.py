@@ -2,7 +2,7 @@ import tracemalloc
 
 from aiohttp import web
 
-from proxy.relay.memory import Budget, Lease
+from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.server.body import read_body
 
 PIECE, PIECES = b"x" * 100_000, 200
@@ -13,7 +13,7 @@ async def test_a_body_is_in_memory_once_while_it_is_read(aiohttp_client):
     async def measure(http):
         tracemalloc.start()
         try:
-            body = await read_body(http, SIZE, Lease(Budget(SIZE)))
+            body = await read_body(http, SIZE, MemoryReservation(MemoryLimit(SIZE)))
             return web.json_response([len(body), tracemalloc.get_traced_memory()[1]])
         finally:
             tracemalloc.stop()

@@ -81,7 +81,7 @@ async def test_a_request_waits_for_one_step(opened, redis):
     async with opened() as store:
         await redis.ask("CONFIG", "SET", "slowlog-log-slower-than", 0)
         await store.admit("s", "parent", "red", Claim("1", "red", 9, 9, 9, 9.0, Period.DAY))
-        await store.standing("s", "main")
+        await store.pin_state("s", "main")
         await store.take_break("s", "main")
         logged = [entry[3] for entry in await redis.ask("SLOWLOG", "GET", 128)]
         assert {it[5] for it in logged if it[0] == b"EVALSHA"} - {b"sync", b"sync_ledger"} == {
@@ -113,7 +113,7 @@ async def test_alone_a_replica_keeps_pins_stops_and_budgets_and_then_restores(op
 
         await redis.kill()
         await until_up(store, False)
-        assert (await store.standing("s", "main")).pinned_to == "b"
+        assert (await store.pin_state("s", "main")).pinned_to == "b"
         assert (await store.admit("grandchild", "child", None)).stopped
         assert (await store.admit("s", None, "red", budget)).refusal is None
         store.ledger.charge(Charge("red", "main", "a", Usage(), 1))
@@ -176,7 +176,7 @@ async def test_a_pin_ends_when_its_target_leaves_the_config(opened):
     async with opened(sticky={"threshold": 1}) as store:
         await store.record_rescue("s", "main", RESCUE)
     async with opened("ac") as store:
-        assert (await store.standing("s", "main")).pin is None
+        assert (await store.pin_state("s", "main")).pin is None
 
 
 async def test_a_family_cannot_grow_past_its_bound_from_below(opened):

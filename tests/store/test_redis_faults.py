@@ -131,7 +131,7 @@ async def test_a_server_that_evicts_takes_no_stop_link_pin_grant_or_spend(opened
     await evict_all_that_may_be(redis)
     async with opened() as store:
         assert (await store.admit("halted", None, None)).stopped
-        assert (await store.standing("s", "main")).pinned_to == "b"
+        assert (await store.pin_state("s", "main")).pinned_to == "b"
         assert await store.grants_for("s", None) == [GRANT]
         assert await store.ledger.spent("red", Period.DAY) == 1
         await store.stop("root")

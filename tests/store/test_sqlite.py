@@ -29,7 +29,7 @@ async def test_counts_and_pins_outlive_the_process(opened, state):
         for session in ["pinned"] * 4 + ["é'; --"]:
             await store.record_rescue(session, "main", RESCUE)
     async with opened() as store:
-        assert (await store.standing("pinned", "main")).pinned_to == "b"
+        assert (await store.pin_state("pinned", "main")).pinned_to == "b"
         assert await store.record_rescue("é'; --", "main", RESCUE) == 2
     assert execute(state, "PRAGMA user_version") == [(len(MIGRATIONS),)]
     assert state.stat().st_mode & 0o077 == 0
@@ -40,7 +40,7 @@ async def test_a_pin_ends_for_good_when_its_target_leaves_the_config(opened):
         await store.record_rescue("s", "main", RESCUE)
     for targets in ("ac", "ab"):
         async with opened(targets) as store:
-            assert (await store.standing("s", "main")).pin is None
+            assert (await store.pin_state("s", "main")).pin is None
 
 
 async def test_a_forgotten_session_leaves_the_file(opened, state):
@@ -90,7 +90,7 @@ async def test_a_failing_disk_costs_no_rescue_and_loses_nothing(opened, monkeypa
         await store.resume("s")
         assert store.up
     async with opened() as store:
-        assert (await store.standing("s", "main")).pinned_to == "b"
+        assert (await store.pin_state("s", "main")).pinned_to == "b"
 
 
 VERSION_1 = """
@@ -135,7 +135,7 @@ async def test_a_file_of_an_older_version_opens_whole(opened, state, script):
         )
     async with opened() as store:
         assert await store.record_rescue("counted", "main", RESCUE) == 2
-        assert (await store.standing("pinned", "main")).pinned_to == "b"
+        assert (await store.pin_state("pinned", "main")).pinned_to == "b"
         assert [turn.id for turn in await store.turns("pinned", 5)] == ["t"]
         assert await store.ledger.spent("red", Period.DAY) == 0.5
         assert await store.stopped_clients() == ["red"]

@@ -18,14 +18,14 @@ def state(any_state):
 
 
 async def counts(store, sessions):
-    return [len((await store.standing(each, "main")).rescues) for each in sessions]
+    return [len((await store.pin_state(each, "main")).rescues) for each in sessions]
 
 
 async def test_the_fourth_rescue_pins_and_restarts_the_count(opened):
     async with opened() as store:
         assert [await store.record_rescue("s", "main", RESCUE) for _ in range(4)] == [1, 2, 3, 4]
-        standing = await store.standing("s", "main")
-        assert (standing.pinned_to, standing.rescues) == ("b", ())
+        pin_state = await store.pin_state("s", "main")
+        assert (pin_state.pinned_to, pin_state.rescues) == ("b", ())
         assert await store.pin_counts() == {"main": 1}
 
 
@@ -46,7 +46,7 @@ async def test_an_idle_session_is_forgotten_and_a_busy_one_is_kept(opened, clock
             await store.admit("busy", None, None)
         await store.sweep()
         assert await store.pin_counts() == {"main": 1}
-        assert (await store.standing("idle", "main")).pin is None
+        assert (await store.pin_state("idle", "main")).pin is None
 
 
 async def stopped(store, session, parent=None, client=None):
@@ -136,7 +136,7 @@ async def test_the_window_includes_its_ends_and_a_pin_lapses(opened, clock):
             clock.now += wait
             seen.append(await store.record_rescue("s", "main", RESCUE))
         assert seen == [1, 1, 2, 3]
-        assert (await store.standing("s", "main")).pin.until == clock.now + 50
+        assert (await store.pin_state("s", "main")).pin.until == clock.now + 50
         clock.now += 50
         assert await store.pin_counts() == {}
         assert await store.record_rescue("s", "main", RESCUE) == 1
@@ -152,7 +152,7 @@ async def test_only_a_rescue_from_the_pinned_target_moves_or_ends_the_pin(opened
             Rescue("a", True, "c"),
         ):
             await store.record_rescue("s", "main", rescue)
-            pins.append((await store.standing("s", "main")).pinned_to)
+            pins.append((await store.pin_state("s", "main")).pinned_to)
         assert pins == ["b", "b", "c", None]
 
 

@@ -13,7 +13,7 @@ from proxy.core.failure import Failure, FailureKind
 from proxy.core.turn import Turn
 from proxy.formats import requests
 from proxy.translation.formats import FORMATS
-from proxy.translation.variants import Crossing
+from proxy.translation.variants import RequestVariants
 from tests.support.dialogue import assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
@@ -41,7 +41,7 @@ TURNS = st.lists(st.tuples(TEXT, CALLS, TEXT), max_size=3)
 
 def crossing_for(api, body):
     request = requests.parse(FORMATS[Api(api.name)].endpoint, json.dumps(body).encode())
-    return Crossing(CONFIG, CONFIG.routes[0], request, Turn("id", api.path, 0))
+    return RequestVariants(CONFIG, CONFIG.routes[0], request, Turn("id", api.path, 0))
 
 
 def translated(body, source, target):

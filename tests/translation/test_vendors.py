@@ -2,7 +2,7 @@
 
 import pytest
 
-from proxy.config.profile import Profile
+from proxy.config.profile import ProfileOverride
 from proxy.core.api import Api
 from proxy.providers.presets import quirks_of
 from proxy.simulator import Answer, Call, Reply, Status
@@ -285,7 +285,7 @@ async def test_a_profile_overrides_a_belief(first, a, api):
     ],
 )
 def test_a_date_is_not_taken_for_a_version(model, forced, most, top_effort):
-    quirks = quirks_of("anthropic", Api.MESSAGES, model, Profile())
+    quirks = quirks_of("anthropic", Api.MESSAGES, model, ProfileOverride())
     assert (quirks.forced_calls, quirks.max_output_tokens) == (forced, most)
     assert next(reversed(quirks.efforts), None) == top_effort
 

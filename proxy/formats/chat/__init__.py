@@ -7,11 +7,11 @@ from proxy.formats.base import Dialect
 from proxy.formats.chat.calls import ChatCalls
 from proxy.formats.chat.client import ChatEncoder
 from proxy.formats.chat.decode_response import ChatDecoder, decode_answer
-from proxy.formats.chat.normalize import ChatMender, drop_doubled_calls
+from proxy.formats.chat.normalize import ChatNormalizer, drop_doubled_calls
 from proxy.formats.chat.results import RESULTS
 
 DIALECT = Dialect(
-    mender=ChatMender,
+    normalizer=ChatNormalizer,
     drop_doubled_calls=drop_doubled_calls,
     decoder=ChatDecoder.for_request,
     encoder=ChatEncoder,

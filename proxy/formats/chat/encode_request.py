@@ -7,7 +7,7 @@ from proxy.formats.base import Json, count, objects
 from proxy.formats.chat.state import REASONING_FIELDS, fill_in
 from proxy.formats.conversion.adapter import (
     NUDGE,
-    Fitting,
+    PromptAdapter,
     flagged_result,
     object_arguments,
     reminder,
@@ -31,7 +31,7 @@ class _Result(Struct, tag_field="role", tag="tool", omit_defaults=True, gc=False
     name: str | None = None
 
 
-def write(fit: Fitting, stream: bool, params: Json) -> Json:
+def write(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     prompt = fit.prompt
     body: Json = {
         "messages": _Messages(fit).written(),
@@ -64,7 +64,7 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
 
 
 class _Messages:
-    def __init__(self, fit: Fitting) -> None:
+    def __init__(self, fit: PromptAdapter) -> None:
         self._fit = fit
         self._out: list[Json | _Result] = []
         self._user: list[Content] = []
@@ -159,7 +159,7 @@ def _result(call: Call, attached: list[Content]) -> str | Raw:
     return "\n\n".join([*(part for part in result if isinstance(part, str)), _ATTACHED])
 
 
-def _reasoning(fit: Fitting, thoughts: list[Thought], calls: list[Json]) -> Json:
+def _reasoning(fit: PromptAdapter, thoughts: list[Thought], calls: list[Json]) -> Json:
     """The fields in which the target gets its own reasoning back. Signatures go into `calls`."""
     draft = Draft({})
     for thought in thoughts:

@@ -7,7 +7,7 @@ from proxy.core.stream import PartKind
 from proxy.core.usage import Usage
 from proxy.formats.base import Json, MalformedError
 from proxy.formats.chat.state import has_functions
-from proxy.formats.conversion.answer import Ending, Heading, Passage, Stop
+from proxy.formats.conversion.answer import Ending, Passage, ResponseMeta, Stop
 from proxy.formats.conversion.usage import chat_usage, wants_usage
 
 _REASONS = {Stop.CALLS: "tool_calls", Stop.LIMIT: "length", Stop.FILTER: "content_filter"}
@@ -33,12 +33,12 @@ class _Prose:
         return {field: text}
 
 
-class ChatSpeaker:
+class ChatResponseEncoder:
     takes_broken_arguments: ClassVar[bool] = True
     takes_blank_text: ClassVar[bool] = True
     repeats_text: ClassVar[bool] = False
 
-    def __init__(self, heading: Heading) -> None:
+    def __init__(self, heading: ResponseMeta) -> None:
         self._wants_usage = wants_usage(heading.request)
         self._legacy = has_functions(heading.request)
         self._reasons = _REASONS | {Stop.CALLS: "function_call"} if self._legacy else _REASONS

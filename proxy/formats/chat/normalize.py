@@ -55,7 +55,7 @@ class _Choice(Assembly):
             yield {"index": call.position, **entry}
 
 
-class ChatMender:
+class ChatNormalizer:
     """Chunks keep their bytes for as long as their calls are regular, and are then rewritten.
 
     Until a call has real arguments, its name or a `{}` may yet be corrected, so its chunks wait.

@@ -11,7 +11,7 @@ from proxy.formats.conversion import editing
 from proxy.formats.conversion.editing import remove
 from proxy.formats.conversion.names import CallIds
 from proxy.formats.conversion.opaque_state import is_marked
-from proxy.providers.profiles import Quirks
+from proxy.providers.profiles import Profile
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 STORED_FIELDS = ()
@@ -30,7 +30,7 @@ def unmarked(body: Json) -> None:
             _forget_reasoning(message)
 
 
-def stateless(body: Json, quirks: Quirks) -> None:
+def stateless(body: Json, quirks: Profile) -> None:
     ids, renamed = CallIds(quirks), {}
     for message in objects(body.get("messages")):
         if not quirks.reasoning_filler:
@@ -47,14 +47,14 @@ def stateless(body: Json, quirks: Quirks) -> None:
         body["messages"] = [*_bridged(messages, quirks.after_results)]
 
 
-def misordered(request: Request, quirks: Quirks) -> bool:
+def misordered(request: Request, quirks: Profile) -> bool:
     if not quirks.user_last:
         return False
     last = objects(json.field(request.fields, "messages"))[-1:]
     return any(each.get("role") == "assistant" and not each.get("prefix") for each in last)
 
 
-def fill_in(message: Json, quirks: Quirks) -> None:
+def fill_in(message: Json, quirks: Profile) -> None:
     """Give a message with tool calls what the target would have given it, had it made them."""
     if quirks.reasoning_filler and not message.get("reasoning_content"):
         message["reasoning_content"] = quirks.reasoning_filler

@@ -3,7 +3,7 @@
 from proxy.core.api import CHAT
 from proxy.formats import sse
 from proxy.formats.chat import decode_request, encode_request, state
-from proxy.formats.chat.encode_response import ChatSpeaker
+from proxy.formats.chat.encode_response import ChatResponseEncoder
 from proxy.formats.chat.listen import ChatListener
 from proxy.formats.conversion.format import Format
 
@@ -12,7 +12,7 @@ FORMAT = Format(
     read=decode_request.read,
     write=encode_request.write,
     listener=ChatListener,
-    speaker=ChatSpeaker,
+    speaker=ChatResponseEncoder,
     event=sse.unnamed,
     unmarked=state.unmarked,
     stateless=state.stateless,

@@ -13,7 +13,7 @@ from proxy.formats.conversion import media, opaque_state, schemas
 from proxy.formats.conversion.editing import given
 from proxy.formats.conversion.names import CallIds, ToolNames
 from proxy.formats.conversion.unfit import UnfitError, UnforcedError
-from proxy.providers.profiles import Quirks
+from proxy.providers.profiles import Profile
 
 REASONING = "reasoning"
 """How withheld reasoning is named among what was dropped."""
@@ -31,7 +31,7 @@ _MOST_STOP_CHARACTERS = 4096
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class ResponseOptions:
     """The little that an answer's translation needs of its request, which can then be freed."""
 
     names: ToolNames
@@ -45,10 +45,10 @@ class Terms:
     """Whether it was asked for only in words, or is strict but not enforced whole."""
 
 
-class Fitting:
+class PromptAdapter:
     """`owner` is the target's tag, or None if it is to get no state back."""
 
-    def __init__(self, prompt: Prompt, quirks: Quirks, owner: str | None, cap: int | None) -> None:
+    def __init__(self, prompt: Prompt, quirks: Profile, owner: str | None, cap: int | None) -> None:
         if prompt.output and prompt.output.schema is not None and not quirks.json_schemas:
             raise UnfitError("it cannot hold an answer to a JSON schema")
         self.dropped = set(prompt.dropped)
@@ -81,13 +81,15 @@ class Fitting:
             return False
         return quirks.stops is None or len(stops) <= quirks.stops
 
-    def terms(self) -> Terms:
+    def terms(self) -> ResponseOptions:
         stops = [] if self.takes_stops else self.prompt.stops
         if sum(map(len, stops)) > _MOST_STOP_CHARACTERS:
             raise UnfitError(
                 f"the stop sequences are over {_MOST_STOP_CHARACTERS} characters in all"
             )
-        return Terms(self.names, self.ids.taken, stops, self.prompt.output, self.loose_output)
+        return ResponseOptions(
+            self.names, self.ids.taken, stops, self.prompt.output, self.loose_output
+        )
 
     def limit(self) -> int | None:
         quirks, asked = self.quirks, self.prompt.limit
@@ -171,7 +173,7 @@ def _is_forced(prompt: Prompt) -> bool:
     return prompt.tool_choice not in ("auto", "none")
 
 
-def _with_choice_held(prompt: Prompt, quirks: Quirks) -> Prompt:
+def _with_choice_held(prompt: Prompt, quirks: Profile) -> Prompt:
     """A choice of tools that the target would ignore is made by offering it no others."""
     choice = prompt.tool_choice
     if choice == "none" and not (quirks.heeds_none and quirks.tools):

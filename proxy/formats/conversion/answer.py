@@ -100,7 +100,7 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
-class Heading:
+class ResponseMeta:
     """What identifies an answer to its client."""
 
     request: Request
@@ -121,7 +121,7 @@ class Listener(Protocol):
         """`payload` is one event or a whole answer, and `events` is what it decoded to."""
 
 
-class Speaker(Protocol):
+class ResponseEncoder(Protocol):
     """Gives an answer as a provider of the client's format would. One passage is open at a time."""
 
     takes_broken_arguments: ClassVar[bool]
@@ -131,7 +131,7 @@ class Speaker(Protocol):
     repeats_text: ClassVar[bool]
     """Whether a stream says the text again, so that it must be kept."""
 
-    def __init__(self, heading: Heading) -> None: ...
+    def __init__(self, heading: ResponseMeta) -> None: ...
 
     def opening(self, usage: Usage) -> list[Json]: ...
 

@@ -7,25 +7,25 @@ from proxy.core.api import Endpoint
 from proxy.core.prompt import Prompt
 from proxy.core.request import Request
 from proxy.formats.base import Json
-from proxy.formats.conversion.adapter import Fitting
-from proxy.formats.conversion.answer import Listener, Speaker
-from proxy.providers.profiles import Quirks
+from proxy.formats.conversion.adapter import PromptAdapter
+from proxy.formats.conversion.answer import Listener, ResponseEncoder
+from proxy.providers.profiles import Profile
 
 
 @dataclass(frozen=True, slots=True)
 class Format:
     endpoint: Endpoint
     read: Callable[[Request], Prompt]
-    write: Callable[[Fitting, bool, Json], Json]
+    write: Callable[[PromptAdapter, bool, Json], Json]
     """Also takes whether to stream, and the fields that the config sets."""
     listener: type[Listener]
-    speaker: type[Speaker]
+    speaker: type[ResponseEncoder]
     event: Callable[[Json], bytes]
     unmarked: Callable[[Json], None]
     """Takes out of a body what the proxy put into earlier answers."""
-    stateless: Callable[[Json, Quirks], None]
+    stateless: Callable[[Json, Profile], None]
     """Takes out of a body whatever another provider of this format may have tied to itself."""
-    misordered: Callable[[Request, Quirks], bool]
+    misordered: Callable[[Request, Profile], bool]
     """Whether the history is in an order that the format allows, but this target does not."""
     stored_fields: tuple[str, ...]
     """The fields that refer to something in one provider's storage."""

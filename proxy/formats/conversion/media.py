@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from proxy.core.prompt import Call, Content, Media, Message, Part
 from proxy.formats.conversion.unfit import UnfitError, quoted
-from proxy.providers.profiles import Quirks
+from proxy.providers.profiles import Profile
 
 _PDF = "application/pdf"
 _SIGNATURES = {
@@ -55,7 +55,7 @@ def text_in(media: Media) -> str:
     raise UnfitError(f"a file given as {quoted(header)} is not UTF-8 text")
 
 
-def fitted(messages: list[Message], quirks: Quirks, dropped: set[str]) -> list[Message]:
+def fitted(messages: list[Message], quirks: Profile, dropped: set[str]) -> list[Message]:
     """What the target cannot read becomes a note, if the assistant has already answered to it.
 
     Otherwise it is what the request is about, and the target is unfit.
@@ -101,7 +101,7 @@ def _relabelled(media: Media) -> Media:
     )
 
 
-def _readable(media: Media, quirks: Quirks) -> Content:
+def _readable(media: Media, quirks: Profile) -> Content:
     kind = media_type(media)
     if is_text(media):
         text = text_in(media)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from proxy.core.prompt import Tool
 from proxy.formats.conversion.opaque_state import digest
-from proxy.providers.profiles import Quirks
+from proxy.providers.profiles import Profile
 
 _FORBIDDEN = re.compile(r"[^a-zA-Z0-9_-]")
 _DEFAULT_NAMESPACES = (None, "", "functions")
@@ -50,7 +50,7 @@ class ToolNames:
 class CallIds:
     """Keeps each id that is well formed and new, and replaces the others."""
 
-    def __init__(self, quirks: Quirks, taken: Iterable[str] = (), salt: str = "") -> None:
+    def __init__(self, quirks: Profile, taken: Iterable[str] = (), salt: str = "") -> None:
         self._fits = re.compile(quirks.call_id).fullmatch
         self._length = quirks.minted_id_length
         self._salt = salt

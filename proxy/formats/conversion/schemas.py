@@ -104,7 +104,7 @@ class _Rewriter:
         self._bytes = 0
 
     def closed(self, node: object, depth: int = 0) -> Json:
-        self._visit(node, depth)
+        self._slot(node, depth)
         if not isinstance(node, dict):
             raise InexpressibleError
         node = _without_definitions(node)
@@ -133,7 +133,7 @@ class _Rewriter:
 
     def joined(self, node: Json, depth: int = 0) -> Json:
         """A copy, into which its `allOf` and its `$ref` are merged."""
-        self._visit(node, depth)
+        self._slot(node, depth)
         whole = {key: value for key, value in node.items() if key not in ("allOf", "$ref")}
         parts = objects(node.get("allOf"))
         if "$ref" in node:
@@ -176,7 +176,7 @@ class _Rewriter:
             raise InexpressibleError
         return node
 
-    def _visit(self, node: object, depth: int) -> None:
+    def _slot(self, node: object, depth: int) -> None:
         """This also ends a schema that refers to itself, which Anthropic refuses."""
         if self._bytes > _MOST_BYTES or depth > _DEEPEST:
             raise InexpressibleError

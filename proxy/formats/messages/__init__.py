@@ -7,11 +7,11 @@ from proxy.formats.base import Dialect
 from proxy.formats.messages.calls import MessagesCalls
 from proxy.formats.messages.client import MessagesEncoder, error_body, is_error_body
 from proxy.formats.messages.decode_response import MessagesDecoder, decode_answer
-from proxy.formats.messages.normalize import MessagesMender, drop_doubled_calls
+from proxy.formats.messages.normalize import MessagesNormalizer, drop_doubled_calls
 from proxy.formats.messages.results import RESULTS
 
 DIALECT = Dialect(
-    mender=lambda _: MessagesMender(),
+    normalizer=lambda _: MessagesNormalizer(),
     drop_doubled_calls=drop_doubled_calls,
     decoder=lambda _: MessagesDecoder(),
     encoder=MessagesEncoder,

@@ -109,7 +109,7 @@ class MessagesEncoder:
             body["error"]["type"] = "overloaded_error"
         elif error.status >= 500:
             body["error"]["type"] = "invalid_request_error"
-        return (self._completed_text(error.message) if error.for_good else b"") + sse.named(body)
+        return (self._completed_text(error.message) if error.final_error else b"") + sse.named(body)
 
     def _completed_text(self, text: str) -> bytes:
         """Claude Code asks again, unstreamed, if an error comes with no completed text."""

@@ -306,5 +306,5 @@ def _tool_choice(asked: _Choice, tools: list[Tool]) -> ToolChoice:
 def _effort(thinking: _Thinking | None) -> str | None:
     if thinking is None or thinking.type != "enabled":
         return None
-    fitting = (name for bound, name in _EFFORT_BELOW.items() if thinking.budget_tokens < bound)
-    return next(fitting, "high")
+    adapter = (name for bound, name in _EFFORT_BELOW.items() if thinking.budget_tokens < bound)
+    return next(adapter, "high")

@@ -6,7 +6,7 @@ from proxy.core.prompt import Call, Content, Media, Message, Output, Thought, To
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import schemas
-from proxy.formats.conversion.adapter import NUDGE, Fitting, object_arguments, reminder
+from proxy.formats.conversion.adapter import NUDGE, PromptAdapter, object_arguments, reminder
 from proxy.formats.conversion.editing import given
 from proxy.formats.conversion.media import is_text, media_type, text_in
 from proxy.formats.conversion.reading import paragraphs
@@ -46,7 +46,7 @@ class _Message(Struct, gc=False):
 _NUDGE = _Message("user", [_Text(NUDGE)])
 
 
-def write(fit: Fitting, stream: bool, params: Json) -> Json:
+def write(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     prompt = fit.prompt
     fit.dropped.update(prompt.knobs)  # Its newer models and its newer version take no sampling.
     output, in_words = _output(fit, prompt.output)
@@ -77,7 +77,7 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
     return body
 
 
-def _messages(fit: Fitting) -> list[_Message]:
+def _messages(fit: PromptAdapter) -> list[_Message]:
     turns: list[_Message] = []
     for message in fit.prompt.messages:
         if message.role == "assistant":
@@ -98,7 +98,7 @@ def _messages(fit: Fitting) -> list[_Message]:
     return out if out[-1].role == "user" else [*out, _NUDGE]
 
 
-def _assistant(fit: Fitting, message: Message) -> tuple[_Message, _Message]:
+def _assistant(fit: PromptAdapter, message: Message) -> tuple[_Message, _Message]:
     """Its turn, and the results that must open the user's next."""
     said: list[_Block] = []
     results: list[_Block] = []
@@ -139,14 +139,14 @@ def _media(media: Media) -> Json:
     return given({"type": media.kind, "source": source, "title": media.name})
 
 
-def _tool(fit: Fitting, name: str, tool: Tool) -> Json:
+def _tool(fit: PromptAdapter, name: str, tool: Tool) -> Json:
     if tool.strict:
         fit.dropped.add("strict")  # Anthropic bounds how many tools may be, and how complex.
     schema = schemas.flattened(schemas.for_tool(tool.schema))
     return given({"name": name, "description": tool.description, "input_schema": schema})
 
 
-def _choice(fit: Fitting) -> Json | None:
+def _choice(fit: PromptAdapter) -> Json | None:
     asked = fit.prompt.tool_choice
     if isinstance(asked, Tool):
         choice: Json = {"type": "tool", "name": fit.names.of(asked.namespace, asked.name)}
@@ -157,7 +157,7 @@ def _choice(fit: Fitting) -> Json | None:
     return None if choice == {"type": "auto"} else choice
 
 
-def _output(fit: Fitting, output: Output | None) -> tuple[Json | None, str]:
+def _output(fit: PromptAdapter, output: Output | None) -> tuple[Json | None, str]:
     """The format that Anthropic can enforce or, where there is none, the same wish in words."""
     if output is None:
         return None, ""

@@ -7,7 +7,7 @@ from proxy.core.stream import PartKind
 from proxy.core.usage import Usage
 from proxy.formats import json
 from proxy.formats.base import Json
-from proxy.formats.conversion.answer import Ending, Heading, Passage, Stop
+from proxy.formats.conversion.answer import Ending, Passage, ResponseMeta, Stop
 from proxy.formats.conversion.usage import messages_usage
 
 _REASONS = {
@@ -24,13 +24,13 @@ _DELTAS = {
 }
 
 
-class MessagesSpeaker:
+class MessagesResponseEncoder:
     # The SDKs would parse what they can of broken arguments, and so make up a call.
     takes_broken_arguments: ClassVar[bool] = False
     takes_blank_text: ClassVar[bool] = False
     repeats_text: ClassVar[bool] = False
 
-    def __init__(self, heading: Heading) -> None:
+    def __init__(self, heading: ResponseMeta) -> None:
         self._message: Json = {
             "id": f"msg_{MARK}{heading.id}",
             "type": "message",

@@ -3,10 +3,10 @@
 from proxy.core.stream import Frame
 from proxy.formats.arguments import as_text, canonical, drop_doubles
 from proxy.formats.base import Json, members, string
-from proxy.formats.items import ItemMender, Stated
+from proxy.formats.items import ItemNormalizer, Stated
 
 
-class MessagesMender(ItemMender):
+class MessagesNormalizer(ItemNormalizer):
     INDEX = "index"
     OPENING = "content_block_start"
     CLOSING = "content_block_stop"

@@ -11,7 +11,7 @@ from proxy.formats.conversion import editing
 from proxy.formats.conversion.editing import remove
 from proxy.formats.conversion.media import true_type
 from proxy.formats.conversion.opaque_state import is_marked
-from proxy.providers.profiles import Quirks
+from proxy.providers.profiles import Profile
 
 THINKING = ("thinking", "redacted_thinking")
 STORED_FIELDS = ("container", "thread")
@@ -34,7 +34,7 @@ def unmarked(body: Json) -> None:
         settle_thinking(body)
 
 
-def stateless(body: Json, quirks: Quirks) -> None:
+def stateless(body: Json, quirks: Profile) -> None:
     if quirks.reasoning_filler:
         _remove_blocks(body, lambda block: block.get("type") == "redacted_thinking")
         _fill_in(body, quirks.reasoning_filler)
@@ -43,7 +43,7 @@ def stateless(body: Json, quirks: Quirks) -> None:
     settle_thinking(body)
 
 
-def misordered(request: Request, quirks: Quirks) -> bool:
+def misordered(request: Request, quirks: Profile) -> bool:
     return False
 
 

@@ -4,7 +4,7 @@ from proxy.core.api import MESSAGES
 from proxy.formats import sse
 from proxy.formats.conversion.format import Format
 from proxy.formats.messages import decode_request, encode_request, state
-from proxy.formats.messages.encode_response import MessagesSpeaker
+from proxy.formats.messages.encode_response import MessagesResponseEncoder
 from proxy.formats.messages.listen import MessagesListener
 
 FORMAT = Format(
@@ -12,7 +12,7 @@ FORMAT = Format(
     read=decode_request.read,
     write=encode_request.write,
     listener=MessagesListener,
-    speaker=MessagesSpeaker,
+    speaker=MessagesResponseEncoder,
     event=sse.named,
     unmarked=state.unmarked,
     stateless=state.stateless,

@@ -7,11 +7,11 @@ from proxy.formats.base import Dialect
 from proxy.formats.responses.calls import ResponsesCalls
 from proxy.formats.responses.client import ResponsesEncoder
 from proxy.formats.responses.decode_response import ResponsesDecoder, decode_answer
-from proxy.formats.responses.normalize import ResponsesMender, drop_doubled_calls
+from proxy.formats.responses.normalize import ResponsesNormalizer, drop_doubled_calls
 from proxy.formats.responses.results import RESULTS
 
 DIALECT = Dialect(
-    mender=lambda _: ResponsesMender(),
+    normalizer=lambda _: ResponsesNormalizer(),
     drop_doubled_calls=drop_doubled_calls,
     decoder=lambda _: ResponsesDecoder(),
     encoder=ResponsesEncoder,

@@ -4,7 +4,7 @@ from msgspec import Raw, Struct
 
 from proxy.core.prompt import Call, Content, Message, Thought, Tool
 from proxy.formats.base import Json
-from proxy.formats.conversion.adapter import Fitting, flagged_result, text_only
+from proxy.formats.conversion.adapter import PromptAdapter, flagged_result, text_only
 from proxy.formats.conversion.editing import given
 
 
@@ -28,7 +28,7 @@ _Item = _Message | _Call | _Output | Json
 """A history is mostly the first three, and structs are much cheaper than dicts."""
 
 
-def write(fit: Fitting, stream: bool, params: Json) -> Json:
+def write(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     prompt, reasons = fit.prompt, bool(fit.quirks.efforts)
     summary = "auto" if prompt.show_reasoning and reasons else None
     system = "\n\n".join(prompt.system) or None
@@ -69,7 +69,7 @@ def write(fit: Fitting, stream: bool, params: Json) -> Json:
     return given(fit.without_refused(body) | params)
 
 
-def _items(fit: Fitting, message: Message) -> list[_Item]:
+def _items(fit: PromptAdapter, message: Message) -> list[_Item]:
     if message.role != "assistant":
         role = "user" if message.role == "user" else "developer"
         return [_Message(role, _content(fit, message.content))]
@@ -94,12 +94,12 @@ def _items(fit: Fitting, message: Message) -> list[_Item]:
     return said + results
 
 
-def _content(fit: Fitting, content: list[Content]) -> str | list[Json]:
+def _content(fit: PromptAdapter, content: list[Content]) -> str | list[Json]:
     text = text_only(content)
     return [_part(fit, part) for part in content] if text is None else text
 
 
-def _part(fit: Fitting, part: Content) -> Json:
+def _part(fit: PromptAdapter, part: Content) -> Json:
     if isinstance(part, str):
         return {"type": "input_text", "text": part}
     if part.kind == "image":

@@ -10,7 +10,7 @@ from proxy.core.usage import Usage
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import builtin
-from proxy.formats.conversion.answer import Ending, Heading, Passage, Stop
+from proxy.formats.conversion.answer import Ending, Passage, ResponseMeta, Stop
 from proxy.formats.conversion.usage import responses_usage
 from proxy.formats.responses.client import text_part
 
@@ -29,12 +29,12 @@ _WORDS = {
 }
 
 
-class ResponsesSpeaker:
+class ResponsesResponseEncoder:
     takes_broken_arguments: ClassVar[bool] = True
     takes_blank_text: ClassVar[bool] = True
     repeats_text: ClassVar[bool] = True
 
-    def __init__(self, heading: Heading) -> None:
+    def __init__(self, heading: ResponseMeta) -> None:
         self._tag = MARK + heading.id
         self._sequence = count()
         self._response: Json = {

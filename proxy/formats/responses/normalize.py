@@ -4,11 +4,11 @@ from proxy.core.stream import Frame
 from proxy.formats import sse
 from proxy.formats.arguments import canonical, drop_doubles
 from proxy.formats.base import Json, members, string
-from proxy.formats.items import ItemMender, Stated
+from proxy.formats.items import ItemNormalizer, Stated
 from proxy.formats.responses.decode_response import call_input, is_client_call, tool_name
 
 
-class ResponsesMender(ItemMender):
+class ResponsesNormalizer(ItemNormalizer):
     INDEX = "output_index"
     OPENING = "response.output_item.added"
     CLOSING = "response.output_item.done"

@@ -10,7 +10,7 @@ from proxy.formats.conversion import builtin, editing
 from proxy.formats.conversion.editing import remove
 from proxy.formats.conversion.opaque_state import is_marked
 from proxy.formats.conversion.unfit import UnfitError, never_stored
-from proxy.providers.profiles import Quirks
+from proxy.providers.profiles import Profile
 
 STORED_FIELDS = ("previous_response_id", "conversation", "prompt")
 
@@ -42,7 +42,7 @@ def unmarked(body: Json) -> None:
             del item["id"]
 
 
-def misordered(request: Request, quirks: Quirks) -> bool:
+def misordered(request: Request, quirks: Profile) -> bool:
     if not quirks.calls_last:
         return False
     return any(
@@ -51,7 +51,7 @@ def misordered(request: Request, quirks: Quirks) -> bool:
     )
 
 
-def stateless(body: Json, quirks: Quirks) -> None:
+def stateless(body: Json, quirks: Profile) -> None:
     filler = quirks.reasoning_filler
     remove(body, "input", lambda item: _is_reasoning(item) and not (filler and item.get("content")))
     if filler and (items := objects(body.get("input"))):

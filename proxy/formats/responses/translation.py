@@ -4,7 +4,7 @@ from proxy.core.api import RESPONSES
 from proxy.formats import sse
 from proxy.formats.conversion.format import Format
 from proxy.formats.responses import decode_request, encode_request, state
-from proxy.formats.responses.encode_response import ResponsesSpeaker
+from proxy.formats.responses.encode_response import ResponsesResponseEncoder
 from proxy.formats.responses.listen import ResponsesListener
 
 FORMAT = Format(
@@ -12,7 +12,7 @@ FORMAT = Format(
     read=decode_request.read,
     write=encode_request.write,
     listener=ResponsesListener,
-    speaker=ResponsesSpeaker,
+    speaker=ResponsesResponseEncoder,
     event=sse.named,
     unmarked=state.unmarked,
     stateless=state.stateless,

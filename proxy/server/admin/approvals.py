@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from proxy.approvals.pending import Desk
+from proxy.approvals.pending import PendingApprovals
 from proxy.config.admin import Role
 from proxy.core.approval import Approval, Decision, Grant, Ruling
 from proxy.core.failure import ProxyError
@@ -25,7 +25,7 @@ class Deciding(Struct, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, slots=True)
 class ApprovalsApi:
-    desk: Desk
+    pending_approvals: PendingApprovals
     store: Store
 
     def operations(self) -> list[Operation]:
@@ -38,12 +38,14 @@ class ApprovalsApi:
 
     async def list_approvals(self, call: Call[Paging]) -> Page[Approval]:
         """The calls that wait for a decision, the oldest first."""
-        return page_of(await self.desk.pending_anywhere(), call.given, _CREATED_AT)
+        return page_of(await self.pending_approvals.pending_anywhere(), call.given, _CREATED_AT)
 
     async def decide(self, call: Call[Deciding]) -> Approval:
         """Allow or deny a call. The first decision wins, and a later one gets 409."""
         given, by = call.given, call.operator.name
-        return await self.desk.decide(Ruling(call.id, given.decision, given.reason, by))
+        return await self.pending_approvals.decide(
+            Ruling(call.id, given.decision, given.reason, by)
+        )
 
     async def list_grants(self, call: Call[Paging]) -> Page[Grant]:
         """What `session` and `always` decisions have granted, the oldest first."""

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from proxy.config.admin import Role
 from proxy.core.failure import ProxyError, bad_request
-from proxy.relay.memory import Budget, Lease
+from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.server.admin.tokens import Operator
 from proxy.server.body import read_body
 
@@ -98,7 +98,7 @@ async def read_call(operation: Operation, http: web.Request, operator: Operator)
 
 async def _body(http: web.Request) -> bytes:
     try:
-        return await read_body(http, _LONGEST_BODY, Lease(Budget(_LONGEST_BODY)))
+        return await read_body(http, _LONGEST_BODY, MemoryReservation(MemoryLimit(_LONGEST_BODY)))
     except ProxyError as error:
         if error.status == 413:
             error.message = f"The body is larger than {_LONGEST_BODY} bytes."

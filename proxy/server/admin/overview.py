@@ -10,7 +10,7 @@ from typing import Annotated
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from proxy.approvals.pending import Desk
+from proxy.approvals.pending import PendingApprovals
 from proxy.core.failure import bad_request
 from proxy.core.hooks import EVENT_TYPES
 from proxy.deadlines import Deadline
@@ -18,7 +18,7 @@ from proxy.formats import sse
 from proxy.hooks.feed import Feed, Subscription
 from proxy.relay.health import Health
 from proxy.relay.writer import STREAM_HEADERS
-from proxy.server.active import Flights
+from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
 from proxy.store import Store
 from proxy.telemetry.targets import TargetReport
@@ -51,8 +51,8 @@ class EventFilter(Struct, forbid_unknown_fields=True):
 @dataclass(frozen=True, slots=True)
 class OverviewApi:
     store: Store
-    flights: Flights
-    desk: Desk
+    active_requests: ActiveRequests
+    pending_approvals: PendingApprovals
     health: Health
     feed: Feed
     tasks: TaskHealth
@@ -70,9 +70,9 @@ class OverviewApi:
         pins, clients = await self.store.pin_counts(), await self.store.stopped_clients()
         return Status(
             version("backstay"),
-            self.flights.ready,
-            len(self.flights),
-            len(await self.desk.pending_anywhere()),
+            self.active_requests.ready,
+            len(self.active_requests),
+            len(await self.pending_approvals.pending_anywhere()),
             {**pins},
             [*clients],
             self.tasks.failing(),

@@ -10,12 +10,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from proxy.approvals.pending import Desk
+from proxy.approvals.pending import PendingApprovals
 from proxy.config import Config
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.session import Effects, Pin, SessionSummary, Stop
 from proxy.core.turn import CallStatus, CancelCause, Turn
-from proxy.server.active import Flight, Flights
+from proxy.server.active import ActiveRequest, ActiveRequests
 from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging
 from proxy.sessions import identity
 from proxy.store import Store
@@ -79,8 +79,8 @@ class ClientView(Struct):
 class SessionsApi:
     config: Config
     store: Store
-    flights: Flights
-    desk: Desk
+    active_requests: ActiveRequests
+    pending_approvals: PendingApprovals
 
     def operations(self) -> list[Operation]:
         actions = (self.cancel, self.stop, self.resume, self.unpin)
@@ -95,17 +95,22 @@ class SessionsApi:
 
     async def list_sessions(self, call: Call[Filter]) -> Page[SessionView]:
         """The sessions, the newest first."""
-        wanted, flights = call.given, self._flights_by_session()
+        wanted, active_requests = call.given, self._flights_by_session()
         before = math.inf if wanted.position is None else wanted.position
         views: list[SessionView] = []
         found = self.store.summaries(wanted.client or None, before, wanted.search.lower())
         async for summary in found:
             if not wanted.takes_routing_of(summary):
                 continue
-            if wanted.state in ("", await self._state(summary, flights.get(summary.id, []))):
+            if wanted.state in (
+                "",
+                await self._state(summary, active_requests.get(summary.id, [])),
+            ):
                 if len(views) == wanted.limit:
                     return Page(views, repr(views[-1].created_at))
-                views.append(await self._view(summary, flights.get(summary.id, []), wanted.turns))
+                views.append(
+                    await self._view(summary, active_requests.get(summary.id, []), wanted.turns)
+                )
                 await asyncio.sleep(0)  # Turns that come from memory are decoded with no wait.
         return Page(views, None)
 
@@ -114,8 +119,8 @@ class SessionsApi:
         summary = await self.store.summary(call.id)
         if summary is None:
             raise ProxyError(404, "session_not_found", "No session has this id.")
-        flights = self._flights_by_session()[call.id]
-        return await self._view(summary, flights, self.config.sessions.max_turns)
+        active_requests = self._flights_by_session()[call.id]
+        return await self._view(summary, active_requests, self.config.sessions.max_turns)
 
     async def cancel(self, call: Call[Nothing]) -> Acted:
         """End what is in flight. The session's next request works."""
@@ -164,19 +169,19 @@ class SessionsApi:
 
     async def _ended_by(self, step: Awaitable[None]) -> int:
         """Waits for those requests to end, so that whatever the caller reads next shows it."""
-        live = [each for each in self.flights if not each.cause]
+        live = [each for each in self.active_requests if not each.cause]
         await step
-        await self.flights.settled()
+        await self.active_requests.settled()
         return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
 
     async def _view(
-        self, summary: SessionSummary, flights: list[Flight], turns: int
+        self, summary: SessionSummary, active_requests: list[ActiveRequest], turns: int
     ) -> SessionView:
-        sent = (call for each in flights for call in each.writer.transcript.tool_calls())
+        sent = (call for each in active_requests for call in each.writer.transcript.tool_calls())
         running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
         return SessionView(
             summary.id,
-            await self._state(summary, flights),
+            await self._state(summary, active_requests),
             Effects.UNKNOWN if running_calls else summary.effects,
             summary.client,
             summary.parent,
@@ -188,20 +193,20 @@ class SessionsApi:
             await self.store.turns(summary.id, turns) if turns and summary.turn_count else [],
         )
 
-    def _flights_by_session(self) -> defaultdict[str | None, list[Flight]]:
-        flights = defaultdict(list)
-        for flight in self.flights:
-            flights[flight.turn.session].append(flight)
-        return flights
+    def _flights_by_session(self) -> defaultdict[str | None, list[ActiveRequest]]:
+        active_requests = defaultdict(list)
+        for active in self.active_requests:
+            active_requests[active.turn.session].append(active)
+        return active_requests
 
     def _require_client(self, name: str) -> None:
         if name not in self.config.clients:
             raise ProxyError(404, "client_not_found", "No client in the config has this name.")
 
-    async def _state(self, summary: SessionSummary, flights: list[Flight]) -> State:
+    async def _state(self, summary: SessionSummary, active_requests: list[ActiveRequest]) -> State:
         if summary.stop:
             return "stopped"
-        if not (flights or summary.running):
+        if not (active_requests or summary.running):
             return "idle"
-        held = await self.desk.pending_anywhere()
+        held = await self.pending_approvals.pending_anywhere()
         return "waiting" if any(each.session == summary.id for each in held) else "running"

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from proxy.shell.bash.prepare import MAYBE
 from proxy.shell.bash.scope import Scope
 from proxy.shell.command import UNKNOWN
-from proxy.shell.limits import Budget
+from proxy.shell.limits import WorkLimit
 from proxy.shell.parsing import Tree
 
 _BRANCHES = ("if_statement", "else_clause", "case_item")
@@ -32,7 +32,7 @@ class Functions:
     """Only those that are sure to be defined count, and only within the block that does so."""
 
     def __init__(
-        self, tree: Tree, scope: Scope, budget: Budget, read: Callable[[Node, str], str]
+        self, tree: Tree, scope: Scope, budget: WorkLimit, read: Callable[[Node, str], str]
     ) -> None:
         """`read` follows a statement with its input, and returns what it would print."""
         self._tree = tree

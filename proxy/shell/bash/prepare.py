@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 
 from proxy.shell.bash import plain
 from proxy.shell.bash.heredocs import HereDocument
-from proxy.shell.limits import Budget, UnreadableError
+from proxy.shell.limits import UnreadableError, WorkLimit
 
 TEXT = "\ufdd8"
 """Starts a redirection's word that is the input itself, and not the name of a file."""
@@ -58,7 +58,7 @@ class Prepared:
     """Something was left open. What came before it may still run."""
 
 
-def prepare(source: str, budget: Budget) -> Prepared:
+def prepare(source: str, budget: WorkLimit) -> Prepared:
     if TEXT in source or RUN in source or "\0" in source:
         raise UnreadableError("holds a reserved character")
     prepared = Prepared()
@@ -67,7 +67,7 @@ def prepare(source: str, budget: Budget) -> Prepared:
 
 
 class _Scanner:
-    def __init__(self, source: str, prepared: Prepared, budget: Budget) -> None:
+    def __init__(self, source: str, prepared: Prepared, budget: WorkLimit) -> None:
         self._source = source
         self._prepared = prepared
         self._budget = budget

@@ -15,7 +15,7 @@ from proxy.shell.bash.prepare import TEXT, prepare
 from proxy.shell.bash.scope import Scope
 from proxy.shell.bash.values import SUBSHELLS, Values
 from proxy.shell.command import FETCHED, MANY, UNKNOWN, Command
-from proxy.shell.limits import Budget
+from proxy.shell.limits import WorkLimit
 from proxy.shell.parsing import Tree
 
 _BASH = Language(tree_sitter_bash.language())
@@ -37,7 +37,7 @@ class Listener(Protocol):
 
 
 class Reader:
-    def __init__(self, source: str, scope: Scope, listener: Listener, budget: Budget) -> None:
+    def __init__(self, source: str, scope: Scope, listener: Listener, budget: WorkLimit) -> None:
         budget.spend(len(source))
         prepared = prepare(source, budget)
         self._tree = Tree(_BASH, prepared.text + "\n")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from proxy.shell import paths
 from proxy.shell.bash import words
 from proxy.shell.command import ADMIN_TOKEN, FETCHED, MANY, UNKNOWN, told_lines
-from proxy.shell.limits import Budget
+from proxy.shell.limits import WorkLimit
 from proxy.shell.options import split
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
@@ -62,7 +62,7 @@ class Scope:
         self._ways = max(self._ways, len(choices))
         return unknown
 
-    def each_way(self, read: Callable[[], str | None], size: int, budget: Budget) -> str:
+    def each_way(self, read: Callable[[], str | None], size: int, budget: WorkLimit) -> str:
         """Reads one command, and again for each choice of its variables. Joins what they print."""
         if self.way is not None:
             return read() or ""

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from proxy.shell.bash import words
 from proxy.shell.bash.scope import Scope
 from proxy.shell.command import FETCHED, MANY, UNKNOWN
-from proxy.shell.limits import Budget
+from proxy.shell.limits import WorkLimit
 from proxy.shell.parsing import Tree
 
 SUBSHELLS = frozenset({"subshell", "command_substitution", "process_substitution"})
@@ -22,7 +22,7 @@ _EVERY_ITEM = re.compile(r"\$\{?(?:[@*]|\w+\[[@*]\])")
 
 class Values:
     def __init__(
-        self, tree: Tree, scope: Scope, budget: Budget, substitute: Callable[[Node], str]
+        self, tree: Tree, scope: Scope, budget: WorkLimit, substitute: Callable[[Node], str]
     ) -> None:
         """`substitute` follows the commands inside a node, and returns what they would print."""
         self._tree = tree

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from proxy.shell.command import MANY, UNKNOWN
-from proxy.shell.limits import MAX_BRACE_WORDS, Budget, UnreadableError
+from proxy.shell.limits import MAX_BRACE_WORDS, UnreadableError, WorkLimit
 
 # Unquoted, these characters shape words. Stand-ins tell them from quoted ones until that is done.
 _OPEN, _COMMA, _CLOSE, _BLANK = "\ufde0", "\ufde1", "\ufde2", "\ufde3"
@@ -62,7 +62,7 @@ def as_one(word: str) -> str:
     return word if word.isascii() else word.translate(_AS_TEXT)
 
 
-def as_many(word: str, budget: Budget) -> list[str]:
+def as_many(word: str, budget: WorkLimit) -> list[str]:
     """The words that this one becomes as a command's argument."""
     if word.isascii():
         return [word]
@@ -70,7 +70,7 @@ def as_many(word: str, budget: Budget) -> list[str]:
     return [as_one(piece) for piece in pieces if piece]
 
 
-def _expand(word: str, budget: Budget) -> Iterator[str]:
+def _expand(word: str, budget: WorkLimit) -> Iterator[str]:
     waiting, made = [word], 1
     while waiting:
         word = waiting.pop()

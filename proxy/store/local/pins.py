@@ -4,13 +4,13 @@ from collections import Counter
 
 from proxy.config import Config
 from proxy.core.clock import Clock
-from proxy.core.session import Rescue, Standing
+from proxy.core.session import PinState, Rescue
 from proxy.routing import pins
 from proxy.store.local.journal import Journal
 from proxy.store.records import SessionRecord
 from proxy.telemetry.events import Bus, SessionPinned, SessionUnpinned
 
-_NEW = Standing()
+_NEW = PinState()
 
 
 class Pins:
@@ -36,13 +36,13 @@ class Pins:
     def load(self) -> None:
         targets = {(r.name, it.name) for r in self._config.routes for it in r.targets if it.may_pin}
         for session, record in self._records.items():
-            for route, standing in record.routes.items():
-                if standing.pin and (route, standing.pin.target) in targets:
+            for route, pin_state in record.routes.items():
+                if pin_state.pin and (route, pin_state.pin.target) in targets:
                     self._pinned.add((session, route))
-                elif standing.pin:
+                elif pin_state.pin:
                     self._change(session, route, _NEW, "target_removed")
 
-    def standing(self, session: str, route: str) -> Standing:
+    def pin_state(self, session: str, route: str) -> PinState:
         stored = record.routes.get(route, _NEW) if (record := self._records.get(session)) else _NEW
         if stored == _NEW:
             return stored
@@ -52,14 +52,14 @@ class Pins:
         return current
 
     def rescue(self, session: str, route: str, rescue: Rescue) -> int:
-        before = self.standing(session, route)
+        before = self.pin_state(session, route)
         after, count = pins.after_rescue(before, rescue, self._clock(), self._config.sticky)
         self._change(session, route, after, "primary_rescued")
         return count
 
     def unpin(self, session: str, reason: str) -> None:
-        for route, standing in self._records[session].routes.items():
-            if standing.pin:
+        for route, pin_state in self._records[session].routes.items():
+            if pin_state.pin:
                 self._change(session, route, _NEW, reason)
 
     def end_lapsed(self) -> None:
@@ -72,7 +72,7 @@ class Pins:
         self.end_lapsed()
         return Counter(route for _, route in self._pinned)
 
-    def _change(self, session: str, route: str, new: Standing, why_unpinned: str) -> None:
+    def _change(self, session: str, route: str, new: PinState, why_unpinned: str) -> None:
         record = self._records[session]
         old, record.routes[route] = record.routes.get(route, _NEW), new
         self._journal.save(session, record)

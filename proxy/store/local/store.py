@@ -14,7 +14,7 @@ from proxy.config import Config
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
 from proxy.core.ledger import Claim
-from proxy.core.session import Admission, Break, Rescue, SessionSummary, Standing, Stop
+from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary, Stop
 from proxy.core.turn import Turn
 from proxy.deadlines import Deadline
 from proxy.routing import pins
@@ -53,7 +53,7 @@ class LocalStore:
         self._owed = OwedResults(journal, clock)
         self._client_stops: dict[str, Stop] = {}
         self.ledger = LocalLedger(journal, clock)
-        self.board = None
+        self.shared_approvals = None
 
     @property
     def up(self) -> bool:
@@ -125,8 +125,8 @@ class LocalStore:
         record.open_calls = effects.after_history(record.open_calls, answered, repaired)
         record.any_answered = record.any_answered or bool(answered)
 
-    async def standing(self, session: str, route: str) -> Standing:
-        return self._pins.standing(session, route)
+    async def pin_state(self, session: str, route: str) -> PinState:
+        return self._pins.pin_state(session, route)
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         self._touch(session)
@@ -159,7 +159,7 @@ class LocalStore:
         record.client = turn.client
         record.turns = number = record.turns + 1
         if turn.route and turn.route not in record.routes:
-            record.routes[turn.route] = Standing()
+            record.routes[turn.route] = PinState()
         if turn.tool_calls or record.open_calls:
             kept = self._bounds.max_turns
             calls = effects.after_turn(record.open_calls, turn, history, number, kept)
@@ -248,7 +248,7 @@ class LocalStore:
     async def summary(self, session: str) -> SessionSummary | None:
         if (record := self._records.get(session)) is None:
             return None
-        routes = {route: self._pins.standing(session, route) for route in record.routes}
+        routes = {route: self._pins.pin_state(session, route) for route in record.routes}
         return summarise(session, record, self._stop_over(session, record.client), routes)
 
     async def summaries(

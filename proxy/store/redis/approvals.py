@@ -39,7 +39,7 @@ class _Answer(Struct):
     error: tuple[int, str, str] | None = None
 
 
-class RedisBoard:
+class RedisApprovals:
     def __init__(self, link: Link, bus: Bus) -> None:
         self._link = link
         self._bus = bus

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from proxy.core.session import Break, OpenCall, Standing
+from proxy.core.session import Break, OpenCall, PinState
 from proxy.store.local.table import GENERATIONS
 from proxy.store.records import SessionRecord, StoredStop
 
@@ -14,7 +14,7 @@ _LINKS = 200_000
 _REVOKED = 10_000
 
 decode_stop = msgspec.json.Decoder(StoredStop, strict=False).decode
-_decode_standing = msgspec.json.Decoder(Standing, strict=False).decode
+_decode_standing = msgspec.json.Decoder(PinState, strict=False).decode
 _decode_break = msgspec.json.Decoder(Break).decode
 _decode_calls = msgspec.json.Decoder(list[OpenCall]).decode
 

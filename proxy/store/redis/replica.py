@@ -19,7 +19,7 @@ from proxy.deadlines import Deadline
 from proxy.store.base import StoreError
 from proxy.store.records import StoredStop
 from proxy.store.redis import dial, script
-from proxy.store.redis.approvals import RedisBoard
+from proxy.store.redis.approvals import RedisApprovals
 from proxy.store.redis.ledger import RedisLedger
 from proxy.store.redis.link import Link
 from proxy.store.redis.memory import Memory
@@ -43,7 +43,7 @@ class Replica:
     link: Link
     memory: Memory
     ledger: RedisLedger
-    board: RedisBoard
+    shared_approvals: RedisApprovals
     bus: events.Bus
     running: Callable[[], Collection[str]]
     _task: asyncio.Task[None] = field(init=False)
@@ -75,7 +75,7 @@ class Replica:
             reply = await self.link.ask_behind_backlog(
                 "sync",
                 running=[*self.running()] if renew else [],
-                holding=[*self.board.holding] if renew else [],
+                holding=[*self.shared_approvals.holding] if renew else [],
                 places=self.ledger.places() if renew else {},
                 everything=everything,
             )
@@ -90,7 +90,7 @@ class Replica:
                 # Until the link is up, even later requests are let in without these stops.
                 self._enforce_stops(known, math.inf if self.link.problem else asked_at)
             for approval in lapsed:
-                self.board.withdraw(approval)
+                self.shared_approvals.withdraw(approval)
             for notice in map(decode_notice, notices):
                 self._act_on(notice, float(now) - notice.at)
             await self.ledger.sync(everything=everything)
@@ -193,7 +193,7 @@ class Replica:
         if notice.type == "delete":
             self.memory.forget(notice.session)
         if notice.type in ("decision", "answer"):
-            self.board.receive(notice, age)
+            self.shared_approvals.receive(notice, age)
         elif notice.replica != self.link.replica:
             kind = events.SessionCancelled if notice.type == "cancel" else events.SessionDeleted
             self.bus.emit(events.Elsewhere(kind(notice.session), self.link.local_time(notice.at)))

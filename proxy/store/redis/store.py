@@ -12,14 +12,14 @@ from proxy.config.state import RedisUrl
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
 from proxy.core.ledger import Claim
-from proxy.core.session import Admission, Break, Rescue, SessionSummary, Standing
+from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
 from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
 from proxy.store.local.table import too_many_generations, was_served
 from proxy.store.records import SessionRecord
-from proxy.store.redis.approvals import RedisBoard
+from proxy.store.redis.approvals import RedisApprovals
 from proxy.store.redis.ledger import RedisLedger
 from proxy.store.redis.link import Link
 from proxy.store.redis.memory import Memory, decode_record, decode_stop
@@ -43,8 +43,10 @@ class RedisStore:
         self._link = link = Link(bus, clock)
         self._memory = Memory()
         self.ledger = RedisLedger(link)
-        self.board = RedisBoard(link, bus)
-        self._replica = Replica(url, link, self._memory, self.ledger, self.board, bus, running)
+        self.shared_approvals = RedisApprovals(link, bus)
+        self._replica = Replica(
+            url, link, self._memory, self.ledger, self.shared_approvals, bus, running
+        )
         self.configure(config)
 
     @property
@@ -85,7 +87,7 @@ class RedisStore:
                 self._targets = None
             while await self._link.ask("sweep"):
                 pass
-            await self.board.pending()
+            await self.shared_approvals.pending()
 
     async def admit(
         self,
@@ -131,8 +133,8 @@ class RedisStore:
             repaired=dict.fromkeys(repaired, True),
         )
 
-    async def standing(self, session: str, route: str) -> Standing:
-        return self._current((await self._record(session)).routes.get(route, Standing()))
+    async def pin_state(self, session: str, route: str) -> PinState:
+        return self._current((await self._record(session)).routes.get(route, PinState()))
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         given = {"session": session, "route": route, **msgspec.structs.asdict(rescue)}
@@ -144,7 +146,7 @@ class RedisStore:
             self._memory.learn(session, decode_record(fields))
         except StoreError:
             routes, rules = self._memory.recall(session).routes, self._config.sticky
-            before = routes.get(route, Standing())
+            before = routes.get(route, PinState())
             routes[route], count = pins.after_rescue(before, rescue, self.now(), rules)
         return count
 
@@ -311,10 +313,10 @@ class RedisStore:
         self._memory.admitted.discard(session or "")
         await self._replica.sync()
 
-    def _current(self, standing: Standing) -> Standing:
-        if not (standing.pin or standing.rescues):
-            return standing
-        return pins.as_of(standing, self.now(), self._config.sticky)
+    def _current(self, pin_state: PinState) -> PinState:
+        if not (pin_state.pin or pin_state.rescues):
+            return pin_state
+        return pins.as_of(pin_state, self.now(), self._config.sticky)
 
     def _summary(
         self, session: str, fields: list[str], stop: str | None, running: int
@@ -322,6 +324,6 @@ class RedisStore:
         if not fields:
             return None
         record = decode_record(fields)
-        routes = {route: self._current(standing) for route, standing in record.routes.items()}
+        routes = {route: self._current(pin_state) for route, pin_state in record.routes.items()}
         over = decode_stop(stop) if stop else None
         return summarise(session, record, over, routes, running=bool(running))

@@ -33,7 +33,7 @@ class Recorder:
         finally:
             _STORY.reset(token)
 
-    def on_event(self, event: events.Happening) -> None:
+    def on_event(self, event: events.InternalEvent) -> None:
         match event, _STORY.get():
             case events.ApprovalResolved(approval=approval), _:
                 if wait := self._waits.pop(approval.id, None):

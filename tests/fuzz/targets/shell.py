@@ -1,7 +1,7 @@
 """The shell rules, which only read text: no fault hides behind `unreadable`."""
 
 from proxy.shell.calls import read_call
-from proxy.shell.classifier import Judge
+from proxy.shell.classifier import Classifier
 from proxy.shell.limits import UnreadableError
 from tests.fuzz.inputs import choose, seed
 from tests.shell.corpus import ORDINARY, SHAPES, VERDICTS, matched
@@ -28,6 +28,6 @@ def check_call(tool, arguments):
     rules = matched(tool, arguments)
     # A review takes any exception for `unreadable`, so look beneath it.
     try:
-        Judge().call(read_call(tool, arguments))
+        Classifier().call(read_call(tool, arguments))
     except UnreadableError:
         assert "unreadable" in rules
