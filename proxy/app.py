@@ -19,7 +19,7 @@ from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
 from proxy.relay.health import Health
 from proxy.relay.services import Services
-from proxy.server import connections, inference, monitoring, paths, process
+from proxy.server import inference, monitoring, paths, process
 from proxy.server.active import ActiveRequests
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
@@ -29,13 +29,13 @@ from proxy.server.admin.routes import RoutesApi
 from proxy.server.admin.sessions import SessionsApi
 from proxy.server.admin.tokens import Tokens
 from proxy.server.admin.usage import UsageApi
-from proxy.server.admission import Admission
 from proxy.server.approval import gated
 from proxy.server.console import console_routes
 from proxy.server.cors import allow_origins
 from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
 from proxy.server.models import Catalogue
+from proxy.server.phases import Admission
 from proxy.server.room import Room
 from proxy.server.tracing import traced
 from proxy.store import Store, build_store
@@ -46,13 +46,14 @@ from proxy.telemetry.tasks import TaskHealth, supervise
 from proxy.telemetry.traces import recorder_from_environment
 from proxy.telemetry.traffic import Traffic
 from proxy.transport.provider import Upstreams
+from proxy.transport.server import HANDLER_ARGS
 
 _SWEEP_SECONDS = 10.0
 
 # The app carries these itself, so that it behaves alike under any runner.
 _HANDLER_ARGS = {
     "handler_cancellation": True,  # Else a request runs on after its client has left.
-    **connections.HANDLER_ARGS,
+    **HANDLER_ARGS,
 }
 
 

@@ -21,8 +21,8 @@ from proxy.core.turn import CancelCause
 from proxy.relay.exchange import Exchange
 from proxy.relay.offload import aside_if_huge
 from proxy.server.active import ActiveRequests
-from proxy.server.admission import error_for
 from proxy.server.lifecycle import EXCHANGE
+from proxy.server.phases import error_for
 from proxy.store import Store
 from proxy.telemetry import events
 from proxy.translation import estimate

@@ -19,8 +19,8 @@ from proxy.relay.exchange import Exchange
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.writer import ClientGoneError, Writer
 from proxy.server.active import ActiveRequest
-from proxy.server.admission import Admission, error_for
 from proxy.server.paths import MODEL_PATHS
+from proxy.server.phases import Admission, error_for
 from proxy.sessions.transcript import Transcript
 from proxy.telemetry.events import RequestFinished
 from proxy.transport.pool import is_being_cancelled

@@ -13,9 +13,9 @@ from aiohttp import web
 
 from proxy.config import Address, ConfigError
 from proxy.server.active import ActiveRequests
-from proxy.server.connections import Connection, Reaper
 from proxy.server.generations import Generations
 from proxy.server.runtime import file_limit
+from proxy.transport.server import Connection, Reaper
 
 FLIGHTS = web.AppKey("flights", ActiveRequests)
 GENERATIONS = web.AppKey("generations", Generations)

@@ -15,7 +15,7 @@ HEALTH = b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n"
 
 @pytest.fixture
 async def impatient(a, b, monkeypatch):
-    monkeypatch.setattr("proxy.server.connections._STEP_SECONDS", 0.05)
+    monkeypatch.setattr("proxy.transport.server._STEP_SECONDS", 0.05)
     app = create_app(parse_config(config_for(a, b, state="memory")))
     async with process.listening(app, Address("127.0.0.1", 0)) as url:
         yield SimpleNamespace(url=url)
@@ -56,7 +56,7 @@ async def test_idle_uploading_and_waiting_connections_are_kept(impatient, connec
 async def test_the_idlest_connections_give_way_when_descriptors_run_short(
     a, b, connect, monkeypatch
 ):
-    monkeypatch.setattr("proxy.server.connections._IDLE_SECONDS", 0.05)
+    monkeypatch.setattr("proxy.transport.server._IDLE_SECONDS", 0.05)
     monkeypatch.setattr(process, "file_limit", lambda: 6)
     app = create_app(parse_config(config_for(a, b, state="memory")))
     a.script(Reply(gate=(gate := asyncio.Event())))
