@@ -15,6 +15,7 @@ from proxy.formats import DIALECTS, error_body, sse
 from proxy.formats.base import Encoder
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.sessions.transcript import Transcript
+from proxy.transport.server import DeferredStreamResponse
 
 STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -33,10 +34,6 @@ _SLICE = 256 * 1024
 
 class ClientGoneError(Exception):
     """Not a ClientError or an OSError, so that it can never be blamed on a provider."""
-
-
-class _Stream(web.StreamResponse):
-    _send_headers_immediately = False  # They go with the first event, which saves a system call.
 
 
 def error_response(
@@ -107,7 +104,7 @@ class Writer:
             self._response = web.Response(status=status, body=body, headers=headers)
             return self._conclude(events)
         # aiohttp would send it after the request has ended, where no limit and no drain sees it.
-        self._response = response = _Stream(status=status, headers=headers)
+        self._response = response = DeferredStreamResponse(status=status, headers=headers)
         response.content_length = len(body)
         lease = MemoryReservation(self._budget)
         lease.hold(len(body))
@@ -227,7 +224,7 @@ class Writer:
 
     async def _open(self) -> StreamWriter:
         # `prepare` never suspends here, so a heartbeat and the first content cannot both open.
-        self._response = _Stream(headers=self.headers | STREAM_HEADERS)
+        self._response = DeferredStreamResponse(headers=self.headers | STREAM_HEADERS)
         out = await self._response.prepare(self._http)
         assert isinstance(out, StreamWriter)
         self._out = out

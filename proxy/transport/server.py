@@ -81,3 +81,7 @@ class Reaper:
             idle = [it for it in ours if it.idle_for > _IDLE_SECONDS]
             for each in sorted(idle, key=lambda it: it.idle_for)[-surplus:]:
                 each.force_close()
+
+
+class DeferredStreamResponse(web.StreamResponse):
+    _send_headers_immediately = False  # They go with the first event, which saves a system call.
