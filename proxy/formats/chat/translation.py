@@ -5,7 +5,7 @@ from proxy.formats import sse
 from proxy.formats.chat import decode_request, encode_request, state
 from proxy.formats.chat.encode_response import ChatResponseEncoder
 from proxy.formats.chat.listen import ChatListener
-from proxy.formats.conversion.format import Format
+from proxy.formats.format import Format
 
 FORMAT = Format(
     endpoint=CHAT,

@@ -2,7 +2,7 @@
 
 from proxy.core.api import MESSAGES
 from proxy.formats import sse
-from proxy.formats.conversion.format import Format
+from proxy.formats.format import Format
 from proxy.formats.messages import decode_request, encode_request, state
 from proxy.formats.messages.encode_response import MessagesResponseEncoder
 from proxy.formats.messages.listen import MessagesListener

@@ -2,7 +2,7 @@
 
 from proxy.core.api import RESPONSES
 from proxy.formats import sse
-from proxy.formats.conversion.format import Format
+from proxy.formats.format import Format
 from proxy.formats.responses import decode_request, encode_request, state
 from proxy.formats.responses.encode_response import ResponsesResponseEncoder
 from proxy.formats.responses.listen import ResponsesListener
