@@ -1,7 +1,8 @@
 """The wire formats, and the endpoints that speak them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 
 class Api(StrEnum):
@@ -30,18 +31,43 @@ class Endpoint:
     answer_field: str = ""
     """For the others, a field that every true reply has."""
 
+    embeds: bool = False
+    counts_tokens: bool = False
+    probes: tuple[dict[str, Any], ...] = field(default=(), compare=False)
+    """Small bodies, less `model`, that show it to work. Each is tried if the last is refused."""
 
-CHAT = Endpoint("chat/completions", Api.CHAT, generates=True)
-RESPONSES = Endpoint("responses", Api.RESPONSES, generates=True)
-MESSAGES = Endpoint("messages", Api.MESSAGES, generates=True)
-EMBEDDINGS = Endpoint("embeddings", Api.CHAT, answer_field="data")
 
-ENDPOINTS = (
-    CHAT,
-    RESPONSES,
-    MESSAGES,
-    EMBEDDINGS,
-    Endpoint("messages/count_tokens", Api.MESSAGES, answer_field="input_tokens"),
-    Endpoint("responses/compact", Api.RESPONSES, answer_field="output"),
-    Endpoint("responses/input_tokens", Api.RESPONSES, answer_field="input_tokens"),
+PROBE_TEXT = "Say OK."
+PROBE_TOKENS = 16
+_HELLO = {"messages": [{"role": "user", "content": PROBE_TEXT}], "stream": True}
+
+CHAT = Endpoint(
+    "chat/completions",
+    Api.CHAT,
+    generates=True,
+    probes=(
+        {**_HELLO, "max_tokens": PROBE_TOKENS},
+        {**_HELLO, "max_completion_tokens": PROBE_TOKENS},
+    ),
 )
+RESPONSES = Endpoint(
+    "responses",
+    Api.RESPONSES,
+    generates=True,
+    probes=({"input": PROBE_TEXT, "max_output_tokens": PROBE_TOKENS, "stream": True},),
+)
+MESSAGES = Endpoint(
+    "messages", Api.MESSAGES, generates=True, probes=({**_HELLO, "max_tokens": PROBE_TOKENS},)
+)
+EMBEDDINGS = Endpoint(
+    "embeddings", Api.CHAT, answer_field="data", embeds=True, probes=({"input": PROBE_TEXT},)
+)
+COUNT_TOKENS = Endpoint(
+    "messages/count_tokens", Api.MESSAGES, answer_field="input_tokens", counts_tokens=True
+)
+COMPACT = Endpoint("responses/compact", Api.RESPONSES, answer_field="output")
+INPUT_TOKENS = Endpoint(
+    "responses/input_tokens", Api.RESPONSES, answer_field="input_tokens", counts_tokens=True
+)
+
+ENDPOINTS = (CHAT, RESPONSES, MESSAGES, EMBEDDINGS, COUNT_TOKENS, COMPACT, INPUT_TOKENS)

@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+"""How hard a model may be asked to think, from the least."""
+
 Role = Literal["system", "user", "assistant"]
 
 

@@ -1,31 +1,38 @@
-"""The wire formats. Pure: bytes and JSON in, bytes and neutral events out."""
+"""The wire formats, and their registry. Pure: bytes and JSON in, bytes and neutral events out."""
 
 from contextlib import suppress
 
-from proxy.core.api import Api
+from proxy.core.api import Endpoint
 from proxy.core.failure import ProxyError
 from proxy.formats import chat, json, messages, responses
 from proxy.formats.base import members
+from proxy.formats.format import Format
 
-DIALECTS = {
-    Api.CHAT: chat.DIALECT,
-    Api.RESPONSES: responses.DIALECT,
-    Api.MESSAGES: messages.DIALECT,
+FORMATS: dict[str, Format] = {
+    each.name: each for each in (chat.FORMAT, responses.FORMAT, messages.FORMAT)
 }
+"""By name. Read it when a config is loaded or later, and never on import, so that it can grow."""
+DEFAULT_FORMAT = chat.FORMAT
+"""Of a provider or a caller that gives no sign of another."""
+DIALECTS = FORMATS
 
 
-def error_body(api: Api, error: ProxyError) -> bytes:
+def endpoints() -> list[Endpoint]:
+    return [it for each in FORMATS.values() for it in (each.endpoint, *each.other_endpoints)]
+
+
+def error_body(api: str, error: ProxyError) -> bytes:
     """A provider's own body if the client can read it, since clients act on its details."""
-    dialect = DIALECTS[api]
+    wire = FORMATS[api]
     with suppress(ValueError):
-        if error.body and dialect.is_error_body(members(json.loads(error.body))):
+        if error.body and wire.is_error_body(members(json.loads(error.body))):
             return error.body
-    return json.dumps(dialect.error_body(error))
+    return json.dumps(wire.error_body(error))
 
 
-def final_error(api: Api, code: str, message: str) -> ProxyError:
+def final_error(api: str, code: str, message: str) -> ProxyError:
     """An error that agents do not retry.
 
     opencode retries if the text holds a number such as 429 or 503, so keep ids out of it.
     """
-    return ProxyError(DIALECTS[api].final_status, code, f"{code}: {message}", final_error=True)
+    return ProxyError(FORMATS[api].final_status, code, f"{code}: {message}", final_error=True)

@@ -7,10 +7,8 @@ from typing import Any, Protocol
 from msgspec import Raw
 
 from proxy.core.failure import ProviderError, ProxyError
-from proxy.core.request import Conversation, Request
 from proxy.core.stream import Frame, PartDelta, StreamEvent
 from proxy.core.usage import Usage
-from proxy.formats.calls import CallEditor
 
 Json = dict[str, Any]
 
@@ -87,28 +85,6 @@ class Results:
     answers_in: Callable[[Json], list[str]]
     supply: Callable[[list[Raw], int, list[str], str], None]
     """Adds to a history, for calls of the item at a position, results with this text."""
-
-
-@dataclass(frozen=True, slots=True)
-class Dialect:
-    normalizer: Callable[[Request], CallNormalizer]
-    drop_doubled_calls: Callable[[Json], bool]
-    """Alters an unstreamed answer in place, and tells whether it did."""
-    decoder: Callable[[Request], Decoder]
-    encoder: Callable[[Request, str], Encoder]
-    """Takes the request and its id."""
-    decode_answer: Callable[[Json], list[StreamEvent]]
-    """What an unstreamed answer means, as the events that would have streamed it."""
-    end_marker: bytes
-    conversation: Callable[[Request], Conversation]
-    output_limits: tuple[str, ...]
-    """The request fields that limit the answer's length."""
-    error_body: Callable[[ProxyError], Json]
-    is_error_body: Callable[[Json], bool]
-    final_status: int
-    """The status on which this format's agents give up. They retry nearly any other."""
-    results: Results
-    calls: Callable[[], CallEditor]
 
 
 def count(value: object) -> int:

@@ -1,33 +1,122 @@
-"""What each format provides for translation."""
+"""All that the rest of the proxy may know of a wire format. Each format's folder makes one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from proxy.core.api import Endpoint
+from proxy.core.failure import ProxyError
 from proxy.core.prompt import Prompt
-from proxy.core.request import Request
-from proxy.formats.base import Json
+from proxy.core.request import Conversation, Request
+from proxy.core.stream import Frame, StreamEvent
+from proxy.formats.base import CallNormalizer, Decoder, Encoder, Json, Results
+from proxy.formats.calls import CallEditor, SeenCall
 from proxy.formats.conversion.adapter import PromptAdapter
 from proxy.formats.conversion.answer import Listener, ResponseEncoder
 from proxy.providers.profiles import Profile
 
 
 @dataclass(frozen=True, slots=True)
+class UsageOption:
+    """For a format whose streams report usage only on request."""
+
+    field: str
+    ask: Callable[[Request], Request]
+    """The very same request if it asks already."""
+    is_report: Callable[[Json], bool]
+    """Whether an event is there only because usage was asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredResponses:
+    """For a format whose providers keep answers, so that a request can go on from one."""
+
+    previous: str
+    """The request field that names the answer to go on from."""
+    conversation: Callable[[Request], str]
+    """The id of the stored conversation that a request adds to, if any."""
+    is_stored: Callable[[Request], bool]
+    response_in: Callable[[Json], Json]
+    """The answer, with its `id`, in an unstreamed body or in an event. Empty if there is none."""
+    with_response: Callable[[Frame, Json], Frame]
+    """An event that holds the answer, with this one in its place."""
+    stand_ins: Callable[[SeenCall, str], list[Json]]
+    """The history items that tell a model, in these words, why its call has no result."""
+    with_results: Callable[[Request, Sequence[Sequence[Json]]], Request]
+    """Adds each call's `stand_ins`, unless the request has a result of its own for it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Format:
+    name: str
+    """As a provider's `api` names it."""
     endpoint: Endpoint
-    read: Callable[[Request], Prompt]
-    write: Callable[[PromptAdapter, bool, Json], Json]
+    """The one that generates."""
+    other_endpoints: tuple[Endpoint, ...] = ()
+
+    # HTTP.
+    auth_header: str = "authorization"
+    """Where a key goes. In `authorization` it is a bearer token."""
+    version_headers: Mapping[str, str] = field(default_factory=dict)
+    """Sent with every request: the caller's value, or else this one."""
+    beta_header: str = ""
+    """Lists beta features, and is passed on."""
+    forwarded_query: Mapping[str, str] = field(default_factory=dict)
+    """Passed on if the caller's query has them with these values."""
+    listing_query: Mapping[str, str] = field(default_factory=dict)
+    """Added to `GET models`."""
+    sdk_adds_version: bool = False
+    """Whether its SDK adds `/v1` to a base URL, or expects to find it there."""
+    error_body: Callable[[ProxyError], Json]
+    is_error_body: Callable[[Json], bool]
+    final_status: int = 400
+    """The status on which its agents give up. They retry nearly any other."""
+
+    # Requests.
+    decode_request: Callable[[Request], Prompt]
+    encode_request: Callable[[PromptAdapter, bool, Json], Json]
     """Also takes whether to stream, and the fields that the config sets."""
-    listener: type[Listener]
-    speaker: type[ResponseEncoder]
-    event: Callable[[Json], bytes]
-    unmarked: Callable[[Json], None]
+    conversation: Callable[[Request], Conversation]
+    results: Results
+    output_limits: tuple[str, ...]
+    """The fields that limit the answer's length."""
+    thinks_in_silence: Callable[[Request], bool] = lambda request: False
+    """Whether the model may think for long, with nothing in the stream to show it."""
+    usage_option: UsageOption | None = None
+    token_count: Callable[[int], Json] = lambda tokens: {"input_tokens": tokens}
+    """The answer of its endpoint that counts tokens."""
+
+    # What ties a request to one provider.
+    unmarked: Callable[[Json], None] = lambda body: None
     """Takes out of a body what the proxy put into earlier answers."""
-    stateless: Callable[[Json, Profile], None]
+    stateless: Callable[[Json, Profile], None] = lambda body, profile: None
     """Takes out of a body whatever another provider of this format may have tied to itself."""
-    misordered: Callable[[Request, Profile], bool]
+    misordered: Callable[[Request, Profile], bool] = lambda request, profile: False
     """Whether the history is in an order that the format allows, but this target does not."""
-    stored_fields: tuple[str, ...]
+    stored_fields: tuple[str, ...] = ()
     """The fields that refer to something in one provider's storage."""
-    stored_input: Callable[[Request], str | None]
+    stored_input: Callable[[Request], str | None] = lambda request: None
     """Names such a reference inside the history, if there is one."""
+    stored_responses: StoredResponses | None = None
+
+    # Answers.
+    decode_response: Callable[[Request], Decoder]
+    decode_answer: Callable[[Json], list[StreamEvent]]
+    """What an unstreamed answer means, as the events that would have streamed it."""
+    listener: type[Listener]
+    encode_response: type[ResponseEncoder]
+    event: Callable[[Json], bytes]
+    end_marker: bytes
+    encoder: Callable[[Request, str], Encoder]
+    """Writes a client's stream. Takes the request and its id."""
+    normalizer: Callable[[Request], CallNormalizer]
+    drop_doubled_calls: Callable[[Json], bool] = lambda answer: False
+    """Alters an unstreamed answer in place, and tells whether it did."""
+    calls: Callable[[], CallEditor]
+
+    @property
+    def decoder(self) -> Callable[[Request], Decoder]:
+        return self.decode_response
+
+    @property
+    def speaker(self) -> type[ResponseEncoder]:
+        return self.encode_response

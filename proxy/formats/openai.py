@@ -3,6 +3,7 @@
 from proxy.core.failure import ProxyError
 from proxy.formats.base import Json, members
 
+BETA_HEADER = "openai-beta"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 

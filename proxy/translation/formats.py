@@ -1,8 +1,5 @@
 """The table of formats."""
 
-from proxy.core.api import Api
-from proxy.formats.chat import translation as chat
-from proxy.formats.messages import translation as messages
-from proxy.formats.responses import translation as responses
+from proxy.formats import FORMATS
 
-FORMATS = {Api.CHAT: chat.FORMAT, Api.RESPONSES: responses.FORMAT, Api.MESSAGES: messages.FORMAT}
+__all__ = ["FORMATS"]

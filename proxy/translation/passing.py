@@ -10,8 +10,8 @@ from functools import cache
 
 import re2
 
-from proxy.config.profile import EFFORTS
 from proxy.core.api import Api
+from proxy.core.prompt import EFFORTS
 from proxy.core.request import Request
 from proxy.formats import DIALECTS, json, requests
 from proxy.formats.base import Json, members

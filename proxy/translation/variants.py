@@ -220,7 +220,7 @@ class RequestVariants:
         fit = PromptAdapter(prompt, quirks, None if to.lessons.refuses_state else owner, to.cap)
         if request.beta and BETA_HEADERS[self._api] != BETA_HEADERS[api]:
             fit.dropped.add(BETA_HEADERS[self._api])
-        body = {"model": model, **FORMATS[api].write(fit, request.stream, target.params)}
+        body = {"model": model, **FORMATS[api].encode_request(fit, request.stream, target.params)}
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
         if to.lessons.refuses_state and quirks.reasoning_filler:
@@ -230,7 +230,7 @@ class RequestVariants:
 
     def _prompt(self) -> Prompt:
         try:
-            return self._format.read(self._request)
+            return self._format.decode_request(self._request)
         except UnfitError:
             self._refuse_stored_input()  # The plainer reason, if it is the one.
             raise

@@ -2,26 +2,44 @@
 
 from functools import partial
 
-from proxy.formats import history, openai
-from proxy.formats.base import Dialect
+from proxy.core.api import CHAT, EMBEDDINGS
+from proxy.formats import history, openai, sse
+from proxy.formats.chat import decode_request, encode_request, state
 from proxy.formats.chat.calls import ChatCalls
 from proxy.formats.chat.client import ChatEncoder
 from proxy.formats.chat.decode_response import ChatDecoder, decode_answer
+from proxy.formats.chat.encode_response import ChatResponseEncoder
+from proxy.formats.chat.listen import ChatListener
 from proxy.formats.chat.normalize import ChatNormalizer, drop_doubled_calls
 from proxy.formats.chat.results import RESULTS
+from proxy.formats.format import Format, UsageOption
 
-DIALECT = Dialect(
-    normalizer=ChatNormalizer,
-    drop_doubled_calls=drop_doubled_calls,
-    decoder=ChatDecoder.for_request,
-    encoder=ChatEncoder,
-    decode_answer=decode_answer,
-    end_marker=b"data: [DONE]\n\n",
-    conversation=partial(history.conversation, history="messages"),
-    output_limits=("max_completion_tokens", "max_tokens"),
+FORMAT = Format(
+    name="chat",
+    endpoint=CHAT,
+    other_endpoints=(EMBEDDINGS,),
+    beta_header=openai.BETA_HEADER,
     error_body=openai.error_body,
     is_error_body=openai.is_error_body,
-    final_status=400,
+    decode_request=decode_request.decode,
+    encode_request=encode_request.encode,
+    conversation=partial(history.conversation, history="messages"),
     results=RESULTS,
+    output_limits=("max_completion_tokens", "max_tokens"),
+    thinks_in_silence=state.thinks_in_silence,
+    usage_option=UsageOption("stream_options", state.ask_for_usage, state.is_usage_report),
+    unmarked=state.unmarked,
+    stateless=state.stateless,
+    misordered=state.misordered,
+    stored_input=state.stored_input,
+    decode_response=ChatDecoder.for_request,
+    decode_answer=decode_answer,
+    listener=ChatListener,
+    encode_response=ChatResponseEncoder,
+    event=sse.unnamed,
+    end_marker=b"data: [DONE]\n\n",
+    encoder=ChatEncoder,
+    normalizer=ChatNormalizer,
+    drop_doubled_calls=drop_doubled_calls,
     calls=ChatCalls,
 )

@@ -125,7 +125,7 @@ _SHAPE = Shape(
 )
 
 
-def read(request: Request) -> Prompt:
+def decode(request: Request) -> Prompt:
     body, dropped = _SHAPE.parse(request)
     if body.n not in (None, 1):
         raise UnfitError("`n` cannot be translated")

@@ -31,7 +31,7 @@ class _Result(Struct, tag_field="role", tag="tool", omit_defaults=True, gc=False
     name: str | None = None
 
 
-def write(fit: PromptAdapter, stream: bool, params: Json) -> Json:
+def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     prompt = fit.prompt
     body: Json = {
         "messages": _Messages(fit).written(),

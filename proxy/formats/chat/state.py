@@ -1,12 +1,13 @@
 """What ties a chat request to one provider."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 from proxy.core.request import Request
 from proxy.formats import json
-from proxy.formats.base import Json, objects, string
+from proxy.formats.base import Json, members, objects, string
 from proxy.formats.conversion import editing
 from proxy.formats.conversion.editing import remove
 from proxy.formats.conversion.names import CallIds
@@ -14,7 +15,6 @@ from proxy.formats.conversion.opaque_state import is_marked
 from proxy.providers.profiles import Profile
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
-STORED_FIELDS = ()
 
 stored_input = partial(editing.file_id, history="messages")
 
@@ -22,6 +22,22 @@ stored_input = partial(editing.file_id, history="messages")
 def has_functions(request: Request) -> bool:
     """Whether it offers its tools in the form that came before `tools`."""
     return bool(json.field(request.fields, "functions"))
+
+
+def thinks_in_silence(request: Request) -> bool:
+    return json.field(request.fields, "reasoning_effort") in ("high", "xhigh", "max")
+
+
+def ask_for_usage(request: Request) -> Request:
+    options = members(json.field(request.fields, "stream_options"))
+    if options.get("include_usage"):
+        return request
+    fields = {**request.fields, "stream_options": json.raw(options | {"include_usage": True})}
+    return replace(request, body=json.join_object(fields), fields=fields)
+
+
+def is_usage_report(payload: Json) -> bool:
+    return bool(payload.get("usage")) and not payload.get("choices")
 
 
 def unmarked(body: Json) -> None:

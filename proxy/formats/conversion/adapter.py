@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from msgspec import Raw
 from msgspec.structs import replace
 
-from proxy.config.profile import EFFORTS
-from proxy.core.prompt import Call, Content, Output, Prompt, Thought, Tool
+from proxy.core.prompt import EFFORTS, Call, Content, Output, Prompt, Thought, Tool
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import media, opaque_state, schemas

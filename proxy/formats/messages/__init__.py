@@ -2,26 +2,48 @@
 
 from functools import partial
 
+from proxy.core.api import COUNT_TOKENS, MESSAGES
 from proxy.formats import history, sse
-from proxy.formats.base import Dialect
+from proxy.formats.format import Format
+from proxy.formats.messages import decode_request, encode_request, state
 from proxy.formats.messages.calls import MessagesCalls
 from proxy.formats.messages.client import MessagesEncoder, error_body, is_error_body
 from proxy.formats.messages.decode_response import MessagesDecoder, decode_answer
+from proxy.formats.messages.encode_response import MessagesResponseEncoder
+from proxy.formats.messages.listen import MessagesListener
 from proxy.formats.messages.normalize import MessagesNormalizer, drop_doubled_calls
 from proxy.formats.messages.results import RESULTS
 
-DIALECT = Dialect(
-    normalizer=lambda _: MessagesNormalizer(),
-    drop_doubled_calls=drop_doubled_calls,
-    decoder=lambda _: MessagesDecoder(),
-    encoder=MessagesEncoder,
-    decode_answer=decode_answer,
-    end_marker=sse.named({"type": "message_stop"}),
-    conversation=partial(history.conversation, history="messages", system="system"),
-    output_limits=("max_tokens",),
+FORMAT = Format(
+    name="messages",
+    endpoint=MESSAGES,
+    other_endpoints=(COUNT_TOKENS,),
+    auth_header="x-api-key",
+    version_headers={"anthropic-version": "2023-06-01"},
+    beta_header="anthropic-beta",
+    forwarded_query={"beta": "true"},
+    listing_query={"limit": "1000"},
+    sdk_adds_version=True,
     error_body=error_body,
     is_error_body=is_error_body,
     final_status=403,
+    decode_request=decode_request.decode,
+    encode_request=encode_request.encode,
+    conversation=partial(history.conversation, history="messages", system="system"),
     results=RESULTS,
+    output_limits=("max_tokens",),
+    unmarked=state.unmarked,
+    stateless=state.stateless,
+    stored_fields=state.STORED_FIELDS,
+    stored_input=state.stored_input,
+    decode_response=lambda _: MessagesDecoder(),
+    decode_answer=decode_answer,
+    listener=MessagesListener,
+    encode_response=MessagesResponseEncoder,
+    event=sse.named,
+    end_marker=sse.named({"type": "message_stop"}),
+    encoder=MessagesEncoder,
+    normalizer=lambda _: MessagesNormalizer(),
+    drop_doubled_calls=drop_doubled_calls,
     calls=MessagesCalls,
 )

@@ -112,7 +112,7 @@ _CONTENT = Fragment[str | list[_Block] | None](str | list[_Block] | None)
 _SHAPE = Shape(_Body, ("container", "thread", "mcp_servers", "prefill", "resumption", "compaction"))
 
 
-def read(request: Request) -> Prompt:
+def decode(request: Request) -> Prompt:
     body, dropped = _SHAPE.parse(request)
     blocks = body.system if isinstance(body.system, list) else []
     if any(each.cache_control for each in blocks):

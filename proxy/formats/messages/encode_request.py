@@ -46,7 +46,7 @@ class _Message(Struct, gc=False):
 _NUDGE = _Message("user", [_Text(NUDGE)])
 
 
-def write(fit: PromptAdapter, stream: bool, params: Json) -> Json:
+def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     prompt = fit.prompt
     fit.dropped.update(prompt.knobs)  # Its newer models and its newer version take no sampling.
     output, in_words = _output(fit, prompt.output)

@@ -5,7 +5,6 @@ from functools import partial
 
 import re2
 
-from proxy.core.request import Request
 from proxy.formats.base import Json, members, objects, string
 from proxy.formats.conversion import editing
 from proxy.formats.conversion.editing import remove
@@ -41,10 +40,6 @@ def stateless(body: Json, quirks: Profile) -> None:
         return
     _remove_blocks(body, lambda block: block.get("type") in THINKING)
     settle_thinking(body)
-
-
-def misordered(request: Request, quirks: Profile) -> bool:
-    return False
 
 
 def may_be_mislabelled(body: bytes) -> bool:

@@ -2,26 +2,53 @@
 
 from functools import partial
 
-from proxy.formats import history, openai
-from proxy.formats.base import Dialect
-from proxy.formats.responses.calls import ResponsesCalls
+from proxy.core.api import COMPACT, INPUT_TOKENS, RESPONSES
+from proxy.formats import history, openai, sse
+from proxy.formats.format import Format, StoredResponses
+from proxy.formats.responses import decode_request, encode_request, state
+from proxy.formats.responses.calls import ResponsesCalls, response_in
 from proxy.formats.responses.client import ResponsesEncoder
 from proxy.formats.responses.decode_response import ResponsesDecoder, decode_answer
+from proxy.formats.responses.encode_response import ResponsesResponseEncoder
+from proxy.formats.responses.listen import ResponsesListener
 from proxy.formats.responses.normalize import ResponsesNormalizer, drop_doubled_calls
-from proxy.formats.responses.results import RESULTS
+from proxy.formats.responses.results import RESULTS, stand_ins, with_results
 
-DIALECT = Dialect(
-    normalizer=lambda _: ResponsesNormalizer(),
-    drop_doubled_calls=drop_doubled_calls,
-    decoder=lambda _: ResponsesDecoder(),
-    encoder=ResponsesEncoder,
-    decode_answer=decode_answer,
-    end_marker=b"",  # The terminal event is both the finish and the end.
-    conversation=partial(history.conversation, history="input", system="instructions"),
-    output_limits=("max_output_tokens",),
+FORMAT = Format(
+    name="responses",
+    endpoint=RESPONSES,
+    other_endpoints=(COMPACT, INPUT_TOKENS),
+    beta_header=openai.BETA_HEADER,
     error_body=openai.error_body,
     is_error_body=openai.is_error_body,
-    final_status=400,
+    decode_request=decode_request.decode,
+    encode_request=encode_request.encode,
+    conversation=partial(history.conversation, history="input", system="instructions"),
     results=RESULTS,
+    output_limits=("max_output_tokens",),
+    token_count=lambda tokens: {"input_tokens": tokens, "object": "response.input_tokens"},
+    unmarked=state.unmarked,
+    stateless=state.stateless,
+    misordered=state.misordered,
+    stored_fields=state.STORED_FIELDS,
+    stored_input=state.stored_input,
+    stored_responses=StoredResponses(
+        previous="previous_response_id",
+        conversation=state.conversation_id,
+        is_stored=state.is_stored,
+        response_in=response_in,
+        with_response=state.with_response,
+        stand_ins=stand_ins,
+        with_results=with_results,
+    ),
+    decode_response=lambda _: ResponsesDecoder(),
+    decode_answer=decode_answer,
+    listener=ResponsesListener,
+    encode_response=ResponsesResponseEncoder,
+    event=sse.named,
+    end_marker=b"",  # The terminal event is both the finish and the end.
+    encoder=ResponsesEncoder,
+    normalizer=lambda _: ResponsesNormalizer(),
+    drop_doubled_calls=drop_doubled_calls,
     calls=ResponsesCalls,
 )

@@ -166,7 +166,7 @@ _ANY = Fragment[object](object)
 _SHAPE = Shape(_Body, (*STORED_FIELDS, "top_logprobs"))
 
 
-def read(request: Request) -> Prompt:
+def decode(request: Request) -> Prompt:
     body, dropped = _SHAPE.parse(request)
     dropped |= reading.unread(request, "reasoning", ("effort", "summary"))
     text = body.text or _Text()

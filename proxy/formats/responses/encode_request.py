@@ -28,7 +28,7 @@ _Item = _Message | _Call | _Output | Json
 """A history is mostly the first three, and structs are much cheaper than dicts."""
 
 
-def write(fit: PromptAdapter, stream: bool, params: Json) -> Json:
+def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     prompt, reasons = fit.prompt, bool(fit.quirks.efforts)
     summary = "auto" if prompt.show_reasoning and reasons else None
     system = "\n\n".join(prompt.system) or None

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from proxy.core.request import Request
-from proxy.formats import json
-from proxy.formats.base import Json, objects, string
+from proxy.core.stream import Frame
+from proxy.formats import json, sse
+from proxy.formats.base import Json, members, objects, string
 from proxy.formats.conversion import builtin, editing
 from proxy.formats.conversion.editing import remove
 from proxy.formats.conversion.opaque_state import is_marked
@@ -23,6 +24,20 @@ _WHOLE_WITHOUT_ID = (
     "tool_search_call",
     *builtin.CALLS,
 )
+
+
+def conversation_id(request: Request) -> str:
+    named = json.field(request.fields, "conversation")
+    return string(members(named).get("id") or named)
+
+
+def is_stored(request: Request) -> bool:
+    return json.field(request.fields, "store") is not False
+
+
+def with_response(frame: Frame, response: Json) -> Frame:
+    payload = {**frame.payload, "response": response}
+    return Frame(sse.named(payload), frame.events, payload)
 
 
 def stored_input(request: Request) -> str | None:
