@@ -5,10 +5,9 @@ from functools import cache
 from itertools import product
 
 from proxy.config import parse_config
-from proxy.core.api import Api
 from proxy.core.turn import Turn
+from proxy.formats import FORMATS as TRANSLATED
 from proxy.formats import requests
-from proxy.translation.formats import FORMATS as TRANSLATED
 from proxy.translation.variants import RequestVariants
 from tests.support.dialogue import tool
 from tests.support.formats import FORMATS
@@ -27,7 +26,7 @@ TARGETS = {target.name: target for target in _CONFIG.routes[0].targets}
 
 
 def parse(api, body):
-    return requests.parse(TRANSLATED[Api(api.name)].endpoint, body)
+    return requests.parse(TRANSLATED[api.name].endpoint, body)
 
 
 def crossing_for(request):
@@ -42,4 +41,4 @@ def plain_leg(client, provider, *, stream):
     request = parse(client, json.dumps(client.body(tools=[tool(client)], stream=stream)).encode())
     crossing, target = crossing_for(request), TARGETS[provider.name]
     assert crossing.takes(target)
-    return request, crossing.leg(target)
+    return request, crossing.variant(target)

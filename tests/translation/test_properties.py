@@ -11,8 +11,7 @@ from proxy.config import parse_config
 from proxy.core.api import Api
 from proxy.core.failure import Failure, FailureKind
 from proxy.core.turn import Turn
-from proxy.formats import requests
-from proxy.translation.formats import FORMATS
+from proxy.formats import FORMATS, requests
 from proxy.translation.variants import RequestVariants
 from tests.support.dialogue import assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
@@ -39,15 +38,15 @@ CALLS = st.lists(
 TURNS = st.lists(st.tuples(TEXT, CALLS, TEXT), max_size=3)
 
 
-def crossing_for(api, body):
-    request = requests.parse(FORMATS[Api(api.name)].endpoint, json.dumps(body).encode())
+def variants_for(api, body):
+    request = requests.parse(FORMATS[api.name].endpoint, json.dumps(body).encode())
     return RequestVariants(CONFIG, CONFIG.routes[0], request, Turn("id", api.path, 0))
 
 
 def translated(body, source, target):
-    crossing = crossing_for(source, body)
-    assert crossing.takes(TARGETS[target.name]), crossing.no_target()
-    return json.loads(crossing.leg(TARGETS[target.name]).request.body)
+    variants = variants_for(source, body)
+    assert variants.takes(TARGETS[target.name]), variants.no_target()
+    return json.loads(variants.variant(TARGETS[target.name]).request.body)
 
 
 def history(api, turns):
@@ -127,11 +126,11 @@ def test_junk_at_any_place_is_translated_or_refused_with_a_reason(api, junk):
     for holder, key in list(places(body)):
         if key != "model":
             holder[key], sound = junk, holder[key]
-            crossing = crossing_for(api, body)
+            variants = variants_for(api, body)
             for name, target in TARGETS.items():
-                if crossing.takes(target):
-                    crossing.mend(target, refusal)
-                    assert json.loads(crossing.leg(target).request.body)["model"] == "m"
+                if variants.takes(target):
+                    variants.mend(target, refusal)
+                    assert json.loads(variants.variant(target).request.body)["model"] == "m"
                 else:
-                    assert f"Skipped '{name}': " in crossing.no_target().message
+                    assert f"Skipped '{name}': " in variants.no_target().message
             holder[key] = sound
