@@ -1,22 +1,35 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALLED := .venv/.installed
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
+INSTALLED := $(VENV)/.installed
+RUNNABLE := $(VENV)/.runnable
 
-.PHONY: help install demo test lint format bench bench-peers scale drill soak fuzz agents dashboard lock
+.PHONY: help install demo quick test lint format bench bench-peers scale drill soak fuzz agents dashboard lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 install: $(INSTALLED) ## Set up .venv with the pinned versions
 
-$(INSTALLED): pyproject.toml requirements/dev.txt
+$(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("backstay needs Python 3.11 or later; set PYTHON=" if sys.version_info < (3, 11) else 0)'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -r requirements/dev.txt -e .
+	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml requirements/dev.txt | $(BIN)/python
+	$(PIP) --quiet -r requirements/dev.txt -e .
+	@touch $@ $(RUNNABLE)
+
+# Only what the proxy itself needs. pip is not quiet here, since this is a newcomer's first minute.
+$(RUNNABLE): pyproject.toml requirements/runtime.txt | $(BIN)/python
+	$(PIP) --constraint requirements/runtime.txt -e .
 	@touch $@
 
-demo: install ## Watch the proxy ride out a failing provider
+demo: $(RUNNABLE) ## Watch the proxy ride out a failing provider
 	@$(BIN)/backstay demo
+
+quick: install ## Run the quick tier of the tests, in under a minute
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m quick $(ARGS)
 
 test: install ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
