@@ -15,6 +15,20 @@ settings.load_profile("seeded")
 
 _HOOK_NUMBERS = count()
 
+_SERVERS = {"a", "b", "aiohttp_server", "redis"}
+_SLOW = ("agents/", "bench/", "docs/", "e2e/", "fleet/", "fuzz/", "monitoring/", "soak/")
+_MAIN_JOB = ("relay/test_fallback.py", "relay/test_sticky.py", "approvals/test_gate.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick tier is what needs no server, and the proxy's main job through sockets."""
+    for item in items:
+        name = item.nodeid.removeprefix("tests/")
+        needs_more = name.startswith(_SLOW) or not _SERVERS.isdisjoint(item.fixturenames)
+        if name.startswith(_MAIN_JOB) or not needs_more:
+            item.add_marker("quick")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
