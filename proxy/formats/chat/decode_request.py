@@ -11,7 +11,7 @@ from proxy.formats.base import Json, members, string
 from proxy.formats.conversion import reading
 from proxy.formats.conversion.adapter import REASONING
 from proxy.formats.conversion.conversation import History
-from proxy.formats.conversion.reading import NULL, Fragment, OpenAiKnobs, Shape
+from proxy.formats.conversion.decoding import NULL, Fragment, OpenAiKnobs, Shape
 from proxy.formats.conversion.tools import (
     custom_arguments,
     custom_tool,

@@ -12,7 +12,7 @@ from proxy.formats.conversion import builtin, reading
 from proxy.formats.conversion.adapter import text_only
 from proxy.formats.conversion.conversation import History
 from proxy.formats.conversion.editing import given
-from proxy.formats.conversion.reading import NULL, Fragment, Shape
+from proxy.formats.conversion.decoding import NULL, Fragment, Shape
 from proxy.formats.conversion.tools import choice_mode, forced_tool, need_one_left
 from proxy.formats.conversion.unfit import UnfitError, untranslatable
 

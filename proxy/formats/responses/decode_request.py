@@ -23,7 +23,7 @@ from proxy.formats import json
 from proxy.formats.base import Json, members, string
 from proxy.formats.conversion import builtin, reading
 from proxy.formats.conversion.conversation import History
-from proxy.formats.conversion.reading import NULL, Fragment, OpenAiKnobs, Shape
+from proxy.formats.conversion.decoding import NULL, Fragment, OpenAiKnobs, Shape
 from proxy.formats.conversion.tools import (
     custom_arguments,
     custom_tool,
