@@ -6,15 +6,12 @@ A request that goes on from a stored response, or a conversation, is refused whi
 from collections.abc import Sequence
 from contextlib import suppress
 
-from proxy.core.api import Api
 from proxy.core.request import Request
 from proxy.core.stream import Frame
 from proxy.core.text import label
-from proxy.formats import json
-from proxy.formats.base import members, string
+from proxy.formats import FORMATS, json
+from proxy.formats.base import string
 from proxy.formats.calls import Denials, SeenCall
-from proxy.formats.responses.calls import response_in
-from proxy.formats.responses.results import stand_ins, with_results
 from proxy.relay.offload import aside_if_huge
 from proxy.sessions.repair import UNKNOWN_OUTCOME
 from proxy.store import Store, StoreError
@@ -27,13 +24,9 @@ class OwedResults:
         self._store = store
         self._request = request
         self._client = client
-        self._is_stored = False
-        self._conversation = previous = ""
-        if request.endpoint.api is Api.RESPONSES:
-            named = json.field(request.fields, "conversation")
-            self._conversation = string(members(named).get("id") or named)
-            previous = string(json.field(request.fields, "previous_response_id"))
-            self._is_stored = json.field(request.fields, "store") is not False
+        self._stored = stored = FORMATS[request.endpoint.api].stored_responses
+        self._conversation = stored.conversation(request) if stored else ""
+        previous = string(json.field(request.fields, stored.previous)) if stored else ""
         self.continues = self._conversation or previous
         self._paid = False
         self._answer: tuple[str, Sequence[SeenCall]] | None = None
@@ -42,22 +35,25 @@ class OwedResults:
         """The request, with what is owed. Routing goes on while the store is away."""
         request = self._request
         with suppress(StoreError):
-            if owed := await self._store.owed_results(self._key(self.continues)):
+            if self._stored and (owed := await self._store.owed_results(self._key(self.continues))):
                 self._paid, results = True, json.loads(owed.encode())
-                return await aside_if_huge(len(request.body), with_results, request, results)
+                return await aside_if_huge(
+                    len(request.body), self._stored.with_results, request, results
+                )
         return request
 
     def answered(self, last: Frame, calls: Sequence[SeenCall]) -> None:
         """The provider has finished, and so has stored these calls."""
-        if self._conversation or self._is_stored:
-            self._answer = self._conversation or string(response_in(last.payload).get("id")), calls
+        if (stored := self._stored) and (self._conversation or stored.is_stored(self._request)):
+            name = self._conversation or string(stored.response_in(last.payload).get("id"))
+            self._answer = name, calls
 
     def delivered(self, denials: Denials) -> None:
         """The last of what has come is about to go to the client."""
-        if self._answer is None:
+        if self._answer is None or self._stored is None:
             return
         stored, self._answer = self._answer[0], None
-        results = [stand_ins(call, text) for call, text in denials.items() if call.id]
+        results = [self._stored.stand_ins(call, text) for call, text in denials.items() if call.id]
         if results:
             self._store.owe_results(self._key(stored), json.dumps(results).decode())
         elif self._conversation and self._paid:  # A response may be gone on from again.

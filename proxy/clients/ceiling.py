@@ -3,12 +3,12 @@
 from typing import Any
 
 from proxy.config import Provider, Target
-from proxy.core.api import EMBEDDINGS, Api
+from proxy.core.api import Api
 from proxy.core.request import Request
 from proxy.core.usage import TERMS, Bill, Line, Usage
-from proxy.formats import DIALECTS, json
+from proxy.formats import FORMATS, json
 from proxy.formats.base import count, objects
-from proxy.formats.search import BytesSearch
+from proxy.formats.requests import BytesSearch
 from proxy.providers.presets import quirks_of
 from proxy.translation import estimate
 
@@ -75,12 +75,12 @@ class Ceiling:
 
     def _output(self, target: Target, unlimited: int) -> int:
         request = self._request
-        if request.endpoint is EMBEDDINGS:
+        if request.endpoint.embeds:
             return 0
         # A target of another format may have its own format's limit in `params`.
-        names = {name for dialect in DIALECTS.values() for name in dialect.output_limits}
+        names = {name for each in FORMATS.values() for name in each.output_limits}
         limit = max(count(target.params.get(name)) for name in names)
-        for name in DIALECTS[request.endpoint.api].output_limits:
+        for name in FORMATS[request.endpoint.api].output_limits:
             if name not in target.params and (asked := count(json.field(request.fields, name))):
                 limit = max(limit, min(asked, target.max_output_tokens or asked))
         return (limit or unlimited) * (count(_sent(request, target, "n")) or 1)

@@ -31,14 +31,14 @@ Result = list[Content] | Raw
 
 
 class Thought(Struct, frozen=True):
-    """Earlier reasoning, with the sealed state that lets its owner take it up again."""
+    """Earlier reasoning, with the state that lets its owner take it up again."""
 
     text: str
-    seal: str
+    opaque_state: str
 
 
-class Call(Struct, gc=False):
-    """A tool call with its result, so that no format's writer can part the two."""
+class HistoryCall(Struct, gc=False):
+    """A tool call with its result, so that no format's encoder can part the two."""
 
     id: str
     name: str
@@ -48,7 +48,7 @@ class Call(Struct, gc=False):
     failed: bool = False
 
 
-Part = Content | Thought | Call
+Part = Content | Thought | HistoryCall
 
 
 class Message(Struct, frozen=True, gc=False):
@@ -68,7 +68,7 @@ class Message(Struct, frozen=True, gc=False):
 class ToolKind(StrEnum):
     FUNCTION = "function"
     CUSTOM = "custom"
-    """It takes free text, which crosses as the one argument of a function."""
+    """It takes free text, which is translated as the one argument of a function."""
     SEARCH = "search"
     """The client's own search for more tools."""
     BUILTIN = "builtin"
@@ -116,7 +116,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     no_thinking: bool = False
     """Whether thinking was turned off, in a format where that is no effort."""
     show_reasoning: bool = False
-    knobs: dict[str, Any]
+    settings: dict[str, Any]
     """Sampling settings and hints, under OpenAI's names. Any may be dropped."""
     dropped: frozenset[str]
     """What the request held that no other format can."""

@@ -1,22 +1,22 @@
-"""Reading a client's request, and fitting it to a target."""
+"""Reading a client's request, and searching its body."""
 
 from codecs import BOM_UTF8, utf_8_decode
 from collections.abc import Container
 
 import msgspec
+import re2
 from msgspec import Raw
 
-from proxy.config import Target
-from proxy.core.api import BETA_HEADERS, Endpoint
+from proxy.core.api import Endpoint
 from proxy.core.failure import bad_request
 from proxy.core.request import Request
-from proxy.formats import DIALECTS, json
-from proxy.formats.base import members
+from proxy.formats import FORMATS, json
 
 MAX_DEPTH = 256
 _LONGEST_MODEL = 2048
 _SLICE = 64 * 1024
-_SMALLEST_THINKING_BUDGET = 1024
+_LONG_BODY = 32 * 1024
+"""Below this, calling RE2 costs more than it saves. Above, it is up to twenty times as fast."""
 
 
 def parse(endpoint: Endpoint, body: bytes, headers: Container[str] = ()) -> Request:
@@ -30,30 +30,8 @@ def parse(endpoint: Endpoint, body: bytes, headers: Container[str] = ()) -> Requ
     stream = json.field(fields, "stream")
     if not isinstance(stream, bool | None):
         raise bad_request("`stream` must be true or false.")
-    beta = BETA_HEADERS[endpoint.api] in headers
+    beta = FORMATS[endpoint.api].beta_header in headers
     return Request(endpoint, body, fields, model, bool(stream) and endpoint.generates, beta)
-
-
-def for_target(request: Request, target: Target) -> Request:
-    """The client's own request, unless the target's settings change something."""
-    changes: dict[str, object] = {}
-    if target.model not in (None, request.model):
-        changes["model"] = target.model
-    if request.endpoint.generates:
-        if target.max_output_tokens:
-            changes |= capped(request, target.max_output_tokens)
-        changes |= target.params
-    if not changes:
-        return request
-
-    fields = dict(request.fields)
-    for name, value in changes.items():
-        if value is None:
-            fields.pop(name, None)
-        else:
-            fields[name] = json.raw(value)
-    model = target.model or request.model
-    return Request(request.endpoint, json.join_object(fields), fields, model, request.stream)
 
 
 def _split(body: bytes) -> dict[str, Raw]:
@@ -87,17 +65,12 @@ def _check_utf8(body: bytes) -> None:
         raise bad_request(message) from None
 
 
-def capped(request: Request, cap: int) -> dict[str, object]:
-    changes: dict[str, object] = {}
-    for name in DIALECTS[request.endpoint.api].output_limits:
-        asked = json.field(request.fields, name)
-        if isinstance(asked, int | float) and asked > cap:
-            changes[name] = cap
+class BytesSearch:
+    """It should begin with a rare byte, since RE2 skips from one of those to the next."""
 
-    # A thinking budget must stay below the limit, or the cap would turn the request into a 400.
-    thinking = members(json.field(request.fields, "thinking"))
-    budget = thinking.get("budget_tokens")
-    if changes and isinstance(budget, int) and budget >= cap:
-        smaller = max(cap // 2, _SMALLEST_THINKING_BUDGET)
-        changes["thinking"] = {**thinking, "budget_tokens": smaller} if smaller < cap else None
-    return changes
+    def __init__(self, text: str) -> None:
+        self._bytes = text.encode()
+        self._search = re2.compile(re2.escape(self._bytes)).search
+
+    def is_in(self, body: bytes) -> bool:
+        return self._bytes in body if len(body) < _LONG_BODY else self._search(body) is not None

@@ -8,7 +8,7 @@ from msgspec import Raw
 from proxy.core.request import Request
 from proxy.core.session import OpenCall
 from proxy.core.text import label
-from proxy.formats import DIALECTS, json
+from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, members
 
 UNKNOWN_OUTCOME = (
@@ -27,7 +27,7 @@ class Reconciled:
 
 def reconcile(request: Request, calls: Sequence[OpenCall]) -> Reconciled:
     """Reads from the end and stops at the last open call, which is nearly always just there."""
-    results = DIALECTS[request.endpoint.api].results
+    results = FORMATS[request.endpoint.api].results
     # A history that has gained no mention of a reused id holds only its earlier uses.
     wanted = {
         it.id for it in calls if not it.mentions or mentions(request.body, it.id) != it.mentions

@@ -3,12 +3,11 @@
 import math
 import re
 
-from proxy.core.api import Api, Endpoint
+from proxy.core.api import Endpoint
 from proxy.core.request import Request
-from proxy.formats import json
-from proxy.formats.base import Json, members
+from proxy.formats import FORMATS, json
+from proxy.formats.base import members
 
-_PATHS = ("messages/count_tokens", "responses/input_tokens")
 BYTES_PER_TOKEN = 3.5
 """Lower than for prose, since an agent that counts too few overruns its context."""
 _TOKENS_PER_IMAGE = 1600
@@ -21,7 +20,7 @@ _UNREAD = ("model", "type", "signature", "encrypted_content", "cache_control")
 
 
 def counts_tokens(endpoint: Endpoint) -> bool:
-    return endpoint.path in _PATHS
+    return endpoint.counts_tokens
 
 
 def tokens_in_text(characters: int) -> int:
@@ -42,10 +41,8 @@ def tokens_in_body(body: bytes) -> int:
 
 
 def answer(request: Request) -> bytes:
-    body: Json = {"input_tokens": max(round(_tokens(json.loads(request.body))), 1)}
-    if request.endpoint.api is Api.RESPONSES:
-        body["object"] = "response.input_tokens"
-    return json.dumps({**body, "estimated": True})
+    tokens = max(round(_tokens(json.loads(request.body))), 1)
+    return json.dumps({**FORMATS[request.endpoint.api].token_count(tokens), "estimated": True})
 
 
 def _tokens(value: object) -> float:

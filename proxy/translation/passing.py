@@ -10,62 +10,63 @@ from functools import cache
 
 import re2
 
+from proxy.config import Target
 from proxy.core.api import Api
 from proxy.core.prompt import EFFORTS
 from proxy.core.request import Request
-from proxy.formats import DIALECTS, json, requests
+from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, members
 from proxy.formats.chat.state import has_functions
 from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
 from proxy.formats.messages.state import keep_no_thinking
-from proxy.formats.search import BytesSearch
+from proxy.formats.requests import BytesSearch
 from proxy.providers.profiles import Profile
-from proxy.translation.formats import FORMATS
 
 _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")
 _EFFORT_IN = {Api.RESPONSES: "reasoning", Api.MESSAGES: "output_config"}
 _CHAT_EFFORT = "reasoning_effort"
+_SMALLEST_THINKING_BUDGET = 1024
 _FILE_DATA = BytesSearch('_data"')
 _FILE_TYPES = re2.compile(rb'"file_data"\s*:\s*"data:([^;,"]*)')
 
 
-def suits(request: Request, quirks: Profile) -> bool:
+def suits(request: Request, profile: Profile) -> bool:
     """Whether the target takes all that is not a mere setting."""
-    lacks = quirks.lacks + _IMAGES * (not quirks.images) + _DOCUMENTS * (not quirks.documents)
+    lacks = profile.lacks + _IMAGES * (not profile.images) + _DOCUMENTS * (not profile.documents)
     return not (
-        _misses_tools(request, quirks)
-        or (not (quirks.functions and quirks.tools) and has_functions(request))
-        or (not quirks.json_schemas and _has_schema(request))
-        or (quirks.stops == 0 and json.field(request.fields, "stop"))
+        _misses_tools(request, profile)
+        or (not (profile.functions and profile.tools) and has_functions(request))
+        or (not profile.json_schemas and _has_schema(request))
+        or (profile.stops == 0 and json.field(request.fields, "stop"))
         or (lacks and _finder(lacks)(request.body))
-        or (not quirks.document_links and _has_file_but_pdf(request))
-        or FORMATS[request.endpoint.api].misordered(request, quirks)
+        or (not profile.document_links and _has_file_but_pdf(request))
+        or FORMATS[request.endpoint.api].misordered(request, profile)
     )
 
 
-def tuned(request: Request, quirks: Profile, dropped: set[str]) -> Request:
+def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
     """The very same request if the target takes its settings."""
     api, fields = request.endpoint.api, request.fields
-    limits = DIALECTS[api].output_limits
-    unwanted = quirks.refuses if _samples(request, quirks) else quirks.refuses.union(SAMPLING)
+    limits = FORMATS[api].output_limits
+    unwanted = profile.refuses if _samples(request, profile) else profile.refuses.union(SAMPLING)
     changes: Json = dict.fromkeys(unwanted & fields.keys())
     dropped.update(changes.keys() - limits)
 
     if (asked := _effort(request)) in EFFORTS and (
-        effort := nearest_effort(asked, quirks.efforts)
+        effort := nearest_effort(asked, profile.efforts)
     ) != asked:
         dropped.add(EFFORT)
         changes |= _with_effort(request, effort)
-    if quirks.max_output_tokens and (lowered := requests.capped(request, quirks.max_output_tokens)):
+    if profile.max_output_tokens and (lowered := _capped(request, profile.max_output_tokens)):
         dropped.add(LIMIT)
         changes |= lowered
-    if _thinking(request) in quirks.refused_thinking:
+    if _thinking(request) in profile.refused_thinking:
         dropped.add("thinking")
         changes |= {"thinking": None, "context_management": _context_without_thinking(request)}
-    for name in quirks.refuses.intersection(limits, fields):
+    for name in profile.refuses.intersection(limits, fields):
         limit = changes[name] or json.field(fields, name)
-        changes = {quirks.output_limit: limit, **changes, name: None}
+        changes = {profile.output_limit: limit, **changes, name: None}
     if not changes:
         return request
     kept = {name: value for name, value in fields.items() if changes.get(name, value) is not None}
@@ -73,27 +74,65 @@ def tuned(request: Request, quirks: Profile, dropped: set[str]) -> Request:
     return replace(request, body=json.join_object(kept), fields=kept)
 
 
-def _samples(request: Request, quirks: Profile) -> bool:
-    return quirks.sampling or (quirks.samples_at_none and _effort(request) in (None, "none"))
+def for_target(request: Request, target: Target) -> Request:
+    """The client's own request, unless the target's settings change something."""
+    changes: dict[str, object] = {}
+    if target.model not in (None, request.model):
+        changes["model"] = target.model
+    if request.endpoint.generates:
+        if target.max_output_tokens:
+            changes |= _capped(request, target.max_output_tokens)
+        changes |= target.params
+    if not changes:
+        return request
+
+    fields = dict(request.fields)
+    for name, value in changes.items():
+        if value is None:
+            fields.pop(name, None)
+        else:
+            fields[name] = json.raw(value)
+    model = target.model or request.model
+    return Request(request.endpoint, json.join_object(fields), fields, model, request.stream)
 
 
-def _misses_tools(request: Request, quirks: Profile) -> bool:
+def _capped(request: Request, cap: int) -> dict[str, object]:
+    changes: dict[str, object] = {}
+    for name in FORMATS[request.endpoint.api].output_limits:
+        asked = json.field(request.fields, name)
+        if isinstance(asked, int | float) and asked > cap:
+            changes[name] = cap
+
+    # A thinking budget must stay below the limit, or the cap would turn the request into a 400.
+    thinking = members(json.field(request.fields, "thinking"))
+    budget = thinking.get("budget_tokens")
+    if changes and isinstance(budget, int) and budget >= cap:
+        smaller = max(cap // 2, _SMALLEST_THINKING_BUDGET)
+        changes["thinking"] = {**thinking, "budget_tokens": smaller} if smaller < cap else None
+    return changes
+
+
+def _samples(request: Request, profile: Profile) -> bool:
+    return profile.sampling or (profile.samples_at_none and _effort(request) in (None, "none"))
+
+
+def _misses_tools(request: Request, profile: Profile) -> bool:
     if len(request.fields.get("tools", b"")) < len(b"[{...}]"):
         return False
-    if not quirks.tools:
+    if not profile.tools:
         return True
     choice = json.field(request.fields, "tool_choice")
     mode = members(choice).get("type") or choice or "auto"
-    if mode == "none" and not quirks.heeds_none:
+    if mode == "none" and not profile.heeds_none:
         return True
     if mode not in ("auto", "none"):
         thinks = _thinking(request) != "disabled"
-        if not quirks.forced_calls or (quirks.thinking_switch and thinks):
+        if not profile.forced_calls or (profile.thinking_switch and thinks):
             return True
-        if mode not in ("required", "any") and not quirks.named_calls:
+        if mode not in ("required", "any") and not profile.named_calls:
             return True
-    if only := quirks.effort_with_tools:
-        return (_effort(request) or ("medium" if quirks.thinks else only)) != only
+    if only := profile.effort_with_tools:
+        return (_effort(request) or ("medium" if profile.thinks else only)) != only
     return False
 
 

@@ -11,7 +11,7 @@ from proxy.core.prompt import Prompt
 from proxy.core.request import Request
 from proxy.core.text import shorten
 from proxy.core.turn import Turn
-from proxy.formats import json, requests
+from proxy.formats import FORMATS, json
 from proxy.formats.base import Json
 from proxy.formats.conversion import opaque_state
 from proxy.formats.conversion.adapter import REASONING, PromptAdapter
@@ -25,10 +25,9 @@ from proxy.formats.conversion.unfit import (
 )
 from proxy.formats.conversion.usage import STREAM_OPTIONS
 from proxy.formats.messages.state import may_be_mislabelled, relabel
-from proxy.formats.search import BytesSearch
+from proxy.formats.requests import BytesSearch
 from proxy.providers.profiles import Profile
 from proxy.translation import forcing, passing, stored, truncation
-from proxy.translation.formats import FORMATS
 from proxy.translation.metering import metered
 from proxy.translation.recipient import Recipient
 from proxy.translation.upstream_request import TaggedRequest, TranslatedRequest, UpstreamRequest
@@ -182,13 +181,13 @@ class RequestVariants:
             request = passing.tuned(request, demands, dropped)
 
         if self._api is not Api.RESPONSES:
-            variant = UpstreamRequest(requests.for_target(request, target), dropped)
+            variant = UpstreamRequest(passing.for_target(request, target), dropped)
             return metered(variant) if self._asks_for_usage(to) else variant
         tag = stored.tag_of(target.provider)
         if (previous := stored.previous_id(request)).endswith(tag):
             plain = {stored.PREVIOUS: previous.removesuffix(tag)}
             request = _with_body(request, json.loads(request.body) | plain)
-        request = requests.for_target(request, target)
+        request = passing.for_target(request, target)
         if not at_home and request.endpoint is RESPONSES and stored.is_stored(request):
             return TaggedRequest(request, dropped, tag)
         return UpstreamRequest(request, dropped)
@@ -226,7 +225,9 @@ class RequestVariants:
         if to.lessons.refuses_state and quirks.reasoning_filler:
             sent = _stateless(sent, to)
         heading = ResponseMeta(request, turn.id, int(turn.started_at), model)
-        return _watched(TranslatedRequest(sent, fit.dropped, heading, fit.terms(), owner), quirks)
+        return _watched(
+            TranslatedRequest(sent, fit.dropped, heading, fit.response_options(), owner), quirks
+        )
 
     def _prompt(self) -> Prompt:
         try:

@@ -4,14 +4,19 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
-from proxy.core.prompt import Call, Content, Media, Output, Prompt, Thought, Tool
+from proxy.core.prompt import Content, HistoryCall, Media, Output, Prompt, Thought, Tool
 from proxy.core.request import Request
 from proxy.formats import json
 from proxy.formats.base import Json, members, string
 from proxy.formats.conversion import reading
 from proxy.formats.conversion.adapter import REASONING
-from proxy.formats.conversion.conversation import History
-from proxy.formats.conversion.decoding import NULL, Fragment, OpenAiKnobs, Shape
+from proxy.formats.conversion.decoding import (
+    NULL,
+    BodyDecoder,
+    HistoryBuilder,
+    JsonDecoder,
+    OpenAISettings,
+)
 from proxy.formats.conversion.tools import (
     custom_arguments,
     custom_tool,
@@ -95,7 +100,7 @@ class _ResponseFormat(Struct):
     json_schema: Output | None = None
 
 
-class _Body(OpenAiKnobs):
+class _Body(OpenAISettings):
     messages: list[_Message]
     tools: list[_Tool] | None = None
     tool_choice: str | Json | None = None
@@ -107,7 +112,7 @@ class _Body(OpenAiKnobs):
     max_completion_tokens: int | None = None
     stop: str | list[str] | None = None
     reasoning_effort: str | None = None
-    stream_options: Any = None  # The speaker heeds it, so it does not count as dropped.
+    stream_options: Any = None  # The response encoder heeds it, so it does not count as dropped.
     n: int | None = None
 
 
@@ -118,8 +123,8 @@ _HOSTED = (
 """The tools that OpenRouter, Groq and Mistral run themselves."""
 _ASIDES = {"thinking": REASONING, "reference": "citations"}
 """Mistral's parts that are no content, with their names among what is dropped."""
-_CONTENT = Fragment[str | list[_Part] | None](str | list[_Part] | None)
-_SHAPE = Shape(
+_CONTENT = JsonDecoder[str | list[_Part] | None](str | list[_Part] | None)
+_SHAPE = BodyDecoder(
     _Body,
     ("audio", "logprobs", "web_search_options", "continue_final_message"),
 )
@@ -133,7 +138,7 @@ def decode(request: Request) -> Prompt:
         if body.tools:
             raise UnfitError("`functions` cannot be translated beside `tools`")
         _modernize(body, body.functions)
-    history = History()
+    history = HistoryBuilder()
     for at, message in enumerate(body.messages):
         _message(message, at, history, dropped)
     hosted = {tool.type for tool in body.tools or () if tool.type.startswith(_HOSTED)}
@@ -152,7 +157,7 @@ def decode(request: Request) -> Prompt:
         limit=body.max_completion_tokens or body.max_tokens,
         stops=[stop for stop in stops if stop],
         effort=body.reasoning_effort,
-        knobs=body.knobs(),
+        settings=body.settings(),
         dropped=frozenset(dropped | hosted),
     )
 
@@ -164,7 +169,7 @@ def _modernize(body: _Body, functions: list[_Definition]) -> None:
     body.parallel_tool_calls = False
 
 
-def _message(message: _Message, at: int, history: History, dropped: set[str]) -> None:
+def _message(message: _Message, at: int, history: HistoryBuilder, dropped: set[str]) -> None:
     if message.role == "tool" and reading.is_long_text(message.content):
         history.answer(message.tool_call_id, message.content)
         return
@@ -198,7 +203,7 @@ def _message(message: _Message, at: int, history: History, dropped: set[str]) ->
             dropped.add(REASONING)
         history.call(_call(call, at))
     if (legacy := message.function_call) and legacy.name:
-        history.call(Call(_legacy_id(at), legacy.name, legacy.arguments or "{}"))
+        history.call(HistoryCall(_legacy_id(at), legacy.name, legacy.arguments or "{}"))
 
 
 def _legacy_id(at: int) -> str:
@@ -226,13 +231,13 @@ def _content(part: _Part, at: int, index: int, dropped: set[str]) -> Content:
     raise untranslatable("part", part.type, f"messages[{at}].content[{index}]")
 
 
-def _call(call: _Call, at: int) -> Call:
+def _call(call: _Call, at: int) -> HistoryCall:
     if call.function:
         arguments = call.function.arguments or "{}"  # Mistral also takes them as an object.
         text = arguments if isinstance(arguments, str) else json.dumps(arguments).decode()
-        return Call(call.id, call.function.name, text)
+        return HistoryCall(call.id, call.function.name, text)
     if call.custom:
-        return Call(call.id, call.custom.name, custom_arguments(call.custom.input))
+        return HistoryCall(call.id, call.custom.name, custom_arguments(call.custom.input))
     raise untranslatable("tool call", call.type, f"messages[{at}].tool_calls")
 
 

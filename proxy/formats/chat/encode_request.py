@@ -2,7 +2,7 @@
 
 from msgspec import Raw, Struct
 
-from proxy.core.prompt import Call, Content, Media, Message, Thought, Tool
+from proxy.core.prompt import Content, HistoryCall, Media, Message, Thought, Tool
 from proxy.formats.base import Json, count, objects
 from proxy.formats.chat.state import REASONING_FIELDS, fill_in
 from proxy.formats.conversion.adapter import (
@@ -31,21 +31,22 @@ class _Result(Struct, tag_field="role", tag="tool", omit_defaults=True, gc=False
     name: str | None = None
 
 
-def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
-    prompt = fit.prompt
+def encode(adapter: PromptAdapter, stream: bool, params: Json) -> Json:
+    prompt = adapter.prompt
     body: Json = {
-        "messages": _Messages(fit).written(),
-        fit.quirks.output_limit: fit.limit(),
-        "reasoning_effort": fit.effort(),
-        "thinking": {"type": "disabled"} if fit.switches_thinking_off else None,
-        **fit.knobs(),
+        "messages": _Messages(adapter).written(),
+        adapter.profile.output_limit: adapter.limit(),
+        "reasoning_effort": adapter.effort(),
+        "thinking": {"type": "disabled"} if adapter.switches_thinking_off else None,
+        **adapter.settings(),
     }
     if prompt.tools:
         body["tools"] = [
-            {"type": "function", "function": fit.function(name, tool)} for name, tool in fit.tools()
+            {"type": "function", "function": adapter.function(name, tool)}
+            for name, tool in adapter.tools()
         ]
         if isinstance(choice := prompt.tool_choice, Tool):
-            name = fit.names.of(choice.namespace, choice.name)
+            name = adapter.names.of(choice.namespace, choice.name)
             body["tool_choice"] = {"type": "function", "function": {"name": name}}
         elif choice != "auto":
             body["tool_choice"] = choice
@@ -54,24 +55,24 @@ def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     if prompt.output and prompt.output.schema is None:
         body["response_format"] = {"type": "json_object"}
     elif prompt.output:
-        schema = fit.json_schema(prompt.output)
+        schema = adapter.json_schema(prompt.output)
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    if prompt.stops and fit.takes_stops:
+    if prompt.stops and adapter.takes_stops:
         body["stop"] = prompt.stops
     if stream:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
-    return given(fit.without_refused(body) | params)
+    return given(adapter.without_refused(body) | params)
 
 
 class _Messages:
-    def __init__(self, fit: PromptAdapter) -> None:
-        self._fit = fit
+    def __init__(self, adapter: PromptAdapter) -> None:
+        self._adapter = adapter
         self._out: list[Json | _Result] = []
         self._user: list[Content] = []
         """Gathered into one message, since chat templates want the roles to alternate."""
 
     def written(self) -> list[Json | _Result]:
-        prompt = self._fit.prompt
+        prompt = self._adapter.prompt
         if prompt.system:
             self._out.append({"role": "system", "content": "\n\n".join(prompt.system)})
         for message in prompt.messages:
@@ -79,21 +80,25 @@ class _Messages:
                 self._assistant(message)
             elif message.role == "user":
                 self._user += message.content
-            elif self._fit.quirks.late_system:
+            elif self._adapter.profile.late_system:
                 self._end_user()
                 self._out.append({"role": "system", "content": message.text})
             else:
                 self._user.append(reminder(message.text))
         self._end_user()
         last = self._out[-1] if self._out else {}
-        if self._fit.quirks.user_last and isinstance(last, dict) and last.get("role") != "user":
+        if (
+            self._adapter.profile.user_last
+            and isinstance(last, dict)
+            and last.get("role") != "user"
+        ):
             self._out.append({"role": "user", "content": NUDGE})
         return self._out
 
     def _end_user(self) -> None:
         if not self._user:
             return
-        bridge = self._fit.quirks.after_results
+        bridge = self._adapter.profile.after_results
         if bridge and self._out and isinstance(self._out[-1], _Result):
             self._out.append({"role": "assistant", "content": bridge})
         content = text_only(self._user) or [self._part(part) for part in self._user]
@@ -101,7 +106,7 @@ class _Messages:
         self._user = []
 
     def _assistant(self, message: Message) -> None:
-        fit = self._fit
+        adapter = self._adapter
         texts: list[str] = []
         calls: list[Json] = []
         results: list[_Result] = []
@@ -110,24 +115,27 @@ class _Messages:
         for part in message.parts:
             if isinstance(part, str):
                 texts.append(part)
-            elif isinstance(part, Call):
-                call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
+            elif isinstance(part, HistoryCall):
+                call_id, name = (
+                    adapter.ids.fit(part.id),
+                    adapter.names.of(part.namespace, part.name),
+                )
                 function = _Function(name, part.arguments)
-                if fit.quirks.parses_arguments:
+                if adapter.profile.parses_arguments:
                     function.arguments = bytes(object_arguments(part)).decode()
                 calls.append({"id": call_id, "type": "function", "function": function})
                 results.append(_Result(call_id, _result(part, attached)))
-                if fit.quirks.named_results:
+                if adapter.profile.named_results:
                     results[-1].name = name
             elif isinstance(part, Thought):
                 thoughts.append(part)
 
         said: Json = {"role": "assistant", "content": "\n\n".join(texts) or None}
         if thoughts:
-            said |= _reasoning(fit, thoughts, calls)
+            said |= _reasoning(adapter, thoughts, calls)
         if calls:
             said["tool_calls"] = calls
-            fill_in(said, fit.quirks)
+            fill_in(said, adapter.profile)
         elif not texts:
             return
         self._end_user()
@@ -141,14 +149,14 @@ class _Messages:
         if part.kind == "image":
             detail = "high" if part.detail == "original" else part.detail
             return {"type": "image_url", "image_url": given({"url": part.url, "detail": detail})}
-        if self._fit.quirks.document_part == "document_url":
+        if self._adapter.profile.document_part == "document_url":
             link = {"document_url": part.url, "document_name": part.name}
             return {"type": "document_url", **given(link)}
         file = {"filename": part.name or "document.pdf", "file_data": part.url}
         return {"type": "file", "file": file}
 
 
-def _result(call: Call, attached: list[Content]) -> str | Raw:
+def _result(call: HistoryCall, attached: list[Content]) -> str | Raw:
     """A tool message holds only text, so the rest is added to `attached`."""
     if isinstance(call.result, Raw):
         return call.result
@@ -159,11 +167,11 @@ def _result(call: Call, attached: list[Content]) -> str | Raw:
     return "\n\n".join([*(part for part in result if isinstance(part, str)), _ATTACHED])
 
 
-def _reasoning(fit: PromptAdapter, thoughts: list[Thought], calls: list[Json]) -> Json:
+def _reasoning(adapter: PromptAdapter, thoughts: list[Thought], calls: list[Json]) -> Json:
     """The fields in which the target gets its own reasoning back. Signatures go into `calls`."""
     draft = Draft({})
     for thought in thoughts:
-        state = fit.state(thought) or {}
+        state = adapter.state(thought) or {}
         if (field := state.get("field")) in REASONING_FIELDS:
             draft.extend(field, thought.text)
         if details := objects(state.get("details")):

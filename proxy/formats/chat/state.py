@@ -46,36 +46,36 @@ def unmarked(body: Json) -> None:
             _forget_reasoning(message)
 
 
-def stateless(body: Json, quirks: Profile) -> None:
-    ids, renamed = CallIds(quirks), {}
+def stateless(body: Json, profile: Profile) -> None:
+    ids, renamed = CallIds(profile), {}
     for message in objects(body.get("messages")):
-        if not quirks.reasoning_filler:
+        if not profile.reasoning_filler:
             _forget_reasoning(message)
         for call in (calls := objects(message.get("tool_calls"))):
             call.pop("extra_content", None)
             old = string(call.get("id"))
             call["id"] = renamed[old] = ids.fit(old)
         if calls:
-            fill_in(message, quirks)
+            fill_in(message, profile)
         if new := renamed.get(string(message.get("tool_call_id"))):
             message["tool_call_id"] = new
-    if quirks.after_results and (messages := objects(body.get("messages"))):
-        body["messages"] = [*_bridged(messages, quirks.after_results)]
+    if profile.after_results and (messages := objects(body.get("messages"))):
+        body["messages"] = [*_bridged(messages, profile.after_results)]
 
 
-def misordered(request: Request, quirks: Profile) -> bool:
-    if not quirks.user_last:
+def misordered(request: Request, profile: Profile) -> bool:
+    if not profile.user_last:
         return False
     last = objects(json.field(request.fields, "messages"))[-1:]
     return any(each.get("role") == "assistant" and not each.get("prefix") for each in last)
 
 
-def fill_in(message: Json, quirks: Profile) -> None:
+def fill_in(message: Json, profile: Profile) -> None:
     """Give a message with tool calls what the target would have given it, had it made them."""
-    if quirks.reasoning_filler and not message.get("reasoning_content"):
-        message["reasoning_content"] = quirks.reasoning_filler
-    if quirks.signature_filler:
-        filler = {"google": {"thought_signature": quirks.signature_filler}}
+    if profile.reasoning_filler and not message.get("reasoning_content"):
+        message["reasoning_content"] = profile.reasoning_filler
+    if profile.signature_filler:
+        filler = {"google": {"thought_signature": profile.signature_filler}}
         objects(message["tool_calls"])[0].setdefault("extra_content", filler)
 
 

@@ -1,1 +1,1 @@
-"""What the formats share to read and write the neutral prompt and answer."""
+"""What the formats share to decode and encode the neutral prompt and answer."""

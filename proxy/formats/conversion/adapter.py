@@ -1,11 +1,11 @@
-"""What the writers of requests share: fitting one prompt to one target's quirks."""
+"""What the request encoders share: adapting one prompt to one target's profile."""
 
 from dataclasses import dataclass
 
 from msgspec import Raw
 from msgspec.structs import replace
 
-from proxy.core.prompt import EFFORTS, Call, Content, Output, Prompt, Thought, Tool
+from proxy.core.prompt import EFFORTS, Content, HistoryCall, Output, Prompt, Thought, Tool
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import media, opaque_state, schemas
@@ -47,17 +47,19 @@ class ResponseOptions:
 class PromptAdapter:
     """`owner` is the target's tag, or None if it is to get no state back."""
 
-    def __init__(self, prompt: Prompt, quirks: Profile, owner: str | None, cap: int | None) -> None:
-        if prompt.output and prompt.output.schema is not None and not quirks.json_schemas:
+    def __init__(
+        self, prompt: Prompt, profile: Profile, owner: str | None, cap: int | None
+    ) -> None:
+        if prompt.output and prompt.output.schema is not None and not profile.json_schemas:
             raise UnfitError("it cannot hold an answer to a JSON schema")
         self.dropped = set(prompt.dropped)
-        self.names = ToolNames(prompt.tools, quirks.tool_name_length)
-        self.prompt = _with_choice_held(prompt, quirks)
+        self.names = ToolNames(prompt.tools, profile.tool_name_length)
+        self.prompt = _with_choice_held(prompt, profile)
         if prompt.has_media:
-            messages = media.fitted(prompt.messages, quirks, self.dropped)
+            messages = media.fitted(prompt.messages, profile, self.dropped)
             self.prompt = replace(self.prompt, messages=messages)
-        self.quirks = quirks
-        self.ids = CallIds(quirks)
+        self.profile = profile
+        self.ids = CallIds(profile)
         self.loose_output = False
         self._owner = owner
         self._cap = cap
@@ -71,16 +73,16 @@ class PromptAdapter:
     def switches_thinking_off(self) -> bool:
         prompt = self.prompt
         off = prompt.no_thinking or prompt.effort == "none" or _is_forced(prompt)
-        return off and self.quirks.thinking_switch
+        return off and self.profile.thinking_switch
 
     @property
     def takes_stops(self) -> bool:
-        stops, quirks = self.prompt.stops, self.quirks
-        if not quirks.blank_stops and any(stop.isspace() for stop in stops):
+        stops, profile = self.prompt.stops, self.profile
+        if not profile.blank_stops and any(stop.isspace() for stop in stops):
             return False
-        return quirks.stops is None or len(stops) <= quirks.stops
+        return profile.stops is None or len(stops) <= profile.stops
 
-    def terms(self) -> ResponseOptions:
+    def response_options(self) -> ResponseOptions:
         stops = [] if self.takes_stops else self.prompt.stops
         if sum(map(len, stops)) > _MOST_STOP_CHARACTERS:
             raise UnfitError(
@@ -91,26 +93,26 @@ class PromptAdapter:
         )
 
     def limit(self) -> int | None:
-        quirks, asked = self.quirks, self.prompt.limit
-        most = self._cap or quirks.max_output_tokens
+        profile, asked = self.profile, self.prompt.limit
+        most = self._cap or profile.max_output_tokens
         if asked is None:
-            usual = self._cap or quirks.default_limit
-            return usual and max(min(usual, most or usual), quirks.least_limit)
+            usual = self._cap or profile.default_limit
+            return usual and max(min(usual, most or usual), profile.least_limit)
         if most and asked > most and not self._cap:
             self.dropped.add(LIMIT)
-            if quirks.limit_in_context and not quirks.default_limit:
+            if profile.limit_in_context and not profile.default_limit:
                 return None
-        return max(min(asked, most or asked), quirks.least_limit)
+        return max(min(asked, most or asked), profile.least_limit)
 
     def effort(self) -> str | None:
         """The nearest that the target has."""
-        prompt, offered = self.prompt, self.quirks.efforts
+        prompt, offered = self.prompt, self.profile.efforts
         asked = prompt.effort
         if self.switches_thinking_off:
             effort = None
             asked = None if asked == "none" else asked
-        elif prompt.tools and self.quirks.effort_with_tools:
-            effort = self.quirks.effort_with_tools
+        elif prompt.tools and self.profile.effort_with_tools:
+            effort = self.profile.effort_with_tools
         elif prompt.no_thinking and "none" in offered:
             effort, asked = "none", None
         else:
@@ -121,18 +123,18 @@ class PromptAdapter:
             self.dropped.add(EFFORT)
         return effort
 
-    def knobs(self) -> Json:
+    def settings(self) -> Json:
         kept = {
             name: value
-            for name, value in self.prompt.knobs.items()
-            if (self.quirks.sampling if name in SAMPLING else self.quirks.hints)
+            for name, value in self.prompt.settings.items()
+            if (self.profile.sampling if name in SAMPLING else self.profile.hints)
         }
-        self.dropped |= self.prompt.knobs.keys() - kept.keys()
+        self.dropped |= self.prompt.settings.keys() - kept.keys()
         return kept
 
     def state(self, thought: Thought) -> Json | None:
-        """What the target itself sealed, and nobody else's."""
-        state = opaque_state.unseal(self._owner, thought.seal) if self._owner else None
+        """What the target itself gave, and nobody else's."""
+        state = opaque_state.unwrap(self._owner, thought.opaque_state) if self._owner else None
         if state is None:
             self.dropped.add(REASONING)
         return state
@@ -155,7 +157,7 @@ class PromptAdapter:
 
     def without_refused(self, body: Json) -> Json:
         body = given(body)
-        for name in self.quirks.refuses & body.keys():
+        for name in self.profile.refuses & body.keys():
             del body[name]
             if name != "stream_options":  # The proxy's own, not the client's.
                 self.dropped.add(name)
@@ -172,16 +174,16 @@ def _is_forced(prompt: Prompt) -> bool:
     return prompt.tool_choice not in ("auto", "none")
 
 
-def _with_choice_held(prompt: Prompt, quirks: Profile) -> Prompt:
+def _with_choice_held(prompt: Prompt, profile: Profile) -> Prompt:
     """A choice of tools that the target would ignore is made by offering it no others."""
     choice = prompt.tool_choice
-    if choice == "none" and not (quirks.heeds_none and quirks.tools):
+    if choice == "none" and not (profile.heeds_none and profile.tools):
         return replace(prompt, tools=[])
-    if prompt.tools and not quirks.tools:
+    if prompt.tools and not profile.tools:
         raise UnfitError("it takes no tools in this format")
-    if _is_forced(prompt) and not quirks.forced_calls:
+    if _is_forced(prompt) and not profile.forced_calls:
         raise UnforcedError("it takes no `tool_choice` that forces a call")
-    if isinstance(choice, Tool) and not quirks.named_calls:
+    if isinstance(choice, Tool) and not profile.named_calls:
         return replace(prompt, tools=[choice], tool_choice="required")
     return prompt
 
@@ -202,12 +204,12 @@ def reminder(text: str) -> str:
     return f"<system-reminder>\n{text}\n</system-reminder>"
 
 
-def object_arguments(call: Call) -> Raw:
+def object_arguments(call: HistoryCall) -> Raw:
     """Broken ones are wrapped, so the model is shown its own slip and no guess at its intent."""
     return json.object_as_written(call.arguments) or json.raw({"invalid_json": call.arguments})
 
 
-def flagged_result(call: Call, result: list[Content]) -> list[Content]:
+def flagged_result(call: HistoryCall, result: list[Content]) -> list[Content]:
     """For a format with no flag for a failed call."""
     return ["The tool call failed.", *result] if call.failed else result
 

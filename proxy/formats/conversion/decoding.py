@@ -1,18 +1,18 @@
-"""Decoding a request against its format's types, with errors that name the place."""
+"""What the request decoders share: typed JSON with errors that name the place, and the history."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
-from proxy.core.prompt import Media
+from proxy.core.prompt import Content, HistoryCall, Media, Message, Part, Result, Role
 from proxy.core.request import Request
 from proxy.core.text import printable, shorten
 from proxy.formats import json
 from proxy.formats.base import Json, members
 from proxy.formats.conversion.editing import given
-from proxy.formats.conversion.unfit import UnfitError
+from proxy.formats.conversion.unfit import UnfitError, quoted
 
 T = TypeVar("T")
 Body = TypeVar("Body", bound=Struct)
@@ -24,7 +24,7 @@ _QUOTE = ord('"')
 NULL = Raw(b"null")
 
 
-class Fragment(Generic[T]):
+class JsonDecoder(Generic[T]):
     """Some JSON in a request, of a known type."""
 
     def __init__(self, shape: Any) -> None:
@@ -46,11 +46,11 @@ class Fragment(Generic[T]):
             raise UnfitError(f"{shorten(printable(what), 200)} at `{place}`") from None
 
 
-class Shape(Generic[Body]):
+class BodyDecoder(Generic[Body]):
     """A format's request body: what is read from it, and what makes it untranslatable."""
 
     def __init__(self, body: type[Body], meaningful: Collection[str]) -> None:
-        self._body = Fragment[Body](body)
+        self._body = JsonDecoder[Body](body)
         self._read = {"model", "stream", *body.__struct_fields__}
         self._meaningful = meaningful
 
@@ -64,6 +64,63 @@ class Shape(Generic[Body]):
                 elif value not in _UNSET:
                     raise UnfitError(f"`{name}` cannot be translated")
         return self._body.read(request.body), dropped
+
+
+class HistoryBuilder:
+    """Gathers a conversation in order, and gives each call its result."""
+
+    def __init__(self) -> None:
+        self.system: list[str] = []
+        self.has_media = False
+        self._messages: list[Message] = []
+        self._role: Role | None = None
+        self._open: dict[str, HistoryCall] = {}
+
+    def add(self, role: Role, part: Part) -> None:
+        if role == self._role:
+            self._messages[-1].parts.append(part)
+        elif role == "system" and not self._messages and isinstance(part, str):
+            self.system.append(part)
+        else:
+            self._messages.append(Message(role, [part]))
+            self._role = role
+
+    def say(self, role: Role, content: Iterable[Content]) -> None:
+        for part in content:
+            if not isinstance(part, str):
+                if role != "user":
+                    raise UnfitError(f"an image or a file from the {role} cannot be translated")
+                self.has_media = True
+            if part:
+                self.add(role, part)
+
+    def call(self, call: HistoryCall) -> None:
+        if call.id in self._open:
+            raise UnfitError(f"two tool calls in the history have the id {quoted(call.id)}")
+        self._open[call.id] = call
+        self.add("assistant", call)
+
+    def answer(self, call_id: str, result: Result, failed: bool = False) -> None:
+        if (call := self._open.pop(call_id, None)) is None:
+            raise UnfitError(f"the tool result for {quoted(call_id)} follows no such call")
+        call.result, call.failed = result, failed
+        for part in result if isinstance(result, list) else ():
+            if not isinstance(part, str):
+                self.has_media = True
+        if self._role == "assistant":
+            self._role = None
+
+    def restart(self, summary: str) -> None:
+        """The summary takes the place of all that was said before."""
+        self._messages, self._role, self._open = [], None, {}
+        self.add("user", f"A summary of the conversation so far:\n\n{summary}")
+
+    def messages(self) -> list[Message]:
+        if self._open:
+            raise UnfitError(f"the tool call {quoted(next(iter(self._open)))} has no result")
+        if not (self._messages or self.system):
+            raise UnfitError("the request has no messages")
+        return self._messages
 
 
 def is_long_text(value: Raw) -> bool:
@@ -84,7 +141,7 @@ def unread(request: Request, name: str, read: Collection[str]) -> set[str]:
     return {f"{name}.{each}" for each in settings if each not in read}
 
 
-class OpenAiKnobs(Struct, kw_only=True):
+class OpenAISettings(Struct, kw_only=True):
     """The settings that OpenAI's two formats name alike."""
 
     temperature: float | None = None
@@ -93,8 +150,8 @@ class OpenAiKnobs(Struct, kw_only=True):
     safety_identifier: str | None = None
     prompt_cache_key: str | None = None
 
-    def knobs(self) -> Json:
-        return given({name: getattr(self, name) for name in OpenAiKnobs.__struct_fields__})
+    def settings(self) -> Json:
+        return given({name: getattr(self, name) for name in OpenAISettings.__struct_fields__})
 
 
 def paragraphs(*texts: str | None) -> str | None:

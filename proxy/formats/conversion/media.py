@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from msgspec.structs import replace
 
-from proxy.core.prompt import Call, Content, Media, Message, Part
+from proxy.core.prompt import Content, HistoryCall, Media, Message, Part
 from proxy.formats.conversion.unfit import UnfitError, quoted
 from proxy.providers.profiles import Profile
 
@@ -55,7 +55,7 @@ def text_in(media: Media) -> str:
     raise UnfitError(f"a file given as {quoted(header)} is not UTF-8 text")
 
 
-def fitted(messages: list[Message], quirks: Profile, dropped: set[str]) -> list[Message]:
+def fitted(messages: list[Message], profile: Profile, dropped: set[str]) -> list[Message]:
     """What the target cannot read becomes a note, if the assistant has already answered to it.
 
     Otherwise it is what the request is about, and the target is unfit.
@@ -65,7 +65,7 @@ def fitted(messages: list[Message], quirks: Profile, dropped: set[str]) -> list[
         if isinstance(part, str):
             return part
         try:
-            return _readable(_relabelled(part), quirks)
+            return _readable(_relabelled(part), profile)
         except UnfitError:
             if not seen:
                 raise
@@ -74,7 +74,7 @@ def fitted(messages: list[Message], quirks: Profile, dropped: set[str]) -> list[
         return f"[{what} was here. It is left out, because you cannot read it.]"
 
     def fit_part(part: Part, seen: bool) -> Part:
-        if isinstance(part, Call) and isinstance(part.result, list):
+        if isinstance(part, HistoryCall) and isinstance(part.result, list):
             return replace(part, result=[fit(each, seen) for each in part.result])
         return fit(part, seen) if isinstance(part, Media) else part
 
@@ -101,24 +101,24 @@ def _relabelled(media: Media) -> Media:
     )
 
 
-def _readable(media: Media, quirks: Profile) -> Content:
+def _readable(media: Media, profile: Profile) -> Content:
     kind = media_type(media)
     if is_text(media):
         text = text_in(media)
-        if not (quirks.text_documents and quirks.documents and text.strip()):
+        if not (profile.text_documents and profile.documents and text.strip()):
             return f"<file name={quoted(media.name or 'attached')}>\n{text}\n</file>"
         return media
-    if not (quirks.images if media.kind == "image" else quirks.documents):
+    if not (profile.images if media.kind == "image" else profile.documents):
         raise UnfitError(f"it takes no {media.kind}s")
     if kind is None:
-        if media.kind == "document" and not quirks.document_links:
+        if media.kind == "document" and not profile.document_links:
             raise UnfitError("the chat format takes no document by its URL")
-        if media.kind == "document" and not quirks.any_document and _NO_PDF.search(media.url):
+        if media.kind == "document" and not profile.any_document and _NO_PDF.search(media.url):
             raise UnfitError("it takes no document by its URL but a PDF")
         return media
     header = media.url[: media.url.find(",")]
     usual = kind in _IMAGES if media.kind == "image" else kind == _PDF
-    unusual = quirks.any_image if media.kind == "image" else quirks.any_document
+    unusual = profile.any_image if media.kind == "image" else profile.any_document
     if not (unusual or (usual and header.endswith(";base64"))):
         raise UnfitError(f"it takes no {media.kind} given as {quoted(header)}")
     return media

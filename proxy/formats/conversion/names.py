@@ -50,9 +50,9 @@ class ToolNames:
 class CallIds:
     """Keeps each id that is well formed and new, and replaces the others."""
 
-    def __init__(self, quirks: Profile, taken: Iterable[str] = (), salt: str = "") -> None:
-        self._fits = re.compile(quirks.call_id).fullmatch
-        self._length = quirks.minted_id_length
+    def __init__(self, profile: Profile, taken: Iterable[str] = (), salt: str = "") -> None:
+        self._fits = re.compile(profile.call_id).fullmatch
+        self._length = profile.minted_id_length
         self._salt = salt
         self.taken = set(taken)
         """Every id that was seen or made."""

@@ -1,6 +1,6 @@
 """State that only one target can read, carried in a client's own opaque fields.
 
-A seal is no secret and needs none: a client that forges one reaches its owner with the same
+It is no secret and needs none: a client that forges it reaches its owner with the same
 state that it could have sent in the owner's format.
 """
 
@@ -24,16 +24,19 @@ def owner(*names: str) -> str:
     return MARK + digest(names, _OWNER_LENGTH)
 
 
-def seal(owner: str, state: Json) -> str:
+def wrap(owner: str, state: Json) -> str:
     return owner + base64.urlsafe_b64encode(json.dumps(state)).decode()
 
 
-def unseal(owner: str, sealed: str) -> Json | None:
+seal = wrap
+
+
+def unwrap(owner: str, wrapped: str) -> Json | None:
     """The state, or None if it is another's or has been damaged."""
-    if not sealed.startswith(owner):
+    if not wrapped.startswith(owner):
         return None
     try:
-        return members(json.loads(base64.urlsafe_b64decode(sealed[len(owner) :])))
+        return members(json.loads(base64.urlsafe_b64decode(wrapped[len(owner) :])))
     except ValueError:
         return None
 

@@ -4,15 +4,24 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
-from proxy.core.prompt import Call, Content, Media, Output, Prompt, Role, Thought, Tool, ToolChoice
+from proxy.core.prompt import (
+    Content,
+    HistoryCall,
+    Media,
+    Output,
+    Prompt,
+    Role,
+    Thought,
+    Tool,
+    ToolChoice,
+)
 from proxy.core.request import Request
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import builtin, reading
 from proxy.formats.conversion.adapter import text_only
-from proxy.formats.conversion.conversation import History
+from proxy.formats.conversion.decoding import NULL, BodyDecoder, HistoryBuilder, JsonDecoder
 from proxy.formats.conversion.editing import given
-from proxy.formats.conversion.decoding import NULL, Fragment, Shape
 from proxy.formats.conversion.tools import choice_mode, forced_tool, need_one_left
 from proxy.formats.conversion.unfit import UnfitError, untranslatable
 
@@ -108,8 +117,10 @@ class _Body(Struct):
     top_p: float | None = None
 
 
-_CONTENT = Fragment[str | list[_Block] | None](str | list[_Block] | None)
-_SHAPE = Shape(_Body, ("container", "thread", "mcp_servers", "prefill", "resumption", "compaction"))
+_CONTENT = JsonDecoder[str | list[_Block] | None](str | list[_Block] | None)
+_SHAPE = BodyDecoder(
+    _Body, ("container", "thread", "mcp_servers", "prefill", "resumption", "compaction")
+)
 
 
 def decode(request: Request) -> Prompt:
@@ -118,7 +129,7 @@ def decode(request: Request) -> Prompt:
     if any(each.cache_control for each in blocks):
         dropped.add("cache_control")
     dropped |= reading.unread(request, "output_config", _Effort.__struct_fields__)
-    history, toolbox = History(), _Tools(dropped)
+    history, toolbox = HistoryBuilder(), _Tools(dropped)
     history.say("system", map(_without_billing, _contents(body.system, "system")))
     for at, tool in enumerate(body.tools or ()):
         toolbox.declare(tool, "tools[{}]", at)
@@ -150,7 +161,7 @@ def decode(request: Request) -> Prompt:
         effort=effort,
         no_thinking=body.thinking is not None and thinking.type == "disabled",
         show_reasoning=thinking.type != "disabled" and thinking.display != "omitted",
-        knobs=given({"temperature": body.temperature, "top_p": body.top_p}),
+        settings=given({"temperature": body.temperature, "top_p": body.top_p}),
         dropped=frozenset(dropped),
     )
 
@@ -162,7 +173,7 @@ def _is_prefill(last: _Message) -> bool:
 
 
 def _message(
-    message: _Message, at: int, history: History, toolbox: "_Tools", dropped: set[str]
+    message: _Message, at: int, history: HistoryBuilder, toolbox: "_Tools", dropped: set[str]
 ) -> None:
     role = message.role
     if isinstance(message.content, str):
@@ -184,7 +195,7 @@ def _message(
                 result = _inner(block.content, f"messages[{at}].content[{index}].content")
                 history.answer(block.tool_use_id, result, failed)
         elif kind == "tool_use" and role == "assistant" and block.id and block.name:
-            history.call(Call(block.id, block.name, json.dumps(block.input or {}).decode()))
+            history.call(HistoryCall(block.id, block.name, json.dumps(block.input or {}).decode()))
         elif kind in ("thinking", "redacted_thinking") and role == "assistant":
             history.add(role, Thought(block.thinking, block.signature))
         elif kind in _HOSTED_BLOCKS or kind.endswith("_tool_result"):

@@ -2,7 +2,7 @@
 
 from msgspec import Raw, Struct
 
-from proxy.core.prompt import Call, Content, Media, Message, Output, Thought, Tool
+from proxy.core.prompt import Content, HistoryCall, Media, Message, Output, Thought, Tool
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import schemas
@@ -46,42 +46,44 @@ class _Message(Struct, gc=False):
 _NUDGE = _Message("user", [_Text(NUDGE)])
 
 
-def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
-    prompt = fit.prompt
-    fit.dropped.update(prompt.knobs)  # Its newer models and its newer version take no sampling.
-    output, in_words = _output(fit, prompt.output)
+def encode(adapter: PromptAdapter, stream: bool, params: Json) -> Json:
+    prompt = adapter.prompt
+    adapter.dropped.update(
+        prompt.settings
+    )  # Its newer models and its newer version take no sampling.
+    output, in_words = _output(adapter, prompt.output)
     system = _blocks([*prompt.system, in_words])
-    tools = [_tool(fit, name, tool) for name, tool in fit.tools()]
+    tools = [_tool(adapter, name, tool) for name, tool in adapter.tools()]
     for prefix in (tools, system):
         if prefix:
             prefix[-1]["cache_control"] = _BREAKPOINT
-    config = given({"effort": fit.effort(), "format": output})
+    config = given({"effort": adapter.effort(), "format": output})
     body: Json = {
         "system": system or None,
-        "messages": _messages(fit),
-        fit.quirks.output_limit: fit.limit(),
+        "messages": _messages(adapter),
+        adapter.profile.output_limit: adapter.limit(),
         "tools": tools or None,
-        "tool_choice": _choice(fit) if tools else None,
-        "stop_sequences": prompt.stops if prompt.stops and fit.takes_stops else None,
+        "tool_choice": _choice(adapter) if tools else None,
+        "stop_sequences": prompt.stops if prompt.stops and adapter.takes_stops else None,
         "output_config": config or None,
-        "thinking": {"type": "disabled"} if fit.switches_thinking_off else None,
+        "thinking": {"type": "disabled"} if adapter.switches_thinking_off else None,
         # This one follows the end of the conversation, and leaves each message's bytes alone.
         "cache_control": _BREAKPOINT,
         "stream": stream or None,
     }
-    body = given(fit.without_refused(body) | params)
+    body = given(adapter.without_refused(body) | params)
     # It edits plain JSON, which is worth making only where the config has set a budget.
     if is_budgeted(body) and settle_thinking(settled := json.loads(json.dumps(body))):
-        fit.dropped.add("thinking")
+        adapter.dropped.add("thinking")
         body = settled
     return body
 
 
-def _messages(fit: PromptAdapter) -> list[_Message]:
+def _messages(adapter: PromptAdapter) -> list[_Message]:
     turns: list[_Message] = []
-    for message in fit.prompt.messages:
+    for message in adapter.prompt.messages:
         if message.role == "assistant":
-            turns += _assistant(fit, message)
+            turns += _assistant(adapter, message)
         elif message.role == "user":
             turns.append(_Message("user", [*_blocks(message.content)]))
         else:
@@ -98,13 +100,13 @@ def _messages(fit: PromptAdapter) -> list[_Message]:
     return out if out[-1].role == "user" else [*out, _NUDGE]
 
 
-def _assistant(fit: PromptAdapter, message: Message) -> tuple[_Message, _Message]:
+def _assistant(adapter: PromptAdapter, message: Message) -> tuple[_Message, _Message]:
     """Its turn, and the results that must open the user's next."""
     said: list[_Block] = []
     results: list[_Block] = []
     for part in message.parts:
-        if isinstance(part, Call):
-            call_id, name = fit.ids.fit(part.id), fit.names.of(part.namespace, part.name)
+        if isinstance(part, HistoryCall):
+            call_id, name = adapter.ids.fit(part.id), adapter.names.of(part.namespace, part.name)
             said.append(_Use(call_id, name, object_arguments(part)))
             result = part.result
             content = result if isinstance(result, Raw) else _blocks(result)
@@ -112,7 +114,7 @@ def _assistant(fit: PromptAdapter, message: Message) -> tuple[_Message, _Message
         elif isinstance(part, str) and not part.isspace():
             said.append(_Text(part))
         elif isinstance(part, Thought):
-            block = fit.state(part)
+            block = adapter.state(part)
             if block and block.get("type") in THINKING:
                 said.append(block)
     while said and isinstance(said[-1], dict):  # Thinking is refused with nothing after it.
@@ -139,41 +141,41 @@ def _media(media: Media) -> Json:
     return given({"type": media.kind, "source": source, "title": media.name})
 
 
-def _tool(fit: PromptAdapter, name: str, tool: Tool) -> Json:
+def _tool(adapter: PromptAdapter, name: str, tool: Tool) -> Json:
     if tool.strict:
-        fit.dropped.add("strict")  # Anthropic bounds how many tools may be, and how complex.
+        adapter.dropped.add("strict")  # Anthropic bounds how many tools may be, and how complex.
     schema = schemas.flattened(schemas.for_tool(tool.schema))
     return given({"name": name, "description": tool.description, "input_schema": schema})
 
 
-def _choice(fit: PromptAdapter) -> Json | None:
-    asked = fit.prompt.tool_choice
+def _choice(adapter: PromptAdapter) -> Json | None:
+    asked = adapter.prompt.tool_choice
     if isinstance(asked, Tool):
-        choice: Json = {"type": "tool", "name": fit.names.of(asked.namespace, asked.name)}
+        choice: Json = {"type": "tool", "name": adapter.names.of(asked.namespace, asked.name)}
     else:
         choice = {"type": _CHOICES[asked]}
-    if not fit.prompt.parallel_calls and asked != "none":
+    if not adapter.prompt.parallel_calls and asked != "none":
         choice["disable_parallel_tool_use"] = True
     return None if choice == {"type": "auto"} else choice
 
 
-def _output(fit: PromptAdapter, output: Output | None) -> tuple[Json | None, str]:
+def _output(adapter: PromptAdapter, output: Output | None) -> tuple[Json | None, str]:
     """The format that Anthropic can enforce or, where there is none, the same wish in words."""
     if output is None:
         return None, ""
     if output.schema is None:
-        fit.loose_output = True
+        adapter.loose_output = True
         return None, f"Answer with one JSON object. {_ONLY_JSON}"
     try:
         schema, loosened = schemas.closed(output.schema)
     except schemas.InexpressibleError:
-        fit.loose_output = True
-        fit.dropped.add("strict")
+        adapter.loose_output = True
+        adapter.dropped.add("strict")
         rules = paragraphs(output.description, json.dumps(output.schema).decode())
         return None, f"Answer with JSON that follows the schema below. {_ONLY_JSON}\n\n{rules}"
     if output.description:
         schemas.describe(schema, output.description)
     if loosened:
-        fit.dropped.add("schema_bounds")
-        fit.loose_output = bool(output.strict)
+        adapter.dropped.add("schema_bounds")
+        adapter.loose_output = bool(output.strict)
     return {"type": "json_schema", "schema": schema}, ""

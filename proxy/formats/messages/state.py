@@ -33,10 +33,10 @@ def unmarked(body: Json) -> None:
         settle_thinking(body)
 
 
-def stateless(body: Json, quirks: Profile) -> None:
-    if quirks.reasoning_filler:
+def stateless(body: Json, profile: Profile) -> None:
+    if profile.reasoning_filler:
         _remove_blocks(body, lambda block: block.get("type") == "redacted_thinking")
-        _fill_in(body, quirks.reasoning_filler)
+        _fill_in(body, profile.reasoning_filler)
         return
     _remove_blocks(body, lambda block: block.get("type") in THINKING)
     settle_thinking(body)

@@ -7,8 +7,8 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from proxy.core.prompt import (
-    Call,
     Content,
+    HistoryCall,
     Media,
     Output,
     Prompt,
@@ -22,8 +22,13 @@ from proxy.core.request import Request
 from proxy.formats import json
 from proxy.formats.base import Json, members, string
 from proxy.formats.conversion import builtin, reading
-from proxy.formats.conversion.conversation import History
-from proxy.formats.conversion.decoding import NULL, Fragment, OpenAiKnobs, Shape
+from proxy.formats.conversion.decoding import (
+    NULL,
+    BodyDecoder,
+    HistoryBuilder,
+    JsonDecoder,
+    OpenAISettings,
+)
 from proxy.formats.conversion.tools import (
     custom_arguments,
     custom_tool,
@@ -145,7 +150,7 @@ class _Item(Struct, gc=False):
     environment: Any = None
 
 
-class _Body(OpenAiKnobs):
+class _Body(OpenAISettings):
     input: str | list[_Item]
     instructions: str | None = None
     tools: list[_Tool] | None = None
@@ -158,12 +163,12 @@ class _Body(OpenAiKnobs):
     include: list[str] | None = None
 
 
-_OUTPUT = Fragment[str | list[_Part]](str | list[_Part])
-_TOOLS = Fragment[list[_Tool]](list[_Tool])
-_TOOL_UPDATE = Fragment[_ToolUpdate | None](_ToolUpdate | None)
-_TEXT = Fragment[_Text | None](_Text | None)
-_ANY = Fragment[object](object)
-_SHAPE = Shape(_Body, (*STORED_FIELDS, "top_logprobs"))
+_OUTPUT = JsonDecoder[str | list[_Part]](str | list[_Part])
+_TOOLS = JsonDecoder[list[_Tool]](list[_Tool])
+_TOOL_UPDATE = JsonDecoder[_ToolUpdate | None](_ToolUpdate | None)
+_TEXT = JsonDecoder[_Text | None](_Text | None)
+_ANY = JsonDecoder[object](object)
+_SHAPE = BodyDecoder(_Body, (*STORED_FIELDS, "top_logprobs"))
 
 
 def decode(request: Request) -> Prompt:
@@ -197,14 +202,14 @@ def decode(request: Request) -> Prompt:
         stops=[],
         effort=reader.effort,
         show_reasoning=bool(body.reasoning and body.reasoning.summary),
-        knobs=body.knobs(),
+        settings=body.settings(),
         dropped=frozenset(dropped),
     )
 
 
 class _Reader:
     def __init__(self, dropped: set[str], format_: _Format | None, effort: str | None) -> None:
-        self.history = History()
+        self.history = HistoryBuilder()
         self.hosted: set[str] = set()
         self.format = format_
         self.effort = effort
@@ -237,10 +242,12 @@ class _Reader:
             case "message" if item.role in _ROLES:
                 history.say(_ROLES[item.role], _contents(item.content, at, "content"))
             case "function_call" if item.name and isinstance(item.arguments, str):
-                history.call(Call(call_id, item.name, item.arguments or "{}", item.namespace))
+                history.call(
+                    HistoryCall(call_id, item.name, item.arguments or "{}", item.namespace)
+                )
             case "custom_tool_call" if item.name:
                 arguments = custom_arguments(item.input)
-                history.call(Call(call_id, item.name, arguments, item.namespace))
+                history.call(HistoryCall(call_id, item.name, arguments, item.namespace))
             case "function_call_output" | "custom_tool_call_output":
                 history.answer(call_id, _result(item.output, at))
             case "reasoning":
@@ -249,14 +256,16 @@ class _Reader:
             case "additional_tools":
                 self._load(item, at)
             case "tool_search_call" if item.execution == "client":
-                history.call(Call(call_id, _SEARCH, json.dumps(item.arguments or {}).decode()))
+                history.call(
+                    HistoryCall(call_id, _SEARCH, json.dumps(item.arguments or {}).decode())
+                )
             case "tool_search_output":
                 found = ", ".join(tool.name for tool in self._load(item, at)) or "none"
                 if item.execution == "client":
                     history.answer(call_id, [f"Tools that can now be called: {found}"])
             case "agent_message":
-                heading = f"A message from the agent {item.author} to {item.recipient}:"
-                history.say("user", [heading, *_contents(item.content or [], at, "content")])
+                title = f"A message from the agent {item.author} to {item.recipient}:"
+                history.say("user", [title, *_contents(item.content or [], at, "content")])
             case "current_time_reminder":
                 history.say("system", [f"The time is {item.current_time}."])
             case "configuration_update":
@@ -264,7 +273,7 @@ class _Reader:
             case kind if kind in builtin.CALLS and builtin.is_local(item.environment):
                 name = kind.removesuffix("_call")
                 given = builtin.known_arguments(name, members(item.action or item.operation))
-                history.call(Call(call_id, name, json.dumps(given).decode()))
+                history.call(HistoryCall(call_id, name, json.dumps(given).decode()))
             case kind if kind in builtin.OUTPUTS:
                 # That of `local_shell` has its call's id as its own.
                 failed = item.status == "failed"

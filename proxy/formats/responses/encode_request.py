@@ -2,7 +2,7 @@
 
 from msgspec import Raw, Struct
 
-from proxy.core.prompt import Call, Content, Message, Thought, Tool
+from proxy.core.prompt import Content, HistoryCall, Message, Thought, Tool
 from proxy.formats.base import Json
 from proxy.formats.conversion.adapter import PromptAdapter, flagged_result, text_only
 from proxy.formats.conversion.editing import given
@@ -28,11 +28,11 @@ _Item = _Message | _Call | _Output | Json
 """A history is mostly the first three, and structs are much cheaper than dicts."""
 
 
-def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
-    prompt, reasons = fit.prompt, bool(fit.quirks.efforts)
+def encode(adapter: PromptAdapter, stream: bool, params: Json) -> Json:
+    prompt, reasons = adapter.prompt, bool(adapter.profile.efforts)
     summary = "auto" if prompt.show_reasoning and reasons else None
     system = "\n\n".join(prompt.system) or None
-    items = [item for message in prompt.messages for item in _items(fit, message)]
+    items = [item for message in prompt.messages for item in _items(adapter, message)]
     json_mode = prompt.output and prompt.output.schema is None
     # The input may not be empty, and only there does JSON mode look for the word "JSON".
     if system and (json_mode or not items):
@@ -41,23 +41,23 @@ def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     body: Json = {
         "instructions": system,
         "input": items,
-        fit.quirks.output_limit: fit.limit(),
-        "reasoning": given({"effort": fit.effort(), "summary": summary}) or None,
+        adapter.profile.output_limit: adapter.limit(),
+        "reasoning": given({"effort": adapter.effort(), "summary": summary}) or None,
         # The client could never refer to a stored response, so its reasoning travels with it.
         "store": False,
         "include": ["reasoning.encrypted_content"] if reasons else None,
         "stream": stream or None,
-        **fit.knobs(),
+        **adapter.settings(),
     }
     if prompt.tools:
         # Here, unlike in chat, a tool that does not say is taken for strict.
         body["tools"] = [
-            {"type": "function", "strict": False, **fit.function(name, tool)}
-            for name, tool in fit.tools()
+            {"type": "function", "strict": False, **adapter.function(name, tool)}
+            for name, tool in adapter.tools()
         ]
         choice = prompt.tool_choice
         body["tool_choice"] = (
-            {"type": "function", "name": fit.names.of(choice.namespace, choice.name)}
+            {"type": "function", "name": adapter.names.of(choice.namespace, choice.name)}
             if isinstance(choice, Tool)
             else choice
         )
@@ -65,41 +65,41 @@ def encode(fit: PromptAdapter, stream: bool, params: Json) -> Json:
     if json_mode:
         body["text"] = {"format": {"type": "json_object"}}
     elif prompt.output:
-        body["text"] = {"format": {"type": "json_schema", **fit.json_schema(prompt.output)}}
-    return given(fit.without_refused(body) | params)
+        body["text"] = {"format": {"type": "json_schema", **adapter.json_schema(prompt.output)}}
+    return given(adapter.without_refused(body) | params)
 
 
-def _items(fit: PromptAdapter, message: Message) -> list[_Item]:
+def _items(adapter: PromptAdapter, message: Message) -> list[_Item]:
     if message.role != "assistant":
         role = "user" if message.role == "user" else "developer"
-        return [_Message(role, _content(fit, message.content))]
+        return [_Message(role, _content(adapter, message.content))]
     said: list[_Item] = []
     results: list[_Item] = []
     for part in message.parts:
         if isinstance(part, str):
             said.append(_Message("assistant", part))
-        elif isinstance(part, Call):
-            call_id, result = fit.ids.fit(part.id), part.result
-            said.append(_Call(call_id, fit.names.of(part.namespace, part.name), part.arguments))
+        elif isinstance(part, HistoryCall):
+            call_id, result = adapter.ids.fit(part.id), part.result
+            said.append(_Call(call_id, adapter.names.of(part.namespace, part.name), part.arguments))
             if isinstance(result, Raw):
                 results.append(_Output(call_id, result))
             else:
-                results.append(_Output(call_id, _content(fit, flagged_result(part, result))))
-        elif isinstance(part, Thought) and (item := fit.state(part)):
+                results.append(_Output(call_id, _content(adapter, flagged_result(part, result))))
+        elif isinstance(part, Thought) and (item := adapter.state(part)):
             said.append({**item, "type": "reasoning"})
     while said and isinstance(said[-1], dict):  # Reasoning is refused with nothing after it.
         said.pop()
-    if fit.quirks.calls_last:
+    if adapter.profile.calls_last:
         said.sort(key=lambda item: isinstance(item, _Call))
     return said + results
 
 
-def _content(fit: PromptAdapter, content: list[Content]) -> str | list[Json]:
+def _content(adapter: PromptAdapter, content: list[Content]) -> str | list[Json]:
     text = text_only(content)
-    return [_part(fit, part) for part in content] if text is None else text
+    return [_part(adapter, part) for part in content] if text is None else text
 
 
-def _part(fit: PromptAdapter, part: Content) -> Json:
+def _part(adapter: PromptAdapter, part: Content) -> Json:
     if isinstance(part, str):
         return {"type": "input_text", "text": part}
     if part.kind == "image":

@@ -49,7 +49,7 @@ def stored_input(request: Request) -> str | None:
 
 def unmarked(body: Json) -> None:
     editing.forget_made_up(body, "prompt_cache_options", "comparison_response_id")
-    remove(body, "input", _is_sealed)
+    remove(body, "input", _is_made_up_reasoning)
     for item in objects(body.get("input")):
         if is_marked(item.get("id")):
             if _is_reference(item):
@@ -57,8 +57,8 @@ def unmarked(body: Json) -> None:
             del item["id"]
 
 
-def misordered(request: Request, quirks: Profile) -> bool:
-    if not quirks.calls_last:
+def misordered(request: Request, profile: Profile) -> bool:
+    if not profile.calls_last:
         return False
     return any(
         _is_call(item) and (after.get("role") == "assistant" or _is_reasoning(after))
@@ -66,8 +66,8 @@ def misordered(request: Request, quirks: Profile) -> bool:
     )
 
 
-def stateless(body: Json, quirks: Profile) -> None:
-    filler = quirks.reasoning_filler
+def stateless(body: Json, profile: Profile) -> None:
+    filler = profile.reasoning_filler
     remove(body, "input", lambda item: _is_reasoning(item) and not (filler and item.get("content")))
     if filler and (items := objects(body.get("input"))):
         body["input"] = [*_filled_in(items, filler)]
@@ -103,7 +103,7 @@ def _is_reference(item: Json) -> bool:
     return "id" in item and "role" not in item and item.get("type") in (None, "item_reference")
 
 
-def _is_sealed(item: Json) -> bool:
+def _is_made_up_reasoning(item: Json) -> bool:
     marked = is_marked(item.get("encrypted_content")) or is_marked(item.get("id"))
     return marked and _is_reasoning(item)
 
