@@ -2,7 +2,6 @@ import pytest
 
 from proxy.core.shell import SHELL_RULES
 from proxy.shell import review
-from proxy.shell.bash.prepare import SHORTCUT_FROM
 from tests.shell.corpus import ORDINARY, SHAPES, VERDICTS, matched
 
 
@@ -23,8 +22,8 @@ def test_at_most_two_percent_of_ordinary_commands_are_held(shape):
     assert len(held) <= 0.02 * len(ORDINARY), held
 
 
-def test_shortcut_for_long_scripts_changes_no_verdict():
-    padding = f"# {'x' * SHORTCUT_FROM}\n"
+def test_command_has_the_same_verdict_in_a_long_script():
+    padding = f"# {'x' * 2048}\n"
     for command in [*ORDINARY, *(line for line, _ in VERDICTS)]:
         assert matched("bash", f"{padding}{command}\n") == matched("bash", command), command
 

@@ -14,20 +14,15 @@ a pipeline into it, and misses commands in here-documents and backquotes. So, be
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from proxy.shell.bash import plain
 from proxy.shell.bash.heredocs import HereDocument
 from proxy.shell.limits import UnreadableError, WorkLimit
 
 TEXT = "\ufdd8"
 """Starts a redirection's word that is the input itself, and not the name of a file."""
-RUN = "\ufdd9"
-"""Starts a key of `Prepared.runs`."""
 MAYBE = ";\t"
 """Comes before a command that runs only if the one before it succeeds, or fails."""
-SHORTCUT_FROM = 2048
-"""The length of script from which plain commands skip the parser."""
 
 _MAX_PIPES_KEPT = 256
 _CODE = re.compile(
@@ -41,7 +36,6 @@ _STRING = re.compile(
     r'\\.|\$\(\(?|\$\{(?!\w+\})|[`"]|\$(?![\w{@*#?$!-])|\$\$', re.DOTALL | re.ASCII
 )
 _PARAMETER = re.compile(r"""\\.|'[^']*+'|\$\(\(?|\$\{|[`"}]""", re.DOTALL)
-_BLANKS = re.compile(r"\s+", re.ASCII)
 _BACKQUOTED = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _BEFORE_COMMAND = re.compile(r"(?:\A|[;&|(){!\n]|\b(?:if|then|elif|else|while|until|do))\Z")
 _CD = re.compile(r"cd(?<![^\s;(]cd) [^;&|\n]*+&&\Z")
@@ -52,14 +46,12 @@ _RESPELLED = {"<<<": f"<{TEXT}", "<>": ">", "\\\n": "", "\\'": '"\'"'}
 @dataclass(slots=True)
 class Prepared:
     text: str = ""
-    runs: dict[str, plain.Run] = field(default_factory=dict)
-    """Plain commands, by the word that stands for them in the text."""
     broken: bool = False
     """Something was left open. What came before it may still run."""
 
 
 def prepare(source: str, budget: WorkLimit) -> Prepared:
-    if TEXT in source or RUN in source or "\0" in source:
+    if TEXT in source or "\0" in source:
         raise UnreadableError("holds a reserved character")
     prepared = Prepared()
     prepared.text = _Scanner(source, prepared, budget).script()
@@ -108,7 +100,6 @@ class _Scanner:
                 self._here_documents()
             if operators and token in _SEPARATORS:
                 write(";" if token == "&&" and self._follows_cd() else _SEPARATORS[token])
-                self._shortcut(piped=token in ("|", "|&"))
             elif token == ")" and nested and not in_pattern:
                 write(token)
                 return
@@ -166,20 +157,6 @@ class _Scanner:
     def _follows_cd(self) -> bool:
         """A `cd` is taken to succeed."""
         return _CD.search(self._source, max(0, self._at - 256), self._at) is not None
-
-    def _shortcut(self, *, piped: bool) -> None:
-        # A here-document that is waiting starts at the next line's end, so no run may cross it.
-        if len(self._source) < SHORTCUT_FROM or self._pending:
-            return
-        run, self._at = plain.read_run(self._source, self._at, piped=piped)
-        if run:
-            key = f"{RUN}{len(self._prepared.runs)}"
-            self._prepared.runs[key] = run
-            self._out.append(f" {key} ")
-        elif blanks := _BLANKS.match(self._source, self._at):
-            # Or a run would be looked for again from each blank line.
-            self._out.append(blanks[0])
-            self._at = blanks.end()
 
     def _expansion(self, token: str, *, in_string: bool = False) -> None:
         """Follow what this token opens, or copy it if it opens nothing."""

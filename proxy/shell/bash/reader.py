@@ -1,6 +1,7 @@
 """Walk a script's parse tree, and hand each command that it would run to a listener."""
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
@@ -9,7 +10,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node
 
 from proxy.shell import paths
-from proxy.shell.bash import plain, words
+from proxy.shell.bash import words
 from proxy.shell.bash.functions import Functions, follows_condition
 from proxy.shell.bash.prepare import TEXT, prepare
 from proxy.shell.bash.scope import Scope
@@ -23,6 +24,7 @@ _LOOPS = frozenset({"for_statement", "c_style_for_statement", "while_statement"}
 _BRANCHES = frozenset({"if_statement", "case_statement", *_LOOPS})
 # `&` is how `prepare` spells a pipe.
 _PIPES = frozenset({"&", "|", "|&"})
+_BARE_WORDS = re.compile(r"[\w./-]++(?: [\w./:=+@%-]++)*+", re.ASCII)
 
 
 class Listener(Protocol):
@@ -42,13 +44,11 @@ class Reader:
         prepared = prepare(source, budget)
         self._tree = Tree(_BASH, prepared.text + "\n")
         self._text = self._tree.text
-        self._runs = prepared.runs
         self._scope = scope
         self._listener = listener
         self._budget = budget
         self._values = Values(self._tree, scope, budget, self._substitute)
         self._functions = Functions(self._tree, scope, budget, self._statement)
-        self._unread = set(prepared.runs)
         self._stdin = ""
         self._programs: set[str] = set()
         """The variables that have named a program."""
@@ -58,16 +58,14 @@ class Reader:
 
     def read(self, stdin: str) -> str:
         """Walk the whole script, and return what it would print."""
-        printed = self._statement(self._tree.root, stdin)
-        if self._unread:
-            # The grammar took some plain commands' stand-in for something else.
-            self._listener.unreadable()
-        return printed
+        return self._statement(self._tree.root, stdin)
 
     def _statement(self, node: Node, stdin: str) -> str:
         self._stdin = stdin
         kind = node.type
         if kind == "command":
+            if _BARE_WORDS.fullmatch(text := self._text(node)):  # Nothing in it expands.
+                return self._run(text.split(), stdin)
             return self._each_way(partial(self._command, node, (), stdin), node)
         if kind == "redirected_statement":
             return self._redirected(node, stdin)
@@ -157,9 +155,6 @@ class Reader:
                 self._assign(setting)
             settings.clear()
         expanded = self._words(arguments)
-        if len(expanded) == 1 and expanded[0] in self._runs:
-            self._unread.discard(expanded[0])
-            return self._plain_run(self._runs[expanded[0]], stdin)
         files: list[str] = []
         if redirects or outer:
             stdin, files, strays = self._redirect([*redirects, *outer], stdin)
@@ -180,26 +175,6 @@ class Reader:
 
     def _gap(self, before: Node, after: Node) -> str:
         return self._tree.between(before.end_byte, after.start_byte + 1)
-
-    def _plain_run(self, run: plain.Run, stdin: str) -> str:
-        printed = []
-        piped = None
-        for text, file, pipes in run:
-            given = stdin if piped is None else piped
-            if "$" in text:
-                read = partial(self._plain_with_variables, text, given)
-                output = self._scope.each_way(read, len(text), self._budget)
-            else:
-                output = self._run(plain.expand(text, self._values.variable), given)
-            if file:
-                self._listener.write(self._path(file), output)
-            piped = output if pipes else None
-            if not pipes:
-                printed.append(output)
-        return "".join(printed) if piped is None else piped
-
-    def _plain_with_variables(self, text: str, stdin: str) -> str:
-        return self._run(self._values.split(plain.expand(text, self._values.variable)), stdin)
 
     def _run(self, expanded: Sequence[str], stdin: str) -> str:
         scope = self._scope
