@@ -12,7 +12,7 @@ from proxy.core.turn import Turn
 from proxy.core.usage import Usage
 from proxy.simulator import Answer, Call, Reply
 from proxy.store.redis import script
-from proxy.store.redis.memory import Memory
+from proxy.store.redis.cache import Memory
 from tests.support.formats import CHAT
 from tests.support.servers import eventually
 

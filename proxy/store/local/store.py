@@ -20,7 +20,7 @@ from proxy.deadlines import Deadline
 from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
-from proxy.store.local.grants import Grants
+from proxy.store.local.approvals import Grants
 from proxy.store.local.journal import Journal
 from proxy.store.local.ledger import LocalLedger
 from proxy.store.local.owed import OwedResults

@@ -14,8 +14,8 @@ from proxy.core.failure import ProxyError
 from proxy.deadlines import Deadline
 from proxy.formats import json
 from proxy.store.base import Decide, StoreError
-from proxy.store.redis.link import Link
 from proxy.store.redis.notices import Notice
+from proxy.store.redis.runner import Link
 from proxy.telemetry.events import ApprovalResolved, Bus
 
 # A decision lasts as long as a stalled replica keeps its calls. It goes stale well before its

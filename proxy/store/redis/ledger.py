@@ -20,8 +20,8 @@ from proxy.core.ledger import (
 from proxy.store.base import StoreError
 from proxy.store.local.journal import MemoryJournal
 from proxy.store.local.ledger import USAGE_DAYS, LocalLedger
-from proxy.store.redis.link import Link
-from proxy.store.redis.memory import paired
+from proxy.store.redis.cache import paired
+from proxy.store.redis.runner import Link
 
 _AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "unpriced")
 

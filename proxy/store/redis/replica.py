@@ -18,12 +18,13 @@ from proxy.config.state import RedisUrl
 from proxy.deadlines import Deadline
 from proxy.store.base import StoreError
 from proxy.store.records import StoredStop
-from proxy.store.redis import dial, script
+from proxy.store.redis import script
 from proxy.store.redis.approvals import RedisApprovals
+from proxy.store.redis.cache import Memory
+from proxy.store.redis.connection import ask, connected, explain, locate, may_evict_anything
 from proxy.store.redis.ledger import RedisLedger
-from proxy.store.redis.link import Link
-from proxy.store.redis.memory import Memory
 from proxy.store.redis.notices import Notice, decode_notice
+from proxy.store.redis.runner import Link
 from proxy.store.redis.wire import Wire
 from proxy.telemetry import events
 from proxy.telemetry.tasks import supervise
@@ -101,7 +102,7 @@ class Replica:
                 await self._serve()
             except Exception as error:
                 cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-                problem, was_up = dial.explain(self.url, cause), self.link.problem is None
+                problem, was_up = explain(self.url, cause), self.link.problem is None
                 self.link.detach(problem)
                 if not self._joined.done():
                     return self._joined.set_exception(StoreError(problem))
@@ -115,10 +116,10 @@ class Replica:
     async def _serve(self) -> None:
         async with AsyncExitStack() as stack:
             with Deadline(_CONNECT_SECONDS):
-                address = await dial.locate(self.url)
-                steps = await stack.enter_async_context(dial.connected(self.url, *address))
-                news = await stack.enter_async_context(dial.connected(self.url, *address))
-                await dial.ask(news, "SUBSCRIBE", script.PREFIX)
+                address = await locate(self.url)
+                steps = await stack.enter_async_context(connected(self.url, *address))
+                news = await stack.enter_async_context(connected(self.url, *address))
+                await ask(news, "SUBSCRIBE", script.PREFIX)
                 await self._introduce(steps)
             self.link.attach(wire := Wire(steps))
             async with asyncio.TaskGroup() as tasks:
@@ -142,11 +143,11 @@ class Replica:
             revoked=[*memory.revoked],
             acknowledged=link.acknowledged,
         )
-        await dial.ask(connection, "SCRIPT", "LOAD", script.SOURCE)
-        if await dial.may_evict_anything(connection):
+        await ask(connection, "SCRIPT", "LOAD", script.SOURCE)
+        if await may_evict_anything(connection):
             log.warning("state.evictable", advice="Set Redis's maxmemory-policy to noeviction.")
         asked_at = time.perf_counter()
-        reply: Any = await dial.ask(connection, *link.command("join", given))
+        reply: Any = await ask(connection, *link.command("join", given))
         epoch, changes, now = reply[0]
         link.set_time(float(now), asked_at)
         if epoch != link.epoch:

@@ -20,10 +20,10 @@ from proxy.store.base import StoreError
 from proxy.store.local.table import too_many_generations, was_served
 from proxy.store.records import SessionRecord
 from proxy.store.redis.approvals import RedisApprovals
+from proxy.store.redis.cache import Memory, decode_record, decode_stop
 from proxy.store.redis.ledger import RedisLedger
-from proxy.store.redis.link import Link
-from proxy.store.redis.memory import Memory, decode_record, decode_stop
 from proxy.store.redis.replica import Replica
+from proxy.store.redis.runner import Link
 from proxy.store.summary import summarise
 from proxy.telemetry.events import Bus
 
