@@ -1,18 +1,19 @@
 """What is stored. A new field needs a default, so that older files still open."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from proxy.core.approval import Grant
 from proxy.core.ledger import UsageRow
-from proxy.core.session import Break, OpenCall, PinState, Stop
+from proxy.core.session import Break, OpenCall, PinState, SessionSummary, Stop
+from proxy.sessions import effects
 
 
 class StoredStop(Stop, frozen=True, omit_defaults=True):
     conversations: tuple[str, ...] = ()
-    """On an inferred id: the marks of those that it stops for good. It stops all until `until`."""
+    """On an inferred id: the marks of those that stay stopped. It stops all until `until`."""
 
     def holds(self, now: float, marks: Sequence[str] = ()) -> bool:
         """For the request that has these marks, or else for any."""
@@ -65,3 +66,26 @@ class StoredTurn(Struct, frozen=True):
     number: int
     at: float
     data: bytes
+
+
+def summarise(
+    session: str,
+    record: SessionRecord,
+    stop: Stop | None,
+    routes: Mapping[str, PinState],
+    *,
+    running: bool = False,
+) -> SessionSummary:
+    """What an operator is shown. `stop` may be a parent's or a client's; `routes` are current."""
+    return SessionSummary(
+        session,
+        record.client,
+        record.parent,
+        record.created_at,
+        record.seen_at,
+        stop.shown() if isinstance(stop, StoredStop) else stop,
+        effects.effects(record.open_calls, any_answered=record.any_answered),
+        routes,
+        record.turns,
+        running,
+    )

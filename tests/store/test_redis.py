@@ -12,7 +12,7 @@ from proxy.core.turn import Turn
 from proxy.core.usage import Usage
 from proxy.simulator import Answer, Call, Reply
 from proxy.store import StoreError
-from proxy.store.redis import wire
+from proxy.store.redis import connection
 from tests.support.formats import CHAT
 from tests.support.servers import RedisServer, eventually, free_port, redis_cluster
 
@@ -218,8 +218,8 @@ async def test_a_server_that_answers_but_falls_ever_further_behind_is_down(monke
         for _ in range(2):
             line.send(("PING",), ask_twice)
 
-    monkeypatch.setattr(wire, "PATIENCE", 0.05)
-    line = wire.Wire(Slow())
+    monkeypatch.setattr(connection, "REPLY_TIMEOUT", 0.05)
+    line = connection.Pipeline(Slow())
     ask_twice()
     reading = asyncio.create_task(line.read())
     with pytest.raises(TimeoutError):

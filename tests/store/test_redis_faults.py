@@ -12,7 +12,7 @@ from proxy.core.turn import Turn
 from proxy.core.usage import Usage
 from proxy.simulator import Answer, Call, Reply
 from proxy.store.redis import script
-from proxy.store.redis.cache import Memory
+from proxy.store.redis.cache import ReplicaCache
 from tests.support.formats import CHAT
 from tests.support.servers import eventually
 
@@ -67,10 +67,10 @@ async def test_writes_count_once_and_in_order_while_the_script_comes_and_goes(op
 
 async def test_a_write_does_not_overtake_one_that_found_the_script_missing(opened, redis):
     async with opened() as store:
-        wire = store._link._wire
-        wire.send((b"SCRIPT", b"FLUSH"), lambda _: None)
+        pipeline = store._runner._pipeline
+        pipeline.send((b"SCRIPT", b"FLUSH"), lambda _: None)
         store.end_turn("s", Turn("first", "messages", 0.0))
-        wire.send((b"SCRIPT", b"LOAD", script.SOURCE.encode()), lambda _: None)
+        pipeline.send((b"SCRIPT", b"LOAD", script.SOURCE.encode()), lambda _: None)
         store.end_turn("s", Turn("second", "messages", 0.0))
         assert [each.id for each in await store.turns("s", 9)] == ["first", "second"]
 
@@ -194,7 +194,7 @@ async def test_a_pause_of_the_proxy_before_an_action_is_sent_does_not_fail_it(op
 async def test_a_reply_that_is_read_after_a_pause_does_not_set_the_clock_back(opened):
     async with opened() as store:
         syncing = asyncio.create_task(store._replica.sync())
-        while not store._link._wire._awaited or store._link._wire._unsent:  # noqa: ASYNC110
+        while not store._runner._pipeline._awaited or store._runner._pipeline._unsent:  # noqa: ASYNC110
             await asyncio.sleep(0)
         await asyncio.sleep(0)
         pause()
@@ -203,16 +203,18 @@ async def test_a_reply_that_is_read_after_a_pause_does_not_set_the_clock_back(op
         assert (await store.summary("s")).stop
 
 
-async def test_the_link_outlives_an_unexpected_error_and_reports_it(start, redis, monkeypatch):
+async def test_the_connection_outlives_an_unexpected_error_and_reports_it(
+    start, redis, monkeypatch
+):
     proxy, other = await start(state=redis.url), await start(state=redis.url)
-    learn, errors = Memory.learn_stops, [KeyError("unforeseen")]
+    learn, errors = ReplicaCache.learn_stops, [KeyError("unforeseen")]
 
     def fail_once(memory, *stops):
         if errors:
             raise errors.pop()
         learn(memory, *stops)
 
-    monkeypatch.setattr(Memory, "learn_stops", fail_once)
+    monkeypatch.setattr(ReplicaCache, "learn_stops", fail_once)
     await redis.ask("CLIENT", "KILL", "TYPE", "pubsub")
     (failed,) = await proxy.logged("task.failed")
     assert (failed["task"], "unforeseen" in failed["exception"]) == ("redis-link", True)

@@ -20,14 +20,12 @@ from proxy.deadlines import Deadline
 from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
-from proxy.store.local.approvals import Grants
+from proxy.store.local.approvals import Grants, WithheldResults
 from proxy.store.local.journal import Journal
 from proxy.store.local.ledger import LocalLedger
-from proxy.store.local.owed import OwedResults
 from proxy.store.local.pins import Pins
 from proxy.store.local.table import Busy, SessionTable, was_served
-from proxy.store.records import SessionRecord, StoredStop, StoredTurn
-from proxy.store.summary import summarise
+from proxy.store.records import SessionRecord, StoredStop, StoredTurn, summarise
 from proxy.telemetry import events
 
 _BRIEF_FLUSH = 1.0
@@ -50,7 +48,7 @@ class LocalStore:
         self._records = self._table.records
         self._pins = Pins(config, self._records, journal, bus, clock)
         self._grants = Grants(journal)
-        self._owed = OwedResults(journal, clock)
+        self._owed = WithheldResults(journal, clock)
         self._client_stops: dict[str, Stop] = {}
         self.ledger = LocalLedger(journal, clock)
         self.shared_approvals = None
@@ -305,9 +303,9 @@ class LocalStore:
             if step % _STEPS_BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)
 
-    async def _flush(self, patience: float = _OPERATOR_FLUSH, *, sync: bool = True) -> None:
+    async def _flush(self, seconds: float = _OPERATOR_FLUSH, *, sync: bool = True) -> None:
         try:
-            with Deadline(patience):
+            with Deadline(seconds):
                 await self._journal.flush(sync=sync)
         except TimeoutError:
             raise StoreError("The state file is not responding.") from None

@@ -1,4 +1,4 @@
-"""Held calls, shown to every replica. The one that holds a call remains its only judge."""
+"""Held calls, shown to every replica. Only the one that holds a call applies a decision."""
 
 import asyncio
 import os
@@ -14,8 +14,8 @@ from proxy.core.failure import ProxyError
 from proxy.deadlines import Deadline
 from proxy.formats import json
 from proxy.store.base import Decide, StoreError
-from proxy.store.redis.notices import Notice
-from proxy.store.redis.runner import Link
+from proxy.store.redis.runner import StepRunner
+from proxy.store.redis.script import ReplicaMessage
 from proxy.telemetry.events import ApprovalResolved, Bus
 
 # A decision lasts as long as a stalled replica keeps its calls. It goes stale well before its
@@ -40,8 +40,8 @@ class _Answer(Struct):
 
 
 class RedisApprovals:
-    def __init__(self, link: Link, bus: Bus) -> None:
-        self._link = link
+    def __init__(self, runner: StepRunner, bus: Bus) -> None:
+        self._runner = runner
         self._bus = bus
         self.holding: dict[str, Decide] = {}
         self._answers: dict[str, asyncio.Future[_Answer]] = {}
@@ -49,14 +49,14 @@ class RedisApprovals:
 
     async def post(self, approval: Approval, decide: Decide) -> None:
         self.holding[approval.id] = decide
-        await self._link.ask("post", id=approval.id, approval=json.dumps(approval).decode())
+        await self._runner.run("post", id=approval.id, approval=json.dumps(approval).decode())
 
     def take_down(self, approval_id: str, outcome: str) -> None:
         self.holding.pop(approval_id, None)
-        self._link.tell("take_down", id=approval_id, outcome=outcome)
+        self._runner.enqueue("take_down", id=approval_id, outcome=outcome)
 
     async def pending(self) -> list[Approval]:
-        waiting, orphaned = await self._link.ask("held")
+        waiting, orphaned = await self._runner.run("held")
         for approval in map(_decode_approval, orphaned):
             approval.decision, approval.decided_by = Decision.DENY, Decider.WITHDRAWN
             approval.reason = "The replica that held it is gone."
@@ -67,7 +67,7 @@ class RedisApprovals:
         ticket, body = os.urandom(8).hex(), encode(ruling).decode()
         self._answers[ticket] = answered = asyncio.get_running_loop().create_future()
         try:
-            held, outcome = await self._link.order(
+            held, outcome = await self._runner.run_with_deadline(
                 "forward", id=ruling.approval, ticket=ticket, body=body
             )
             if held is None:
@@ -85,15 +85,15 @@ class RedisApprovals:
         approval.decided_by, approval.grant = ruling.by, answer.grant
         return approval
 
-    def receive(self, notice: Notice, age: float) -> None:
-        if notice.type == "answer":
-            if (answered := self._answers.get(notice.ticket)) and not answered.done():
-                answered.set_result(msgspec.json.decode(notice.body, type=_Answer))
+    def receive(self, message: ReplicaMessage, age: float) -> None:
+        if message.type == "answer":
+            if (answered := self._answers.get(message.ticket)) and not answered.done():
+                answered.set_result(msgspec.json.decode(message.body, type=_Answer))
             return
-        ruling = msgspec.json.decode(notice.body, type=Ruling)
+        ruling = msgspec.json.decode(message.body, type=Ruling)
         decide = self.holding.get(ruling.approval)
         if decide and age < _FRESH_SECONDS:
-            self._start(self._answer(notice.ticket, decide, ruling))
+            self._start(self._answer(message.ticket, decide, ruling))
 
     def withdraw(self, approval_id: str) -> None:
         """For a call that was reported as denied while this replica was stalled."""
@@ -116,4 +116,4 @@ class RedisApprovals:
             answer = _Answer(error=(error.status, error.code, error.message))
         except StoreError as error:
             answer = _Answer(error=(503, "store_unavailable", str(error)))
-        self._link.tell("answer", ticket=ticket, body=encode(answer).decode())
+        self._runner.enqueue("answer", ticket=ticket, body=encode(answer).decode())

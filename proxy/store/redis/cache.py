@@ -14,7 +14,7 @@ _LINKS = 200_000
 _REVOKED = 10_000
 
 decode_stop = msgspec.json.Decoder(StoredStop, strict=False).decode
-_decode_standing = msgspec.json.Decoder(PinState, strict=False).decode
+_decode_pin_state = msgspec.json.Decoder(PinState, strict=False).decode
 _decode_break = msgspec.json.Decoder(Break).decode
 _decode_calls = msgspec.json.Decoder(list[OpenCall]).decode
 
@@ -28,7 +28,7 @@ def decode_record(flat: list[str]) -> SessionRecord:
     return SessionRecord(
         seen_at=float(fields.get("seen_at", 0)),
         routes={
-            name.removeprefix("route:"): _decode_standing(value)
+            name.removeprefix("route:"): _decode_pin_state(value)
             for name, value in fields.items()
             if name.startswith("route:")
         },
@@ -42,7 +42,7 @@ def decode_record(flat: list[str]) -> SessionRecord:
     )
 
 
-class Memory:
+class ReplicaCache:
     """Every stop, and the sessions that this replica served last."""
 
     def __init__(self) -> None:
@@ -92,10 +92,10 @@ class Memory:
         self.admitted.discard(session)
 
     def is_stopped(self, session: str | None, now: float, marks: Sequence[str] = ()) -> bool:
-        stops = filter(None, map(self.stops.get, self._line(session)))
+        stops = filter(None, map(self.stops.get, self._lineage(session)))
         return any(stop.holds(now, marks) for stop in stops)
 
-    def _line(self, session: str | None) -> Iterator[str]:
+    def _lineage(self, session: str | None) -> Iterator[str]:
         for _ in range(GENERATIONS + 1):
             if session is None:
                 return

@@ -21,7 +21,7 @@ from proxy.store.base import StoreError
 from proxy.store.local.journal import MemoryJournal
 from proxy.store.local.ledger import USAGE_DAYS, LocalLedger
 from proxy.store.redis.cache import paired
-from proxy.store.redis.runner import Link
+from proxy.store.redis.runner import StepRunner
 
 _AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "unpriced")
 
@@ -29,18 +29,18 @@ _AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "
 class RedisLedger:
     """A ledger of this replica's own runs alongside, and decides while the server is away."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, runner: StepRunner) -> None:
+        self._runner = runner
         self.clients: Mapping[str, Client] = {}
-        self.own = LocalLedger(MemoryJournal(0), link.now)
+        self.own = LocalLedger(MemoryJournal(0), runner.now)
         self._owed: dict[UsageKey, UsageRow] = {}
         self._synced_at = "0"
         self._epoch: str | None = None
 
     def first_day(self, per: Period) -> int:
-        return periods.first_day(per, self._link.now())
+        return periods.first_day(per, self._runner.now())
 
-    def heed(self, claim: Claim, limit: str | None, wait: str | None) -> Refusal | None:
+    def apply_verdict(self, claim: Claim, limit: str | None, wait: str | None) -> Refusal | None:
         """Takes in the server's verdict on a claim."""
         if limit:
             return Refusal(limit, float(wait or 0))
@@ -53,7 +53,7 @@ class RedisLedger:
     def release(self, claim: Claim) -> None:
         self.own.release(claim)
         if claim.concurrent:
-            self._link.tell("release", client=claim.client, id=claim.id)
+            self._runner.enqueue("release", client=claim.client, id=claim.id)
 
     async def reserve(self, reservation: Reservation) -> Refusal | bool:
         claim = reservation.claim
@@ -63,7 +63,7 @@ class RedisLedger:
         reserved.put(claim.id, reservation.amount)
         verdict: Refusal | bool | None = False
         try:
-            fits, limit, wait = await self._link.ask(
+            fits, limit, wait = await self._runner.run(
                 "reserve",
                 claim=claim,
                 first_day=claim.per and self.first_day(claim.per),
@@ -88,10 +88,10 @@ class RedisLedger:
 
     def charge(self, charge: Charge) -> None:
         self.own.charge(charge)
-        key = charge.key(periods.day_of(self._link.now()))
+        key = charge.key(periods.day_of(self._runner.now()))
         # Summed while the server is away, so that no length of outage can lose a charge.
         self._owed.setdefault(key, UsageRow.empty(key)).add(charge)
-        if not self._link.problem:
+        if not self._runner.problem:
             client = self.clients.get(charge.client or "")
             counted = client and client.limits.tokens_per_minute
             self._write(key, charge.usage.total if counted else None)
@@ -99,12 +99,12 @@ class RedisLedger:
     async def sync(self, *, everything: bool) -> None:
         """Renews this replica's reservations, and learns what to go by if the server goes away."""
         if everything:
-            await self._link.ask_behind_backlog(
+            await self._runner.run_after_backlog(
                 "join_ledger", clients=[*self.clients], spent=self._lost_spending()
             )
-            self._epoch = self._link.epoch
+            self._epoch = self._runner.epoch
         totals = {name: it.total for name, it in self.own.reserved.items() if it.total != Amount()}
-        self._synced_at, spenders = await self._link.ask_behind_backlog(
+        self._synced_at, spenders = await self._runner.run_after_backlog(
             "sync_ledger", reserved=totals, since="0" if everything else self._synced_at
         )
         for client, days in spenders:
@@ -115,13 +115,13 @@ class RedisLedger:
             self._write(key, None)
 
     async def spent(self, client: str, per: Period) -> float:
-        return float(await self._link.ask("spent", client=client, first_day=self.first_day(per)))
+        return float(await self._runner.run("spent", client=client, first_day=self.first_day(per)))
 
     async def usage(self, first_day: int) -> AsyncIterator[UsageRow]:
-        first_day = max(first_day, periods.day_of(self._link.now()) - USAGE_DAYS)
-        for day in await self._link.ask("usage_days", first_day=first_day):
+        first_day = max(first_day, periods.day_of(self._runner.now()) - USAGE_DAYS)
+        for day in await self._runner.run("usage_days", first_day=first_day):
             rows: defaultdict[UsageKey, dict[str, str]] = defaultdict(dict)
-            for name, amount in paired(await self._link.ask("usage", day=day)).items():
+            for name, amount in paired(await self._runner.run("usage", day=day)).items():
                 client, route, target, kind = name.split("\n")
                 rows[day, client, route, target][kind] = amount
             for key in sorted(rows):
@@ -129,12 +129,14 @@ class RedisLedger:
                 yield msgspec.convert(fields, UsageRow, strict=False)
 
     def _publish(self, client: str) -> None:
-        if not self._link.problem:  # Else the next sync does it, or the lease has lapsed by then.
-            self._link.tell("set_reserved", client=client, total=self.own.reserved[client].total)
+        if not self._runner.problem:  # Else the next sync does it, or the lease has lapsed by then.
+            self._runner.enqueue(
+                "set_reserved", client=client, total=self.own.reserved[client].total
+            )
 
     def _lost_spending(self) -> list[tuple[str, int, str]]:
         """What to put back on a server that has lost its data. What is owed follows by itself."""
-        if self._epoch in (None, self._link.epoch):
+        if self._epoch in (None, self._runner.epoch):
             return []
         spent = defaultdict(float, self.own.spending())
         for (day, client, *_), row in self._owed.items():
@@ -145,7 +147,7 @@ class RedisLedger:
         row, (day, *names) = self._owed.pop(key), key
         client = self.clients.get(row.client or "")
         budget = client.budget if client else None
-        self._link.tell(
+        self._runner.enqueue(
             "charge",
             vital=True,
             day=day,

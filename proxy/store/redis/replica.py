@@ -20,43 +20,49 @@ from proxy.store.base import StoreError
 from proxy.store.records import StoredStop
 from proxy.store.redis import script
 from proxy.store.redis.approvals import RedisApprovals
-from proxy.store.redis.cache import Memory
-from proxy.store.redis.connection import ask, connected, explain, locate, may_evict_anything
+from proxy.store.redis.cache import ReplicaCache
+from proxy.store.redis.connection import (
+    Pipeline,
+    ask,
+    connected,
+    explain,
+    locate,
+    may_evict_anything,
+)
 from proxy.store.redis.ledger import RedisLedger
-from proxy.store.redis.notices import Notice, decode_notice
-from proxy.store.redis.runner import Link
-from proxy.store.redis.wire import Wire
+from proxy.store.redis.runner import StepRunner
+from proxy.store.redis.script import ReplicaMessage, decode_message
 from proxy.telemetry import events
 from proxy.telemetry.tasks import supervise
 
 _CONNECT_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
-_BEAT_SECONDS = 1.0
+_SYNC_SECONDS = 1.0
 
 log = structlog.get_logger()
 
 
 @dataclass(slots=True)
 class Replica:
-    """A message on the channel only says "look now", so a lost one costs a beat and no more."""
+    """A message on the channel only says "look now", so a lost one only delays the next sync."""
 
     url: RedisUrl
-    link: Link
-    memory: Memory
+    runner: StepRunner
+    cache: ReplicaCache
     ledger: RedisLedger
     shared_approvals: RedisApprovals
     bus: events.Bus
     running: Callable[[], Collection[str]]
     _task: asyncio.Task[None] = field(init=False)
     _joined: asyncio.Future[None] = field(init=False)
-    _news: asyncio.Event = field(default_factory=asyncio.Event)
+    _woken: asyncio.Event = field(default_factory=asyncio.Event)
     _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
     full: bool = False
 
     async def join(self) -> None:
         """Returns with the stops loaded, or raises StoreError."""
         self._joined = asyncio.get_running_loop().create_future()
-        self._task = supervise("redis-link", self._stay, self.bus)
+        self._task = supervise("redis-link", self._stay_connected, self.bus)
         try:
             await self._joined
         except BaseException:
@@ -65,45 +71,45 @@ class Replica:
 
     async def leave(self) -> None:
         with suppress(StoreError):
-            await self.sync()  # Steps run in order, so all that was told has then been written.
+            await self.sync()  # Steps run in order, so all that was enqueued has then been written.
         self._task.cancel()
         await asyncio.wait([self._task])
-        self.link.detach("backstay is shutting down.")
+        self.runner.detach("backstay is shutting down.")
 
     async def sync(self, *, renew: bool = False, everything: bool = False) -> None:
         async with self._syncing:
             asked_at = time.perf_counter()
-            reply = await self.link.ask_behind_backlog(
+            reply = await self.runner.run_after_backlog(
                 "sync",
                 running=[*self.running()] if renew else [],
                 holding=[*self.shared_approvals.holding] if renew else [],
                 places=self.ledger.places() if renew else {},
                 everything=everything,
             )
-            self.link.heard, now, notices, stops, links, revoked, lapsed, full = reply
-            self.link.set_time(float(now), asked_at)
+            self.runner.heard, now, messages, stops, links, revoked, lapsed, full = reply
+            self.runner.set_time(float(now), asked_at)
             self._note_room(full=bool(full))
-            self.memory.learn_links(links)
-            self.memory.learn_revoked(revoked)
+            self.cache.learn_links(links)
+            self.cache.learn_revoked(revoked)
             if stops:
-                known = self.memory.stops
-                self.memory.learn_stops(*stops)
-                # Until the link is up, even later requests are let in without these stops.
-                self._enforce_stops(known, math.inf if self.link.problem else asked_at)
+                known = self.cache.stops
+                self.cache.learn_stops(*stops)
+                # Until the connection is up, even later requests are let in without these stops.
+                self._enforce_stops(known, math.inf if self.runner.problem else asked_at)
             for approval in lapsed:
                 self.shared_approvals.withdraw(approval)
-            for notice in map(decode_notice, notices):
-                self._act_on(notice, float(now) - notice.at)
+            for message in map(decode_message, messages):
+                self._act_on(message, float(now) - message.at)
             await self.ledger.sync(everything=everything)
 
-    async def _stay(self) -> None:
+    async def _stay_connected(self) -> None:
         while True:
             try:
                 await self._serve()
             except Exception as error:
                 cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-                problem, was_up = explain(self.url, cause), self.link.problem is None
-                self.link.detach(problem)
+                problem, was_up = explain(self.url, cause), self.runner.problem is None
+                self.runner.detach(problem)
                 if not self._joined.done():
                     return self._joined.set_exception(StoreError(problem))
                 if was_up:
@@ -118,45 +124,50 @@ class Replica:
             with Deadline(_CONNECT_SECONDS):
                 address = await locate(self.url)
                 steps = await stack.enter_async_context(connected(self.url, *address))
-                news = await stack.enter_async_context(connected(self.url, *address))
-                await ask(news, "SUBSCRIBE", script.PREFIX)
-                await self._introduce(steps)
-            self.link.attach(wire := Wire(steps))
+                channel = await stack.enter_async_context(connected(self.url, *address))
+                await ask(channel, "SUBSCRIBE", script.PREFIX)
+                await self._handshake(steps)
+            self.runner.attach(pipeline := Pipeline(steps))
             async with asyncio.TaskGroup() as tasks:
-                for work in (wire.read(), wire.write(), wire.watch(), self._listen(news)):
+                for work in (
+                    pipeline.read(),
+                    pipeline.write(),
+                    pipeline.watch(),
+                    self._read_channel(channel),
+                ):
                     tasks.create_task(work)
                 await self.sync(renew=True, everything=True)
-                self._now_up()
-                tasks.create_task(self._follow())
+                self._mark_up()
+                tasks.create_task(self._sync_when_woken())
                 while True:
-                    await asyncio.sleep(_BEAT_SECONDS)
+                    await asyncio.sleep(_SYNC_SECONDS)
                     await self.sync(renew=True)
 
-    async def _introduce(self, connection: Connection) -> None:
-        link, memory = self.link, self.memory
-        stops = (*memory.stops.values(), *memory.client_stops.values())
-        given = link.arguments(
-            epoch=link.epoch,
+    async def _handshake(self, connection: Connection) -> None:
+        runner, cache = self.runner, self.cache
+        stops = (*cache.stops.values(), *cache.client_stops.values())
+        given = runner.arguments(
+            epoch=runner.epoch,
             new_epoch=os.urandom(8).hex(),
             stops=[encode(stop).decode() for stop in stops],
-            parents=memory.parents,
-            revoked=[*memory.revoked],
-            acknowledged=link.acknowledged,
+            parents=cache.parents,
+            revoked=[*cache.revoked],
+            acknowledged=runner.acknowledged,
         )
         await ask(connection, "SCRIPT", "LOAD", script.SOURCE)
         if await may_evict_anything(connection):
             log.warning("state.evictable", advice="Set Redis's maxmemory-policy to noeviction.")
         asked_at = time.perf_counter()
-        reply: Any = await ask(connection, *link.command("join", given))
+        reply: Any = await ask(connection, *runner.command("join", given))
         epoch, changes, now = reply[0]
-        link.set_time(float(now), asked_at)
-        if epoch != link.epoch:
-            if link.epoch:
+        runner.set_time(float(now), asked_at)
+        if epoch != runner.epoch:
+            if runner.epoch:
                 log.warning("state.reset", stops_restored=len(stops))
-            link.epoch, link.heard = epoch, changes
+            runner.epoch, runner.heard = epoch, changes
 
-    def _now_up(self) -> None:
-        self.link.problem = None
+    def _mark_up(self) -> None:
+        self.runner.problem = None
         self.ledger.catch_up()
         if self._joined.done():
             log.info("state.recovered")
@@ -170,31 +181,33 @@ class Replica:
             log.info("state.has_room")
         self.full = full
 
-    async def _listen(self, news: Connection) -> NoReturn:
+    async def _read_channel(self, channel: Connection) -> NoReturn:
         while True:
-            await news.read_response()
-            self._news.set()
+            await channel.read_response()
+            self._woken.set()
 
-    async def _follow(self) -> NoReturn:
+    async def _sync_when_woken(self) -> NoReturn:
         while True:
-            await self._news.wait()
-            self._news.clear()
+            await self._woken.wait()
+            self._woken.clear()
             await self.sync()
 
     def _enforce_stops(self, known: Mapping[str, StoredStop], asked_at: float) -> None:
-        memory, now = self.memory, self.link.now()
+        cache, now = self.cache, self.runner.now()
         # What has been admitted since a stop on some conversations is another conversation.
-        roots = (it for it, s in memory.stops.items() if not s.conversations or s != known.get(it))
-        stopped = [it for it in (*memory.parents, *roots) if memory.is_stopped(it, now)]
+        roots = (it for it, s in cache.stops.items() if not s.conversations or s != known.get(it))
+        stopped = [it for it in (*cache.parents, *roots) if cache.is_stopped(it, now)]
         self.bus.emit(events.Elsewhere(events.StopInherited(stopped), asked_at))
-        for client in memory.client_stops:
+        for client in cache.client_stops:
             self.bus.emit(events.Elsewhere(events.SessionStopped(None, client), asked_at))
 
-    def _act_on(self, notice: Notice, age: float) -> None:
-        if notice.type == "delete":
-            self.memory.forget(notice.session)
-        if notice.type in ("decision", "answer"):
-            self.shared_approvals.receive(notice, age)
-        elif notice.replica != self.link.replica:
-            kind = events.SessionCancelled if notice.type == "cancel" else events.SessionDeleted
-            self.bus.emit(events.Elsewhere(kind(notice.session), self.link.local_time(notice.at)))
+    def _act_on(self, message: ReplicaMessage, age: float) -> None:
+        if message.type == "delete":
+            self.cache.forget(message.session)
+        if message.type in ("decision", "answer"):
+            self.shared_approvals.receive(message, age)
+        elif message.replica != self.runner.replica:
+            kind = events.SessionCancelled if message.type == "cancel" else events.SessionDeleted
+            self.bus.emit(
+                events.Elsewhere(kind(message.session), self.runner.local_time(message.at))
+            )

@@ -19,11 +19,11 @@ from proxy.store.base import StoreError
 from proxy.store.local.ledger import USAGE_DAYS
 from proxy.store.local.table import GENERATIONS
 from proxy.store.redis import script
-from proxy.store.redis.wire import PATIENCE, Command, Wire
+from proxy.store.redis.connection import REPLY_TIMEOUT, Command, Pipeline
 from proxy.telemetry import events
 
 _BACKLOG_BYTES = 32 * 1024 * 1024
-_TRIES_AT_AN_ORDER = 3
+_TRIES_WITH_DEADLINE = 3
 _RUN = tuple(map(str.encode, ("EVALSHA", script.DIGEST, "2", script.PREFIX, script.FORMAT_KEY)))
 _EVENTS = {
     each.type: each
@@ -44,7 +44,7 @@ class _TooLateError(StoreError):
         super().__init__("Redis took too long, so nothing was changed.")
 
 
-class Link:
+class StepRunner:
     """Time is the server's, unless the app was given a clock of its own."""
 
     def __init__(self, bus: events.Bus, clock: Clock) -> None:
@@ -57,7 +57,7 @@ class Link:
         self._own_clock = None if clock is time.time else clock
         self._offset = time.time() - time.perf_counter()
         self._rules = b""
-        self._wire: Wire | None = None
+        self._pipeline: Pipeline | None = None
         self._callers: set[asyncio.Future[Any]] = set()
         self._backlog: deque[tuple[str, bytes]] = deque()
         self._backlog_bytes = 0
@@ -104,25 +104,25 @@ class Link:
         given = {"heard": self.heard, "now": self._own_clock and self._own_clock(), **given}
         return encode({name: value for name, value in given.items() if value is not None})
 
-    def attach(self, wire: Wire) -> None:
-        self._wire = wire
+    def attach(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         for after, (step, given) in enumerate(self._backlog, self.acknowledged):
             self._send(step, given, after, self._written)
 
     def detach(self, problem: str) -> None:
-        self._wire, self.problem = None, problem
+        self._pipeline, self.problem = None, problem
         for caller in self._callers:
             if not caller.done():
                 caller.set_exception(StoreError(problem))
 
-    async def ask(self, step: str, **given: object) -> Any:
+    async def run(self, step: str, **given: object) -> Any:
         """Raises StoreError, and at once if the server is down or still taking the backlog."""
         if self.problem:
             raise StoreError(self.problem)
-        return await self.ask_behind_backlog(step, **given)
+        return await self.run_after_backlog(step, **given)
 
-    async def ask_behind_backlog(self, step: str, **given: object) -> Any:
-        if self._wire is None:
+    async def run_after_backlog(self, step: str, **given: object) -> Any:
+        if self._pipeline is None:
             raise StoreError(self.problem)
         reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
@@ -141,16 +141,16 @@ class Link:
         finally:
             self._callers.discard(reply)
 
-    async def order(self, step: str, **given: object) -> Any:
-        """Like `ask`, for a step that must not run long after its caller was told it had failed."""
-        for _ in range(_TRIES_AT_AN_ORDER):
+    async def run_with_deadline(self, step: str, **given: object) -> Any:
+        """Like `run`, for a step that must not run long after its caller was told it had failed."""
+        for _ in range(_TRIES_WITH_DEADLINE):
             # It may be this process that held it up, and the caller is still waiting.
             with suppress(_TooLateError):
-                deadline = time.perf_counter() + self._offset + PATIENCE
-                return await self.ask(step, deadline=deadline, **given)
+                deadline = time.perf_counter() + self._offset + REPLY_TIMEOUT
+                return await self.run(step, deadline=deadline, **given)
         raise _TooLateError
 
-    def tell(self, step: str, *, vital: bool = False, **given: object) -> None:
+    def enqueue(self, step: str, *, vital: bool = False, **given: object) -> None:
         """A write that nobody waits for. It outlasts an outage if it is vital or there is room."""
         if self._backlog_bytes > _BACKLOG_BYTES and not vital:
             return
@@ -171,5 +171,5 @@ class Link:
                 self._bus.emit(msgspec.json.decode(fields, type=_EVENTS[kind], strict=False))
             return on_result(reply[0])
 
-        if self._wire:
-            self._wire.send(self.command(step, given, after), on_reply)
+        if self._pipeline:
+            self._pipeline.send(self.command(step, given, after), on_reply)

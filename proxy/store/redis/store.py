@@ -18,13 +18,12 @@ from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
 from proxy.store.local.table import too_many_generations, was_served
-from proxy.store.records import SessionRecord
+from proxy.store.records import SessionRecord, summarise
 from proxy.store.redis.approvals import RedisApprovals
-from proxy.store.redis.cache import Memory, decode_record, decode_stop
+from proxy.store.redis.cache import ReplicaCache, decode_record, decode_stop
 from proxy.store.redis.ledger import RedisLedger
 from proxy.store.redis.replica import Replica
-from proxy.store.redis.runner import Link
-from proxy.store.summary import summarise
+from proxy.store.redis.runner import StepRunner
 from proxy.telemetry.events import Bus
 
 _decode_grant = msgspec.json.Decoder(Grant).decode
@@ -40,25 +39,25 @@ class RedisStore:
         clock: Clock,
         running: Callable[[], Collection[str]],
     ) -> None:
-        self._link = link = Link(bus, clock)
-        self._memory = Memory()
-        self.ledger = RedisLedger(link)
-        self.shared_approvals = RedisApprovals(link, bus)
+        self._runner = runner = StepRunner(bus, clock)
+        self._cache = ReplicaCache()
+        self.ledger = RedisLedger(runner)
+        self.shared_approvals = RedisApprovals(runner, bus)
         self._replica = Replica(
-            url, link, self._memory, self.ledger, self.shared_approvals, bus, running
+            url, runner, self._cache, self.ledger, self.shared_approvals, bus, running
         )
         self.configure(config)
 
     @property
     def up(self) -> bool:
-        return self._link.problem is None and not self._replica.full
+        return self._runner.problem is None and not self._replica.full
 
     def now(self) -> float:
-        return self._link.now()
+        return self._runner.now()
 
     def configure(self, config: Config) -> None:
         self._config = config
-        self._link.configure(config)
+        self._runner.configure(config)
         self.ledger.clients = config.clients
         self._targets: dict[str, bool] | None = {
             f"{route.name}\n{target.name}": True
@@ -81,11 +80,11 @@ class RedisStore:
         self.ledger.own.sweep()
         with suppress(StoreError):  # The replica has logged it.
             targets = self._targets
-            while await self._link.ask("end_pins", targets=targets):
+            while await self._runner.run("end_pins", targets=targets):
                 pass
             if self._targets is targets:
                 self._targets = None
-            while await self._link.ask("sweep"):
+            while await self._runner.run("sweep"):
                 pass
             await self.shared_approvals.pending()
 
@@ -100,7 +99,7 @@ class RedisStore:
         # An inferred id may be another conversation's too, so it is linked to no parent.
         may_link = bool(session and parent and not identity.is_inferred(session))
         try:
-            reply = await self._link.ask(
+            reply = await self._runner.run(
                 "admit",
                 session=session,
                 parent=parent,
@@ -112,13 +111,13 @@ class RedisStore:
             )
         except StoreError:
             if session and may_link:
-                self._link_alone(session, parent)
-            return self._admit_alone(session, parent, client, claim, marks)
+                self._link_offline(session, parent)
+            return self._admit_offline(session, parent, client, claim, marks)
         if reply is None:
             raise too_many_generations()
         stopped, fields, taken = decode(reply)
         record = decode_record(fields or [])
-        refusal = self.ledger.heed(claim, *taken) if claim and taken else None
+        refusal = self.ledger.apply_verdict(claim, *taken) if claim and taken else None
         if session:
             self._remember(session, record, refused=bool(stopped or refusal))
         return Admission(bool(stopped), record.open_calls, refusal)
@@ -126,7 +125,7 @@ class RedisStore:
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
     ) -> None:
-        self._link.tell(
+        self._runner.enqueue(
             "note_history",
             session=session,
             answered=dict.fromkeys(answered, True),
@@ -138,21 +137,21 @@ class RedisStore:
 
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         given = {"session": session, "route": route, **msgspec.structs.asdict(rescue)}
-        if self._link.problem:  # Else the server may count it even though no reply comes.
-            self._link.tell("rescue", vital=False, now=self.now(), **given)
+        if self._runner.problem:  # Else the server may count it even though no reply comes.
+            self._runner.enqueue("rescue", vital=False, now=self.now(), **given)
         count: int
         try:
-            count, fields = await self._link.ask("rescue", **given)
-            self._memory.learn(session, decode_record(fields))
+            count, fields = await self._runner.run("rescue", **given)
+            self._cache.learn(session, decode_record(fields))
         except StoreError:
-            routes, rules = self._memory.recall(session).routes, self._config.sticky
+            routes, rules = self._cache.recall(session).routes, self._config.sticky
             before = routes.get(route, PinState())
             routes[route], count = pins.after_rescue(before, rescue, self.now(), rules)
         return count
 
     def note_break(self, session: str, route: str, target: str) -> None:
-        broken = self._memory.recall(session).broken = Break(route, target, self.now())
-        self._link.tell("note_break", session=session, broken=encode(broken).decode())
+        broken = self._cache.recall(session).broken = Break(route, target, self.now())
+        self._runner.enqueue("note_break", session=session, broken=encode(broken).decode())
 
     async def take_break(self, session: str, route: str) -> str | None:
         record = await self._record(session)
@@ -160,20 +159,20 @@ class RedisStore:
             return None
         record.broken = None
         with suppress(StoreError):
-            if not await self._link.ask("take_break", session=session):
+            if not await self._runner.run("take_break", session=session):
                 return None
         return broken.target if self.now() - broken.at <= pins.BREAK_SECONDS else None
 
     def owe_results(self, key: str, results: str | None) -> None:
-        self._link.tell("owe", vital=True, id=key, results=results)
+        self._runner.enqueue("owe", vital=True, id=key, results=results)
 
     async def owed_results(self, key: str) -> str | None:
-        return await self._link.ask("owed", id=key) or None
+        return await self._runner.run("owed", id=key) or None
 
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
     ) -> None:
-        self._link.tell(
+        self._runner.enqueue(
             "end_turn",
             session=session,
             client=turn.client,
@@ -210,35 +209,37 @@ class RedisStore:
 
     async def allow(self, session: str | None, grant: Grant | None) -> None:
         try:
-            allowed = await self._link.order("allow", grant=grant and encode(grant).decode())
+            allowed = await self._runner.run_with_deadline(
+                "allow", grant=grant and encode(grant).decode()
+            )
         except StoreError:
             if grant:  # It may be only the reply that was lost.
-                self._link.tell("revoke", vital=True, id=grant.id)
+                self._runner.enqueue("revoke", vital=True, id=grant.id)
             raise
         if not allowed:
             raise StoreError("The session has been deleted.")
 
     async def revoke(self, grant: str) -> Grant | None:
-        revoked = await self._link.order("revoke_for_good", id=grant)
-        self._memory.learn_revoked([grant] if revoked else [])
+        revoked = await self._runner.run_with_deadline("revoke_everywhere", id=grant)
+        self._cache.learn_revoked([grant] if revoked else [])
         return _decode_grant(revoked) if revoked else None
 
     async def grants(self) -> Collection[Grant]:
-        return [*map(_decode_grant, await self._link.ask("grants"))]
+        return [*map(_decode_grant, await self._runner.run("grants"))]
 
     async def grants_for(self, session: str | None, client: str | None) -> Collection[Grant]:
-        found = await self._link.ask("grants_for", session=session, client=client)
+        found = await self._runner.run("grants_for", session=session, client=client)
         return [*map(_decode_grant, found)]
 
     async def summary(self, session: str) -> SessionSummary | None:
-        return self._summary(*await self._link.ask("summary", session=session))
+        return self._summary(*await self._runner.run("summary", session=session))
 
     async def summaries(
         self, client: str | None, before: float, search: str = ""
     ) -> AsyncIterator[SessionSummary]:
         cursor = repr(before)
         while cursor:
-            cursor, found = await self._link.ask("summaries", client=client, before=cursor)
+            cursor, found = await self._runner.run("summaries", client=client, before=cursor)
             for session, *rest in found:
                 if search in session.lower() and (summary := self._summary(session, *rest)):
                     yield summary
@@ -246,7 +247,7 @@ class RedisStore:
     async def turns(self, session: str, last: int) -> list[Turn]:
         bounds = self._config.sessions
         last, oldest = min(last, bounds.max_turns), self.now() - bounds.retention
-        stored, fields = await self._link.ask("turns", session=session, last=last)
+        stored, fields = await self._runner.run("turns", session=session, last=last)
         calls = decode_record(fields).open_calls
         return [
             effects.with_answers(_decode_turn(data), int(number), calls)
@@ -256,42 +257,42 @@ class RedisStore:
 
     async def pin_counts(self) -> Mapping[str, int]:
         counts: Counter[str] = Counter()
-        for route, count in await self._link.ask("pin_counts"):
+        for route, count in await self._runner.run("pin_counts"):
             counts[route] += count
         return +counts
 
     async def stopped_clients(self) -> Collection[str]:
-        return sorted(await self._link.ask("stopped_clients"))
+        return sorted(await self._runner.run("stopped_clients"))
 
     async def _record(self, session: str) -> SessionRecord:
         """A request's record came with its admission, so it costs no second round trip."""
-        if session not in self._memory.admitted:
+        if session not in self._cache.admitted:
             with suppress(StoreError):
-                fields = await self._link.ask("record", session=session)
-                self._memory.learn(session, decode_record(fields))
-        return self._memory.recall(session)
+                fields = await self._runner.run("record", session=session)
+                self._cache.learn(session, decode_record(fields))
+        return self._cache.recall(session)
 
     async def _scan(self, step: str, **given: object) -> None:
         cursor = "0"
-        while (cursor := await self._link.ask(step, cursor=cursor, **given)) != "0":
+        while (cursor := await self._runner.run(step, cursor=cursor, **given)) != "0":
             pass
 
     def _remember(self, session: str, record: SessionRecord, *, refused: bool) -> None:
-        memory = self._memory
-        if not refused or session in memory:  # Else refusals would crowd out others' pins.
-            memory.learn(session, record)
-            memory.admitted.add(session)
-        if refused and memory.is_stopped(record.parent, self.now()):
-            memory.learn_links([(session, record.parent)])
+        cache = self._cache
+        if not refused or session in cache:  # Else refusals would crowd out others' pins.
+            cache.learn(session, record)
+            cache.admitted.add(session)
+        if refused and cache.is_stopped(record.parent, self.now()):
+            cache.learn_links([(session, record.parent)])
 
-    def _link_alone(self, session: str, parent: str | None) -> None:
+    def _link_offline(self, session: str, parent: str | None) -> None:
         """The child may never name its parent again, so the server is told once it is back."""
-        record = self._memory.recall(session)
+        record = self._cache.recall(session)
         if record.parent is None:
             record.parent = parent
-            self._link.tell("note_parent", session=session, parent=parent, may_link=True)
+            self._runner.enqueue("note_parent", session=session, parent=parent, may_link=True)
 
-    def _admit_alone(
+    def _admit_offline(
         self,
         session: str | None,
         parent: str | None,
@@ -299,18 +300,18 @@ class RedisStore:
         claim: Claim | None,
         marks: Sequence[str],
     ) -> Admission:
-        memory, now = self._memory, self.now()
-        stopped = memory.is_stopped(session, now, marks) or memory.is_stopped(parent, now)
-        if stopped or client in memory.client_stops:
+        cache, now = self._cache, self.now()
+        stopped = cache.is_stopped(session, now, marks) or cache.is_stopped(parent, now)
+        if stopped or client in cache.client_stops:
             return Admission(stopped=True)
         if marks:
-            self._link.tell("note_conversation", session=session, marks=marks)
-        calls = memory.recall(session).open_calls if session and session in memory else ()
+            self._runner.enqueue("note_conversation", session=session, marks=marks)
+        calls = cache.recall(session).open_calls if session and session in cache else ()
         return Admission(False, calls, self.ledger.own.take(claim) if claim else None)
 
     async def _change(self, step: str, session: str | None, **given: object) -> None:
-        await self._link.order(step, session=session, **given)
-        self._memory.admitted.discard(session or "")
+        await self._runner.run_with_deadline(step, session=session, **given)
+        self._cache.admitted.discard(session or "")
         await self._replica.sync()
 
     def _current(self, pin_state: PinState) -> PinState:

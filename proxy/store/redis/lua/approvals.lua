@@ -1,4 +1,4 @@
--- Grants, and the board on which each replica shows the calls that it holds.
+-- Grants, and the calls that each replica holds for approval.
 
 local function grants_of(session, client)
   return session and key('session-grants', session) or key('client-grants', client or '')

@@ -24,8 +24,8 @@ local function persist(id)
 end
 
 -- Turns are the bulk of the data, and the one part that the server is left free to evict.
-local function keep(id, for_good)
-  if not for_good then return expire(key('turns', id), rules.retention + 3600) end
+local function keep(id, forever)
+  if not forever then return expire(key('turns', id), rules.retention + 3600) end
   persist(id)
   call('PERSIST', key('turns', id))
 end

@@ -1,7 +1,7 @@
 -- Joining, keeping up, and the checks that come before every step.
 
 -- Replicas remember it, so that an older snapshot cannot bring the grant back.
-function steps.revoke_for_good()
+function steps.revoke_everywhere()
   local revoked = steps.revoke()
   if revoked then announce('revoked', next_change(), given.id) end
   return revoked
@@ -22,7 +22,7 @@ local function restore()
   end
   for _, grant in ipairs(given.revoked) do
     given.id = grant
-    steps.revoke_for_good()
+    steps.revoke_everywhere()
   end
   stops_changed()
 end

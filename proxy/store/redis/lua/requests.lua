@@ -55,7 +55,7 @@ local function note_conversation(id, marks)
   call('HSET', key('session', id), 'conversations', cjson.encode(known))
 end
 
-local function visit(id)
+local function start_request(id)
   see(id)
   call('DEL', key('deleted', id))
   lease(key('running'), id)
@@ -65,7 +65,7 @@ end
 
 function steps.admit()
   local id = given.session
-  local stopped = id and visit(id)
+  local stopped = id and start_request(id)
   if stopped == 'too deep' then return false end
   stopped = stopped or is_client_stopped(given.client) or (given.parent and stop_over(given.parent))
   if given.marks and not stopped then note_conversation(id, given.marks) end
@@ -76,7 +76,7 @@ function steps.admit()
 end
 
 -- Work that began before its replica heard of a delete must not bring the session back.
-local function revisit(id, how)
+local function unless_deleted(id, how)
   if (tonumber(call('GET', key('deleted', id))) or 0) > given.heard then return false end
   how(id)
   return true
@@ -84,16 +84,16 @@ end
 
 -- This and the next are for a request that was admitted while the server was away.
 function steps.note_parent()
-  if revisit(given.session, see) then join_family(given.session) end
+  if unless_deleted(given.session, see) then join_family(given.session) end
 end
 
 function steps.note_conversation()
-  if revisit(given.session, see) then note_conversation(given.session, given.marks) end
+  if unless_deleted(given.session, see) then note_conversation(given.session, given.marks) end
 end
 
 function steps.note_history()
   local id, left, repaired = given.session, {}, {}
-  if not revisit(id, see) then return end
+  if not unless_deleted(id, see) then return end
   for _, each in ipairs(open_calls(id)) do
     if not given.answered[each.id] then
       table.insert(given.repaired[each.id] and repaired or left, each)
@@ -107,7 +107,7 @@ end
 
 function steps.rescue()
   local id = given.session
-  if not revisit(id, touch) then return {0, {}} end
+  if not unless_deleted(id, touch) then return {0, {}} end
   local count = count_rescue(id, given.route)
   keep(id, stop_over(id))
   return {count, call('HGETALL', key('session', id))}
@@ -115,7 +115,7 @@ end
 
 function steps.note_break()
   local id = given.session
-  if not revisit(id, touch) then return end
+  if not unless_deleted(id, touch) then return end
   call('HSET', key('session', id), 'broken', given.broken)
   keep(id, stop_over(id))
 end
@@ -137,7 +137,7 @@ function steps.end_turn()
   call('ZREM', key('running'), id)
   -- A full server takes on a session only if a stop may have to reach it through its parent.
   local served = given.served and (not full or parent_of(id))
-  if not revisit(id, served and touch or see) then return end
+  if not unless_deleted(id, served and touch or see) then return end
   local number = call('HINCRBY', session, 'turns', 1)
   if given.client then call('HSET', session, 'client', given.client) end
   if given.route then call('HSETNX', session, 'route:' .. given.route, '{}') end
