@@ -28,7 +28,7 @@ def reads_token(arguments: str, site: Site) -> bool:
 
 
 def review(tool: str, arguments: object, site: Site = DEFAULT_SITE) -> Review:
-    """Judge a call from its decoded JSON, or from a custom tool's free text.
+    """Classify a call from its decoded JSON, or from a custom tool's free text.
 
     Safe to call from any thread. It never raises: what it cannot read matches `unreadable`.
     """
@@ -36,16 +36,16 @@ def review(tool: str, arguments: object, site: Site = DEFAULT_SITE) -> Review:
     from proxy.shell.calls import read_call, spell_out
     from proxy.shell.classifier import Classifier
 
-    judge = Classifier(site)
+    classifier = Classifier(site)
     command = None
     nested = [NestedCall(None, arguments, certain=False)] if bare_name(tool) == "exec" else []
     try:
         call = read_call(tool, arguments)
         command, nested = call.text, [*call.nested]
-        judge.call(call)
+        classifier.call(call)
     except Exception:
         # A limit was passed, or this package has a fault. Neither may let the call through.
-        judge.matched.add("unreadable")
-    rules = tuple(rule for name, rule in SHELL_RULES.items() if name in judge.matched)
-    nested += (NestedCall("apply_patch", patch, is_known(patch)) for patch in judge.patches)
+        classifier.matched.add("unreadable")
+    rules = tuple(rule for name, rule in SHELL_RULES.items() if name in classifier.matched)
+    nested += (NestedCall("apply_patch", patch, is_known(patch)) for patch in classifier.patches)
     return Review(rules, spell_out(tool, arguments) if command is None else command, (*nested,))

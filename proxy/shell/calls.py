@@ -39,7 +39,7 @@ _EDITING_KEYS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ShellInput:
     command: str | Sequence[str]
     """A command line, or a program and its arguments."""
     folder: str = "."
@@ -48,15 +48,15 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    steps: Sequence[Step]
+class ShellCall:
+    steps: Sequence[ShellInput]
     text: str
     """A bare command line, or else a form that starts with `#` and says which form it is."""
     readable: bool = True
     nested: Sequence[NestedCall] = ()
 
 
-def read_call(tool: str, arguments: object) -> Call:
+def read_call(tool: str, arguments: object) -> ShellCall:
     name = bare_name(tool)
     if batched(name, arguments):
         return _read_batch(name, arguments)
@@ -86,18 +86,18 @@ def _check_length(length: int) -> None:
         raise UnreadableError("too long")
 
 
-def _read_keys(fields: Mapping[str, object]) -> Call:
+def _read_keys(fields: Mapping[str, object]) -> ShellCall:
     keys = fields.get("chars", "")
     if not isinstance(keys, str):
         raise UnreadableError("the keys are not text")
     lines = keys.translate(_KEYS_AS_LINES)
     readable = not _EDITING_KEYS.search(lines) and fields.keys() <= {"chars", "session_id"}
-    return Call([Step(lines, typed=True)], spell_out("write_stdin", fields), readable)
+    return ShellCall([ShellInput(lines, typed=True)], spell_out("write_stdin", fields), readable)
 
 
-def _read_fields(name: str, fields: Mapping[str, object]) -> Call:
+def _read_fields(name: str, fields: Mapping[str, object]) -> ShellCall:
     if fields == {"restart": True}:
-        return Call((), spell_out(name, fields))
+        return ShellCall((), spell_out(name, fields))
     given = {key: value for key, value in fields.items() if value is not None}
     folders = [value for key, value in given.items() if key.lower() in _FOLDER_KEYS]
     folder = str(folders[0]) if folders else "."
@@ -107,16 +107,16 @@ def _read_fields(name: str, fields: Mapping[str, object]) -> Call:
         commands += _strings(given["commands"])
     if not commands:
         raise UnreadableError("no command")
-    steps = [Step(command, folder) for command in commands]
+    steps = [ShellInput(command, folder) for command in commands]
     readable = program_of(str(given.get("shell", "sh"))) in SHELLS
 
     line = given[keys[0]] if len(keys) == len(commands) == 1 else None
     if not isinstance(line, str):
-        return Call(steps, spell_out(name, given), readable)
+        return ShellCall(steps, spell_out(name, given), readable)
     context = {key: value for key, value in given.items() if key != keys[0]}
     if context or line.startswith("#"):
         line = f"# with {_as_json(context)}\n{line}"
-    return Call(steps, line, readable)
+    return ShellCall(steps, line, readable)
 
 
 def _command(value: object, more: object) -> str | Sequence[str]:
@@ -134,7 +134,7 @@ def _strings(value: object) -> list[str]:
     return value
 
 
-def _read_javascript(source: str) -> Call:
+def _read_javascript(source: str) -> ShellCall:
     from proxy.shell.javascript import COMPUTED, read_script
 
     _check_length(len(source))
@@ -162,17 +162,17 @@ def _read_javascript(source: str) -> Call:
     if readable and exact and calls:
         return replace(calls[0], nested=nested)
     steps = [step for call in calls for step in call.steps]
-    return Call(steps, f"# javascript\n{source}", readable, nested)
+    return ShellCall(steps, f"# javascript\n{source}", readable, nested)
 
 
-def _read_batch(tool: str, arguments: object) -> Call:
+def _read_batch(tool: str, arguments: object) -> ShellCall:
     nested = [NestedCall(*each) for each in batched(tool, arguments)]
     calls, readable = _read_nested(nested)
     steps = [step for call in calls for step in call.steps]
-    return Call(steps, spell_out(tool, arguments), readable, nested)
+    return ShellCall(steps, spell_out(tool, arguments), readable, nested)
 
 
-def _read_nested(nested: Sequence[NestedCall]) -> tuple[list[Call], bool]:
+def _read_nested(nested: Sequence[NestedCall]) -> tuple[list[ShellCall], bool]:
     """Those that run commands, and whether all of them could be read."""
     calls, readable = [], True
     for each in nested:

@@ -7,11 +7,11 @@ from proxy.core.shell import DEFAULT_SITE, Site
 from proxy.shell import paths, sql, streams, wrappers
 from proxy.shell.bash.reader import Reader
 from proxy.shell.bash.scope import Scope
-from proxy.shell.calls import Call
+from proxy.shell.calls import ShellCall
 from proxy.shell.command import FETCHED, UNKNOWN, Command, is_dynamic
 from proxy.shell.limits import WorkLimit
 from proxy.shell.rules import backstay, checks_for, databases, files
-from proxy.shell.wrapping import Script
+from proxy.shell.wrapping import InnerScript
 
 _SCAN = 16
 """How many characters are scanned for a mark at the cost of reading one."""
@@ -28,11 +28,11 @@ class Classifier:
         self.matched: set[str] = set()
         self.patches: list[str] = []
         """What is given to the `apply_patch` command, which Codex takes for its tool."""
-        self._budget = WorkLimit()
+        self._limit = WorkLimit()
         self._files: dict[str, list[str]] = {}
         """What the call has put in each file, where anything is known of it."""
 
-    def call(self, call: Call) -> None:
+    def call(self, call: ShellCall) -> None:
         if not call.readable:
             self.unreadable()
         for step in call.steps:
@@ -43,13 +43,13 @@ class Classifier:
             # Keys go to whatever is running, which may be a database client.
             if step.typed and sql.is_destructive(step.command):
                 self.matched.add("destructive-sql")
-            Reader(step.command, scope, self, self._budget).read("")
+            Reader(step.command, scope, self, self._limit).read("")
 
     def unreadable(self) -> None:
         self.matched.add("unreadable")
 
     def write(self, path: str, content: str) -> None:
-        self._budget.spend(len(content) // _SCAN)
+        self._limit.spend(len(content) // _SCAN)
         self.matched.update(paths.rules_for_writing(path))
         if backstay.is_state(path, self._site):
             self.matched.add(backstay.RULE)
@@ -65,7 +65,7 @@ class Classifier:
         """Branches are not followed, so a file holds all that has been written to it."""
         pieces = self._files.get(path, [UNKNOWN])
         content = "".join(pieces)
-        self._budget.spend(len(pieces) + len(content) // _SCAN)
+        self._limit.spend(len(pieces) + len(content) // _SCAN)
         return FETCHED if FETCHED in path or FETCHED in content else content
 
     def run(self, command: Command, scope: Scope) -> str:
@@ -78,7 +78,7 @@ class Classifier:
             patches = (self._file(name, command) for name in command.arguments)
             command = replace(command, stdin="\n".join([command.stdin, *patches]))
         # Many commands may share one input. A check may read it, and the rest only scan it.
-        self._budget.spend(len(command.stdin) // (1 if checks else _SCAN))
+        self._limit.spend(len(command.stdin) // (1 if checks else _SCAN))
         if not program.isalnum() and is_dynamic(program):
             self.matched.add("downloaded-code" if FETCHED in program else "unreadable")
             return UNKNOWN
@@ -101,10 +101,10 @@ class Classifier:
                 return "".join(contents)
         return streams.printed(command, program)
 
-    def _inner(self, inner: Command | Script, outer: Command, scope: Scope) -> str:
-        with self._budget.deeper():
+    def _inner(self, inner: Command | InnerScript, outer: Command, scope: Scope) -> str:
+        with self._limit.deeper():
             if isinstance(inner, Command):
-                self._budget.spend(len(inner.words) + _WRAPPING)
+                self._limit.spend(len(inner.words) + _WRAPPING)
                 return self.run(inner, scope)
             if FETCHED in inner.text:
                 self.matched.add("downloaded-code")
@@ -112,10 +112,10 @@ class Classifier:
                 # A trap runs in this shell, once all its functions have been defined.
                 functions = dict(scope.functions) if outer.program == "trap" else {}
                 scope = Scope(inner.folder, inner.parameters, outer.repeated, functions)
-            return Reader(inner.text, scope, self, self._budget).read(inner.stdin)
+            return Reader(inner.text, scope, self, self._limit).read(inner.stdin)
 
     def _follow_code(self, command: Command, program: str, scope: Scope) -> None:
-        """Judge what it runs from a download, or from a script that this call has written."""
+        """Classify what it runs from a download, or from a script that this call has written."""
         text, file = streams.code(command, program)
         if not (text or file or "/" in command.words[0]):
             return
@@ -127,10 +127,14 @@ class Classifier:
         if FETCHED in text or FETCHED in (own, given):
             self.matched.add("downloaded-code")
         elif own != UNKNOWN and not _OTHER_LANGUAGE.match(own):
-            self._inner(Script(own, command.folder, command.stdin, command.words), command, scope)
+            self._inner(
+                InnerScript(own, command.folder, command.stdin, command.words), command, scope
+            )
         elif given != UNKNOWN and by_shell and "-n" not in command.arguments[:1]:
             parameters = command.arguments[command.arguments.index(file) :]
-            self._inner(Script(given, command.folder, command.stdin, parameters), command, scope)
+            self._inner(
+                InnerScript(given, command.folder, command.stdin, parameters), command, scope
+            )
 
     def _file(self, name: str, command: Command) -> str:
         if not self._files:

@@ -45,7 +45,7 @@ _LETTERS = dict(zip("bfnrtv", "\b\f\n\r\t\v", strict=True)) | dict.fromkeys("\n\
 
 
 @dataclass(frozen=True, slots=True)
-class Script:
+class ExecScript:
     calls: list[tuple[str, object]]
     """Each `tools.name(argument)`."""
     complete: bool
@@ -55,7 +55,7 @@ class Script:
     has_constants: bool
 
 
-def read_script(source: str) -> Script:
+def read_script(source: str) -> ExecScript:
     tree = Tree(_JAVASCRIPT, source)
     found: list[tuple[str, Node | None]] = []
     names: set[str] = set()
@@ -83,7 +83,7 @@ def read_script(source: str) -> Script:
         waiting.extend(reversed(node.named_children))
     known = constants.values()
     calls = [(tool, _literal(tree, node, 0, known) if node else {}) for tool, node in found]
-    return Script(calls, complete, names, bool(known))
+    return ExecScript(calls, complete, names, bool(known))
 
 
 class _Constants:

@@ -23,7 +23,7 @@ FD_STARTERS = ("-x", "-X", "--exec", "--exec-batch")
 
 
 @dataclass(frozen=True, slots=True)
-class Script:
+class InnerScript:
     """Text that a shell would read."""
 
     text: str
@@ -33,7 +33,7 @@ class Script:
     """`$0`, `$1` and so on."""
 
 
-Inner = Iterator[Command | Script]
+Inner = Iterator[Command | InnerScript]
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,13 +89,15 @@ class Prefix:
         if words and self.package:
             words = packages.command_of(words)
         if scripts := options.values(self.script):
-            yield from (Script(" ".join([text, *words]), folder, command.stdin) for text in scripts)
+            yield from (
+                InnerScript(" ".join([text, *words]), folder, command.stdin) for text in scripts
+            )
         elif words and self.joins:
-            yield Script(" ".join(words), folder, command.stdin)
+            yield InnerScript(" ".join(words), folder, command.stdin)
         elif words:
             yield replace(command, words=words, folder=folder)
         elif self.shell:
-            yield Script(command.stdin, folder)
+            yield InnerScript(command.stdin, folder)
 
 
 def _without_settings(words: Sequence[str]) -> Sequence[str]:
@@ -116,13 +118,13 @@ def pkgx(command: Command, arguments: Sequence[str]) -> Inner:
 def command_option(command: Command, arguments: Sequence[str]) -> Inner:
     """A client that logs in to another machine."""
     names = "-c -C --command"
-    yield from (Script(text, ".") for text in split(arguments, names).values(names))
+    yield from (InnerScript(text, ".") for text in split(arguments, names).values(names))
     yield from after_dashes(command, arguments)
 
 
 def each_script(command: Command, arguments: Sequence[str]) -> Inner:
     operands = split(arguments, "-n --names -c --prefix-colors -p --prefix").operands
-    yield from (Script(text, command.folder) for text in operands)
+    yield from (InnerScript(text, command.folder) for text in operands)
 
 
 def shell(command: Command, arguments: Sequence[str]) -> Inner:
@@ -134,32 +136,32 @@ def shell(command: Command, arguments: Sequence[str]) -> Inner:
         return
     if "-c" in options.given or "--command" in options.given:
         text, *parameters = [*options.values("--command"), *operands] or [UNKNOWN]
-        yield Script(text, command.folder, command.stdin, parameters)
+        yield InnerScript(text, command.folder, command.stdin, parameters)
     elif "-s" in options.given or not operands:
-        yield Script(command.stdin, command.folder)
+        yield InnerScript(command.stdin, command.folder)
     else:
         yield from source(command, operands)
 
 
 def source(command: Command, arguments: Sequence[str]) -> Inner:
     if arguments and arguments[0] in STANDARD_INPUT:
-        yield Script(command.stdin, command.folder)
+        yield InnerScript(command.stdin, command.folder)
     elif arguments and arguments[0] in (UNKNOWN, MANY):
-        yield Script(UNKNOWN, command.folder)
+        yield InnerScript(UNKNOWN, command.folder)
 
 
 def evaluated(command: Command, arguments: Sequence[str]) -> Inner:
-    yield Script(
+    yield InnerScript(
         " ".join(word for word in arguments if word != "--"), command.folder, command.stdin
     )
 
 
 def trap(command: Command, arguments: Sequence[str]) -> Inner:
-    yield from (Script(text, command.folder) for text in split(arguments).operands[:1])
+    yield from (InnerScript(text, command.folder) for text in split(arguments).operands[:1])
 
 
 def alias(command: Command, arguments: Sequence[str]) -> Inner:
-    yield from (Script(word.partition("=")[2], command.folder) for word in arguments)
+    yield from (InnerScript(word.partition("=")[2], command.folder) for word in arguments)
 
 
 def su(command: Command, arguments: Sequence[str]) -> Inner:
@@ -168,7 +170,7 @@ def su(command: Command, arguments: Sequence[str]) -> Inner:
         yield replace(command, words=options.operands or ["true"])
     else:
         scripts = options.values("-c --command") or [command.stdin]
-        yield from (Script(text, command.folder) for text in scripts)
+        yield from (InnerScript(text, command.folder) for text in scripts)
 
 
 def xargs(command: Command, arguments: Sequence[str]) -> Inner:
@@ -199,9 +201,9 @@ def parallel(command: Command, arguments: Sequence[str]) -> Inner:
             template = " ".join(words[:end])
             template += "" if "{}" in template else " {}"
             for item in [MANY, *map(shlex.quote, words[end + 1 :])]:
-                yield Script(template.replace("{}", item), command.folder)
+                yield InnerScript(template.replace("{}", item), command.folder)
         else:
-            yield Script("\n".join(words[1:]) or command.stdin, command.folder)
+            yield InnerScript("\n".join(words[1:]) or command.stdin, command.folder)
 
 
 def _executed(

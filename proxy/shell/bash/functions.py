@@ -32,12 +32,12 @@ class Functions:
     """Only those that are sure to be defined count, and only within the block that does so."""
 
     def __init__(
-        self, tree: Tree, scope: Scope, budget: WorkLimit, read: Callable[[Node, str], str]
+        self, tree: Tree, scope: Scope, limit: WorkLimit, read: Callable[[Node, str], str]
     ) -> None:
         """`read` follows a statement with its input, and returns what it would print."""
         self._tree = tree
         self._scope = scope
-        self._budget = budget
+        self._limit = limit
         self._read = read
         self._certain: set[int] = set()
         source = tree.text(tree.root)
@@ -50,7 +50,7 @@ class Functions:
         return self._known(block) if self._any and block.type in _SEQUENCES else _NONE
 
     def define(self, definition: Node, stdin: str) -> str:
-        """Its body is judged even if no call of it is seen."""
+        """Its body is checked even if no call of it is seen."""
         scope, name = self._scope, self._name(definition)
         if definition.id in self._certain:
             scope.functions[name] = partial(self._call, definition)
@@ -67,7 +67,7 @@ class Functions:
         functions, undefined = scope.functions, scope.undefined
         definitions = {it.id: it for it in children if self._is_certain(it)}
         if definitions and not any(it.type in ("elif_clause", "else_clause") for it in children):
-            self._budget.spend(len(functions) + len(definitions) ** 2)
+            self._limit.spend(len(functions) + len(definitions) ** 2)
             self._certain.update(definitions)
             later = {self._name(it): partial(self._call, it) for it in definitions.values()}
             scope.undefined |= later.keys() - functions.keys()
@@ -89,12 +89,12 @@ class Functions:
 
     def _call(self, definition: Node, words: Sequence[str], stdin: str, caller: Scope) -> str:
         scope = self._scope
-        self._budget.spend(definition.end_byte - definition.start_byte + len(caller.functions))
+        self._limit.spend(definition.end_byte - definition.start_byte + len(caller.functions))
         before = scope.parameters, scope.functions, scope.undefined, scope.way
         scope.parameters, scope.undefined, scope.way = [UNKNOWN, *words[1:]], caller.undefined, None
         # Within itself its name counts as the program's, so recursion ends.
         scope.functions = {name: it for name, it in caller.functions.items() if name != words[0]}
-        with self._budget.deeper():
+        with self._limit.deeper():
             printed = "".join(self._read(part, stdin) for part in definition.named_children[1:])
         scope.parameters, scope.functions, scope.undefined, scope.way = before
         return printed

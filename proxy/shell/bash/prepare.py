@@ -5,7 +5,7 @@ a pipeline into it, and misses commands in here-documents and backquotes. So, be
 
 | written            | becomes                             |
 | ------------------ | ----------------------------------- |
-| `&&`, `||`, `&`    | `;`, since every branch is judged   |
+| `&&`, `||`, `&`    | `;`, since every branch is checked   |
 | a pipe             | `&`, which is then free to mean one |
 | `<<END`, `<<<`     | `<`, the mark `TEXT`, and a string  |
 | backquotes         | `$( )`                              |
@@ -15,8 +15,8 @@ a pipeline into it, and misses commands in here-documents and backquotes. So, be
 
 import re
 from dataclasses import dataclass
+from typing import Self
 
-from proxy.shell.bash.heredocs import HereDocument
 from proxy.shell.limits import UnreadableError, WorkLimit
 
 TEXT = "\ufdd8"
@@ -41,6 +41,8 @@ _BEFORE_COMMAND = re.compile(r"(?:\A|[;&|(){!\n]|\b(?:if|then|elif|else|while|un
 _CD = re.compile(r"cd(?<![^\s;(]cd) [^;&|\n]*+&&\Z")
 _SEPARATORS = {"&&": MAYBE, "||": MAYBE, "&": ";", ";": ";", "\n": "\n", "|": "& ", "|&": "& "}
 _RESPELLED = {"<<<": f"<{TEXT}", "<>": ">", "\\\n": "", "\\'": '"\'"'}
+_DELIMITER = re.compile(r"""[ \t]*((?:[^\s;&|()<>'"\\]|\\.|'[^']*'|"[^"]*")++)""", re.ASCII)
+_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"([^"]*)\"""")
 
 
 @dataclass(slots=True)
@@ -50,22 +52,56 @@ class Prepared:
     """Something was left open. What came before it may still run."""
 
 
-def prepare(source: str, budget: WorkLimit) -> Prepared:
+def prepare(source: str, limit: WorkLimit) -> Prepared:
     if TEXT in source or "\0" in source:
         raise UnreadableError("holds a reserved character")
     prepared = Prepared()
-    prepared.text = _Scanner(source, prepared, budget).script()
+    prepared.text = _Scanner(source, prepared, limit).script()
     return prepared
 
 
+@dataclass(frozen=True, slots=True)
+class _HereDocument:
+    delimiter: str
+    indented: bool
+    literal: bool
+
+    @classmethod
+    def opened_at(cls, source: str, at: int, *, indented: bool) -> tuple[Self | None, int]:
+        """The one whose delimiter stands here, if it can be read, and where the script goes on."""
+        found = _DELIMITER.match(source, at)
+        if found is None or "$" in found[1]:
+            return None, at
+        parts = _QUOTED.split(found[1])
+        return cls("".join(filter(None, parts)), indented, len(parts) > 1), found.end()
+
+    def body_at(self, source: str, at: int) -> tuple[str, int, bool]:
+        """Its text, where the script goes on, and whether a shell would surely end it there."""
+        lines: list[str] = []
+        while at < len(source):
+            end = source.find("\n", at)
+            end = len(source) if end < 0 else end
+            line = source[at:end].lstrip("\t") if self.indented else source[at:end]
+            at = min(end + 1, len(source))
+            if line == self.delimiter:
+                body = "".join(lines)
+                return body, at, not self._ends_inside(body)
+            lines.append(f"{line}\n")
+        return "".join(lines), at, False
+
+    def _ends_inside(self, body: str) -> bool:
+        """The shell joins continued lines first, and may find the end among them."""
+        return not self.literal and self.delimiter in body.replace("\\\n", "").split("\n")
+
+
 class _Scanner:
-    def __init__(self, source: str, prepared: Prepared, budget: WorkLimit) -> None:
+    def __init__(self, source: str, prepared: Prepared, limit: WorkLimit) -> None:
         self._source = source
         self._prepared = prepared
-        self._budget = budget
+        self._limit = limit
         self._at = 0
         self._out: list[str] = []
-        self._pending: list[tuple[int, HereDocument]] = []
+        self._pending: list[tuple[int, _HereDocument]] = []
         """Each with the place in the output where its text belongs."""
         self._pipes_kept = 0
 
@@ -79,8 +115,8 @@ class _Scanner:
         return "".join(self._out)
 
     def _scanner_of(self, source: str) -> "_Scanner":
-        self._budget.spend(len(source) // 2)
-        return _Scanner(source, self._prepared, self._budget)
+        self._limit.spend(len(source) // 2)
+        return _Scanner(source, self._prepared, self._limit)
 
     def _next(self, tokens: re.Pattern[str]) -> str:
         """Copy up to the next token and return it; at the end, return nothing."""
@@ -176,7 +212,7 @@ class _Scanner:
         arithmetic = token.endswith("((")
         # A line that ends inside does not start the here-documents that were opened outside.
         outside, self._pending = self._pending, []
-        with self._budget.deeper():
+        with self._limit.deeper():
             self._code(nested=True, commands=commands and not arithmetic)
             if arithmetic:
                 self._code(nested=True, commands=False)
@@ -196,7 +232,7 @@ class _Scanner:
 
     def _parameter(self) -> None:
         self._out.append("${")
-        with self._budget.deeper():
+        with self._limit.deeper():
             while (token := self._next(_PARAMETER)) and token != "}":
                 # Inside double quotes these single ones do not stop a substitution.
                 self._prepared.broken |= token[0] == "'" and ("$(" in token or "`" in token)
@@ -211,11 +247,11 @@ class _Scanner:
         self._at = found.end()
         script = re.sub(r'\\([$`\\"])' if in_string else r"\\([$`\\])", r"\1", found[1])
         if script.strip():
-            with self._budget.deeper():
+            with self._limit.deeper():
                 self._out.append(f"$( {self._scanner_of(script).script()}\n)")
 
     def _open_here_document(self, *, indented: bool) -> None:
-        document, self._at = HereDocument.opened_at(self._source, self._at, indented=indented)
+        document, self._at = _HereDocument.opened_at(self._source, self._at, indented=indented)
         if document is None:
             self._prepared.broken = True
         else:
@@ -229,7 +265,7 @@ class _Scanner:
             if document.literal:
                 text = '"' + re.sub(r'([$`"\\])', r"\\\1", body) + '"'
             else:
-                with self._budget.deeper():
+                with self._limit.deeper():
                     text = self._scanner_of(body).here_text()
             self._out[slot] = f"<{TEXT}{text}"
         self._pending.clear()

@@ -1,4 +1,4 @@
-"""Walk a script's parse tree, and hand each command that it would run to a listener."""
+"""Walk a script's parse tree, and hand each command that it would run to a handler."""
 
 import itertools
 import re
@@ -27,7 +27,7 @@ _PIPES = frozenset({"&", "|", "|&"})
 _BARE_WORDS = re.compile(r"[\w./-]++(?: [\w./:=+@%-]++)*+", re.ASCII)
 
 
-class Listener(Protocol):
+class CommandHandler(Protocol):
     def run(self, command: Command, scope: Scope) -> str:
         """Take a command, and return what it would print."""
 
@@ -39,22 +39,24 @@ class Listener(Protocol):
 
 
 class Reader:
-    def __init__(self, source: str, scope: Scope, listener: Listener, budget: WorkLimit) -> None:
-        budget.spend(len(source))
-        prepared = prepare(source, budget)
+    def __init__(
+        self, source: str, scope: Scope, handler: CommandHandler, limit: WorkLimit
+    ) -> None:
+        limit.spend(len(source))
+        prepared = prepare(source, limit)
         self._tree = Tree(_BASH, prepared.text + "\n")
         self._text = self._tree.text
         self._scope = scope
-        self._listener = listener
-        self._budget = budget
-        self._values = Values(self._tree, scope, budget, self._substitute)
-        self._functions = Functions(self._tree, scope, budget, self._statement)
+        self._handler = handler
+        self._limit = limit
+        self._values = Values(self._tree, scope, limit, self._substitute)
+        self._functions = Functions(self._tree, scope, limit, self._statement)
         self._stdin = ""
         self._programs: set[str] = set()
         """The variables that have named a program."""
         if prepared.broken or self._tree.root.has_error:
             # Read on: a shell runs the lines before a syntax error, and one may deserve a denial.
-            listener.unreadable()
+            handler.unreadable()
 
     def read(self, stdin: str) -> str:
         """Walk the whole script, and return what it would print."""
@@ -82,11 +84,11 @@ class Reader:
             return self._block(node, stdin)
         elif kind == "comment" or (kind in ("word", "regex") and "$(" in self._text(node)):
             # Comments are gone by now, so the grammar has misread something.
-            self._listener.unreadable()
+            self._handler.unreadable()
         return ""
 
     def _each_way(self, read: Callable[[], str | None], node: Node) -> str:
-        return self._scope.each_way(read, node.end_byte - node.start_byte, self._budget)
+        return self._scope.each_way(read, node.end_byte - node.start_byte, self._limit)
 
     def _block(self, node: Node, stdin: str) -> str:
         """Any node that holds others: each branch counts as taken."""
@@ -98,7 +100,7 @@ class Reader:
         scope.branching |= kind in _BRANCHES
         printed: list[str] = []
         piped = None
-        with self._budget.deeper(), self._functions.of(node):
+        with self._limit.deeper(), self._functions.of(node):
             for child in node.children:
                 if child.is_named:
                     printed.append(self._statement(child, stdin if piped is None else piped))
@@ -129,7 +131,7 @@ class Reader:
         self._each_way(lambda: ways.append(self._redirect(redirects, stdin)), node)
         given, _, strays = ways[0]
         if strays:
-            self._listener.unreadable()
+            self._handler.unreadable()
         files = [file for _, written, _ in ways for file in written]
         return self._finish(files, self._statement(body, given))
 
@@ -171,7 +173,7 @@ class Reader:
         """A line break between a command's words means that the grammar ran two lines together."""
         for before, after in itertools.pairwise(children):
             if before.type != "variable_assignment" and "\n" in self._gap(before, after):
-                self._listener.unreadable()
+                self._handler.unreadable()
 
     def _gap(self, before: Node, after: Node) -> str:
         return self._tree.between(before.end_byte, after.start_byte + 1)
@@ -180,7 +182,7 @@ class Reader:
         scope = self._scope
         if expanded[0] in scope.functions and expanded[0] not in scope.undefined:
             return scope.functions[expanded[0]](expanded, stdin, scope)
-        output = self._listener.run(Command(expanded, stdin, scope.folder, scope.repeated), scope)
+        output = self._handler.run(Command(expanded, stdin, scope.folder, scope.repeated), scope)
         scope.follow(expanded, stdin)
         return output
 
@@ -203,7 +205,7 @@ class Reader:
             elif ">" in operator:
                 files += [self._path(word) for word in self._values.split([target])]
             else:
-                stdin = self._listener.read(self._path(words.as_one(target)))
+                stdin = self._handler.read(self._path(words.as_one(target)))
         return stdin, files, strays
 
     def _path(self, word: str) -> str:
@@ -211,7 +213,7 @@ class Reader:
 
     def _finish(self, files: Sequence[str], output: str) -> str:
         for path in files:
-            self._listener.write(path, output)
+            self._handler.write(path, output)
         return output
 
     def _assign(self, node: Node) -> None:
@@ -226,7 +228,7 @@ class Reader:
     def _set(self, name: str, value: str, *, maybe: bool = False) -> None:
         if name in self._programs and value != self._scope.value(name):
             # In a loop or a function, the earlier use may come round again with this value.
-            self._listener.unreadable()
+            self._handler.unreadable()
         self._scope.assign(name, value, maybe=maybe)
 
     def _words(self, nodes: Sequence[Node]) -> list[str]:

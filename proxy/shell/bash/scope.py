@@ -62,7 +62,7 @@ class Scope:
         self._ways = max(self._ways, len(choices))
         return unknown
 
-    def each_way(self, read: Callable[[], str | None], size: int, budget: WorkLimit) -> str:
+    def each_way(self, read: Callable[[], str | None], size: int, limit: WorkLimit) -> str:
         """Reads one command, and again for each choice of its variables. Joins what they print."""
         if self.way is not None:
             return read() or ""
@@ -73,7 +73,7 @@ class Scope:
             return printed
         outputs, folder = [printed], self.folder
         for way in range(ways):
-            budget.spend(size)
+            limit.spend(size)
             self.way = way
             outputs.append(read() or "")
             self.folder = folder

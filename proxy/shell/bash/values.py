@@ -22,17 +22,17 @@ _EVERY_ITEM = re.compile(r"\$\{?(?:[@*]|\w+\[[@*]\])")
 
 class Values:
     def __init__(
-        self, tree: Tree, scope: Scope, budget: WorkLimit, substitute: Callable[[Node], str]
+        self, tree: Tree, scope: Scope, limit: WorkLimit, substitute: Callable[[Node], str]
     ) -> None:
         """`substitute` follows the commands inside a node, and returns what they would print."""
         self._tree = tree
         self._text = tree.text
         self._scope = scope
-        self._budget = budget
+        self._limit = limit
         self._substitute = substitute
 
     def split(self, values: Sequence[str]) -> list[str]:
-        return [word for value in values for word in words.as_many(value, self._budget)]
+        return [word for value in values for word in words.as_many(value, self._limit)]
 
     def joined(self, nodes: Sequence[Node]) -> list[str]:
         """The nodes' values. The grammar sometimes cuts a word in two, so ones that touch join."""
@@ -90,7 +90,7 @@ class Values:
             return self.variable(self._text(node).lstrip()[1:])
         printed = self._substitute(node).rstrip("\n")
         if kind in SUBSHELLS or FETCHED in printed:
-            self._budget.spend(len(printed))
+            self._limit.spend(len(printed))
             return printed
         text = self._text(node).lstrip()
         if (default := _DEFAULT.fullmatch(text)) and self.variable(default[1]) == UNKNOWN:
@@ -106,5 +106,5 @@ class Values:
 
     def variable(self, name: str) -> str:
         value = self._scope.value(name)
-        self._budget.spend(len(value))
+        self._limit.spend(len(value))
         return value

@@ -62,15 +62,15 @@ def as_one(word: str) -> str:
     return word if word.isascii() else word.translate(_AS_TEXT)
 
 
-def as_many(word: str, budget: WorkLimit) -> list[str]:
+def as_many(word: str, limit: WorkLimit) -> list[str]:
     """The words that this one becomes as a command's argument."""
     if word.isascii():
         return [word]
-    pieces = (piece for braced in _expand(word, budget) for piece in braced.split(_BLANK))
+    pieces = (piece for braced in _expand(word, limit) for piece in braced.split(_BLANK))
     return [as_one(piece) for piece in pieces if piece]
 
 
-def _expand(word: str, budget: WorkLimit) -> Iterator[str]:
+def _expand(word: str, limit: WorkLimit) -> Iterator[str]:
     waiting, made = [word], 1
     while waiting:
         word = waiting.pop()
@@ -82,7 +82,7 @@ def _expand(word: str, budget: WorkLimit) -> Iterator[str]:
         made += len(choices) - 1
         if made > MAX_BRACE_WORDS:
             raise UnreadableError("braces make too many words")
-        budget.spend(len(word) * len(choices))
+        limit.spend(len(word) * len(choices))
         before, after = word[: found.start()], word[found.end() :]
         waiting.extend(before + choice + after for choice in reversed(choices))
 

@@ -7,8 +7,7 @@ from proxy.core.shell import Site
 from proxy.shell import paths
 from proxy.shell.command import ADMIN_TOKEN, FETCHED, MANY, UNKNOWN, Command
 from proxy.shell.options import split
-from proxy.shell.rules.check import Checks
-from proxy.shell.rules.matching import matching
+from proxy.shell.rules.check import Checks, matching
 
 RULE = "operate-gate"
 

@@ -1,7 +1,6 @@
 """Programs whose subcommand says it all: services, containers, clusters, clouds, migrations."""
 
-from proxy.shell.rules.check import Checks
-from proxy.shell.rules.matching import ANYWHERE, matching
+from proxy.shell.rules.check import ANYWHERE, Checks, matching
 
 _DESTROY, _STOP, _DROP = "destroy-infrastructure", "stop-service", "drop-database"
 
