@@ -1,11 +1,10 @@
-"""A stand-in LLM provider that speaks all three formats and fails on cue.
+"""A stand-in LLM provider that serves all three formats and fails on cue.
 
 It shares no code with the proxy, so a mistake in one cannot hide the same mistake in the other.
 """
 
-from proxy.simulator.seen import Seen
 from proxy.simulator.server import Simulator
-from proxy.simulator.steps import Answer, Call, Drop, Fault, Raw, Reply, Silence, Status, Step
+from proxy.simulator.steps import Answer, Call, Drop, Fault, Raw, Reply, Seen, Silence, Status, Step
 
 __all__ = [
     "Answer",

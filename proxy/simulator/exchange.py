@@ -1,25 +1,99 @@
 """Plays one step in reply to one request."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+import socket
+import struct
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from aiohttp import web
+
 from proxy.simulator.endpoints import Endpoint
 from proxy.simulator.formats import Format
-from proxy.simulator.line import EVENTS, JSON, Line
 from proxy.simulator.parts import lay_out
-from proxy.simulator.seen import Seen
-from proxy.simulator.steps import Drop, Raw, Reply, Silence, Status, Step
+from proxy.simulator.steps import Drop, Ending, Raw, Reply, Seen, Silence, Status, Step
 from proxy.simulator.wire import encode
+
+JSON = "application/json"
+EVENTS = "text/event-stream"
+
+
+class Connection:
+    """What one reply goes out on, and the ways to end it."""
+
+    def __init__(self, request: web.Request, headers: Mapping[str, str]) -> None:
+        self._request = request
+        self.response = web.StreamResponse(headers=headers)
+
+    async def open(
+        self, content_type: str, status: int = 200, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self.response.set_status(status)
+        self.response.headers["Content-Type"] = content_type
+        self.response.headers.update(headers or {})
+        await self.response.prepare(self._request)
+
+    async def write(self, chunk: bytes) -> None:
+        """Waits while the peer is behind."""
+        await self.response.write(chunk)
+
+    async def send(
+        self,
+        body: bytes,
+        content_type: str = JSON,
+        status: int = 200,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        """A whole reply, headers and body in one write."""
+        self.response = web.Response(body=body, headers=self.response.headers)
+        await self.open(content_type, status, headers)
+        await self.response.write_eof()
+
+    async def end(self, last: bytes = b"") -> None:
+        """`last` shares a write with the end of the body, so no peer can leave between them."""
+        await self.response.write_eof(last)
+
+    async def end_by(self, ending: Ending) -> None:
+        match ending:
+            case "end":
+                await self.end()
+            case "hang":
+                await self.hang()
+            case "reset":
+                await self.reset()
+
+    async def hang(self) -> None:
+        """Ends only by the handler's cancellation, when the connection goes."""
+        await asyncio.Event().wait()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    async def reset(self) -> None:
+        transport = self._transport
+        if transport.get_write_buffer_size():  # An abort would discard it.
+            transport.set_write_buffer_limits(high=1, low=0)
+            await self._request.writer.drain()
+        # Closing with a linger time of zero sends RST in place of FIN.
+        linger = struct.pack("ii", 1, 0)
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        transport.abort()
+
+    @property
+    def _transport(self) -> asyncio.Transport:
+        transport = self._request.transport
+        if transport is None or transport.is_closing():
+            raise ConnectionResetError("the peer has left")
+        return transport
 
 
 @dataclass(slots=True)
-class Exchange:
-    line: Line
+class Responder:
+    connection: Connection
     seen: Seen
     endpoint: Endpoint
-    speaker: str
+    provider: str
     tag: str
     on_progress: Callable[[], None]
 
@@ -32,16 +106,16 @@ class Exchange:
             case Raw():
                 await self._raw(step)
             case Silence():
-                await self.line.hang()
+                await self.connection.hang()
             case Drop(reset=True):
-                await self.line.reset()
+                await self.connection.reset()
             case Drop():
-                self.line.close()
+                self.connection.close()
             case _:
                 raise TypeError(f"not a step: {step!r}")
 
     async def _reply(self, step: Reply) -> None:
-        parts = [] if step.fault == "empty" else lay_out(step.answer, self.speaker)
+        parts = [] if step.fault == "empty" else lay_out(step.answer, self.provider)
         answer = self.endpoint.format(self.tag, self.seen.json, parts, step.answer.at_limit)
         answer.placeholders = step.placeholders
         if self.endpoint.body is None and self.seen.json.get("stream"):
@@ -50,11 +124,11 @@ class Exchange:
             await self._unstreamed(step, answer)
 
     async def _streamed(self, step: Reply, answer: Format) -> None:
-        await self.line.open(EVENTS, headers={"Cache-Control": "no-cache"})
+        await self.connection.open(EVENTS, headers={"Cache-Control": "no-cache"})
         if step.fault == "empty":
-            await self.line.end(answer.empty())
+            await self.connection.end(answer.empty())
             return
-        await self.line.write(answer.opening())
+        await self.connection.write(answer.opening())
         if step.delay:
             await asyncio.sleep(step.delay)
         pieces = answer.pieces()
@@ -64,25 +138,25 @@ class Exchange:
         match step.fault:
             case None:
                 await self._pieces(pieces, step.pace)
-                await self.line.end(answer.closing())
+                await self.connection.end(answer.closing())
             case "error":
-                await self.line.end(answer.overloaded())
+                await self.connection.end(answer.overloaded())
             case "abort":
-                await self.line.end(answer.aborted())
+                await self.connection.end(answer.aborted())
             case "garbage":
-                await self.line.end(answer.garbage)
+                await self.connection.end(answer.garbage)
             case "done" if self.seen.sent == answer.length:
-                await self.line.end(answer.closing(finished=False))
+                await self.connection.end(answer.closing(finished=False))
             case "done":
-                await self.line.end(answer.end_marker)
+                await self.connection.end(answer.end_marker)
             case _:
-                await self.line.end_by("end" if step.fault == "close" else step.fault)
+                await self.connection.end_by("end" if step.fault == "close" else step.fault)
 
     async def _pieces(self, pieces: Iterable[bytes], pace: float) -> None:
         for piece in pieces:
             if pace and self.seen.sent:
                 await asyncio.sleep(pace)
-            await self.line.write(piece)
+            await self.connection.write(piece)
             self._count(1)
 
     async def _unstreamed(self, step: Reply, answer: Format) -> None:
@@ -92,21 +166,21 @@ class Exchange:
             await step.gate.wait()
         match step.fault:
             case None | "done":
-                await self.line.send(self._body(answer, finished=step.fault is None))
+                await self.connection.send(self._body(answer, finished=step.fault is None))
                 self._count(answer.length)
             case "error":
-                await self.line.send(encode(answer.error(answer.overloaded_status, self.tag)))
+                await self.connection.send(encode(answer.error(answer.overloaded_status, self.tag)))
             case "abort":
-                await self.line.send(encode(answer.whole_aborted()))
+                await self.connection.send(encode(answer.whole_aborted()))
             case "empty":
-                await self.line.send(encode(answer.whole() | {"usage": None}))
+                await self.connection.send(encode(answer.whole() | {"usage": None}))
             case "garbage":
-                await self.line.send(b"<garbage>")
+                await self.connection.send(b"<garbage>")
             case _:
                 body = self._body(answer, finished=True)
-                await self.line.open(JSON)
-                await self.line.write(body[: len(body) // 2])
-                await self.line.end_by("end" if step.fault == "close" else step.fault)
+                await self.connection.open(JSON)
+                await self.connection.write(body[: len(body) // 2])
+                await self.connection.end_by("end" if step.fault == "close" else step.fault)
 
     def _body(self, answer: Format, *, finished: bool) -> bytes:
         instead = self.endpoint.body
@@ -123,18 +197,18 @@ class Exchange:
                 body, content_type = step.body.encode(), "text/plain; charset=utf-8"
             case _:
                 body = encode(step.body)
-        await self.line.send(body, content_type, step.code, step.headers)
+        await self.connection.send(body, content_type, step.code, step.headers)
 
     async def _raw(self, step: Raw) -> None:
-        await self.line.open(EVENTS, step.status, step.headers)
+        await self.connection.open(EVENTS, step.status, step.headers)
         for chunk in step.chunks:
             if isinstance(chunk, asyncio.Event):
                 await chunk.wait()
                 continue
             await asyncio.sleep(0)  # A reader on the same loop gets a turn between two chunks.
-            await self.line.write(chunk)
+            await self.connection.write(chunk)
             self._count(1)
-        await self.line.end_by(step.then)
+        await self.connection.end_by(step.then)
 
     def _count(self, pieces: int) -> None:
         self.seen.sent += pieces

@@ -25,12 +25,12 @@ class Part:
         return "".join(self.pieces)
 
 
-def usual_text(speaker: str) -> str:
-    return f"This answer comes from {speaker} today."
+def usual_text(provider: str) -> str:
+    return f"This answer comes from {provider} today."
 
 
-def lay_out(answer: Answer, speaker: str) -> list[Part]:
-    text = usual_text(speaker) if answer.text is None else answer.text
+def lay_out(answer: Answer, provider: str) -> list[Part]:
+    text = usual_text(provider) if answer.text is None else answer.text
     parts: list[Part] = []
     if answer.reasoning:
         parts.append(Part("reasoning", len(parts), _words(answer.reasoning)))

@@ -15,11 +15,9 @@ from yarl import URL
 
 from proxy.simulator import endpoints, strict
 from proxy.simulator.endpoints import Endpoint
-from proxy.simulator.exchange import Exchange
+from proxy.simulator.exchange import Connection, Responder
 from proxy.simulator.formats import Chat, Messages
-from proxy.simulator.line import Line
-from proxy.simulator.seen import Seen
-from proxy.simulator.steps import Reply, Status, Step
+from proxy.simulator.steps import Reply, Seen, Status, Step
 from proxy.simulator.wire import decode, encode
 
 MAX_BODY = 128 * 1024 * 1024
@@ -115,26 +113,26 @@ class Simulator:
         is_listing = request.method == "GET" and seen.path.endswith("/models")
         vendor = Messages if "anthropic-version" in seen.headers else Chat
         format_ = endpoint.format if endpoint else vendor
-        line = Line(request, {format_.request_id_header: f"req_{tag}"})
+        connection = Connection(request, {format_.request_id_header: f"req_{tag}"})
         if self._record:
             (self.listings if is_listing else self.requests).append(seen)
         self._changed.set()
         try:
             if is_listing:
                 models = endpoints.listing(self.models, self.name, anthropic=vendor is Messages)
-                await line.send(encode(models))
+                await connection.send(encode(models))
             elif endpoint is None:
                 seen.step = Status(404)
                 error = format_.error(404, tag, f"Invalid URL ({request.method} {seen.path})")
-                await line.send(encode(error), status=404)
+                await connection.send(encode(error), status=404)
             else:
                 if objection := self._objection(seen, endpoint):
                     seen.step = Status(400, format_.error(400, tag, objection))
                 else:
                     cue = next(self._cues, _HEALTHY)
                     seen.step = cue(seen) if callable(cue) else cue
-                exchange = Exchange(line, seen, endpoint, self.name, tag, self._changed.set)
-                await exchange.play(seen.step)
+                responder = Responder(connection, seen, endpoint, self.name, tag, self._changed.set)
+                await responder.play(seen.step)
         except ConnectionError:
             seen.abandoned = not self._stopping
         except asyncio.CancelledError:
@@ -145,7 +143,7 @@ class Simulator:
             self._changed.set()
             if self._on_end and not is_listing:
                 self._on_end(seen)
-        return line.response
+        return connection.response
 
     def _objection(self, seen: Seen, endpoint: Endpoint) -> str | None:
         if not isinstance(seen.json, dict):

@@ -12,14 +12,13 @@ from urllib.parse import quote
 
 from proxy.simulator.parts import usual_text
 from proxy.simulator.script import Script
-from proxy.simulator.seen import Seen
 from proxy.simulator.server import Simulator
-from proxy.simulator.steps import Answer, Status
+from proxy.simulator.steps import Answer, Seen, Status
 
 
-def answer_of(length: int, speaker: str) -> Answer:
+def answer_of(length: int, provider: str) -> Answer:
     """The usual sentence, cut short or repeated to make so many words."""
-    return Answer(" ".join(islice(cycle(usual_text(speaker).split()), length)))
+    return Answer(" ".join(islice(cycle(usual_text(provider).split()), length)))
 
 
 def run(

@@ -1,4 +1,4 @@
-"""What a script is made of: each step is the simulator's response to one request."""
+"""The steps of a script, each the response to one request, and the record of a request."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -117,3 +117,31 @@ class Raw:
 
 
 Step = Reply | Status | Silence | Drop | Raw
+
+
+@dataclass(slots=True, eq=False)
+class Seen:
+    """A request as it arrived, and how far its reply has come."""
+
+    path: str
+    query: Mapping[str, str]
+    headers: Mapping[str, str]
+    """Names are matched in any case."""
+    body: bytes = field(repr=False)
+    """After any content encoding is undone."""
+    json: Any = field(repr=False)
+    """None if the body is not JSON."""
+    peer: tuple[str, int]
+    reused: bool = False
+    """Whether its connection had carried a request before."""
+    sent: int = 0
+    """Content pieces, or `Raw` chunks, written so far."""
+    done: bool = False
+    """Whether the exchange is over, however it ended."""
+    abandoned: bool = False
+    """Whether the peer left before the reply ended."""
+    ended_at: float | None = None
+    """By `time.monotonic`, like `started_at`."""
+    started_at: float = 0
+    step: Step | None = field(default=None, repr=False)
+    """The step that answers it."""

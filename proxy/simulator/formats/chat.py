@@ -1,7 +1,6 @@
 """OpenAI Chat Completions."""
 
-from proxy.simulator.formats.base import INPUT_TOKENS
-from proxy.simulator.formats.openai import OpenAIFormat
+from proxy.simulator.formats.base import INPUT_TOKENS, OpenAIFormat
 from proxy.simulator.parts import Part
 from proxy.simulator.wire import DONE, Json, data
 

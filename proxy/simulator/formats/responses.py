@@ -2,8 +2,7 @@
 
 from itertools import count
 
-from proxy.simulator.formats.base import INPUT_TOKENS
-from proxy.simulator.formats.openai import OpenAIFormat
+from proxy.simulator.formats.base import INPUT_TOKENS, OpenAIFormat
 from proxy.simulator.parts import Part
 from proxy.simulator.wire import Json, event
 

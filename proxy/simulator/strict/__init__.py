@@ -2,7 +2,7 @@
 
 from proxy.simulator.formats import Chat, Format, Messages, Responses
 from proxy.simulator.strict import chat, messages, responses
-from proxy.simulator.strict.rules import VENDORS, Refusal, Review
+from proxy.simulator.strict.rules import VENDORS, InvalidRequest, StrictContext
 from proxy.simulator.wire import Json
 
 __all__ = ["VENDORS", "refusal"]
@@ -16,8 +16,8 @@ def refusal(vendor: str, slug: str, format_: type[Format], body: Json, version: 
     if format_ not in rules.formats:
         return f"{vendor} does not serve this endpoint."
     try:
-        _CHECKS[format_](Review(rules, slug, version), body)
-    except Refusal as refused:
+        _CHECKS[format_](StrictContext(rules, slug, version), body)
+    except InvalidRequest as refused:
         return str(refused)
     except (AttributeError, IndexError, KeyError, TypeError) as error:
         return f"The body has the wrong shape: {error!r}"

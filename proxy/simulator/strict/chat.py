@@ -3,7 +3,7 @@
 import re
 
 from proxy.simulator.strict import rules
-from proxy.simulator.strict.rules import Review, need, only
+from proxy.simulator.strict.rules import StrictContext, need, only
 from proxy.simulator.wire import Json
 
 _FIELDS = """
@@ -26,12 +26,12 @@ _PARTS = {
 }
 
 
-def check(review: Review, body: Json) -> None:
-    vendor = review.vendor
+def check(context: StrictContext, body: Json) -> None:
+    vendor = context.vendor
     known = set(_FIELDS.split()) - set(vendor.unknown.split())
     only(body, " ".join(known) + " thinking" * vendor.thinks)
     rules.effort(body, body.get("reasoning_effort"))
-    rules.forced_call(review, body, thinking=body.get("thinking") != {"type": "disabled"})
+    rules.forced_call(context, body, thinking=body.get("thinking") != {"type": "disabled"})
     need(body["messages"], "'messages' is an empty array.")
     need(body.get("stream") or "stream_options" not in body, "'stream_options' needs 'stream'.")
     stop = body.get("stop")
@@ -45,8 +45,8 @@ def check(review: Review, body: Json) -> None:
         need("max_tokens" not in body, "Unsupported parameter: 'max_tokens'.")
         rules.default_sampling(body)
     for at, message in enumerate(body["messages"]):
-        _message(review, message, f"messages[{at}].")
-    _order(review, body["messages"])
+        _message(context, message, f"messages[{at}].")
+    _order(context, body["messages"])
 
 
 def _tools(body: Json) -> None:
@@ -62,8 +62,8 @@ def _tools(body: Json) -> None:
         need(body.get("reasoning_effort") == "none", unsupported)
 
 
-def _message(review: Review, message: Json, where: str) -> None:
-    vendor, content, calls = review.vendor, message.get("content"), message.get("tool_calls")
+def _message(context: StrictContext, message: Json, where: str) -> None:
+    vendor, content, calls = context.vendor, message.get("content"), message.get("tool_calls")
     only(message, f"{_MESSAGE_FIELDS} {vendor.message_fields}", where)
     need(content is not None or calls, f"{where}content: expected a string, got null.")
     need(calls != [], f"{where}tool_calls: empty array.")
@@ -83,11 +83,11 @@ def _message(review: Review, message: Json, where: str) -> None:
     if calls and vendor.wants_signatures:
         signature = calls[0].get("extra_content", {}).get("google", {}).get("thought_signature")
         need(signature, "Function call is missing a thought_signature.")
-        is_valid = review.made(signature) or signature == "skip_thought_signature_validator"
+        is_valid = context.made(signature) or signature == "skip_thought_signature_validator"
         need(is_valid, "Corrupted thought signature.")
 
 
-def _order(review: Review, messages: list[Json]) -> None:
+def _order(context: StrictContext, messages: list[Json]) -> None:
     unanswered: set[str] = set()
     before = "system"
     for message in messages:
@@ -99,10 +99,10 @@ def _order(review: Review, messages: list[Json]) -> None:
         else:
             need(not unanswered, "'tool_calls' must be followed by tool messages.")
             unanswered = {call["id"] for call in message.get("tool_calls") or ()}
-        if review.vendor.strict_order:
+        if context.vendor.strict_order:
             misplaced = (before, role) in (("tool", "user"), ("tool", "system"))
             need(not misplaced, f"Unexpected role '{role}' after role '{before}'")
         before = role
     need(not unanswered, "'tool_calls' must be followed by tool messages.")
-    if review.vendor.strict_order:
+    if context.vendor.strict_order:
         need(before in ("user", "tool"), "Expected last role User or Tool")

@@ -3,7 +3,7 @@
 import re
 
 from proxy.simulator.strict import rules
-from proxy.simulator.strict.rules import Review, need, only
+from proxy.simulator.strict.rules import StrictContext, need, only
 from proxy.simulator.wire import Json, encode
 
 _FIELDS = """
@@ -27,10 +27,10 @@ _NEVER_FORCED = re.compile(r"claude-((opus|sonnet)-5-[56]|(fable|mythos)-5-[12])
 _EFFORTS = (None, "low", "medium", "high", "xhigh", "max")
 
 
-def check(review: Review, body: Json) -> None:
+def check(context: StrictContext, body: Json) -> None:
     only(body, _FIELDS)
     need(isinstance(body.get("max_tokens"), int), "max_tokens: Field required")
-    if review.version >= "2026-10-21":
+    if context.version >= "2026-10-21":
         need(not body.keys() & {"temperature", "top_p", "top_k"}, "Sampling is not supported.")
     need(0 <= body.get("temperature", 1) <= 1, "temperature: range: 0..1")
     need(encode(body).count(b'"cache_control":') <= 4, "At most 4 blocks may have cache_control.")
@@ -43,14 +43,14 @@ def check(review: Review, body: Json) -> None:
     for node in rules.object_schemas(config.get("format")):
         need(node.get("additionalProperties") is False, "'additionalProperties' must be false.")
     for block in _blocks(body.get("system") or []):
-        _block(review, block, "system.")
+        _block(context, block, "system.")
 
     turns = _merged(body["messages"])
     need(turns and turns[0][0] == "user", "messages: the first message must use the user role")
     need(turns[-1][0] == "user", "This model does not support assistant message prefill.")
     for at, (_, blocks) in enumerate(turns):
         for block in blocks:
-            _block(review, block, f"messages.{at}.content.")
+            _block(context, block, f"messages.{at}.content.")
     _pairs(turns)
     if body.get("thinking", {}).get("type") == "enabled":
         _budgeted(body, turns)
@@ -88,7 +88,7 @@ def _merged(messages: list[Json]) -> list[tuple[str, list[Json]]]:
     return turns
 
 
-def _block(review: Review, block: Json, where: str) -> None:
+def _block(context: StrictContext, block: Json, where: str) -> None:
     kind = block["type"]
     need(kind in _BLOCKS, f"{where}type: Input tag '{kind}' does not match any expected tag")
     only(block, f"type cache_control {_BLOCKS[kind]}", where)
@@ -101,16 +101,16 @@ def _block(review: Review, block: Json, where: str) -> None:
             others = tuple(start for kind, start in _IMAGES.items() if kind != label)
             need(not data.startswith(others), "Image does not match the provided media type")
         case "thinking":
-            need(review.made(block["signature"]), "Invalid `signature` in `thinking` block")
+            need(context.made(block["signature"]), "Invalid `signature` in `thinking` block")
         case "redacted_thinking":
-            need(review.made(block["data"]), "Invalid `data` in `redacted_thinking` block")
+            need(context.made(block["data"]), "Invalid `data` in `redacted_thinking` block")
         case "tool_use":
             need(re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"]), f"{where}id: wrong pattern")
             need(isinstance(block["input"], dict), f"{where}input: should be a valid dictionary")
         case "tool_result":
             need(block.get("content") or not block.get("is_error"), "An error cannot be empty.")
             for inner in _blocks(block.get("content") or []):
-                _block(review, inner, f"{where}content.")
+                _block(context, inner, f"{where}content.")
 
 
 def _pairs(turns: list[tuple[str, list[Json]]]) -> None:

@@ -1,7 +1,7 @@
 """What is refused in a responses request."""
 
 from proxy.simulator.strict import rules
-from proxy.simulator.strict.rules import Review, need, only
+from proxy.simulator.strict.rules import StrictContext, need, only
 from proxy.simulator.wire import Json
 
 _FIELDS = """
@@ -23,16 +23,16 @@ _ITEMS = {
 _INPUT_PARTS = ("input_text", "input_image", "input_file")
 
 
-def check(review: Review, body: Json) -> None:
+def check(context: StrictContext, body: Json) -> None:
     only(body, _FIELDS)
     need(body.get("max_output_tokens", 16) >= 16, "'max_output_tokens' is below the minimum, 16.")
     if previous := body.get("previous_response_id"):
-        need(review.made(previous), f"Previous response with id '{previous}' not found.")
+        need(context.made(previous), f"Previous response with id '{previous}' not found.")
     if rules.reasons(body):
         rules.default_sampling(body)
     effort = body.get("reasoning", {}).get("effort")
     rules.effort(body, effort)
-    rules.forced_call(review, body, thinking=effort != "none")
+    rules.forced_call(context, body, thinking=effort != "none")
     functions = [tool for tool in body.get("tools", ()) if tool["type"] == "function"]
     rules.tool_names([tool["name"] for tool in functions], 64)
     for tool in functions:
@@ -43,25 +43,25 @@ def check(review: Review, body: Json) -> None:
 
     items = [] if isinstance(body["input"], str) else body["input"]
     for at, item in enumerate(items):
-        _item(review, item, f"input[{at}].")
+        _item(context, item, f"input[{at}].")
     if not previous:
-        _pairs(review, items)
+        _pairs(context, items)
     if items:
         alone = "A reasoning item was provided without its required following item."
         need(items[-1].get("type") != "reasoning", alone)
 
 
-def _item(review: Review, item: Json, where: str) -> None:
+def _item(context: StrictContext, item: Json, where: str) -> None:
     kind = item.get("type", "message")
     need(kind in _ITEMS, f"{where}type: invalid value '{kind}'.")
     only(item, f"type id status {_ITEMS[kind]}", where)
     if kind == "reasoning":
         need(isinstance(item.get("summary"), list), f"Missing parameter: '{where}summary'.")
-        if sealed := item.get("encrypted_content"):
-            need(review.made(sealed), "The encrypted content could not be verified.")
+        if encrypted := item.get("encrypted_content"):
+            need(context.made(encrypted), "The encrypted content could not be verified.")
     is_answer = item.get("role") == "assistant"
     if (is_answer or kind == "reasoning" or kind.endswith("_call")) and item.get("id"):
-        need(review.made(item["id"]), f"Item with id '{item['id']}' not found.")
+        need(context.made(item["id"]), f"Item with id '{item['id']}' not found.")
     if "call_id" in _ITEMS[kind]:
         need(0 < len(item["call_id"]) <= 64, f"{where}call_id: its length must be 1 to 64.")
     if kind == "function_call":
@@ -72,7 +72,7 @@ def _item(review: Review, item: Json, where: str) -> None:
         need(part["type"] in allowed, f"{where}content: invalid value '{part['type']}'.")
 
 
-def _pairs(review: Review, items: list[Json]) -> None:
+def _pairs(context: StrictContext, items: list[Json]) -> None:
     waiting: set[str] = set()
     for item in items:
         if item.get("type", "").endswith("_call"):
@@ -80,6 +80,6 @@ def _pairs(review: Review, items: list[Json]) -> None:
         elif item.get("type", "").endswith("_call_output"):
             need(item["call_id"] in waiting, "No tool call found for function call output.")
             waiting.remove(item["call_id"])
-        elif review.vendor.groups_calls and item.get("role") == "assistant":
+        elif context.vendor.groups_calls and item.get("role") == "assistant":
             need(not waiting, "No tool output found for tool call.")
     need(not waiting, "No tool output found for function call.")

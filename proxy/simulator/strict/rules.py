@@ -8,7 +8,7 @@ from proxy.simulator.formats import Chat, Format, Messages, Responses
 from proxy.simulator.wire import Json
 
 
-class Refusal(Exception):
+class InvalidRequest(Exception):
     """Its text follows the vendor's own, where that is known."""
 
 
@@ -58,7 +58,7 @@ VENDORS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Review:
+class StrictContext:
     vendor: Vendor
     slug: str
     version: str
@@ -71,7 +71,7 @@ class Review:
 
 def need(condition: object, message: str) -> None:
     if not condition:
-        raise Refusal(message)
+        raise InvalidRequest(message)
 
 
 def only(holder: Json, known: str, where: str = "") -> None:
@@ -96,8 +96,8 @@ def effort(body: Json, asked: object) -> None:
         need(asked not in ("none", "minimal"), f"Unsupported value: the effort '{asked}'.")
 
 
-def forced_call(review: Review, body: Json, *, thinking: bool) -> None:
-    if review.vendor.thinks and thinking:
+def forced_call(context: StrictContext, body: Json, *, thinking: bool) -> None:
+    if context.vendor.thinks and thinking:
         is_free = body.get("tool_choice", "auto") in ("auto", "none")
         need(is_free, "Thinking mode does not support this tool_choice")
 
