@@ -3,23 +3,41 @@
 import re
 
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from proxy.config.errors import Invalid, KeyPath, Problem
-from proxy.config.scalars import Unquoted
-from proxy.config.syntax import syntax_problem
+from proxy.config.values import Unquoted
 
 MAX_SIZE = 4 * 1024**2
 """Of the file, and of its text once the anchors are expanded."""
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _CURLY_QUOTES = ("\u2018", "\u201c", "\u201e")
-# A line up to its value. Text copied from a web page has no-break spaces there.
-_LAYOUT = re.compile(r"^[ \xa0-]*(?:\w[\w.-]*[ \xa0]*:[ \xa0]*)?", re.MULTILINE)
+# Before a key or its value, where text copied from a web page has them. To YAML they are letters.
+_NO_BREAK_SPACE = re.compile(r"[ -]*(?:\w[\w.-]* *: *)?\xa0")
 _HALF_A_PAIR = re.compile(r"[\ud800-\udfff]")
 _MAX_DEPTH = 64
 _MAX_VALUES = 200_000
+_LINE_END = re.compile(r"\r\n?|\n")
+_KEY = re.compile(r"(?P<indent> *)(?P<dash>- +)?(?:(?P<key>[\w.-]+):(?:\s|$))?")
+_INDENTATION = "is not lined up with its block; check the indentation, quotes and `key: value` form"
+_QUOTE_GLOB = 'starts with `*` but names no anchor; put a glob in quotes, as in "*"'
+
+# By a phrase of the parser's message; the first that is found wins.
+_SYNTAX_MESSAGES = {
+    "alias": _QUOTE_GLOB,
+    "single document": "starts a second document; remove the `---`",
+    "escape": "has a backslash inside double quotes; use single quotes",
+    "quoted scalar": "has a quote that is never closed; close it",
+    "flow": "has a `{` or `[` that is malformed; check its commas, quotes and closing bracket",
+    "simple key": "has no colon after its key; write `key: value`",
+    "mapping values": "has a colon where none can be; check the indentation of this line and the "
+    "colon and space on the one above, or quote the value",
+    "cannot start any token": "starts with a character that YAML reserves; put the value in quotes",
+    "block": _INDENTATION,
+}
 
 
 class Document:
@@ -27,10 +45,14 @@ class Document:
 
     def __init__(self, text: str) -> None:
         self.problems: list[Problem] = []
-        self._source = text = _LAYOUT.sub(lambda start: start[0].replace("\xa0", " "), text)
+        self._source = text
         self._lines: dict[KeyPath, int] = {}
         self._values = 0
         self._size = 0
+        for number, line in enumerate(_LINE_END.split(text), start=1):
+            if _NO_BREAK_SPACE.match(line):
+                message = "has a no-break space (U+00A0); replace them all with plain spaces"
+                raise Invalid(Problem((), message, number))
         yaml = YAML(typ="safe", pure=True)
         # That warning quotes the source, which may hold a key.
         yaml.composer.warn_double_anchors = False
@@ -38,7 +60,7 @@ class Document:
             root = yaml.compose(text)
         # The parser meets some bad escapes and directives with Python's own errors.
         except (YAMLError, ValueError, OverflowError, KeyError, AssertionError) as error:
-            raise Invalid(syntax_problem(error, text)) from None
+            raise Invalid(_syntax_problem(error, text)) from None
         except RecursionError:
             raise Invalid(
                 Problem((), f"nests too deeply (over {_MAX_DEPTH} levels); check its brackets")
@@ -129,3 +151,51 @@ def _line(node: Node) -> int:
 def _text(node: ScalarNode) -> str:
     """JSON writes an emoji as the escapes of a surrogate pair, which the parser leaves apart."""
     return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _syntax_problem(error: Exception, text: str) -> Problem:
+    """In our own words, since the parser's quote the source and so its secrets."""
+    lines = _LINE_END.split(text)
+    if isinstance(error, ReaderError):
+        number = len(_LINE_END.findall(text, 0, error.position))
+        message = "holds a control character; remove it, and save the file as UTF-8 text"
+    elif isinstance(error, MarkedYAMLError):
+        number, message = _diagnose(error, lines)
+    else:
+        return Problem((), "is not valid YAML; check its backslash escapes and `%` lines")
+    return Problem(_path_to(lines, number), message, number + 1)
+
+
+def _diagnose(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
+    said = f"{error.context} {error.problem}"
+    found = error.problem_mark or error.context_mark
+    number = min(found.line, len(lines) - 1)
+    if "'\\t'" in said or re.match(r" *\t", lines[number]):
+        return number, "has a tab, which YAML does not allow here; use spaces"
+    if lines[number].startswith("```"):
+        return number, "is a Markdown fence; remove the lines of backticks"
+    if "flow" in said and lines[number][: found.column + 1].endswith("${"):
+        return number, 'has a variable inside {...} or [...]; put it in quotes: "${NAME}"'
+    # What is never closed is noticed far below the place where it was opened.
+    if error.context_mark and re.search("flow|quoted scalar|simple key", said):
+        number = error.context_mark.line
+    known = (message for phrase, message in _SYNTAX_MESSAGES.items() if phrase in said)
+    return number, next(known, "is not valid YAML; check the syntax of this line")
+
+
+def _path_to(lines: list[str], number: int) -> KeyPath:
+    """The keys that lead to a line, told by indentation alone."""
+    stack: list[tuple[float, str | int]] = []
+    for line in lines[: number + 1]:
+        if not (match := _KEY.match(line.expandtabs())):
+            continue
+        column = len(match["indent"])
+        if match["dash"]:
+            # A list may stand at its key's own column and still be inside it.
+            items = [part for at, part in stack if at == column + 0.5 and isinstance(part, int)]
+            stack = [entry for entry in stack if entry[0] <= column]
+            stack.append((column + 0.5, items[0] + 1 if items else 0))
+            column += len(match["dash"])
+        if match["key"]:
+            stack = [*(entry for entry in stack if entry[0] < column), (column, match["key"])]
+    return tuple(part for _, part in stack)

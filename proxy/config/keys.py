@@ -1,9 +1,8 @@
 """API keys, from the config, a variable or a file. No message here quotes one."""
 
 import hashlib
+import json
 from pathlib import Path
-
-from proxy.config.text import decode
 
 _MAX_FILE_BYTES = 64 * 1024
 
@@ -31,4 +30,4 @@ def read_key_file(path: Path | str) -> str:
         data = file.read(_MAX_FILE_BYTES + 1)
     if len(data) > _MAX_FILE_BYTES:
         raise ValueError("the file is too large to be a key; name a file that holds only the key")
-    return clean_key(decode(data, errors="replace"))
+    return clean_key(data.decode(json.detect_encoding(data), "replace"))

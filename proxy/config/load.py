@@ -1,5 +1,6 @@
 """From a file or a dict to a checked `Config`."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +13,7 @@ from proxy.config.errors import ConfigError, Invalid, Problem
 from proxy.config.explain import explain
 from proxy.config.fields import Context
 from proxy.config.root import Config
-from proxy.config.text import decode
-from proxy.config.variables import fill_variables
+from proxy.config.values import fill_variables
 
 
 def load_config(path: Path, *, listen: str | None = None) -> Config:
@@ -74,7 +74,8 @@ def _read(path: Path) -> str:
         message = f"cannot be read ({error.strerror}); check its path and permissions"
     else:
         if len(data) <= MAX_SIZE:
-            return decode(data, errors="replace")
+            # YAML has the encodings of JSON. Bad bytes matter only in a value, not in a comment.
+            return data.decode(json.detect_encoding(data), "replace")
         message = f"is too large to be a config (over {MAX_SIZE >> 20} MiB); name the YAML file"
     raise Invalid(Problem((), message))
 

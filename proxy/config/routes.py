@@ -31,9 +31,9 @@ from proxy.config.fields import (
 from proxy.config.globs import compile_globs
 from proxy.config.prices import Price
 from proxy.config.profile import ProfileOverride
-from proxy.config.scalars import as_json
 from proxy.config.tuning import AttemptTimeouts
 from proxy.config.units import Duration
+from proxy.config.values import as_json
 from proxy.core.failure import FailureKind
 from proxy.providers.presets import PRESETS
 

@@ -63,9 +63,24 @@ def test_file_reads_the_same_however_it_was_saved(load, encoding, newline):
     assert load_config(Path("saved.yaml")) == load(TYPED, alone=True)
 
 
-def test_no_break_spaces_from_a_web_page_are_read_as_spaces(load):
-    pasted = TYPED.replace("  ", "\xa0 ").replace("- model: ", "-\xa0model:\xa0")
-    assert load(pasted, alone=True) == load(TYPED, alone=True)
+@pytest.mark.parametrize(
+    ("plain", "pasted", "line"),
+    [("  ", "\xa0 ", 3), ("- model", "-\xa0model", 12), ("model: 1e3", "model:\xa01e3", 15)],
+)
+def test_no_break_space_from_a_web_page_is_named(load, refusal, plain, pasted, line):
+    said = refusal(load, TYPED.replace(plain, pasted), alone=True)
+    assert said.startswith(f"b.yaml:{line}: has a no-break space")
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+@pytest.mark.parametrize("slip", ["\tmodel: 1e3", "model: \x01", "model: [1e3"])
+def test_mistake_is_told_the_same_with_any_line_end(refusal, newline, slip):
+    def said(text):
+        Path("b.yaml").write_bytes(text.encode())
+        return refusal(load_config, Path("b.yaml"))
+
+    text = TYPED.replace("model: 1e3", slip)
+    assert said(text.replace("\n", newline)) == said(text)
 
 
 def test_value_in_an_unknown_encoding_is_not_guessed(refusal):

@@ -1,17 +1,48 @@
-"""`${NAME}` and `${NAME:-default}` in values."""
+"""Values as they were typed: unquoted ones, whose key decides their type, and `${NAME}`."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
 
-from proxy.config.errors import KeyPath, Problem, shown
-from proxy.config.scalars import Unquoted
+from pydantic import JsonValue
 
+from proxy.config.errors import KeyPath, Problem, shown
+
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_BOOLEANS = {"true": True, "false": False}
 _REFERENCE = re.compile(
     r"\$\$\{ | \$\{ (?: (?P<name>[A-Za-z_]\w*) (?: :- (?P<default>(?:(?!\$\{)[^}])*) )? \} )?",
     re.VERBOSE | re.ASCII,
 )
 _BRACELESS = re.compile(r"(Bearer )?\$[A-Z][A-Z0-9]*(_[A-Z0-9]+)+")
+
+
+class Unquoted(str):
+    """A value as it was typed, so that `4.10`, `010` and `2026-10-21` can stay text."""
+
+    __slots__ = ()
+
+
+def as_json(value: object) -> JsonValue:
+    """The value for a key with no type of its own, where only its spelling can tell."""
+    match value:
+        case Unquoted() if _INTEGER.fullmatch(value):
+            return int(value)
+        case Unquoted() if _FLOAT.fullmatch(value):
+            return as_json(float(value))
+        case Unquoted():
+            return _BOOLEANS.get(value.lower(), str(value))
+        case None | str() | int():
+            return value
+        case float() if math.isfinite(value):
+            return value
+        case Mapping():
+            return {str(key): as_json(item) for key, item in value.items()}
+        case list() | tuple():
+            return [as_json(item) for item in value]
+    raise ValueError("cannot be sent as JSON; put it in quotes")
 
 
 def fill_variables(value: object, problems: list[Problem], path: KeyPath = ()) -> object:
