@@ -7,7 +7,7 @@ import sys
 import time
 
 from bench.command import exit_status, machine
-from bench.peers import chart, install, namespace, tables, traffic
+from bench.peers import install, namespace, tables, traffic
 from bench.peers.costs import COSTS
 from bench.peers.results import Drill, Row
 
@@ -21,7 +21,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.peers", description="Compare with peers.")
     parser.add_argument("--quick", action="store_true", help="one round, for a rough figure")
     parser.add_argument("--only", default="", metavar="TEXT", help="the parts whose title has TEXT")
-    parser.add_argument("--docs", action="store_true", help="write the results to docs/peers.*")
+    parser.add_argument("--docs", action="store_true", help="write the results to docs/peers.md")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     parts = [title for title in _PARTS if options.only.lower() in title.lower()]
@@ -61,10 +61,8 @@ async def _run(parts: list[str], *, quick: bool, docs: bool) -> bool:
     drill = await traffic.drill(quick=quick) if _DRILL in parts else {}
 
     report = _report(costs, latency, drill)
-    picture = _PAGE.with_suffix(".svg") if docs else install.CHECKOUT / ".cache" / "peers.svg"
     missed = sum(verdict.missed for row in costs for verdict in row.verdicts.values())
-    print(f"\n{report}\n\nTargets missed: {missed}. The chart is {picture}.")
-    picture.write_text(chart.draw([*costs, *latency[:2]], drill), "utf-8")
+    print(f"\n{report}\n\nTargets missed: {missed}.")
     if docs:
         _PAGE.write_text(
             _FIGURES.sub(lambda _: f"\n{report}\n\n", _PAGE.read_text("utf-8")), "utf-8"

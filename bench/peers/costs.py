@@ -26,9 +26,9 @@ class Cost:
 
     async def measure(self, *, quick: bool) -> Row:
         scenario = replace(self.scenario, title=self.title, gateways=(RELAY, RENAMING, *PEERS))
-        return self.judge(await compare(scenario, 1 if quick else self.rounds, _SECONDS_A_ROUND))
+        return self.row(await compare(scenario, 1 if quick else self.rounds, _SECONDS_A_ROUND))
 
-    def judge(self, result: Result) -> Row:
+    def row(self, result: Result) -> Row:
         figures = {gateway.name: result.figure(gateway) for gateway in result.samples}
         verdicts = {
             peer.name: Verdict(result.ratio_of(RENAMING, peer), lead)

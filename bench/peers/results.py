@@ -1,4 +1,4 @@
-"""What a run finds, and how it is judged."""
+"""What a run finds, and whether it meets the targets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

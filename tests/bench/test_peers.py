@@ -1,16 +1,15 @@
 """The comparison with peers reports what it is given, losses included."""
 
 import sys
-from xml.etree import ElementTree
 
 import pytest
 
 from bench.drill.load import Attempt, Fate, Outcome
 from bench.errors import BenchError
 from bench.gateways import RELAY, RENAMING
-from bench.peers import chart, install, namespace, tables, traffic
+from bench.peers import install, namespace, tables, traffic
 from bench.peers.costs import COSTS, PEERS
-from bench.peers.results import Row, Verdict
+from bench.peers.results import Verdict
 from bench.rounds import Result
 
 
@@ -40,7 +39,7 @@ def test_a_verdict(ratio, lead, missed):
 def test_each_peer_is_judged_by_its_own_target_and_a_loss_is_shown():
     cost = COSTS[0]
     samples = dict(zip((RELAY, RENAMING, *PEERS), ([100], [200], [8000], [160]), strict=True))
-    head, _, row = cells(tables.figures([cost.judge(Result(cost.scenario, samples))]))
+    head, _, row = cells(tables.figures([cost.row(Result(cost.scenario, samples))]))
     assert dict(zip(head, row, strict=True)) == {
         "": "CPU per 1 KB request, unstreamed",
         "bare relay": "100 µs",
@@ -68,12 +67,6 @@ def test_the_drills_tables_keep_the_fates_apart():
     fates, waits = cells(tables.fates(drill))[2], cells(tables.waits(drill))[2]
     assert fates == ["cut", "50% whole, 50% cut short in silence", "100% explicit error"]
     assert waits == ["cut", "50 / 50 ms", "-"]
-
-
-def test_the_charts_bars_are_in_proportion():
-    picture = chart.draw([Row("CPU <1 KB", "µs", {"backstay": 50, "other": 200})], {})
-    widths = {it.get("class"): it.get("width") for it in ElementTree.fromstring(picture)}
-    assert float(widths["other"]) == 4 * float(widths["ours"])
 
 
 @pytest.mark.parametrize(
