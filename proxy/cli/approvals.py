@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from proxy.cli.admin import Admin, JsonOption, RefusedError, UrlOption
+from proxy.cli.client import Admin, JsonOption, RefusedError, UrlOption
 from proxy.cli.output import ago, fail, print_json, say, span, table
 from proxy.core.shell import UNSEEN_CODE
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proxy.cli.configuration import ConfigOption, config_from_file
+from proxy.cli.config import ConfigOption, config_from_file
 from proxy.cli.output import fail, say
 
 if TYPE_CHECKING:

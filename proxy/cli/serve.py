@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proxy.cli.configuration import (
+from proxy.cli.config import (
     BAD_CONFIG,
     ConfigOption,
     config_from_file,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from proxy.cli.admin import Admin, JsonOption, UrlOption
+from proxy.cli.client import Admin, JsonOption, UrlOption
 from proxy.cli.output import ago, counted, fail, print_json, say, table
 from proxy.cli.timeline import EFFECTS, print_timeline
 

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from proxy.cli.admin import Admin, JsonOption, UrlOption
+from proxy.cli.client import Admin, JsonOption, UrlOption
 from proxy.cli.output import ago, counted, print_json, say, span, table
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from proxy.cli.admin import Admin, JsonOption, UrlOption
+from proxy.cli.client import Admin, JsonOption, UrlOption
 from proxy.cli.output import print_json, say, table
 
 _COUNTS = ("requests", "input", "output", "cache_read", "cache_write")

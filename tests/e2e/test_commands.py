@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from proxy.cli.demo import stage, story
+from proxy.cli.demo import deployment, scenarios
 from proxy.simulator import Reply, Status
 from tests.support.formats import CHAT
 from tests.support.process import backstay, running
@@ -27,10 +27,10 @@ async def test_the_demo_shows_the_main_job(tmp_path):
 
 
 async def test_the_demo_fails_if_its_story_does_not_happen(start):
-    async with stage.set_up("0") as the_stage:
+    async with deployment.set_up("0") as the_stage:
         the_stage.fallback.script(Reply(), Reply(fault="close", after=3))
-        with pytest.raises(story.DemoError, match="the client got"):
-            await story.tell(the_stage)
+        with pytest.raises(scenarios.DemoError, match="the client got"):
+            await scenarios.tell(the_stage)
 
 
 @pytest.mark.parametrize("command", ["check", "serve"])

@@ -18,13 +18,13 @@ def demo(
     ] = None,
 ) -> None:
     """Watch the real proxy ride out a failing provider. It needs no key."""
-    from proxy.cli.demo import stage, story, traffic
+    from proxy.cli.demo import deployment, scenarios, traffic
     from proxy.config import ConfigError
     from proxy.server import process, runtime
 
     async def perform() -> None:
-        async with stage.set_up(listen or ("8787" if stay else "0"), stay=stay) as the_stage:
-            await story.tell(the_stage)
+        async with deployment.set_up(listen or ("8787" if stay else "0"), stay=stay) as the_stage:
+            await scenarios.tell(the_stage)
             if stay:
                 await traffic.keep_busy(the_stage)
 
@@ -33,5 +33,5 @@ def demo(
             runtime.run(perform())
     except (ConfigError, process.ListenError) as error:
         fail(str(error))
-    except (story.DemoError, TimeoutError) as error:
+    except (scenarios.DemoError, TimeoutError) as error:
         fail(f"The demo failed: {error}")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count, cycle
 
 from proxy.cli.demo import weather
+from proxy.cli.demo.deployment import Stage
 from proxy.cli.demo.settings import METRICS_TOKEN
-from proxy.cli.demo.stage import Stage
 from proxy.cli.output import say
 from proxy.config import locator
 

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass, replace
 from itertools import cycle
 
-from proxy.cli.demo.stage import Stage
+from proxy.cli.demo.deployment import Stage
 from proxy.cli.output import say
 from proxy.simulator import Answer, Call, Reply, Seen, Status, Step
 

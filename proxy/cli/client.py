@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import typer
 
-from proxy.cli.configuration import named_config
+from proxy.cli.config import named_config
 from proxy.cli.output import fail
 
 if TYPE_CHECKING:

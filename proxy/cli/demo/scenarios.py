@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 
-from proxy.cli.demo.stage import Heard, Stage
+from proxy.cli.demo.deployment import Heard, Stage
 from proxy.cli.output import say
 from proxy.simulator import Answer, Call, Reply, Status, Step
 
