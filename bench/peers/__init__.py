@@ -1,1 +1,1 @@
-"""backstay beside LiteLLM and Portkey. See docs/peers.md."""
+"""backstay beside LiteLLM and Portkey. See docs/testing.md."""

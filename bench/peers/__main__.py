@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 import time
 
@@ -13,25 +12,20 @@ from bench.peers.results import Drill, Row
 
 _LATENCY, _DRILL = "Added latency", "Outage drill"
 _PARTS = (*(cost.title for cost in COSTS), _LATENCY, _DRILL)
-_PAGE = install.CHECKOUT / "docs" / "peers.md"
-_FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- /figures -->)", re.DOTALL)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.peers", description="Compare with peers.")
     parser.add_argument("--quick", action="store_true", help="one round, for a rough figure")
     parser.add_argument("--only", default="", metavar="TEXT", help="the parts whose title has TEXT")
-    parser.add_argument("--docs", action="store_true", help="write the results to docs/peers.md")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     parts = [title for title in _PARTS if options.only.lower() in title.lower()]
     if not parts:
         parser.error(f"no part's title has '{options.only}'. They are: {'; '.join(_PARTS)}")
-    if options.docs and (options.quick or options.only):
-        parser.error("--docs takes a whole run, without --quick or --only")
 
     if options.inside:
-        return exit_status(_run(parts, quick=options.quick, docs=options.docs))
+        return exit_status(_run(parts, quick=options.quick))
     return exit_status(_prepare())
 
 
@@ -42,7 +36,7 @@ async def _prepare() -> bool:
     namespace.enter([sys.executable, "-m", "bench.peers", *sys.argv[1:], "--inside"])
 
 
-async def _run(parts: list[str], *, quick: bool, docs: bool) -> bool:
+async def _run(parts: list[str], *, quick: bool) -> bool:
     namespace.raise_loopback()
     began = time.monotonic()
 
@@ -63,10 +57,6 @@ async def _run(parts: list[str], *, quick: bool, docs: bool) -> bool:
     report = _report(costs, latency, drill)
     missed = sum(verdict.missed for row in costs for verdict in row.verdicts.values())
     print(f"\n{report}\n\nTargets missed: {missed}.")
-    if docs:
-        _PAGE.write_text(
-            _FIGURES.sub(lambda _: f"\n{report}\n\n", _PAGE.read_text("utf-8")), "utf-8"
-        )
     return not missed
 
 

@@ -1,4 +1,4 @@
-"""How each peer is configured. docs/peers.md gives the reasons."""
+"""How each peer is configured. docs/testing.md gives the reasons."""
 
 import json
 from pathlib import Path
