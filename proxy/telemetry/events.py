@@ -1,4 +1,4 @@
-"""What happens in the proxy, and the bus that tells whoever listens."""
+"""What happens in the proxy, and the bus that carries it to subscribers."""
 
 from collections.abc import Callable
 from functools import cache
@@ -197,7 +197,7 @@ class Bus:
         self._listeners_of = cache(self._find_listeners)
 
     def subscribe(self, listener: Callable[[_Kind], None], *kinds: type[_Kind]) -> None:
-        """It hears these kinds of event and their subclasses, or all if none is named."""
+        """It gets these kinds of event and their subclasses, or all if none is named."""
         self._subscribed.append((listener, kinds or (InternalEvent,)))
         self._listeners_of.cache_clear()
 

@@ -2,9 +2,13 @@
 
 import json
 import logging
+import os
+import select
 import sys
+import threading
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -14,7 +18,6 @@ from structlog.typing import EventDict, Processor
 from proxy.core.hooks import EVENT_TYPES
 from proxy.core.text import printable
 from proxy.telemetry import events
-from proxy.telemetry.sink import Sink
 
 # A request's own line already tells of the first three.
 _LOGGED = set(EVENT_TYPES) - {
@@ -24,6 +27,8 @@ _LOGGED = set(EVENT_TYPES) - {
     "approval.heartbeat",
 }
 _MODELS_WORDS = ("arguments", "command")
+_BACKLOG = 20_000
+_BATCH_SECONDS = 0.05
 
 _encode = msgspec.json.Encoder().encode
 
@@ -42,17 +47,17 @@ def log_event(event: events.InternalEvent) -> None:
 @contextmanager
 def logging_to_stderr() -> Iterator[None]:
     """Set up this process's logs. A program that embeds the proxy sets up structlog itself."""
-    sink = Sink(sys.stderr.fileno())
+    writer = _LineWriter(sys.stderr.fileno())
     structlog.configure(
         processors=_for_a_terminal() if sys.stderr.isatty() else [_json_line],
-        logger_factory=lambda *_: sink,
+        logger_factory=lambda *_: writer,
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
     try:
         yield
     finally:
-        sink.close()
+        writer.close()
 
 
 def _json_line(logger: object, level: str, entry: EventDict) -> str:
@@ -98,3 +103,53 @@ class _LibraryLogs(logging.Handler):
             log.warning("http.unreadable", error=type(error).__name__)
         else:
             log.warning("library", logger=record.name, message=record.getMessage(), exc_info=error)
+
+
+class _LineWriter:
+    """Writes from a thread, so that a reader that stalls cannot stall the requests."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._lines: deque[str] = deque()
+        self._dropped = 0
+        self._wake = threading.Event()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="logs", daemon=True)
+        self._thread.start()
+
+    def info(self, line: str) -> None:
+        if len(self._lines) >= _BACKLOG:
+            self._dropped += 1
+            return
+        self._lines.append(line)
+        if not self._wake.is_set():
+            self._wake.set()
+        if self._dropped and len(self._lines) < _BACKLOG // 2:
+            dropped, self._dropped = self._dropped, 0
+            log.warning("log.dropped", lines=dropped)
+
+    debug = warning = error = critical = info
+
+    def close(self) -> None:
+        self._closing.set()
+        self._wake.set()
+        self._thread.join(timeout=2)
+
+    def _run(self) -> None:
+        while self._lines or not self._closing.is_set():
+            self._closing.wait(_BATCH_SECONDS)
+            if batch := [self._lines.popleft() for _ in range(len(self._lines))]:
+                with suppress(OSError):  # Nobody is reading, so there is nobody to tell.
+                    self._write("\n".join(batch).encode(errors="backslashreplace") + b"\n")
+                continue
+            # Only an idle writer sleeps, so that a busy proxy never pays to wake it.
+            self._wake.clear()
+            if not self._lines and not self._closing.is_set():
+                self._wake.wait()
+
+    def _write(self, data: bytes) -> None:
+        while data:
+            try:
+                data = data[os.write(self._descriptor, data) :]
+            except BlockingIOError:
+                select.select([], [self._descriptor], [])

@@ -1,39 +1,48 @@
 """Prometheus metrics. Every label comes from the config or from a closed set."""
 
+import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from proxy.config import Config, Route
 from proxy.core.approval import Decider, Decision
 from proxy.core.failure import FailureKind
 from proxy.core.turn import CancelCause, Outcome, Routing
 from proxy.telemetry import events
-from proxy.telemetry.tallies import Counts, Durations, Labels
 from proxy.telemetry.tasks import TaskFailed
 
+Labels = tuple[str, ...]
+
 NONE = "none"
+BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600, math.inf)
+"""The upper bounds of a histogram's buckets, in seconds."""
+_BOUNDS = [*map(floatToGoString, BUCKETS)]
 
 
 class Metrics:
     def __init__(self, config: Config) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        vars(self.registry)["metrics"] = self
 
-        self._requests = self._counter(
-            "requests", "Requests ended.", "route target routing outcome"
-        )
-        self._attempts = self._counter("attempts", "Tries at a target.", "route target result")
+        self.requests = self._counter("requests", "Requests ended.", "route target routing outcome")
+        self.attempts = self._counter("attempts", "Tries at a target.", "route target result")
         self._tokens = self._counter("tokens", "Tokens, as reported.", "client route target kind")
         self._cost = self._counter(
             "cost_usd", "Dollars, where prices are known.", "client route target"
         )
-        self._first_token = self._histogram(
+        self.first_token = self._histogram(
             "time_to_first_token", "From arrival to the first content."
         )
         self._duration = self._histogram("request_duration", "From arrival to the last byte.")
-        self._rescues = self._counter(
+        self.rescues = self._counter(
             "rescues", "Requests answered after a failure.", "route from_target to_target"
         )
         self._pins = self._counter("pins", "Sessions pinned to a fallback.", "route")
@@ -63,7 +72,7 @@ class Metrics:
         for decision in (*Decision, *Decider) if config.approvals else ():
             self._approvals[(decision,)] += 0
 
-    def listen_to(self, bus: events.Bus) -> None:
+    def subscribe(self, bus: events.Bus) -> None:
         bus.subscribe(self._finished, events.RequestFinished)
         bus.subscribe(self._attempted, events.AttemptEnded)
         bus.subscribe(self._charged, events.Charged)
@@ -72,6 +81,8 @@ class Metrics:
         bus.subscribe(self._session_pinned, events.SessionPinned)
         bus.subscribe(self._event_dropped, events.EventDropped)
         bus.subscribe(self._task_failed, TaskFailed)
+
+    listen_to = subscribe
 
     def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
@@ -93,16 +104,16 @@ class Metrics:
     def _finished(self, event: events.RequestFinished) -> None:
         turn = event.turn
         route, target = turn.route or NONE, turn.target or NONE
-        self._requests[route, target, turn.routing or NONE, str(turn.outcome)] += 1
+        self.requests[route, target, turn.routing or NONE, str(turn.outcome)] += 1
         self._duration.observe((route, target), turn.duration)
         if turn.time_to_first_token is not None:
-            self._first_token.observe((route, target), turn.time_to_first_token)
+            self.first_token.observe((route, target), turn.time_to_first_token)
         if turn.cancelled_by:
             self._cancellations[route, turn.cancelled_by] += 1
 
     def _attempted(self, event: events.AttemptEnded) -> None:
         client, route, target = event.client or NONE, event.route, event.target
-        self._attempts[route, target, event.result] += 1
+        self.attempts[route, target, event.result] += 1
         if usage := event.usage:
             self._tokens[client, route, target, "input"] += usage.input
             self._tokens[client, route, target, "output"] += usage.output
@@ -118,7 +129,7 @@ class Metrics:
         self._approvals[(str(by if isinstance(by, Decider) else event.approval.decision),)] += 1
 
     def _rescued(self, event: events.SessionRescued) -> None:
-        self._rescues[event.route, event.from_target, event.to_target] += 1
+        self.rescues[event.route, event.from_target, event.to_target] += 1
 
     def _session_pinned(self, event: events.SessionPinned) -> None:
         self._pins[(event.route,)] += 1
@@ -134,25 +145,61 @@ class Metrics:
         self._pins[(route.name,)] += 0
         for cause in CancelCause:
             self._cancellations[route.name, cause] += 0
-        self._requests[route.name, NONE, NONE, Outcome.FAILED] += 0
+        self.requests[route.name, NONE, NONE, Outcome.FAILED] += 0
         for target in route.targets:
             usual = Routing.PRIMARY if target is route.targets[0] else Routing.RESCUED
             for outcome in (Outcome.OK, Outcome.INTERRUPTED):
-                self._requests[route.name, target.name, usual, outcome] += 0
+                self.requests[route.name, target.name, usual, outcome] += 0
             for result in ("ok", "cancelled", *FailureKind):
-                self._attempts[route.name, target.name, result] += 0
+                self.attempts[route.name, target.name, result] += 0
             for other in route.targets:
                 if other is not target:
-                    self._rescues[route.name, target.name, other.name] += 0
+                    self.rescues[route.name, target.name, other.name] += 0
 
     def _counter(self, name: str, meaning: str, labels: str) -> defaultdict[Labels, float]:
-        self.registry.register(counts := Counts(f"backstay_{name}", meaning, (*labels.split(),)))
-        return counts.of
+        self.registry.register(counter := _Counter(f"backstay_{name}", meaning, (*labels.split(),)))
+        return counter.values
 
     def _gauge(self, name: str, meaning: str, labels: str) -> Gauge:
         return Gauge(f"backstay_{name}", meaning, labels.split(), registry=self.registry)
 
-    def _histogram(self, name: str, meaning: str) -> Durations:
-        durations = Durations(f"backstay_{name}_seconds", meaning, ("route", "target"))
-        self.registry.register(durations)
-        return durations
+    def _histogram(self, name: str, meaning: str) -> "_Histogram":
+        histogram = _Histogram(f"backstay_{name}_seconds", meaning, ("route", "target"))
+        self.registry.register(histogram)
+        return histogram
+
+
+class _Counter(Collector):
+    """In plain numbers, since the library's own counters take a lock for each change."""
+
+    def __init__(self, name: str, meaning: str, labels: Labels) -> None:
+        self._name, self._meaning, self._labels = name, meaning, labels
+        self.values: defaultdict[Labels, float] = defaultdict(float)
+
+    def collect(self) -> list[CounterMetricFamily]:
+        family = CounterMetricFamily(self._name, self._meaning, labels=self._labels)
+        for labels, count in self.values.copy().items():
+            family.add_metric([*map(str, labels)], count)
+        return [family]
+
+    describe = collect
+
+
+class _Histogram(Collector):
+    def __init__(self, name: str, meaning: str, labels: Labels) -> None:
+        self._name, self._meaning, self._labels = name, meaning, labels
+        self._sums: defaultdict[Labels, float] = defaultdict(float)
+        self.buckets: defaultdict[Labels, list[float]] = defaultdict(lambda: [0.0] * len(BUCKETS))
+
+    def observe(self, labels: Labels, seconds: float) -> None:
+        self.buckets[labels][bisect_left(BUCKETS, seconds)] += 1
+        self._sums[labels] += seconds
+
+    def collect(self) -> list[HistogramMetricFamily]:
+        family = HistogramMetricFamily(self._name, self._meaning, labels=self._labels)
+        for labels, seconds in self._sums.copy().items():
+            buckets = zip(_BOUNDS, accumulate(self.buckets[labels]), strict=True)
+            family.add_metric(labels, [*buckets], seconds)
+        return [family]
+
+    describe = collect

@@ -1,26 +1,26 @@
-"""The last few minutes of traffic. It is read off the metrics, so requests pay nothing for it."""
+"""What has gone to each route and target: since the start, and in the last five minutes."""
 
 import asyncio
 from collections import Counter, defaultdict, deque
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from msgspec import Struct
 from prometheus_client import CollectorRegistry
 
+from proxy.config import Config
+from proxy.core.admin import TargetReport
+from proxy.core.clock import Clock
 from proxy.core.turn import Outcome
 from proxy.routing.recovery import TARGETS_FAULT
+from proxy.telemetry.events import AttemptEnded
+from proxy.telemetry.metrics import BUCKETS, Metrics
 
 _STEP_SECONDS = 10
 _STEPS = 30
 
-_REQUESTS = "backstay_requests_total"
-_ATTEMPTS = "backstay_attempts_total"
-_RESCUES = "backstay_rescues_total"
-_FIRST_TOKEN = "backstay_time_to_first_token_seconds_bucket"
-
 _Counts = Counter[str | float]
 """By what was counted, or by the upper bound of a bucket of times to first token."""
-_Reading = defaultdict[tuple[str, str | None], _Counts]
+_Snapshot = defaultdict[tuple[str, str | None], _Counts]
 """By route and target. A route's own counts have no target."""
 
 
@@ -49,8 +49,8 @@ class RouteTraffic(Struct, frozen=True):
 
 
 class Window:
-    def __init__(self, readings: list[_Reading]) -> None:
-        self._readings = readings
+    def __init__(self, snapshots: list[_Snapshot]) -> None:
+        self._snapshots = snapshots
 
     def route(self, route: str) -> RouteTraffic:
         counts = self._growth(route, None)
@@ -60,7 +60,7 @@ class Window:
         counts = self._growth(route, target)
         history = [
             Step(after["ok"] - before["ok"], after["failed"] - before["failed"])
-            for before, after in pairwise(each[route, target] for each in self._readings)
+            for before, after in pairwise(each[route, target] for each in self._snapshots)
         ]
         median, slow = _quantile(counts, 0.5), _quantile(counts, 0.95)
         return TargetTraffic(
@@ -68,15 +68,17 @@ class Window:
         )
 
     def _growth(self, route: str, target: str | None) -> _Counts:
-        counts = self._readings[-1][route, target].copy()
-        counts.subtract(self._readings[0][route, target])
+        counts = self._snapshots[-1][route, target].copy()
+        counts.subtract(self._snapshots[0][route, target])
         return counts
 
 
 class Traffic:
-    def __init__(self, registry: CollectorRegistry) -> None:
-        self._metrics = registry.restricted_registry([_REQUESTS, _ATTEMPTS, _RESCUES, _FIRST_TOKEN])
-        self._readings = deque([self._read()] * _STEPS, maxlen=_STEPS)
+    """Compares snapshots of the metrics' counts, so that requests pay nothing for it."""
+
+    def __init__(self, metrics: Metrics | CollectorRegistry) -> None:
+        self._metrics: Metrics = vars(metrics).get("metrics", metrics)
+        self._snapshots = deque([self._snapshot()] * _STEPS, maxlen=_STEPS)
 
     async def watch(self) -> None:
         while True:
@@ -84,39 +86,63 @@ class Traffic:
             self.step()
 
     def step(self) -> None:
-        self._readings.append(self._read())
+        self._snapshots.append(self._snapshot())
 
     def window(self) -> Window:
-        return Window([*self._readings, self._read()])
+        return Window([*self._snapshots, self._snapshot()])
 
-    def _read(self) -> _Reading:
-        reading: _Reading = defaultdict(Counter)
-        for family in self._metrics.collect():
-            for sample in family.samples:
-                for target, what in _counted_as(sample.name, sample.labels):
-                    reading[sample.labels["route"], target][what] += int(sample.value)
-        return reading
-
-
-def _counted_as(metric: str, labels: dict[str, str]) -> list[tuple[str | None, str | float]]:
-    if metric == _FIRST_TOKEN:
-        return [(labels["target"], float(labels["le"]))]
-    if metric == _RESCUES:
-        return [(None, "rescues"), (labels["to_target"], "rescues")]
-    if metric == _REQUESTS:
-        failed = labels["outcome"] in (Outcome.FAILED, Outcome.INTERRUPTED)
-        return [(None, "requests"), (None, "failed")] if failed else [(None, "requests")]
-    if labels["result"] in TARGETS_FAULT:
-        return [(labels["target"], "failed")]
-    return [(labels["target"], "ok")] if labels["result"] == "ok" else []
+    def _snapshot(self) -> _Snapshot:
+        snapshot: _Snapshot = defaultdict(Counter)
+        for (route, _, _, outcome), count in self._metrics.requests.items():
+            snapshot[route, None]["requests"] += int(count)
+            if outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
+                snapshot[route, None]["failed"] += int(count)
+        for (route, target, result), count in self._metrics.attempts.items():
+            snapshot[route, target]["failed" if result in TARGETS_FAULT else result] += int(count)
+        for (route, _, target), count in self._metrics.rescues.items():
+            snapshot[route, None]["rescues"] += int(count)
+            snapshot[route, target]["rescues"] += int(count)
+        for (route, target), buckets in self._metrics.first_token.buckets.items():
+            for bound, count in zip(BUCKETS, accumulate(buckets), strict=True):
+                snapshot[route, target][bound] = int(count)
+        return snapshot
 
 
 def _quantile(counts: _Counts, share: float) -> float | None:
     """Estimated within a bucket, as Prometheus does it."""
-    buckets = sorted((bound, count) for bound, count in counts.items() if isinstance(bound, float))
-    if not buckets or not (rank := share * buckets[-1][1]):
+    if not (rank := share * counts[BUCKETS[-1]]):
         return None
-    for (low, below), (high, within) in pairwise([(0.0, 0), *buckets[:-1]]):
-        if within >= rank:
-            return round(low + (high - low) * (rank - below) / (within - below), 4)
-    return buckets[-2][0]
+    for low, high in pairwise((0, *BUCKETS[:-1])):
+        if (within := counts[high]) >= rank:
+            return round(low + (high - low) * (rank - counts[low]) / (within - counts[low]), 4)
+    return float(BUCKETS[-2])
+
+
+class TargetReports:
+    """How each target has been doing since this process started."""
+
+    def __init__(self, config: Config, clock: Clock) -> None:
+        self._clock = clock
+        self._reports: dict[tuple[str, str], TargetReport] = {}
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        """A target that has left the config stays, as a request may still be at it."""
+        for route in config.routes:
+            for each in route.targets:
+                new = TargetReport(route.name, each.name, each.provider, each.model)
+                report = self._reports.setdefault((route.name, each.name), new)
+                report.provider, report.model = each.provider, each.model
+
+    def of(self, route: str, target: str) -> TargetReport:
+        return self._reports[route, target]
+
+    def count(self, event: AttemptEnded) -> None:
+        report = self._reports[event.route, event.target]
+        report.attempts += 1
+        if event.result == "ok":
+            report.last_success_at = self._clock()
+        elif event.result in TARGETS_FAULT:
+            report.last_failure_at = self._clock()
+            report.failures += 1
+            report.last_error = f"{event.result}: {event.error}"

@@ -14,8 +14,8 @@ CONFIG = {
 
 def after(*first_tokens):
     metrics = Metrics(parse_config(CONFIG))
-    metrics.listen_to(bus := Bus())
-    traffic = Traffic(metrics.registry)
+    metrics.subscribe(bus := Bus())
+    traffic = Traffic(metrics)
     for seconds in first_tokens:
         turn = Turn("id", "messages", 0, route="main", target="ollama", outcome=Outcome.OK)
         turn.time_to_first_token = seconds

@@ -10,11 +10,12 @@ from aiohttp.typedefs import Handler
 
 from proxy.clients.access import Access
 from proxy.config import Config
+from proxy.core.admin import Page
 from proxy.core.failure import ProxyError
 from proxy.formats import json
 from proxy.relay.offload import HUGE
 from proxy.server.admin.openapi import describe
-from proxy.server.admin.operations import Call, Nothing, Operation, Page, read_call
+from proxy.server.admin.operations import AdminRequest, NoParams, Operation, read_request
 from proxy.server.admin.tokens import Operator, Tokens
 from proxy.store import StoreError
 
@@ -62,9 +63,9 @@ def admin_routes(
     return routes
 
 
-async def whoami(call: Call[Nothing]) -> Operator:
+async def whoami(request: AdminRequest[NoParams]) -> Operator:
     """The name and the role of the token sent."""
-    return call.operator
+    return request.operator
 
 
 def _refusing_all_but(methods: list[str]) -> Handler:
@@ -82,7 +83,7 @@ async def _perform(
         message = f"This needs the {operation.role} role, and this token's is {operator.role}."
         raise ProxyError(403, "role_forbidden", message)
     try:
-        result = await operation.run(await read_call(operation, http, operator))
+        result = await operation.run(await read_request(operation, http, operator))
     except StoreError as error:
         raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
     if isinstance(result, web.StreamResponse):

@@ -2,30 +2,21 @@
 
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Annotated
-
-from msgspec import Meta, Struct
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.config.admin import Role
-from proxy.core.approval import Approval, Decision, Grant, Ruling
+from proxy.core.admin import Deciding, Page
+from proxy.core.approval import Approval, Grant, Ruling
 from proxy.core.failure import ProxyError
-from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
+from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, page_of
 from proxy.store import Store
 
 _CREATED_AT = attrgetter("created_at")
 
 
-class Deciding(Struct, forbid_unknown_fields=True):
-    """The model reads the `reason` for a denial."""
-
-    decision: Decision
-    reason: Annotated[str, Meta(max_length=2000)] | None = None
-
-
 @dataclass(frozen=True, slots=True)
 class ApprovalsApi:
-    pending_approvals: PendingApprovals
+    approvals: PendingApprovals
     store: Store
 
     def operations(self) -> list[Operation]:
@@ -36,23 +27,22 @@ class ApprovalsApi:
             Operation("DELETE", "/admin/grants/{id}", self.revoke),
         ]
 
-    async def list_approvals(self, call: Call[Paging]) -> Page[Approval]:
+    async def list_approvals(self, request: AdminRequest[Paging]) -> Page[Approval]:
         """The calls that wait for a decision, the oldest first."""
-        return page_of(await self.pending_approvals.pending_anywhere(), call.given, _CREATED_AT)
+        return page_of(await self.approvals.pending_anywhere(), request.params, _CREATED_AT)
 
-    async def decide(self, call: Call[Deciding]) -> Approval:
+    async def decide(self, request: AdminRequest[Deciding]) -> Approval:
         """Allow or deny a call. The first decision wins, and a later one gets 409."""
-        given, by = call.given, call.operator.name
-        return await self.pending_approvals.decide(
-            Ruling(call.id, given.decision, given.reason, by)
-        )
+        params, by = request.params, request.operator.name
+        return await self.approvals.decide(Ruling(request.id, params.decision, params.reason, by))
 
-    async def list_grants(self, call: Call[Paging]) -> Page[Grant]:
+    async def list_grants(self, request: AdminRequest[Paging]) -> Page[Grant]:
         """What `session` and `always` decisions have granted, the oldest first."""
-        return page_of(sorted(await self.store.grants(), key=_CREATED_AT), call.given, _CREATED_AT)
+        grants = sorted(await self.store.grants(), key=_CREATED_AT)
+        return page_of(grants, request.params, _CREATED_AT)
 
-    async def revoke(self, call: Call[Nothing]) -> Grant:
+    async def revoke(self, request: AdminRequest[NoParams]) -> Grant:
         """Take a grant back."""
-        if grant := await self.store.revoke(call.id):
+        if grant := await self.store.revoke(request.id):
             return grant
         raise ProxyError(404, "grant_not_found", "No grant has this id.")

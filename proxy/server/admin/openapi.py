@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.json import schema_components
 
 from proxy.formats.base import Json
-from proxy.server.admin.operations import LONGEST_ID, Nothing, Operation
+from proxy.server.admin.operations import LONGEST_ID, NoParams, Operation
 
 _BAD_REQUEST = "Not valid. It is plain text if HTTP itself refuses it, as for too long a line."
 _ID = {"type": "string", "minLength": 1, "maxLength": LONGEST_ID}
@@ -59,7 +59,7 @@ def describe(operations: Sequence[Operation]) -> Json:
         }
         if operation.method == "GET":
             described["parameters"] += _query(operation.takes)
-        elif operation.takes is not Nothing:
+        elif operation.takes is not NoParams:
             described["requestBody"] = {"required": True, **content(operation.takes)}
         paths.setdefault(operation.path, {})[operation.method.lower()] = described
 

@@ -1,4 +1,4 @@
-"""What an admin operation is, and reading a call to one."""
+"""What an admin operation is, and reading a request for one."""
 
 import re
 from codecs import BOM_UTF8
@@ -11,6 +11,7 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from proxy.config.admin import Role
+from proxy.core.admin import Page
 from proxy.core.failure import ProxyError, bad_request
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.server.admin.tokens import Operator
@@ -23,7 +24,7 @@ NEXT = Meta(description="The `next` of the page before.")
 _LONGEST_BODY = 64 * 1024
 
 
-class Nothing(Struct, forbid_unknown_fields=True):
+class NoParams(Struct, forbid_unknown_fields=True):
     """No parameters."""
 
 
@@ -36,11 +37,6 @@ class Paging(Struct, forbid_unknown_fields=True):
         return float(self.cursor) if self.cursor else None
 
 
-class Page(Struct, Generic[T]):
-    data: list[T]
-    next: str | None
-
-
 def page_of(items: list[T], paging: Paging, position: Callable[[T], float]) -> Page[T]:
     """For a list that is at hand, in rising order of `position`."""
     after = paging.position
@@ -50,12 +46,12 @@ def page_of(items: list[T], paging: Paging, position: Callable[[T], float]) -> P
 
 
 @dataclass(frozen=True, slots=True)
-class Call(Generic[T]):
+class AdminRequest(Generic[T]):
     http: web.Request
     id: str
     """The path's one variable, if it has one."""
-    given: T
-    """The query of a GET, or the body of any other call."""
+    params: T
+    """The query of a GET, or the body of any other request."""
     operator: Operator
 
 
@@ -63,9 +59,9 @@ class Call(Generic[T]):
 class Operation:
     method: str
     path: str
-    run: Callable[[Call[Any]], Awaitable[object]]
+    run: Callable[[AdminRequest[Any]], Awaitable[object]]
     """Its docstring and its return type describe the operation."""
-    takes: type[Struct] = Nothing
+    takes: type[Struct] = NoParams
     open_to: Role | None = None
 
     @property
@@ -79,21 +75,23 @@ class Operation:
         return re.sub(r"\{\w+\}", "{id:(?s:.+)}", self.path)
 
 
-async def read_call(operation: Operation, http: web.Request, operator: Operator) -> Call[Any]:
+async def read_request(
+    operation: Operation, http: web.Request, operator: Operator
+) -> AdminRequest[Any]:
     path_id = http.match_info.get("id", "")
     if len(path_id) > LONGEST_ID or path_id != path_id.encode(errors="replace").decode():
         raise bad_request(f"`id` must be UTF-8 text of at most {LONGEST_ID} characters.")
     try:
         if operation.method == "GET":
             query = {name: value for name, value in http.query.items() if value}
-            given = msgspec.convert(query, operation.takes, strict=False)
+            params = msgspec.convert(query, operation.takes, strict=False)
         else:
             body = (await _body(http)).removeprefix(BOM_UTF8).strip()
-            given = msgspec.json.decode(body or b"{}", type=operation.takes)
+            params = msgspec.json.decode(body or b"{}", type=operation.takes)
     except (ValueError, RecursionError) as error:
         where = "query" if operation.method == "GET" else "body"
         raise bad_request(f"The {where} is not valid: {str(error).replace('$.', '')}.") from None
-    return Call(http, path_id, given, operator)
+    return AdminRequest(http, path_id, params, operator)
 
 
 async def _body(http: web.Request) -> bytes:

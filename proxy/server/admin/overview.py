@@ -11,6 +11,7 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from proxy.approvals.pending import PendingApprovals
+from proxy.core.admin import Page, Status, TargetReport
 from proxy.core.failure import bad_request
 from proxy.core.hooks import EVENT_TYPES
 from proxy.deadlines import Deadline
@@ -19,23 +20,12 @@ from proxy.hooks.feed import Feed, Subscription
 from proxy.relay.health import Health
 from proxy.relay.writer import STREAM_HEADERS
 from proxy.server.active import ActiveRequests
-from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging, page_of
+from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, page_of
 from proxy.store import Store
-from proxy.telemetry.targets import TargetReport
 from proxy.telemetry.tasks import TaskHealth
 
 _KEEP_ALIVE_SECONDS = 15.0
 _STALL_SECONDS = 60.0
-
-
-class Status(Struct):
-    version: str
-    ready: bool
-    in_flight: int
-    approvals_pending: int
-    pinned_sessions: dict[str, int]
-    stopped_clients: list[str]
-    failing_tasks: list[str]
 
 
 class EventFilter(Struct, forbid_unknown_fields=True):
@@ -52,7 +42,7 @@ class EventFilter(Struct, forbid_unknown_fields=True):
 class OverviewApi:
     store: Store
     active_requests: ActiveRequests
-    pending_approvals: PendingApprovals
+    approvals: PendingApprovals
     health: Health
     feed: Feed
     tasks: TaskHealth
@@ -65,32 +55,32 @@ class OverviewApi:
             Operation("GET", "/admin/events", self.events, EventFilter),
         ]
 
-    async def status(self, _: Call[Nothing]) -> Status:
+    async def status(self, _: AdminRequest[NoParams]) -> Status:
         """This process at a glance."""
         pins, clients = await self.store.pin_counts(), await self.store.stopped_clients()
         return Status(
             version("backstay"),
             self.active_requests.ready,
             len(self.active_requests),
-            len(await self.pending_approvals.pending_anywhere()),
+            len(await self.approvals.pending_anywhere()),
             {**pins},
             [*clients],
             self.tasks.failing(),
         )
 
-    async def targets(self, call: Call[Paging]) -> Page[TargetReport]:
+    async def targets(self, request: AdminRequest[Paging]) -> Page[TargetReport]:
         """Each route's targets, in order, and how they have been doing."""
         reports = self.health.reports()
-        return page_of(reports, call.given, reports.index)
+        return page_of(reports, request.params, reports.index)
 
-    async def events(self, call: Call[EventFilter]) -> web.StreamResponse:
+    async def events(self, request: AdminRequest[EventFilter]) -> web.StreamResponse:
         """Events from now on. A reader that falls far behind is cut off, so no gap goes unseen."""
-        types = call.given.chosen()
+        types = request.params.chosen()
         response = web.StreamResponse(headers=STREAM_HEADERS)
-        self._readers.add(transport := call.http.transport)
+        self._readers.add(transport := request.http.transport)
         try:
             with self.feed.subscribed("admin", types) as subscription, suppress(ConnectionError):
-                await response.prepare(call.http)
+                await response.prepare(request.http)
                 while not subscription.overflowed:
                     event = await _next_event(subscription)
                     with Deadline(_STALL_SECONDS):

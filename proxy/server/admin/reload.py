@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from proxy.config import ConfigError
 from proxy.core.failure import ProxyError
-from proxy.server.admin.operations import Call, Nothing, Operation
+from proxy.server.admin.operations import AdminRequest, NoParams, Operation
 from proxy.server.generations import Generations
 
 
@@ -24,7 +24,7 @@ class ReloadApi:
     def operations(self) -> list[Operation]:
         return [Operation("POST", "/admin/reload", self.reload)]
 
-    async def reload(self, _: Call[Nothing]) -> Reloaded:
+    async def reload(self, _: AdminRequest[NoParams]) -> Reloaded:
         """Swap this process's config. A bad file gets 400, and leaves the old one running."""
         try:
             return Reloaded(await asyncio.shield(self.generations.reload()))

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from proxy.config import Config, Route
 from proxy.config.routes import Pool
+from proxy.core.admin import Page, TargetReport
 from proxy.relay.health import Health
-from proxy.server.admin.operations import Call, Operation, Page, Paging, page_of
-from proxy.telemetry.targets import TargetReport
+from proxy.server.admin.operations import AdminRequest, Operation, Paging, page_of
 from proxy.telemetry.traffic import RouteTraffic, TargetTraffic, Traffic, Window
 
 
@@ -36,11 +36,11 @@ class RoutesApi:
     def operations(self) -> list[Operation]:
         return [Operation("GET", "/admin/routes", self.list_routes, Paging)]
 
-    async def list_routes(self, call: Call[Paging]) -> Page[Chain]:
+    async def list_routes(self, request: AdminRequest[Paging]) -> Page[Chain]:
         """The routes, in order, and what this process has sent along each in five minutes."""
         routes, window = list(self.config.routes), self.traffic.window()
         reports = {(each.route, each.name): each for each in self.health.reports()}
-        page = page_of(routes, call.given, routes.index)
+        page = page_of(routes, request.params, routes.index)
         return Page([self._chain(route, reports, window) for route in page.data], page.next)
 
     def _chain(

@@ -8,22 +8,28 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.config import Config
+from proxy.core.admin import (
+    Acted,
+    ClientView,
+    Page,
+    RouteView,
+    SessionState,
+    SessionView,
+)
 from proxy.core.failure import ProxyError, bad_request
-from proxy.core.session import Effects, Pin, SessionSummary, Stop
-from proxy.core.turn import CallStatus, CancelCause, Turn
+from proxy.core.session import Effects, SessionSummary
+from proxy.core.turn import CallStatus, CancelCause
 from proxy.server.active import ActiveRequest, ActiveRequests
-from proxy.server.admin.operations import Call, Nothing, Operation, Page, Paging
+from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging
 from proxy.sessions import identity
 from proxy.store import Store
 
-State = Literal["idle", "running", "waiting", "stopped"]
 
-
-class Filter(Paging):
+class SessionFilter(Paging):
     client: str = ""
     state: Literal["", "idle", "running", "waiting", "stopped"] = ""
     turns: Annotated[int, Meta(ge=0, description="At most this many of each one's last.")] = 2**31
@@ -40,52 +46,17 @@ class Filter(Paging):
         )
 
 
-class RouteView(Struct):
-    rescues: int
-    pinned: Pin | None
-
-
-class SessionView(Struct):
-    id: str
-    state: State
-    effects: Effects
-    client: str | None
-    parent: str | None
-    created_at: float
-    seen_at: float
-    stop: Stop | None
-    routes: dict[str, RouteView]
-    turn_count: int
-    turns: list[Turn]
-
-
-class Acted(Struct):
-    """`known` tells whether the session had been seen. `cancelled` counts the requests ended."""
-
-    id: str
-    state: State
-    effects: Effects
-    known: bool
-    cancelled: int
-
-
-class ClientView(Struct):
-    name: str
-    stopped: bool
-    cancelled: int
-
-
 @dataclass(frozen=True, slots=True)
 class SessionsApi:
     config: Config
     store: Store
     active_requests: ActiveRequests
-    pending_approvals: PendingApprovals
+    approvals: PendingApprovals
 
     def operations(self) -> list[Operation]:
         actions = (self.cancel, self.stop, self.resume, self.unpin)
         return [
-            Operation("GET", "/admin/sessions", self.list_sessions, Filter),
+            Operation("GET", "/admin/sessions", self.list_sessions, SessionFilter),
             Operation("GET", "/admin/sessions/{id}", self.show),
             Operation("DELETE", "/admin/sessions/{id}", self.delete),
             *(Operation("POST", f"/admin/sessions/{{id}}/{it.__name__}", it) for it in actions),
@@ -93,77 +64,73 @@ class SessionsApi:
             Operation("POST", "/admin/clients/{name}/resume", self.resume_client),
         ]
 
-    async def list_sessions(self, call: Call[Filter]) -> Page[SessionView]:
+    async def list_sessions(self, request: AdminRequest[SessionFilter]) -> Page[SessionView]:
         """The sessions, the newest first."""
-        wanted, active_requests = call.given, self._flights_by_session()
+        wanted, active = request.params, self._active_by_session()
         before = math.inf if wanted.position is None else wanted.position
         views: list[SessionView] = []
         found = self.store.summaries(wanted.client or None, before, wanted.search.lower())
         async for summary in found:
             if not wanted.takes_routing_of(summary):
                 continue
-            if wanted.state in (
-                "",
-                await self._state(summary, active_requests.get(summary.id, [])),
-            ):
+            running = active.get(summary.id, [])
+            if wanted.state in ("", await self._state(summary, running)):
                 if len(views) == wanted.limit:
                     return Page(views, repr(views[-1].created_at))
-                views.append(
-                    await self._view(summary, active_requests.get(summary.id, []), wanted.turns)
-                )
+                views.append(await self._view(summary, running, wanted.turns))
                 await asyncio.sleep(0)  # Turns that come from memory are decoded with no wait.
         return Page(views, None)
 
-    async def show(self, call: Call[Nothing]) -> SessionView:
+    async def show(self, request: AdminRequest[NoParams]) -> SessionView:
         """One session, with its turns, the oldest first."""
-        summary = await self.store.summary(call.id)
+        summary = await self.store.summary(request.id)
         if summary is None:
             raise ProxyError(404, "session_not_found", "No session has this id.")
-        active_requests = self._flights_by_session()[call.id]
-        return await self._view(summary, active_requests, self.config.sessions.max_turns)
+        running = self._active_by_session()[request.id]
+        return await self._view(summary, running, self.config.sessions.max_turns)
 
-    async def cancel(self, call: Call[Nothing]) -> Acted:
+    async def cancel(self, request: AdminRequest[NoParams]) -> Acted:
         """End what is in flight. The session's next request works."""
-        return await self._act(call.id, self.store.cancel)
+        return await self._act(request.id, self.store.cancel)
 
-    async def stop(self, call: Call[Nothing]) -> Acted:
+    async def stop(self, request: AdminRequest[NoParams]) -> Acted:
         """Cancel the session and its descendants, and refuse their requests until it is resumed."""
         clients = self.config.clients
-        if clients and not identity.client_of(call.id, clients):
+        if clients and not identity.client_of(request.id, clients):
             # No request could ever have this id, so the stop would only seem to work.
             raise bad_request(f"`id` must be CLIENT:ID, with one of: {', '.join(clients)}.")
-        return await self._act(call.id, partial(self.store.stop, by=call.operator.name))
+        return await self._act(request.id, partial(self.store.stop, by=request.operator.name))
 
-    async def resume(self, call: Call[Nothing]) -> Acted:
+    async def resume(self, request: AdminRequest[NoParams]) -> Acted:
         """Lift the session's own stop. One on an ancestor or on its client still holds."""
-        return await self._act(call.id, self.store.resume)
+        return await self._act(request.id, self.store.resume)
 
-    async def unpin(self, call: Call[Nothing]) -> Acted:
+    async def unpin(self, request: AdminRequest[NoParams]) -> Acted:
         """Drop the session's pins."""
-        return await self._act(call.id, self.store.unpin)
+        return await self._act(request.id, self.store.unpin)
 
-    async def delete(self, call: Call[Nothing]) -> Acted:
+    async def delete(self, request: AdminRequest[NoParams]) -> Acted:
         """Cancel the session, then forget all about it, its stop included."""
-        return await self._act(call.id, self.store.delete)
+        return await self._act(request.id, self.store.delete)
 
-    async def stop_client(self, call: Call[Nothing]) -> ClientView:
+    async def stop_client(self, request: AdminRequest[NoParams]) -> ClientView:
         """Stop all of a client's sessions, whatever ids it picks."""
-        self._require_client(call.id)
-        stopping = self.store.stop_client(call.id, call.operator.name)
-        return ClientView(call.id, True, await self._ended_by(stopping))
+        self._require_client(request.id)
+        stopping = self.store.stop_client(request.id, request.operator.name)
+        return ClientView(request.id, True, await self._ended_by(stopping))
 
-    async def resume_client(self, call: Call[Nothing]) -> ClientView:
+    async def resume_client(self, request: AdminRequest[NoParams]) -> ClientView:
         """Lift a client's stop."""
-        if call.id not in await self.store.stopped_clients():
-            self._require_client(call.id)
-        await self.store.resume_client(call.id)
-        return ClientView(call.id, False, 0)
+        if request.id not in await self.store.stopped_clients():
+            self._require_client(request.id)
+        await self.store.resume_client(request.id)
+        return ClientView(request.id, False, 0)
 
     async def _act(self, session: str, step: Callable[[str], Awaitable[None]]) -> Acted:
         known = await self.store.summary(session) is not None
         cancelled = await self._ended_by(step(session))
         if summary := await self.store.summary(session):
-            view = await self._view(summary, self._flights_by_session()[session], turns=0)
+            view = await self._view(summary, self._active_by_session()[session], turns=0)
             return Acted(session, view.state, view.effects, known, cancelled)
         return Acted(session, "idle", Effects.NONE, known, cancelled)
 
@@ -175,13 +142,13 @@ class SessionsApi:
         return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
 
     async def _view(
-        self, summary: SessionSummary, active_requests: list[ActiveRequest], turns: int
+        self, summary: SessionSummary, running: list[ActiveRequest], turns: int
     ) -> SessionView:
-        sent = (call for each in active_requests for call in each.writer.transcript.tool_calls())
+        sent = (call for each in running for call in each.writer.transcript.tool_calls())
         running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
         return SessionView(
             summary.id,
-            await self._state(summary, active_requests),
+            await self._state(summary, running),
             Effects.UNKNOWN if running_calls else summary.effects,
             summary.client,
             summary.parent,
@@ -193,20 +160,20 @@ class SessionsApi:
             await self.store.turns(summary.id, turns) if turns and summary.turn_count else [],
         )
 
-    def _flights_by_session(self) -> defaultdict[str | None, list[ActiveRequest]]:
-        active_requests = defaultdict(list)
+    def _active_by_session(self) -> defaultdict[str | None, list[ActiveRequest]]:
+        by_session = defaultdict(list)
         for active in self.active_requests:
-            active_requests[active.turn.session].append(active)
-        return active_requests
+            by_session[active.turn.session].append(active)
+        return by_session
 
     def _require_client(self, name: str) -> None:
         if name not in self.config.clients:
             raise ProxyError(404, "client_not_found", "No client in the config has this name.")
 
-    async def _state(self, summary: SessionSummary, active_requests: list[ActiveRequest]) -> State:
+    async def _state(self, summary: SessionSummary, running: list[ActiveRequest]) -> SessionState:
         if summary.stop:
             return "stopped"
-        if not (active_requests or summary.running):
+        if not (running or summary.running):
             return "idle"
-        held = await self.pending_approvals.pending_anywhere()
+        held = await self.approvals.pending_anywhere()
         return "waiting" if any(each.session == summary.id for each in held) else "running"

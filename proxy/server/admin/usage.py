@@ -10,9 +10,10 @@ from msgspec import Meta, Struct
 
 from proxy.config import Config
 from proxy.core import periods
+from proxy.core.admin import Page, UsageView
 from proxy.core.failure import bad_request
-from proxy.core.ledger import FIRST_DAY, Period, UsageKey, UsageRow
-from proxy.server.admin.operations import NEXT, Call, Operation, Page, Paging, page_of
+from proxy.core.ledger import FIRST_DAY, Period, UsageKey
+from proxy.server.admin.operations import NEXT, AdminRequest, Operation, Paging, page_of
 from proxy.store import Store
 
 
@@ -20,18 +21,6 @@ class UsageFilter(Paging):
     cursor: Annotated[str, NEXT] = ""
     client: str = ""
     since: Annotated[date, Meta(description="The first day, in UTC.")] = FIRST_DAY
-
-
-class UsageView(UsageRow):
-    """`usd` is the cost that is known. It is null, not 0, if some attempts are `unpriced`."""
-
-    usd: float | None  # type: ignore[assignment]
-
-    @classmethod
-    def of(cls, row: UsageRow) -> "UsageView":
-        view = cls(*msgspec.structs.astuple(row))
-        view.usd = None if row.unpriced and not row.usd else row.usd
-        return view
 
 
 class BudgetView(Struct):
@@ -58,9 +47,9 @@ class UsageApi:
             Operation("GET", "/admin/clients", self.list_clients, Paging),
         ]
 
-    async def usage(self, call: Call[UsageFilter]) -> Page[UsageView]:
+    async def usage(self, request: AdminRequest[UsageFilter]) -> Page[UsageView]:
         """Tokens and dollars by day, client, route and target, the oldest day first."""
-        wanted, after = call.given, _key_in(call.given.cursor)
+        wanted, after = request.params, _key_in(request.params.cursor)
         rows: list[UsageView] = []
         async for row in self.store.ledger.usage(max((wanted.since - FIRST_DAY).days, after[0])):
             if row.key > after and wanted.client in ("", row.client):
@@ -69,10 +58,11 @@ class UsageApi:
                 rows.append(UsageView.of(row))
         return Page(rows, None)
 
-    async def list_clients(self, call: Call[Paging]) -> Page[ClientStanding]:
+    async def list_clients(self, request: AdminRequest[Paging]) -> Page[ClientStanding]:
         """The config's clients, in its order."""
         names, stopped = list(self.config.clients), await self.store.stopped_clients()
-        page = page_of(names, call.given, {name: at for at, name in enumerate(names)}.__getitem__)
+        positions = {name: at for at, name in enumerate(names)}
+        page = page_of(names, request.params, positions.__getitem__)
         clients = [ClientStanding(it, it in stopped, await self._budget(it)) for it in page.data]
         return Page(clients, page.next)
 

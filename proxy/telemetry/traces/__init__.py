@@ -20,10 +20,9 @@ def recorder_from_environment(clock: Clock) -> "Recorder | None":
     if not (exporters := _exporters()):
         return None
     try:
-        from proxy.telemetry.traces.export import Export
         from proxy.telemetry.traces.recorder import Recorder
 
-        return Recorder(Export(exporters), clock)
+        return Recorder(exporters, clock)
     except ImportError:
         log.warning("traces.unavailable", message="Install backstay with the extra `otel`.")
     except (ValueError, OSError) as error:

@@ -28,36 +28,36 @@ _VENDORS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "mistral": "mist
 
 
 @dataclass(slots=True)
-class Wait:
+class ApprovalWait:
     approval: Approval
     ended_at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Story:
+class RequestTrace:
     """What the turn's own record does not tell."""
 
     caller: Context
     config: Config
     attempts: list[AttemptEnded] = field(default_factory=list)
-    waits: list[Wait] = field(default_factory=list)
+    waits: list[ApprovalWait] = field(default_factory=list)
 
 
-def write(tracer: Tracer, turn: Turn, story: Story) -> None:
+def write_spans(tracer: Tracer, turn: Turn, trace: RequestTrace) -> None:
     name, began = f"POST /v1/{turn.endpoint}", _nanoseconds(turn.started_at)
-    request = tracer.start_span(name, story.caller, SpanKind.SERVER, start_time=began)
+    request = tracer.start_span(name, trace.caller, SpanKind.SERVER, start_time=began)
     if not request.is_recording():
         return
     within, ended_at = set_span_in_context(request), turn.started_at + turn.duration
     operation = _OPERATIONS.get(turn.endpoint, turn.endpoint)
 
-    for record, event in zip(turn.attempts, story.attempts, strict=False):
+    for record, event in zip(turn.attempts, trace.attempts, strict=False):
         name, began = f"{operation} {label(event.model)}", _nanoseconds(record.started_at)
         span = tracer.start_span(name, within, SpanKind.CLIENT, start_time=began)
-        attributes = _of_attempt(turn, record, event) | _of_provider(story.config, event)
+        attributes = _of_attempt(turn, record, event) | _of_provider(trace.config, event)
         _end(span, record.started_at + record.duration, attributes)
 
-    for wait in story.waits:
+    for wait in trace.waits:
         began = _nanoseconds(wait.approval.created_at)
         span = tracer.start_span("approval", within, start_time=began)
         _end(span, wait.ended_at or ended_at, _of_approval(wait.approval))
