@@ -5,14 +5,12 @@ from typing import Annotated
 import typer
 
 from proxy.cli import approvals, sessions
-from proxy.cli.check import check
+from proxy.cli.config import check, keygen
 from proxy.cli.demo import demo
-from proxy.cli.keygen import keygen
 from proxy.cli.output import say
 from proxy.cli.serve import serve
 from proxy.cli.simulate import simulate
-from proxy.cli.status import status
-from proxy.cli.usage import usage
+from proxy.cli.status import status, usage
 
 app = typer.Typer(
     name="backstay",

@@ -3,12 +3,14 @@
 import sys
 import time
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from proxy.cli.client import Admin, JsonOption, RefusedError, UrlOption
-from proxy.cli.output import ago, fail, print_json, say, span, table
+from proxy.cli.client import AdminClient, JsonOption, RefusedError, UrlOption, decode, print_answer
+from proxy.cli.output import ago, fail, say, span, table
+from proxy.core.admin import Deciding, Page
+from proxy.core.approval import Approval, Decision, Grant
 from proxy.core.shell import UNSEEN_CODE
 
 app = typer.Typer(no_args_is_help=True, help="Decide on tool calls that are being held.")
@@ -16,20 +18,15 @@ grants = typer.Typer(no_args_is_help=True, help="See and take back what has been
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
 
-_ANSWERS = {"o": "once", "s": "session", "a": "always", "d": "deny"}
+_ANSWERS = {typed: each for each in Decision for typed in (each.value, each[0])}
 
 
 @app.command("list")
 def list_approvals(url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Show each waiting call in full."""
-    pending = list(Admin(url).pages("approvals"))
-    if as_json:
-        print_json({"data": pending, "next": None})
-        return
-    for approval in pending:
-        _describe(approval)
-    if not pending:
-        say("Nothing is waiting.")
+    print_answer(
+        AdminClient(url).whole_list("approvals"), Page[Approval], _print_approvals, as_json
+    )
 
 
 @app.command()
@@ -47,8 +44,9 @@ def approve(
     """Let a call through."""
     if session and always:
         fail("Give either --session or --always, not both.", 2)
-    body = {"decision": "session" if session else "always" if always else "once"}
-    (print_json if as_json else _report)(Admin(url).call("POST", "approvals", approval, body=body))
+    body = Deciding(Decision.SESSION if session else Decision.ALWAYS if always else Decision.ONCE)
+    answer = AdminClient(url).call("POST", "approvals", approval, body=body)
+    print_answer(answer, Approval, _report, as_json)
 
 
 @app.command()
@@ -59,20 +57,21 @@ def deny(
     as_json: JsonOption = False,
 ) -> None:
     """Refuse a call."""
-    body = {"decision": "deny", "reason": reason}
-    (print_json if as_json else _report)(Admin(url).call("POST", "approvals", approval, body=body))
+    body = Deciding(Decision.DENY, reason)
+    answer = AdminClient(url).call("POST", "approvals", approval, body=body)
+    print_answer(answer, Approval, _report, as_json)
 
 
 @app.command()
 def watch(url: UrlOption = None) -> None:
     """Ask about each call as it comes. Ctrl-C leaves the rest waiting."""
-    admin = Admin(url)
+    admin = AdminClient(url)
     say(f"Watching {admin.url} for calls to approve.")
     with suppress(KeyboardInterrupt, EOFError):
         while True:
-            # Listening starts before the list is read, so that no call falls between the two.
+            # The stream opens before the list is read, so that no call falls between the two.
             with admin.events() as events, suppress(OSError):
-                waiting = admin.call("GET", "approvals", limit=1)["data"]
+                waiting = decode(admin.call("GET", "approvals", limit=1), Page[Approval]).data
                 if not waiting:
                     any(line == b"event: approval.requested\n" for line in events)
             for approval in waiting:
@@ -82,50 +81,48 @@ def watch(url: UrlOption = None) -> None:
 @grants.command("list")
 def list_grants(url: UrlOption = None, as_json: JsonOption = False) -> None:
     """List the grants."""
-    found = list(Admin(url).pages("grants"))
-    if as_json:
-        print_json({"data": found, "next": None})
-    elif not found:
-        say("No grants.")
-    else:
-        table(("grant", "scope", "to", "made", "allows"), map(_grant_row, found))
+    print_answer(AdminClient(url).whole_list("grants"), Page[Grant], _print_grants, as_json)
 
 
 @grants.command()
 def revoke(grant: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Take a grant back."""
-    revoked = Admin(url).call("DELETE", "grants", grant)
-    if as_json:
-        print_json(revoked)
-    else:
-        say(f"Revoked {revoked['id']}.")
+    answer = AdminClient(url).call("DELETE", "grants", grant)
+    print_answer(answer, Grant, lambda revoked: say(f"Revoked {revoked.id}."), as_json)
 
 
-def _describe(approval: Any) -> None:
+def _print_approvals(pending: Page[Approval]) -> None:
+    for approval in pending.data:
+        _describe(approval)
+    if not pending.data:
+        say("Nothing is waiting.")
+
+
+def _describe(approval: Approval) -> None:
     """The whole command, with a bar before each line so that none can pass for our own."""
-    left = span(approval["expires_at"] - time.time())
+    left = span(approval.expires_at - time.time())
     say(
-        f"{approval['id']}  {approval['tool']}  in session {approval['session']}  ({left} left)",
+        f"{approval.id}  {approval.tool}  in session {approval.session}  ({left} left)",
         colour="cyan",
     )
-    for line in approval["command"].split("\n"):
+    for line in approval.command.split("\n"):
         say(f"  | {line}")
-    for rule, reason in zip(approval["rules"], approval["reasons"], strict=True):
+    for rule, reason in zip(approval.rules, approval.reasons, strict=True):
         say(f"  {rule}: {reason}", colour="yellow")
 
 
-def _prompt(admin: Admin, approval: Any) -> None:
+def _prompt(admin: AdminClient, approval: Approval) -> None:
     say()
     _describe(approval)
     _discard_typeahead()
-    answer = ""
-    while answer not in _ANSWERS.values():
-        typed = input("  [o]nce, for the [s]ession, [a]lways, or [d]eny? ").strip().lower()
-        answer = _ANSWERS.get(typed, typed)
-    reason = input("  Reason, for the model (optional): ") if answer == "deny" else ""
+    decision = None
+    while decision is None:
+        typed = input("  [o]nce, for the [s]ession, [a]lways, or [d]eny? ")
+        decision = _ANSWERS.get(typed.strip().lower())
+    reason = input("  Reason, for the model (optional): ") if decision is Decision.DENY else ""
     try:
-        body = {"decision": answer, "reason": reason.strip() or None}
-        _report(admin.attempt("POST", "approvals", approval["id"], body=body))
+        body = Deciding(decision, reason.strip() or None)
+        _report(decode(admin.attempt("POST", "approvals", approval.id, body=body), Approval))
     except RefusedError as error:
         say(str(error), colour="yellow")
 
@@ -138,21 +135,28 @@ def _discard_typeahead() -> None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def _report(approval: Any) -> None:
-    if approval["decision"] == "deny":
-        say(f"Denied {approval['id']}.")
-    elif approval["grant"]:
-        say(f"Approved {approval['id']}, with {approval['grant']}.")
-    elif approval["decision"] == "once":
-        say(f"Approved {approval['id']}.")
+def _report(approval: Approval) -> None:
+    if approval.decision is Decision.DENY:
+        say(f"Denied {approval.id}.")
+    elif approval.grant:
+        say(f"Approved {approval.id}, with {approval.grant}.")
+    elif approval.decision is Decision.ONCE:
+        say(f"Approved {approval.id}.")
     else:
-        say(f"Approved {approval['id']}, but only once: nothing can be granted for such a call.")
+        say(f"Approved {approval.id}, but only once: nothing can be granted for such a call.")
 
 
-def _grant_row(grant: Any) -> tuple[str, ...]:
-    to, allows = grant["client"] or "everyone", f"{grant['tool']}: {grant['command']}"
-    if grant["scope"] == "session":
-        rules = [rule for rule in grant["rules"] if rule not in UNSEEN_CODE]
+def _print_grants(found: Page[Grant]) -> None:
+    if found.data:
+        table(("grant", "scope", "to", "made", "allows"), map(_grant_row, found.data))
+    else:
+        say("No grants.")
+
+
+def _grant_row(grant: Grant) -> tuple[str, ...]:
+    to, allows = grant.client or "everyone", f"{grant.tool}: {grant.command}"
+    if grant.scope is Decision.SESSION:
+        rules = [rule for rule in grant.rules if rule not in UNSEEN_CODE]
         parts = [f"rules: {', '.join(rules)}"] if rules else []
-        to, allows = grant["session"], "; ".join(parts + [allows] * (rules != grant["rules"]))
-    return grant["id"], grant["scope"], to, ago(grant["created_at"]), allows
+        to, allows = grant.session or "", "; ".join(parts + [allows] * (rules != grant.rules))
+    return grant.id, grant.scope, to, ago(grant.created_at), allows

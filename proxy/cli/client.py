@@ -2,18 +2,22 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
+import msgspec
 import typer
 
 from proxy.cli.config import named_config
-from proxy.cli.output import fail
+from proxy.cli.output import fail, print_json
+from proxy.core.admin import Page
 
 if TYPE_CHECKING:
     from http.client import HTTPResponse
+
+T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8787"
 
@@ -33,7 +37,24 @@ class RefusedError(Exception):
     """The proxy answered with an error. The message is fit for the user."""
 
 
-class Admin:
+def decode(answer: object, kind: type[T]) -> T:
+    """Fields that only a newer proxy knows are left out."""
+    try:
+        return msgspec.convert(answer, kind)
+    except msgspec.ValidationError as error:
+        fail(f"Cannot read the proxy's answer: {error}. Is it of another version? Try --json.")
+
+
+def print_answer(
+    answer: object, kind: type[T], as_text: Callable[[T], None], as_json: bool
+) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        as_text(decode(answer, kind))
+
+
+class AdminClient:
     def __init__(self, url: str | None) -> None:
         from proxy.config import locator
 
@@ -49,14 +70,14 @@ class Admin:
             fail(f"{url} is not a URL; write one such as {DEFAULT_URL}.", 2)
         self._tokens = self._find_tokens(local)
 
-    def call(self, method: str, *path: str, body: object = None, **query: object) -> Any:
-        """Exits with a plain message if the call fails."""
+    def call(self, method: str, *path: str, body: object = None, **query: object) -> object:
+        """The answer's JSON, all of it. Exits with a plain message if the call fails."""
         try:
             return self.attempt(method, *path, body=body, **query)
         except RefusedError as error:
             fail(str(error))
 
-    def attempt(self, method: str, *path: str, body: object = None, **query: object) -> Any:
+    def attempt(self, method: str, *path: str, body: object = None, **query: object) -> object:
         """Like `call`, but raises RefusedError if the proxy says no."""
         with self._open(method, *path, body=body, **query) as response:
             try:
@@ -64,13 +85,17 @@ class Admin:
             except (ValueError, OSError):
                 fail(f"What answers at {self.url} is not backstay's admin API.")
 
-    def pages(self, *path: str, **query: object) -> Iterator[Any]:
+    def pages(self, *path: str, **query: object) -> Iterator[object]:
         """The items of a list, through all its pages."""
-        cursor = ""
+        cursor: str | None = ""
         while cursor is not None:
-            page = self.call("GET", *path, cursor=cursor, **query)
-            yield from page["data"]
-            cursor = page["next"]
+            page = decode(self.call("GET", *path, cursor=cursor, **query), Page[object])
+            yield from page.data
+            cursor = page.next
+
+    def whole_list(self, *path: str, **query: object) -> object:
+        """All of a list, as one page."""
+        return {"data": list(self.pages(*path, **query)), "next": None}
 
     def events(self) -> "HTTPResponse":
         """The lines of the event stream, from now on."""
@@ -88,8 +113,9 @@ class Admin:
         segments = (quote(each, "", errors="replace").replace(".", "%2E") for each in path)
         given = urlencode({name: value for name, value in query.items() if value is not None})
         target = f"{self._parts.path}/admin/{'/'.join(segments)}{'?' * bool(given)}{given}"
+        payload = None if body is None else json.dumps(msgspec.to_builtins(body))
         for token in self._tokens:
-            response = self._send(method, target, None if body is None else json.dumps(body), token)
+            response = self._send(method, target, payload, token)
             if response.status != 401:
                 break
         else:

@@ -1,15 +1,17 @@
-"""Finding the config that a command should use."""
+"""Finding a command's config, `backstay check` and `backstay keygen`."""
 
+import hashlib
 import os
+import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proxy.cli.output import fail
+from proxy.cli.output import fail, say
 
 if TYPE_CHECKING:
-    from proxy.config import Config
+    from proxy.config import Config, Target
 
 BAD_CONFIG = 2
 _DEFAULT_FILE = Path("backstay.yaml")
@@ -54,3 +56,50 @@ def config_from_presets(primary: str, fallbacks: list[str], listen: str | None) 
         return quick_config(primary, fallbacks, listen=listen)
     except ConfigError as error:
         fail(str(error), BAD_CONFIG)
+
+
+def check(
+    config: ConfigOption = None,
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Also send each target a tiny request.")
+    ] = False,
+) -> None:
+    """Validate the config. Exits with 2 if it is wrong, and with 1 if a probe fails."""
+    from proxy.config import warnings
+
+    loaded = config_from_file(config)
+    for route in loaded.routes:
+        steps = (" | ".join(map(_shown, getattr(step, "pool", [step]))) for step in route.steps)
+        say(f"route {route.name}: {' -> '.join(steps)}")
+    for warning in warnings(loaded):
+        say(f"warning: {warning}", colour="yellow")
+    say("The config is valid.", colour="green")
+    if probe:
+        _probe(loaded)
+
+
+def _shown(target: "Target") -> str:
+    if target.only_for:
+        return f"{target.name} (only for {', '.join(target.only_for)})"
+    return target.name if target.pin else f"{target.name} (never pinned)"
+
+
+def _probe(config: "Config") -> None:
+    import asyncio
+
+    from proxy.transport.probe import Verdict, probe_all
+
+    colours = {Verdict.OK: "green", Verdict.FAILED: "red", Verdict.SKIPPED: "yellow"}
+    results = asyncio.run(probe_all(config))
+    for result in results:
+        line = f"{result.verdict:8}{result.route} / {result.target}: {result.detail}"
+        say(line, colour=colours[result.verdict])
+    if failed := sum(result.verdict is Verdict.FAILED for result in results):
+        fail(f"{failed} of {len(results)} probes failed.")
+
+
+def keygen() -> None:
+    """Print a new client key, and the key_sha256 that stands for it in the config."""
+    key = f"bk-{secrets.token_urlsafe(32)}"
+    say(f"key: {key}")
+    say(f"key_sha256: {hashlib.sha256(key.encode()).hexdigest()}")

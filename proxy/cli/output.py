@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import json
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
@@ -27,15 +28,17 @@ def print_json(value: object) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that are never wrapped, so that an id can be copied whole."""
-    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
     cells = [[name.upper() for name in header], *([printable(str(it)) for it in r] for r in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for *first, last in cells:
-        padded = (
-            it + " " * (width - cell_len(it)) for it, width in zip(first, widths, strict=False)
-        )
-        say("  ".join([*padded, shorten(last, 100)]).rstrip())
+    *columns, last = zip(*cells, strict=True)
+    grid = Table.grid(padding=(0, 2))
+    # Each column is one cell, since rich takes seconds over a cell for each of a year's figures.
+    grid.add_row(*(Text("\n".join(it)) for it in (*columns, (shorten(it, 100) for it in last))))
+    for line in Console(width=sys.maxsize).render_lines(grid, pad=False):
+        say("".join(segment.text for segment in line).rstrip())
 
 
 def counted(number: int, noun: str) -> str:

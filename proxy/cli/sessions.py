@@ -1,27 +1,48 @@
 """`backstay sessions`."""
 
+from collections.abc import Iterator
+from datetime import datetime
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
-from proxy.cli.client import Admin, JsonOption, UrlOption
+from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
 from proxy.cli.output import ago, counted, fail, print_json, say, table
-from proxy.cli.timeline import EFFECTS, print_timeline
+from proxy.core.admin import Acted, ClientView, SessionState, SessionView
+from proxy.core.session import Effects, Pin, Stop
+from proxy.core.turn import CallStatus, Outcome, Turn
 
 app = typer.Typer(no_args_is_help=True, help="Look at sessions, and cancel or stop them.")
 
-State = Literal["idle", "running", "waiting", "stopped"]
 Id = Annotated[str, typer.Argument(metavar="ID", help="The session's id.")]
 OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]", help="The session's id.")]
 Client = Annotated[str | None, typer.Option(metavar="NAME", help="All of this client's sessions.")]
+
+_EFFECTS = {
+    Effects.NONE: "none (no tool call reached the client)",
+    Effects.PARTIAL: "partial (tools ran, and every result came back)",
+    Effects.UNKNOWN: "unknown (a tool call may have run, and no result came back)",
+}
+_CALLS = {
+    CallStatus.ANSWERED: "answered",
+    CallStatus.DELIVERED: "may have run",
+    CallStatus.WITHHELD: "never left",
+}
+_COLOURS: dict[Outcome | None, str] = {
+    Outcome.OK: "green",
+    Outcome.FAILED: "red",
+    Outcome.INTERRUPTED: "red",
+}
+_INDENT = " " * 4
 
 
 @app.command("list")
 def list_sessions(
     client: Client = None,
     state: Annotated[
-        State | None, typer.Option(metavar="STATE", help="idle, running, waiting or stopped.")
+        SessionState | None,
+        typer.Option(metavar="STATE", help="idle, running, waiting or stopped."),
     ] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to show.")] = 50,
     url: UrlOption = None,
@@ -29,14 +50,16 @@ def list_sessions(
 ) -> None:
     """List the sessions, the newest first."""
     turns = None if as_json else 0
-    pages = Admin(url).pages("sessions", client=client, state=state, turns=turns, limit=100)
+    pages = AdminClient(url).pages("sessions", client=client, state=state, turns=turns, limit=100)
     *sessions, extra = [*islice(pages, limit), next(pages, None)]
     if as_json:
-        print_json({"data": sessions, "next": repr(sessions[-1]["created_at"]) if extra else None})
+        cursor = repr(decode(sessions[-1], SessionView).created_at) if extra else None
+        print_json({"data": sessions, "next": cursor})
     elif not sessions:
         say("No sessions.")
     else:
-        table(("session", "state", "turns", "effects", "routing", "last seen"), map(_row, sessions))
+        rows = map(_row, decode(sessions, list[SessionView]))
+        table(("session", "state", "turns", "effects", "routing", "last seen"), rows)
         if extra:
             say("There are more; raise --limit.")
 
@@ -44,14 +67,14 @@ def list_sessions(
 @app.command()
 def show(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Show a session as a timeline of its turns."""
-    found = Admin(url).call("GET", "sessions", session)
-    (print_json if as_json else print_timeline)(found)
+    found = AdminClient(url).call("GET", "sessions", session)
+    print_answer(found, SessionView, _print_timeline, as_json)
 
 
 @app.command()
 def cancel(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """End what a session has in flight. Its next request works."""
-    _report(Admin(url).call("POST", "sessions", session, "cancel"), "Cancelled", as_json)
+    _report(AdminClient(url).call("POST", "sessions", session, "cancel"), "Cancelled", as_json)
 
 
 @app.command()
@@ -62,7 +85,8 @@ def stop(
     as_json: JsonOption = False,
 ) -> None:
     """Cancel a session and its children, and refuse their requests until it is resumed."""
-    _report(Admin(url).call("POST", *_subject(session, client), "stop"), "Stopped", as_json)
+    answer = AdminClient(url).call("POST", *_subject(session, client), "stop")
+    (_report if session else _report_client)(answer, "Stopped", as_json)
 
 
 @app.command()
@@ -73,19 +97,20 @@ def resume(
     as_json: JsonOption = False,
 ) -> None:
     """Lift a stop."""
-    _report(Admin(url).call("POST", *_subject(session, client), "resume"), "Resumed", as_json)
+    answer = AdminClient(url).call("POST", *_subject(session, client), "resume")
+    (_report if session else _report_client)(answer, "Resumed", as_json)
 
 
 @app.command()
 def unpin(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Send a session back to its primary."""
-    _report(Admin(url).call("POST", "sessions", session, "unpin"), "Unpinned", as_json)
+    _report(AdminClient(url).call("POST", "sessions", session, "unpin"), "Unpinned", as_json)
 
 
 @app.command()
 def delete(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Cancel a session and forget all about it, its stop included."""
-    _report(Admin(url).call("DELETE", "sessions", session), "Deleted", as_json)
+    _report(AdminClient(url).call("DELETE", "sessions", session), "Deleted", as_json)
 
 
 def _subject(session: str | None, client: str | None) -> tuple[str, str]:
@@ -94,31 +119,110 @@ def _subject(session: str | None, client: str | None) -> tuple[str, str]:
     return ("sessions", session) if session else ("clients", client or "")
 
 
-def _report(result: Any, done: str, as_json: bool) -> None:
+def _report(answer: object, done: str, as_json: bool) -> None:
     if as_json:
-        print_json(result)
+        print_json(answer)
         return
-    name = f"session {result['id']}" if "id" in result else f"client {result['name']}"
-    if not result.get("known", True):
+    result = decode(answer, Acted)
+    if not result.known:
         if done != "Stopped":
-            fail(f"There is no {name}.")
-        say(f"There is no {name} yet. It will be refused if it comes.", colour="yellow")
+            fail(f"There is no session {result.id}.")
+        say(
+            f"There is no session {result.id} yet. It will be refused if it comes.", colour="yellow"
+        )
         return
-    ended = f"; {counted(result['cancelled'], 'request')} ended" if result["cancelled"] else ""
-    say(f"{done} {name}{ended}.")
-    if done == "Resumed" and result.get("state") == "stopped":
+    say(f"{done} session {result.id}{_ended(result.cancelled)}.")
+    if done == "Resumed" and result.state == "stopped":
         say("It is still under the stop of its parent or its client.", colour="yellow")
-    elif done in ("Cancelled", "Stopped") and "effects" in result:
-        say(f"Effects: {EFFECTS[result['effects']]}")
+    elif done in ("Cancelled", "Stopped"):
+        say(f"Effects: {_EFFECTS[result.effects]}")
 
 
-def _row(session: Any) -> tuple[object, ...]:
+def _report_client(answer: object, done: str, as_json: bool) -> None:
+    def as_text(result: ClientView) -> None:
+        say(f"{done} client {result.name}{_ended(result.cancelled)}.")
+
+    print_answer(answer, ClientView, as_text, as_json)
+
+
+def _ended(requests: int) -> str:
+    return f"; {counted(requests, 'request')} ended" if requests else ""
+
+
+def _row(session: SessionView) -> tuple[object, ...]:
     routing = ", ".join(
-        f"{name}: pinned to {route['pinned']['target']}"
-        if route["pinned"]
-        else f"{name}: {counted(route['rescues'], 'rescue')}"
-        for name, route in session["routes"].items()
-        if route["pinned"] or route["rescues"]
+        f"{name}: pinned to {route.pinned.target}"
+        if route.pinned
+        else f"{name}: {counted(route.rescues, 'rescue')}"
+        for name, route in session.routes.items()
+        if route.pinned or route.rescues
     )
-    plain = (session[key] for key in ("id", "state", "turn_count", "effects"))
-    return (*plain, routing, ago(session["seen_at"]))
+    return (
+        session.id,
+        session.state,
+        session.turn_count,
+        session.effects,
+        routing,
+        ago(session.seen_at),
+    )
+
+
+def _print_timeline(session: SessionView) -> None:
+    say(f"Session {session.id}: {session.state}")
+    if session.parent:
+        say(f"Child of {session.parent}")
+    say(f"Effects: {_EFFECTS[session.effects]}")
+    for name, route in session.routes.items():
+        pin = f", pinned to {route.pinned.target}" if route.pinned else ""
+        say(f"Route {name}: {counted(route.rescues, 'rescue')} in the window{pin}")
+    say()
+    if dropped := session.turn_count - len(session.turns):
+        say(f"({counted(dropped, 'earlier turn')} no longer kept)")
+    for at, headline, colour, details in sorted(_entries(session), key=lambda entry: entry[0]):
+        say(f"{_time(at)}  {headline}", colour=colour)
+        for line in details:
+            say(_INDENT + line)
+
+
+def _entries(session: SessionView) -> Iterator[tuple[float, str, str, list[str]]]:
+    for turn in session.turns:
+        colour = _COLOURS.get(turn.outcome, "yellow")
+        yield turn.started_at, _headline(turn), colour, list(_details(turn))
+    for name, route in session.routes.items():
+        if pin := route.pinned:
+            yield pin.since, f"pinned to {pin.target} on {name}{_until(pin)}", "cyan", []
+    if stop := session.stop:
+        with_whom = stop.session or f"client {stop.client}"
+        how = "" if stop.session == session.id else f" with {with_whom}"
+        yield stop.since, f"stopped{how}{_until(stop)}", "cyan", []
+
+
+def _headline(turn: Turn) -> str:
+    why = turn.cancelled_by or turn.error
+    parts = [f"{turn.outcome} ({why})" if why else turn.outcome, turn.model]
+    if turn.target:
+        parts.append(f"from {turn.target} ({turn.routing})")
+    parts.append(f"{turn.duration:.2f} s")
+    if usage := turn.usage:
+        parts.append(f"{usage.prompt} tokens in, {usage.output} out")
+    return "  ".join(filter(None, parts))
+
+
+def _details(turn: Turn) -> Iterator[str]:
+    if [each.result for each in turn.attempts] != ["ok"]:
+        for each in turn.attempts:
+            error = f": {each.error}" if each.error else ""
+            result = f"{each.result} in {each.duration:.2f} s"
+            yield f"attempt at {each.target}: {result}{error}"
+    if turn.partial_text is not None:
+        yield from (f"| {line}" for line in turn.partial_text.split("\n"))
+    for call in turn.tool_calls:
+        yield f"tool call {call.name} ({call.id}): {_CALLS[call.status]}"
+
+
+def _until(span: Pin | Stop) -> str:
+    return f", until {_time(span.until)}" if span.until else ""
+
+
+def _time(at: float) -> str:
+    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M:%S")

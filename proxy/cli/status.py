@@ -1,51 +1,89 @@
-"""`backstay status`."""
+"""`backstay status` and `backstay usage`."""
 
 import time
-from typing import Any
+from datetime import datetime
+from typing import Annotated
 
-from proxy.cli.client import Admin, JsonOption, UrlOption
+import typer
+
+from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
 from proxy.cli.output import ago, counted, print_json, say, span, table
+from proxy.core.admin import Page, Status, TargetReport, UsageView
 
 
 def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Show a running proxy and the health of its targets."""
-    admin = Admin(url)
-    proxy, targets = admin.call("GET", "status"), list(admin.pages("targets"))
+    admin = AdminClient(url)
+    answer = decode(admin.call("GET", "status"), dict[str, object])
+    targets = list(admin.pages("targets"))
     if as_json:
-        print_json({**proxy, "targets": targets})
+        print_json({**answer, "targets": targets})
         return
 
-    state = "ready" if proxy["ready"] else "draining"
-    busy = counted(proxy["in_flight"], "request")
-    pinned = counted(sum(proxy["pinned_sessions"].values()), "session")
-    say(f"backstay {proxy['version']} at {admin.url}: {state}, {busy} in flight, {pinned} pinned")
-    if waiting := proxy["approvals_pending"]:
+    proxy = decode({"failing_tasks": [], **answer}, Status)  # An earlier release sends none.
+    state = "ready" if proxy.ready else "draining"
+    busy = counted(proxy.in_flight, "request")
+    pinned = counted(sum(proxy.pinned_sessions.values()), "session")
+    say(f"backstay {proxy.version} at {admin.url}: {state}, {busy} in flight, {pinned} pinned")
+    if waiting := proxy.approvals_pending:
         say(
             f"{counted(waiting, 'call')} to approve: see `backstay approvals list`", colour="yellow"
         )
-    if proxy["stopped_clients"]:
-        say(f"Stopped clients: {', '.join(proxy['stopped_clients'])}", colour="yellow")
+    if proxy.stopped_clients:
+        say(f"Stopped clients: {', '.join(proxy.stopped_clients)}", colour="yellow")
     say()
-    table(
-        ("route", "target", "health", "in flight", "attempts", "failures", "last failure"),
-        (
-            (
-                each["route"],
-                each["name"],
-                _health(each),
-                each["in_flight"],
-                each["attempts"],
-                each["failures"],
-                f"{ago(each['last_failure_at'])}, {each['last_error']}" if each["failures"] else "",
-            )
-            for each in targets
-        ),
-    )
+    header = ("route", "target", "health", "in flight", "attempts", "failures", "last failure")
+    table(header, map(_target_row, decode(targets, list[TargetReport])))
 
 
-def _health(target: Any) -> str:
-    if not target["up"]:
-        return f"down, trial in {span(target['down_until'] - time.time())}"
-    if (target["last_failure_at"] or 0) > (target["last_success_at"] or 0):
+def _target_row(target: TargetReport) -> tuple[object, ...]:
+    last = f"{ago(target.last_failure_at)}, {target.last_error}" if target.last_failure_at else ""
+    counts = target.in_flight, target.attempts, target.failures
+    return target.route, target.name, _health(target), *counts, last
+
+
+def _health(target: TargetReport) -> str:
+    if not target.up:
+        return f"down, trial in {span((target.down_until or 0) - time.time())}"
+    if (target.last_failure_at or 0) > (target.last_success_at or 0):
         return "failing"
-    return "up" if target["attempts"] else "unused"
+    return "up" if target.attempts else "unused"
+
+
+def usage(
+    client: Annotated[str | None, typer.Option(metavar="NAME", help="Only this client.")] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="The first day, in UTC."),
+    ] = None,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show tokens and dollars by day, client and target."""
+    answer = AdminClient(url).whole_list(
+        "usage", client=client, since=since and since.date(), limit=1000
+    )
+    print_answer(answer, Page[UsageView], _print_usage, as_json)
+
+
+def _print_usage(usage: Page[UsageView]) -> None:
+    if not usage.data:
+        say("No usage.")
+        return
+    counts = ("requests", "input", "output", "cache_read", "cache_write")
+    table(("day", "client", "route", "target", *counts, "usd"), map(_usage_row, usage.data))
+    say(f"Total: {_cost(usage.data, '${:,.2f}')}")
+
+
+def _usage_row(row: UsageView) -> tuple[str, ...]:
+    counts = map(
+        "{:,}".format, (row.requests, row.input, row.output, row.cache_read, row.cache_write)
+    )
+    return row.day, row.client or "-", row.route, row.target, *counts, _cost([row], "{:,.4f}")
+
+
+def _cost(rows: list[UsageView], style: str) -> str:
+    usd = sum(row.usd or 0 for row in rows)
+    if not any(row.unpriced for row in rows):
+        return style.format(usd)
+    return f"{style.format(usd)} + unknown" if usd else "unknown"

@@ -23,14 +23,15 @@ async def test_the_demo_shows_the_main_job(tmp_path):
     assert (result.code, result.err) == (0, "")
     for words in ("rescue 3 of 4", "rescue 4 of 4", "pinned", "connection closed", "denied, and"):
         assert words in result.out
+    assert "backstay demo --stay" in result.out.splitlines()[-2]
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
-async def test_the_demo_fails_if_its_story_does_not_happen(start):
-    async with deployment.set_up("0") as the_stage:
-        the_stage.fallback.script(Reply(), Reply(fault="close", after=3))
+async def test_the_demo_fails_if_what_it_claims_does_not_happen(start):
+    async with deployment.set_up("0") as demo:
+        demo.fallback.script(Reply(), Reply(fault="close", after=3))
         with pytest.raises(scenarios.DemoError, match="the client got"):
-            await scenarios.tell(the_stage)
+            await scenarios.run(demo)
 
 
 @pytest.mark.parametrize("command", ["check", "serve"])

@@ -14,7 +14,7 @@ import aiohttp
 import pytest
 from ruamel.yaml import YAML
 
-from proxy.cli.demo.settings import lasting
+from proxy.cli.demo.deployment import staying_config
 from proxy.config import parse_config
 from proxy.simulator import Answer, Call, Reply, Simulator, Status
 from tests.support.process import running
@@ -190,7 +190,7 @@ async def test_with_no_clients_the_scrape_config_needs_no_token(launch, tmp_path
 
 async def test_the_scrape_config_reads_the_demo(start, http):
     urls = dict.fromkeys(("primary", "fallback", "local"), "http://127.0.0.1:9")
-    demo = lasting(urls, "the-admin-token", "the-console-token")
+    demo = staying_config(urls, "the-admin-token", "the-console-token")
     proxy = await start(clients={CLIENT: {"key": "team-key"}}, admin=demo["admin"])
     token = read_yaml(SCRAPE_CONFIG)["scrape_configs"][0]["authorization"]["credentials"]
     async with http.get(f"{proxy.url}/metrics", headers={"authorization": f"Bearer {token}"}) as it:

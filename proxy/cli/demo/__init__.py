@@ -1,11 +1,15 @@
 """`backstay demo`."""
 
+import shlex
+import shutil
+import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from proxy.cli.output import fail
+from proxy.cli.output import fail, say
 
 
 def demo(
@@ -22,16 +26,28 @@ def demo(
     from proxy.config import ConfigError
     from proxy.server import process, runtime
 
-    async def perform() -> None:
-        async with deployment.set_up(listen or ("8787" if stay else "0"), stay=stay) as the_stage:
-            await scenarios.tell(the_stage)
+    async def main() -> None:
+        async with deployment.set_up(listen or ("8787" if stay else "0"), stay=stay) as running:
+            await scenarios.run(running)
             if stay:
-                await traffic.keep_busy(the_stage)
+                await traffic.run(running)
+        _suggest_next_steps()
 
     try:
         with suppress(KeyboardInterrupt):
-            runtime.run(perform())
+            runtime.run(main())
     except (ConfigError, process.ListenError) as error:
         fail(str(error))
     except (scenarios.DemoError, TimeoutError) as error:
         fail(f"The demo failed: {error}")
+
+
+def _suggest_next_steps() -> None:
+    # `make demo` runs it from a virtual environment that is not on the PATH.
+    script = sys.argv[0]
+    by_path = Path(script).name == "backstay" and shutil.which("backstay") != script
+    command = shlex.quote(script) if by_path else "backstay"
+    say()
+    say("To try next: the console on live traffic, then real providers.", colour="cyan")
+    say(f"   {command} demo --stay")
+    say(f"   {command} serve --primary anthropic --fallback openrouter/anthropic/claude-sonnet-4.5")

@@ -1,23 +1,35 @@
-"""The demo's cast: simulated providers, the real proxy in front of them, and a client."""
+"""What the demo runs: simulated providers, the real proxy in front of them, and a client."""
 
 import json
 import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 import structlog
 
 from proxy.app import create_app
-from proxy.cli.demo import settings
 from proxy.config import locator, parse_config
 from proxy.server.process import listening
 from proxy.simulator import Simulator
 
+# A simulated answer has a few words, so these are far above real prices.
+_DEAR, _CHEAP = {"input": 300, "output": 1500}, {"input": 100, "output": 400}
+_FREE = {"input": 0, "output": 0}
+
+METRICS_TOKEN = "demo-metrics"  # config/prometheus.yml sends it.
+_BUDGETS = {
+    "platform": {"usd": 5000, "per": "day"},
+    "support": {"usd": 50, "per": "day"},
+    "nightly": {"usd": 5, "per": "day"},
+}
+"""By client. The last is soon spent."""
+
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class Received:
     """A streamed answer, as the client got it."""
 
     text: str
@@ -29,7 +41,7 @@ class Heard:
 
 
 @dataclass(frozen=True, slots=True)
-class Stage:
+class Deployment:
     url: str
     primary: Simulator
     fallback: Simulator
@@ -58,37 +70,83 @@ class Stage:
             "max_tokens": 200,  # Else each request would reserve a whole budget.
             "stream_options": {"include_usage": True},
         }
-        headers = {"x-backstay-session": session, "x-backstay-key": settings.key_of(client)}
+        headers = {"x-backstay-session": session, "x-backstay-key": _key_of(client)}
         return await self.client.post(f"{self.url}/v1/chat/completions", json=body, headers=headers)
 
-    async def ask(self, session: str, **request: str) -> Heard:
+    async def ask(self, session: str, **request: str) -> Received:
         async with await self.send(session, **request) as response:
             lines = (await response.text()).splitlines()
         chunks = (json.loads(line[6:]) for line in lines if line.startswith("data: {"))
         deltas = [choice["delta"] for chunk in chunks for choice in chunk.get("choices", ())]
         text = "".join(delta.get("content") or "" for delta in deltas)
-        return Heard(text, any("tool_calls" in delta for delta in deltas), response.headers)
+        return Received(text, any("tool_calls" in delta for delta in deltas), response.headers)
 
 
 @asynccontextmanager
-async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Stage]:
-    # The story takes the place of the request log.
+async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Deployment]:
+    # What the demo prints takes the place of the request log.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
     # If it stays, it takes the user's own token, so that `backstay status` works.
     token = locator.generated_token() if stay else secrets.token_hex()
     shown = secrets.token_hex(8)  # That one also opens their real proxy, so it is never printed.
     async with AsyncExitStack() as stack:
-        cast = primary, fallback, local = [*map(Simulator, ("primary", "fallback", "local"))]
+        providers = primary, fallback, local = [*map(Simulator, ("primary", "fallback", "local"))]
         urls = {
             each.name: (await stack.enter_async_context(each.serving())).url
-            for each in (cast if stay else (primary, fallback))
+            for each in (providers if stay else (primary, fallback))
         }
-        chosen = settings.lasting(urls, token, shown) if stay else settings.brief(urls, token)
-        config = parse_config({"listen": listen, **chosen})
+        settings = staying_config(urls, token, shown) if stay else _short_config(urls, token)
+        config = parse_config({"listen": listen, **settings})
         url = await stack.enter_async_context(listening(create_app(config), config.listen))
         timeout = aiohttp.ClientTimeout(sock_read=30)  # A held call has heartbeats.
         client = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
         # The commands must go on finding a real proxy. A note of this same URL is a stale one.
         if stay and locator.saved_url() in (None, url):
             stack.enter_context(locator.advertised(url))
-        yield Stage(url, primary, fallback, local, client, token, shown)
+        yield Deployment(url, primary, fallback, local, client, token, shown)
+
+
+def _short_config(urls: Mapping[str, str], token: str) -> dict[str, Any]:
+    """All that the scenarios need."""
+    return {
+        "providers": {name: {"base_url": url} for name, url in urls.items()},
+        "routes": [{"model": "demo", "targets": [{"provider": name} for name in urls]}],
+        "retry": {"attempts": 1},  # A retry would hide a primary that fails only by turns.
+        "state": "memory",
+        "admin": {"token": token},
+        "approvals": {"presets": ["shell"]},
+        "allow_anonymous": True,  # There is no key here for a stranger to spend.
+    }
+
+
+def staying_config(urls: Mapping[str, str], token: str, console_token: str) -> dict[str, Any]:
+    """With more routes, and clients with budgets, so that every view has something in it."""
+    coding = [
+        {"provider": "primary", "model": "large", "price": _DEAR},
+        {"provider": "fallback", "model": "large", "price": _DEAR},
+        {"provider": "local", "model": "open-weights", "price": _FREE},
+    ]
+    chat = [
+        {"provider": "primary", "model": "small", "price": _CHEAP},
+        {"provider": "local", "model": "open-weights", "price": _FREE},
+    ]
+    return _short_config(urls, token) | {
+        "routes": [
+            {"name": "coding", "model": "demo", "targets": coding},
+            {"name": "chat", "model": "demo-chat", "targets": chat},
+        ],
+        "clients": {name: {"key": _key_of(name), "budget": it} for name, it in _BUDGETS.items()},
+        "admin": {
+            "token": token,
+            "tokens": {"demo": {"token": console_token, "role": "admin"}},
+            "metrics_token": METRICS_TOKEN,
+        },
+        "approvals": {"presets": ["shell"], "timeout": "2m"},
+        "sticky": {"ttl": "5m"},
+        "sessions": {"max": 5000},
+        "allow_anonymous": False,
+    }
+
+
+def _key_of(client: str) -> str:
+    return f"demo-{client}"

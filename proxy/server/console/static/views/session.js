@@ -56,8 +56,8 @@ function stateDetail({ id, state, stop, seen_at }) {
 function standings(routes, threshold) {
   const pin = (it) => [badge("info", `pinned to ${it.target}`), it.until && ending(it.until)];
   const ending = (time) => ` ends ${until(time)}`;
-  const standing = ({ rescues, pinned }) => (pinned ? pin(pinned) : pips(rescues, threshold));
-  const entries = Object.entries(routes).map(([route, it]) => [route, standing(it)]);
+  const routing = ({ rescues, pinned }) => (pinned ? pin(pinned) : pips(rescues, threshold));
+  const entries = Object.entries(routes).map(([route, it]) => [route, routing(it)]);
   return entries.length ? facts(Object.fromEntries(entries)) : pips(0, threshold);
 }
 

@@ -118,12 +118,12 @@ function budgets(clients, app) {
         client.stopped && badge("bad", "stopped"),
         app.may("admin") && stopOrResume(client, app),
       ),
-      client.budget ? standing(client.budget) : muted("No budget"),
+      client.budget ? spending(client.budget) : muted("No budget"),
     );
   return h("div.panels", clients.map(card));
 }
 
-function standing({ usd, per, spent, resets_at }) {
+function spending({ usd, per, spent, resets_at }) {
   const tone = spent >= usd ? "bad" : spent >= usd * NEARLY_SPENT ? "warn" : "info";
   return [
     h("p", h("strong", dollars(spent)), muted(` of ${dollars(usd)} a ${per}`)),
