@@ -1,6 +1,6 @@
-"""Reading a provider's stream, and judging whether it is a complete answer."""
+"""Reading a provider's stream, through any filters, and telling whether the answer is complete."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from proxy.core.failure import FailureKind, ProviderError
 from proxy.core.request import Request
@@ -17,7 +17,7 @@ from proxy.core.stream import (
     is_content,
 )
 from proxy.core.usage import Usage
-from proxy.formats import DIALECTS, errors, finishes, json, sse
+from proxy.formats import FORMATS, errors, finishes, json, sse
 from proxy.formats.base import MOST_PARTS, WRONG_SHAPE, MalformedError
 from proxy.formats.frames import frame_of, usual_payload
 
@@ -27,6 +27,41 @@ _EVENTS_OF_OUTLINE = 4
 """The events that open and close parts may add up to this many times `limits.event`."""
 _LEAST_OUTLINE = 16 * 1024**2
 
+Whole = tuple[bytes, list[StreamEvent]]
+"""An unstreamed reply, and what it means."""
+
+StreamStage = Callable[[list[Frame], "StreamReader"], list[Frame]]
+"""Takes the frames of each chunk, and gives those that go on."""
+
+
+class Filter:
+    """Stands between a target's answer and the client. Filters stack, in order.
+
+    One serves every attempt with its request, so what it knows of one answer belongs in a stage.
+    """
+
+    def stage(self) -> StreamStage | None:
+        """For one streamed answer. None if its frames pass as they are."""
+        return None
+
+    def whole(self, body: bytes, events: list[StreamEvent]) -> Whole:
+        """For an unstreamed answer that has not failed. May raise MalformedError."""
+        return body, events
+
+
+class Check(Filter):
+    """Alters nothing, but may fail a finished answer. A stream's finish waits for it."""
+
+    def error(self, usage: Usage, *, called: bool) -> ProviderError | None:
+        """`called` tells whether the answer has a tool call."""
+        raise NotImplementedError
+
+    def whole(self, body: bytes, events: list[StreamEvent]) -> Whole:
+        usage = next((each for each in reversed(events) if type(each) is Usage), Usage())
+        called = any(type(each) is PartStart and each.kind is PartKind.TOOL_CALL for each in events)
+        error = self.error(usage, called=called)
+        return body, [*events, error] if error else events
+
 
 class StreamReader:
     """Turns a provider's bytes into frames, up to the end of the answer or its first fault.
@@ -34,11 +69,26 @@ class StreamReader:
     The frames that it returns are all fit to send: an error is kept for `error` instead.
     """
 
-    def __init__(self, request: Request, *, event_limit: int, trust_end_marker: bool) -> None:
-        dialect = DIALECTS[request.endpoint.api]
-        self._decoder = dialect.decoder(request)
-        self._normalizer = dialect.normalizer(request)
-        self._end_marker = dialect.end_marker
+    def __init__(
+        self,
+        request: Request,
+        filters: Sequence[Filter] = (),
+        *,
+        event_limit: int,
+        trust_end_marker: bool,
+    ) -> None:
+        self._stages: list[StreamStage] = []
+        self.vet: list[Check] = []
+        """They run when the answer ends, since its usage may follow the finish."""
+        for each in filters:
+            if isinstance(each, Check):
+                self.vet.append(each)
+            elif stage := each.stage():
+                self._stages.append(stage)
+        wire = FORMATS[request.endpoint.api]
+        self._decoder = wire.decode_response(request)
+        self._normalizer = wire.normalizer(request)
+        self._end_marker = wire.end_marker
         self._framer = sse.Framer()
         self._event_limit = event_limit
         self._trusted = trust_end_marker
@@ -56,12 +106,10 @@ class StreamReader:
         self.length = 0
         """How many characters they had."""
         self.kept = 0
-        """How many characters of calls are remembered, to mend them."""
+        """How many characters of calls are remembered, to normalize them."""
         self.pending = 0
         """The same, with the size of the event that is still arriving."""
         self.usage: Usage | None = None
-        self.vet: Callable[[Usage], ProviderError | None] | None = None
-        """Judges a finished answer by its usage, which in chat follows the finish."""
         self.called = False
         """Whether a tool call has begun."""
         self.thinking = False
@@ -97,9 +145,10 @@ class StreamReader:
     def feed(self, chunk: bytes) -> list[Frame]:
         """An empty chunk means that no more will come."""
         self.pending = 0
-        if not chunk:
-            return self._close()
         frames: list[Frame] = []
+        if not chunk:
+            self._close(frames)
+            return self._staged(frames)
         try:
             for raw in self._framer.feed(chunk):
                 if len(raw) > self._event_limit:
@@ -118,21 +167,31 @@ class StreamReader:
                     self._first = False
                     self._accept(self._normalizer.mend(Frame(raw, [], payload)), frames)
                 if self.over:
-                    return frames
-            if (kept := self._normalizer.kept) != self.kept:
-                self.kept = kept
-                self.pieces += 1
-            self.pending = kept + (arriving := self._framer.pending)
-            if arriving > self._event_limit:
-                raise self._too_large()
+                    break
+            else:
+                if (kept := self._normalizer.kept) != self.kept:
+                    self.kept = kept
+                    self.pieces += 1
+                self.pending = kept + (arriving := self._framer.pending)
+                if arriving > self._event_limit:
+                    raise self._too_large()
         except MalformedError as error:
             self._stop(self._fault or error, frames)
         except WRONG_SHAPE:
             self._stop(self._fault or MalformedError("an event has the wrong shape"), frames)
+        return self._staged(frames) if self._stages else frames
+
+    def fail_translation(self, error: MalformedError) -> None:
+        """The answer is billed all the same, so its usage is still waited for."""
+        self.finished, self.failed, self._fault = False, True, error
+        self.untranslatable = True
+
+    def _staged(self, frames: list[Frame]) -> list[Frame]:
+        for stage in self._stages:
+            frames = stage(frames, self)
         return frames
 
-    def _close(self) -> list[Frame]:
-        frames: list[Frame] = []
+    def _close(self, frames: list[Frame]) -> None:
         rest = self._framer.flush()
         try:
             # An event that lacks only its blank line is whole, if its JSON is.
@@ -145,7 +204,6 @@ class StreamReader:
         if not self.over:
             cut = MalformedError("the stream ended with no finish reason")
             self._stop(self._fault or cut, frames)
-        return frames
 
     def _too_large(self) -> MalformedError:
         return MalformedError(f"an event is over limits.event ({self._event_limit} bytes)")
@@ -166,8 +224,8 @@ class StreamReader:
             self._accept(self._normalizer.flush(), frames)
         self._accept([frame], frames)
 
-    def _accept(self, mended: list[Frame], frames: list[Frame]) -> None:
-        for frame in mended:
+    def _accept(self, normalized: list[Frame], frames: list[Frame]) -> None:
+        for frame in normalized:
             events = frame.events
             if frame.payload:
                 events += self._decoder.decode(frame.payload)
@@ -215,7 +273,7 @@ class StreamReader:
     def _note_after_error(self, event: StreamEvent, frames: list[Frame]) -> None:
         if isinstance(event, Usage):
             self.usage = event
-        elif isinstance(event, ProviderError) and not _is_telling(self._fault):
+        elif isinstance(event, ProviderError) and not _names_a_cause(self._fault):
             self._fault = event if event.codes or event.status else self._fault
         elif isinstance(event, End) and self._fault:
             self._stop(self._fault, frames)
@@ -249,8 +307,10 @@ class StreamReader:
 
     def _end(self) -> None:
         self.over = True
-        if self.vet and self.usage and (error := self.vet(self.usage)):
-            self.finished, self.failed, self._fault = False, True, error
+        for check in self.vet:
+            if self.usage and (error := check.error(self.usage, called=self.called)):
+                self.finished, self.failed, self._fault = False, True, error
+                return
 
     def _stop(self, fault: ProviderError | MalformedError, frames: list[Frame]) -> None:
         """A fault that comes after the finish takes nothing from the answer."""
@@ -268,7 +328,7 @@ class StreamReader:
             frames.append(Frame(self._end_marker, [End()]))
 
 
-def _is_telling(fault: ProviderError | MalformedError | None) -> bool:
+def _names_a_cause(fault: ProviderError | MalformedError | None) -> bool:
     if not isinstance(fault, ProviderError):
         return True
     return bool(fault.status or {*fault.codes} - _VAGUE_CODES)

@@ -1,20 +1,17 @@
-"""Noticing that a target cut a long prompt and answered from the rest, as Ollama does.
+"""The filters that hide usage, tag stored responses, and notice a target that ignores a request."""
 
-The only sign is its count of the prompt's tokens, which includes those that it had cached.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from string import punctuation, whitespace
 
-from proxy.core.api import Api
-from proxy.core.failure import Failure, ProviderError
+from proxy.core.failure import ProviderError
+from proxy.core.stream import Frame, StreamEvent
 from proxy.core.usage import Usage
-from proxy.formats import json
-from proxy.formats.base import members, objects, string
-from proxy.formats.streams import StreamReader
-from proxy.translation.metering import metered
-from proxy.translation.upstream_request import TOO_LONG, UpstreamRequest, Whole
+from proxy.formats import FORMATS, json
+from proxy.formats.base import Json, members, objects, string
+from proxy.formats.format import StoredResponses
+from proxy.formats.streams import Check, Filter, StreamReader, StreamStage, Whole
+from proxy.translation.upstream_request import TOO_LONG, UpstreamRequest
 
 _SMALLEST_CONTEXT = 2048
 _STEP = 1024
@@ -29,8 +26,78 @@ _MARKS = (punctuation + whitespace).encode()
 _TO_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 
 
-def watched(variant: UpstreamRequest) -> UpstreamRequest:
-    """The very same leg if its prompt is too short to show a cut."""
+def metered(variant: UpstreamRequest) -> UpstreamRequest:
+    """Has a stream report its usage, unseen by a client that did not ask.
+
+    A translated request asks already, wherever its target allows.
+    """
+    request = variant.request
+    option = FORMATS[request.endpoint.api].usage_option
+    if not (option and request.stream) or variant.is_translated:
+        return variant
+    if (asking := option.ask(request)) is request:
+        return variant
+    return replace(variant, request=asking).with_filter(_HideUsage(option.is_report))
+
+
+@dataclass(frozen=True)
+class _HideUsage(Filter):
+    """A client that did not ask may well take every event for a piece of the answer."""
+
+    is_report: Callable[[Json], bool]
+
+    def stage(self) -> StreamStage:
+        return self._frames
+
+    def _frames(self, frames: list[Frame], reader: StreamReader) -> list[Frame]:
+        if reader.usage is None:
+            return frames
+        return [each for each in frames if not self.is_report(each.payload)]
+
+
+def tagged(variant: UpstreamRequest, tag: str) -> UpstreamRequest:
+    """For a fallback. If it stores its response, the next request must find it again."""
+    request = variant.request
+    wire = FORMATS[request.endpoint.api]
+    stored = wire.stored_responses
+    if stored and request.endpoint is wire.endpoint and stored.is_stored(request):
+        return variant.with_filter(_Tag(stored, tag))
+    return variant
+
+
+@dataclass(frozen=True)
+class _Tag(Filter):
+    stored: StoredResponses
+    tag: str
+
+    def stage(self) -> StreamStage:
+        return lambda frames, _: [self._frame(each) for each in frames]
+
+    def whole(self, body: bytes, events: list[StreamEvent]) -> Whole:
+        return json.dumps(self._tagged(json.loads(body))), events
+
+    def _frame(self, frame: Frame) -> Frame:
+        response = self.stored.response_in(frame.payload)
+        return self.stored.with_response(frame, self._tagged(response)) if response else frame
+
+    def _tagged(self, response: Json) -> Json:
+        name = string(response.get("id"))
+        return {**response, "id": name + self.tag} if name else response
+
+
+def call_checked(variant: UpstreamRequest) -> UpstreamRequest:
+    """For a target that may ignore the `tool_choice` that forces a call, as Ollama does."""
+    return metered(variant).with_filter(_ForcedCall())  # A stream is checked when its usage comes.
+
+
+class _ForcedCall(Check):
+    def error(self, usage: Usage, *, called: bool) -> ProviderError | None:
+        message = "the model called no tool, although `tool_choice` forced a call"
+        return None if called else ProviderError(message, 502)
+
+
+def truncation_checked(variant: UpstreamRequest) -> UpstreamRequest:
+    """For a target that may cut a long prompt and answer from the rest, as Ollama does."""
     request = variant.request
     if len(request.body) < _SMALLEST_CONTEXT * _SHORTEST_WORD:
         return variant
@@ -40,33 +107,17 @@ def watched(variant: UpstreamRequest) -> UpstreamRequest:
     in_tools = sum(_least_tokens(string(each.get("description"))) for each in tools)
     if in_history + in_tools <= _SMALLEST_CONTEXT:
         return variant
-    if request.stream and request.endpoint.api is Api.CHAT:
-        variant = metered(variant)
-    return _WatchedRequest(
-        variant.request, variant.dropped, variant, round(in_history), round(in_tools)
-    )
+    return metered(variant).with_filter(_Truncation(round(in_history), round(in_tools)))
 
 
-@dataclass(frozen=True, slots=True)
-class _WatchedRequest(UpstreamRequest):
-    inner: UpstreamRequest
+@dataclass(frozen=True)
+class _Truncation(Check):
+    """The only sign is the count of the prompt's tokens, which includes those that were cached."""
+
     in_history: int
     in_tools: int
 
-    def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
-        reader = self.inner.reader(event_limit=event_limit, trust_end_marker=trust_end_marker)
-        reader.vet = self._vet
-        return reader
-
-    def whole(self, body: bytes) -> Whole:
-        body, events = self.inner.whole(body)
-        errors = (self._vet(event) for event in events if isinstance(event, Usage))
-        return body, [*events, *filter(None, errors)]
-
-    def retold(self, failure: Failure) -> Failure:
-        return self.inner.retold(failure)
-
-    def _vet(self, usage: Usage) -> ProviderError | None:
+    def error(self, usage: Usage, *, called: bool) -> ProviderError | None:
         read = usage.input + usage.cache_read + usage.cache_write
         # Some templates show the tools only on some turns, so they count only beside that sign.
         fills_context = (read + _NEAR) % _STEP <= 2 * _NEAR

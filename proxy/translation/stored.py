@@ -7,11 +7,9 @@ unless it ends in the tag of another.
 from functools import cache
 
 from proxy.core.request import Request
-from proxy.core.stream import Frame
-from proxy.formats import json, sse
-from proxy.formats.base import Json, members, string
+from proxy.formats import json
+from proxy.formats.base import members, string
 from proxy.formats.conversion import opaque_state
-from proxy.formats.streams import StreamReader
 
 PREVIOUS = "previous_response_id"
 
@@ -33,26 +31,3 @@ def previous_id(request: Request) -> str:
 
 def is_stored(request: Request) -> bool:
     return json.field(request.fields, "store") is not False
-
-
-def tagged(response: Json, tag: str) -> Json:
-    return {**response, "id": response["id"] + tag} if string(response.get("id")) else response
-
-
-class TaggingReader(StreamReader):
-    """Alters only the few events that hold the whole response."""
-
-    def __init__(
-        self, request: Request, tag: str, *, event_limit: int, trust_end_marker: bool
-    ) -> None:
-        super().__init__(request, event_limit=event_limit, trust_end_marker=trust_end_marker)
-        self._tag = tag
-
-    def feed(self, chunk: bytes) -> list[Frame]:
-        frames = super().feed(chunk)
-        return [self._tagged(each) if "response" in each.payload else each for each in frames]
-
-    def _tagged(self, frame: Frame) -> Frame:
-        response = tagged(members(frame.payload["response"]), self._tag)
-        payload = {**frame.payload, "response": response}
-        return Frame(sse.named(payload), frame.events, payload)

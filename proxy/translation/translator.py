@@ -1,18 +1,20 @@
 """A target's answer, given as a provider of the client's format would have given it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from proxy.core.request import Request
-from proxy.core.stream import End, Frame, PartDelta, PartKind, StreamEvent
-from proxy.formats import DIALECTS, json
+from proxy.core.stream import End, Finish, Frame, PartDelta, PartKind, StreamEvent
+from proxy.core.usage import Usage
+from proxy.formats import FORMATS, json
 from proxy.formats.base import MalformedError, members
 from proxy.formats.conversion.adapter import ResponseOptions
 from proxy.formats.conversion.answer import Heard, ResponseMeta
 from proxy.formats.conversion.losses import Losses
 from proxy.formats.conversion.names import CallIds
-from proxy.formats.streams import StreamReader
+from proxy.formats.replies import read_whole
+from proxy.formats.streams import Filter, StreamReader, StreamStage, Whole
 from proxy.providers.profiles import VENDORS
-from proxy.translation.formats import FORMATS
 from proxy.translation.sequencer import PartSequencer
 from proxy.translation.stops import Stopper
 
@@ -34,7 +36,7 @@ class ResponseTranslator:
         api = request.endpoint.api
         # The client may take these ids to its own vendor later, so they follow that one's rules.
         ids = CallIds(VENDORS[api], terms.call_ids, salt=heading.id)
-        self._speaker = FORMATS[api].speaker(heading)
+        self._speaker = FORMATS[api].encode_response(heading)
         self._sequencer = PartSequencer(
             self._speaker, terms, ids, owner, losses, streamed=request.stream
         )
@@ -42,14 +44,10 @@ class ResponseTranslator:
         self._listener = FORMATS[sent.endpoint.api].listener(ending, losses)
         self._stopper = Stopper(terms.stops, ending) if terms.stops else None
         self._event = FORMATS[api].event
-        self._decode = DIALECTS[api].decoder(request).decode
-        self._end = Frame(DIALECTS[api].end_marker, [End()])
+        self._decode = FORMATS[api].decode_response(request).decode
+        self._end = Frame(FORMATS[api].end_marker, [End()])
         self._flowing: int | None = None
         """The text that is streaming, of which one more piece needs no listener."""
-
-    @property
-    def kept(self) -> int:
-        return self._sequencer.kept
 
     def whole(self, body: bytes, events: list[StreamEvent]) -> bytes:
         """Raises MalformedError."""
@@ -58,11 +56,11 @@ class ResponseTranslator:
             self._sequencer.conclude()
         return json.dumps(self._speaker.whole(self._sequencer.passages, self._sequencer.ending))
 
-    def stream(self, heard: list[Frame], said: list[Frame]) -> None:
-        """Adds to `said`, which holds all that is sound even if this raises MalformedError."""
+    def stream(self, frames: list[Frame], reader: StreamReader) -> list[Frame]:
+        """All that is sound goes on, even if what follows it cannot be translated."""
         sequencer, is_plain = self._sequencer, self._listener.is_plain
         try:
-            for frame in heard:
+            for frame in frames:
                 first = frame.events[0] if len(frame.events) == 1 else None
                 if (
                     type(first) is PartDelta
@@ -73,15 +71,16 @@ class ResponseTranslator:
                     sequencer.piece(first)
                 else:
                     self._tell(self._listener.hear(frame.payload, frame.events))
-        finally:
-            event, decode = self._event, self._decode
-            said += [Frame(event(each), decode(each), each) for each in sequencer.said]
-            sequencer.said.clear()
-
-    def end(self, said: list[Frame]) -> None:
-        """Adds the end marker, in the format where that is no event of the speaker's."""
-        if not (said and End() in said[-1].events):
-            said.append(self._end)
+        except MalformedError as error:
+            reader.fail_translation(error)
+        event, decode = self._event, self._decode
+        out = [Frame(event(each), decode(each), each) for each in sequencer.said]
+        sequencer.said.clear()
+        # In steps, so that the memory limit is not asked at every event.
+        reader.pending += sequencer.kept // _MEMORY_STEP * _MEMORY_STEP
+        if reader.over and reader.finished and not (out and End() in out[-1].events):
+            out.append(self._end)  # In some formats the end marker is no event of the encoder's.
+        return out
 
     def _tell(self, events: Iterable[Heard]) -> None:
         self._flowing = None
@@ -91,30 +90,26 @@ class ResponseTranslator:
                 self._flowing = event.index if event.text else None
 
 
-class TranslatingReader(StreamReader):
-    """Reads a stream in the target's format, and returns frames in the client's."""
+@dataclass(frozen=True)
+class Translation(Filter):
+    """Takes an answer in the target's format, and gives it in the client's."""
 
-    def __init__(
-        self,
-        sent: Request,
-        translator: ResponseTranslator,
-        *,
-        event_limit: int,
-        trust_end_marker: bool,
-    ) -> None:
-        super().__init__(sent, event_limit=event_limit, trust_end_marker=trust_end_marker)
-        self._translator = translator
+    meta: ResponseMeta
+    sent: Request
+    options: ResponseOptions
+    owner: str
+    dropped: set[str]
 
-    def feed(self, chunk: bytes) -> list[Frame]:
-        said: list[Frame] = []
-        try:
-            self._translator.stream(super().feed(chunk), said)
-        except MalformedError as error:
-            # It is billed all the same, so its usage is waited for.
-            self.finished, self.failed, self._fault = False, True, error
-            self.untranslatable = True
-        # In steps, so that the budget for memory is not asked at every event.
-        self.pending += self._translator.kept // _MEMORY_STEP * _MEMORY_STEP
-        if self.over and self.finished:
-            self._translator.end(said)
-        return said
+    def stage(self) -> StreamStage:
+        return self._translator().stream
+
+    def whole(self, body: bytes, events: list[StreamEvent]) -> Whole:
+        body = self._translator().whole(body, events)
+        given = read_whole(self.meta.request.endpoint, body)
+        # An answer is priced and checked by these, and the client's forms of them say less.
+        own = [event for event in events if isinstance(event, Usage | Finish)]
+        return body, [*(event for event in given if not isinstance(event, Usage | Finish)), *own]
+
+    def _translator(self) -> ResponseTranslator:
+        losses = Losses(self.dropped)
+        return ResponseTranslator(self.meta, self.sent, self.options, self.owner, losses)

@@ -5,8 +5,7 @@ import asyncio
 import pytest
 
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Simulator, Status
-from proxy.translation.continuation.asking import GO_ON
-from proxy.translation.continuation.trimmer import Trimmer
+from proxy.translation.continuation import GO_ON, Trimmer
 from tests.support.formats import (
     CHAT,
     FORMATS,

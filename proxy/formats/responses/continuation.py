@@ -1,86 +1,16 @@
-"""How each format adds text to a stream that is under way, and then ends it."""
+"""Adding another target's text to a Responses stream that is under way, and then ending it."""
 
-from collections.abc import Callable, Mapping
-from typing import Protocol
-
-from proxy.core.api import Api
 from proxy.core.mark import MARK
 from proxy.core.request import Request
-from proxy.core.stream import End, Finish, Frame, PartDelta, PartEnd, PartKind, PartStart
+from proxy.core.stream import End, Finish, Frame, PartDelta, PartKind
 from proxy.core.usage import Usage
-from proxy.formats import DIALECTS, sse
-from proxy.formats.base import Json, count, members, objects, string
+from proxy.formats.base import Json, members, objects, string
 from proxy.formats.conversion.opaque_state import digest
-from proxy.formats.conversion.usage import chat_usage, messages_usage, responses_usage, wants_usage
+from proxy.formats.conversion.usage import responses_usage
 from proxy.formats.responses.client import text_part
 
 
-class Seam(Protocol):
-    def watch(self, payload: Json) -> None:
-        """An event of the first answer, which the client has been sent."""
-
-    def say(self, text: str) -> list[Frame]: ...
-
-    def finish(self, finish: Finish, payload: Json, usage: Usage) -> list[Frame]:
-        """`payload` is the event in which the continuation finished."""
-
-
-class ChatSeam:
-    def __init__(self, request: Request) -> None:
-        self._wants_usage = wants_usage(request)
-        self._last: Json = {}
-
-    def watch(self, payload: Json) -> None:
-        self._last = payload if payload.get("id") else self._last
-
-    def say(self, text: str) -> list[Frame]:
-        choice = {"index": 0, "delta": {"content": text}, "finish_reason": None}
-        return [self._chunk(PartDelta(0, PartKind.TEXT, text), choices=[choice])]
-
-    def finish(self, finish: Finish, payload: Json, usage: Usage) -> list[Frame]:
-        choice = {"index": 0, "delta": {}, "finish_reason": finish.reason}
-        frames = [self._chunk(finish, choices=[choice])]
-        if self._wants_usage:
-            frames.append(self._chunk(usage, choices=[], usage=chat_usage(usage)))
-        return [*frames, Frame(DIALECTS[Api.CHAT].end_marker, [End()])]
-
-    def _chunk(self, event: PartDelta | Finish | Usage, /, **fields: object) -> Frame:
-        head = {key: self._last.get(key) for key in ("id", "object", "created", "model")}
-        return Frame(sse.unnamed(head | fields), [event], head | fields)
-
-
-class MessagesSeam:
-    def __init__(self, request: Request) -> None:
-        self._index = -1
-        self._open = False
-
-    def watch(self, payload: Json) -> None:
-        if payload.get("type") in ("content_block_start", "content_block_stop"):
-            self._index, self._open = count(payload.get("index")), "content_block" in payload
-
-    def say(self, text: str) -> list[Frame]:
-        frames = []
-        if not self._open:
-            self._index, self._open = self._index + 1, True
-            start = PartStart(self._index, PartKind.TEXT)
-            frames.append(self._block(start, "start", content_block={"type": "text", "text": ""}))
-        piece = PartDelta(self._index, PartKind.TEXT, text)
-        return [*frames, self._block(piece, "delta", delta={"type": "text_delta", "text": text})]
-
-    def finish(self, finish: Finish, payload: Json, usage: Usage) -> list[Frame]:
-        last = {**payload, "usage": messages_usage(usage)}
-        return [
-            *([self._block(PartEnd(self._index), "stop")] if self._open else []),
-            Frame(sse.named(last), [usage, finish], last),
-            Frame(DIALECTS[Api.MESSAGES].end_marker, [End()]),
-        ]
-
-    def _block(self, event: PartStart | PartDelta | PartEnd, stage: str, **fields: object) -> Frame:
-        payload = {"type": f"content_block_{stage}", "index": self._index, **fields}
-        return Frame(sse.named(payload), [event], payload)
-
-
-class ResponsesSeam:
+class ResponsesExtender:
     """Its frames have no bytes, so the encoder numbers them and gives them the announced id."""
 
     _CLOSINGS = ("output_text.done", "content_part.done", "output_item.done")
@@ -100,6 +30,13 @@ class ResponsesSeam:
     @property
     def _index(self) -> int:
         return len(self._output) - 1
+
+    @staticmethod
+    def message(message: Json) -> Json:
+        return {"type": "message", **message}  # llama.cpp insists on the type.
+
+    def is_refusal(self, payload: Json) -> bool:
+        return payload.get("type") == "response.refusal.delta"
 
     def watch(self, payload: Json) -> None:
         match name := string(payload.get("type")).removeprefix("response."):
@@ -124,7 +61,7 @@ class ResponsesSeam:
         if name in self._CLOSINGS:
             self._closed = self._CLOSINGS.index(name) + 1
 
-    def say(self, text: str) -> list[Frame]:
+    def text(self, text: str) -> list[Frame]:
         frames = []
         if self._closed:
             frames += self._close()
@@ -172,10 +109,3 @@ class ResponsesSeam:
         payload = {"type": f"response.{name}", "output_index": self._index, **fields}
         self.watch(payload)
         return Frame(b"", [], payload)
-
-
-SEAMS: Mapping[Api, Callable[[Request], Seam]] = {
-    Api.CHAT: ChatSeam,
-    Api.RESPONSES: ResponsesSeam,
-    Api.MESSAGES: MessagesSeam,
-}

@@ -1,0 +1,3 @@
+from proxy.translation.filters import truncation_checked
+
+watched = truncation_checked
