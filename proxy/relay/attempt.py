@@ -24,7 +24,7 @@ from proxy.relay.watchdog import Watchdog
 from proxy.routing import plan, recovery
 from proxy.translation.upstream_request import UpstreamRequest, Whole
 from proxy.transport import faults, headers
-from proxy.transport.errors import EPILOGUE_SECONDS, judge, read_error
+from proxy.transport.call import EPILOGUE_SECONDS, judge, read_error
 from proxy.transport.pool import is_being_cancelled, next_bytes, track
 from proxy.transport.provider import Upstream
 

@@ -21,7 +21,7 @@ from proxy.formats.streams import StreamReader
 from proxy.relay.frame_buffer import FrameBuffer
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.watchdog import Watchdog
-from proxy.transport.errors import EPILOGUE_SECONDS
+from proxy.transport.call import EPILOGUE_SECONDS
 from proxy.transport.faults import TRANSPORT_ERRORS
 from proxy.transport.pool import is_being_cancelled, next_bytes
 

@@ -18,7 +18,7 @@ from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
 from proxy.transport import faults
-from proxy.transport.errors import judge, read_error
+from proxy.transport.call import judge, read_error
 from proxy.transport.listing import model_names, ollama_context
 from proxy.transport.pool import next_bytes
 from proxy.transport.provider import Upstream, Upstreams
