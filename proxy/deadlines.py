@@ -120,6 +120,30 @@ class Deadline:
             self._task.cancel()
 
 
+class Watchdog(Deadline):
+    """An attempt's deadline, which is each of its time-outs in turn."""
+
+    name = ""
+    excused = False
+    """Set while the wait is not the provider's doing. A deadline in that time starts over."""
+
+    def allow(self, name: str, seconds: float) -> None:
+        """Set the deadline, counting from now."""
+        self.name = name
+        self.restart(seconds)
+
+    def _ring(self, last: bool) -> None:
+        if self.excused:
+            self.restart(self.seconds)
+        super()._ring(last)
+
+
+def is_being_cancelled() -> bool:
+    """Whether this task was asked to stop, even if a library turned that into an error."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
 async def sleep(seconds: float) -> None:
     with suppress(TimeoutError), Deadline(seconds):
         await asyncio.get_running_loop().create_future()

@@ -39,7 +39,7 @@ from proxy.config.headers import (
 from proxy.config.keys import clean_key, read_key_file
 from proxy.config.urls import BaseUrl, proxy_url
 from proxy.core.api import Api
-from proxy.providers.presets import PRESETS, Preset
+from proxy.providers.presets import DEFAULT_API, PRESETS, Preset, conventions_of
 
 
 def _preset_name(text: str) -> str:
@@ -129,12 +129,12 @@ class Provider(Section):
     failures: tuple[FailureRule, ...] = ()
     """What its errors mean. Tried before the built-in rules; the first that fits wins."""
 
-    _roots: dict[Api, str]
+    _base: BaseUrl
     _vendor: str | None
 
     def url(self, api: Api, path: str) -> str:
         """The URL of an endpoint such as `chat/completions`, without `query`."""
-        return f"{self._roots[api]}/{path}"
+        return f"{self._base.root(api, PRESETS.get(self.preset or ''))}/{path}"
 
     @property
     def vendor(self) -> str | None:
@@ -149,8 +149,7 @@ class Provider(Section):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         preset = PRESETS[self.preset] if self.preset else None
-        base = self._parse_base_url(preset)
-        self._roots = {api: base.root(api, preset) for api in Api}
+        self._base = base = self._parse_base_url(preset)
         hosted = (
             name for name, it in PRESETS.items() if it.key_variable and it.origin == base.origin
         )
@@ -185,7 +184,7 @@ class Provider(Section):
             return
         for other in keys[1:]:
             yield Problem((other,), f"cannot be used together with {keys[0]}; keep one of them")
-        own = {"x-api-key" if api is Api.MESSAGES else "authorization" for api in self.api}
+        own = {conventions_of(api).key_header for api in self.api}
         for name in sorted(self.headers.keys() & ({self.auth_header} if self.auth_header else own)):
             yield Problem(
                 ("headers", name),
@@ -195,10 +194,9 @@ class Provider(Section):
 
 def _default_apis(base: BaseUrl, preset: Preset | None) -> tuple[Api, ...]:
     if preset is None:
-        return (base.endpoint_api or Api.CHAT,)
-    if preset.chat_only_under and preset.chat_only_under in base.path:
-        return (Api.CHAT,)
-    return tuple(preset.roots)
+        return (base.endpoint_api or DEFAULT_API,)
+    only = tuple(api for path, api in preset.only_under.items() if path in base.path)
+    return only or tuple(preset.roots)
 
 
 def _usual_key(variable: str, *, at_home: bool) -> SecretStr:

@@ -5,7 +5,6 @@ import hmac
 import secrets
 import time
 
-import aiohttp
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 from yarl import URL
 
@@ -13,12 +12,11 @@ from proxy.config import Hook
 from proxy.deadlines import Deadline
 from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Published
-from proxy.transport import egress
-from proxy.transport.faults import TRANSPORT_ERRORS
-from proxy.transport.pool import Pool
+from proxy.transport.egress import Egress
+from proxy.transport.faults import underlying
+from proxy.transport.pool import HttpClient, Sending
 
 _ATTEMPTS = 4
-_UNBOUNDED = aiohttp.ClientTimeout()  # Its timer would count a pause of this process.
 _BACKOFF = wait_random_exponential(0.5, 4, min=0.1)
 
 
@@ -27,12 +25,11 @@ class Webhook:
         self._url = URL(hook.webhook or "")
         self._key = hook.signing_key
         self._timeout = hook.timeout
-        self._proxy = egress.proxy_for(self._url, None)
-        self._tls = egress.trusting(None) if self._url.scheme == "https" else True
-        self._pool = Pool()
+        self._egress = Egress(self._url)
+        self._client = HttpClient()
 
     async def aclose(self) -> None:
-        await self._pool.close()
+        await self._client.close()
 
     async def deliver(self, event: Published) -> None:
         """Every try has the same id, so that a receiver can tell a repeat."""
@@ -58,19 +55,13 @@ class Webhook:
         }
         try:
             with Deadline(self._timeout):
-                response = await self._pool.send(
-                    "POST",
-                    self._url,
-                    data=body,
-                    headers=headers,
-                    timeout=_UNBOUNDED,
-                    proxy=self._proxy,
-                    ssl=self._tls,
+                response = await self._client.send(
+                    self._url, headers, body, self._egress, Sending()
                 )
-        except TRANSPORT_ERRORS as error:
+        except OSError as error:
             # Only its type: the text may quote the URL, which may be a secret.
-            raise HookError(type(error).__name__, transient=True) from None
-        response.release()
+            raise HookError(type(underlying(error)).__name__, transient=True) from None
+        response.close()
         if response.status >= 300:
             transient = response.status in (408, 429) or response.status >= 500
             raise HookError(f"HTTP {response.status}", transient=transient)

@@ -11,6 +11,53 @@ from proxy.providers.profiles import Profile, Vendor
 
 
 @dataclass(frozen=True, slots=True)
+class Conventions:
+    """How the providers of one format are addressed and signed in to, as its own vendor is."""
+
+    key_header: str = "authorization"
+    sdk_adds_version: bool = False
+    """Whether its SDK adds `/v1` to a base URL. Else the SDK expects to find it there."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """The caller's headers that are passed on, each with its value where the caller has none."""
+    beta_header: str = ""
+    beta_query: Mapping[str, str] = field(default_factory=dict)
+    """Passed on if the caller sends it."""
+    listing_query: Mapping[str, int] = field(default_factory=dict)
+    """What makes it list all of its models at once."""
+    probes: tuple[Mapping[str, object], ...] = ()
+    """The smallest bodies that get an answer. Each is tried if the one before is refused."""
+
+
+PROBE_PROMPT = "Say OK."
+_ASKING = {"messages": [{"role": "user", "content": PROBE_PROMPT}], "stream": True}
+_CONVENTIONS = {
+    Api.CHAT: Conventions(
+        beta_header="openai-beta",
+        probes=({**_ASKING, "max_tokens": 16}, {**_ASKING, "max_completion_tokens": 16}),
+    ),
+    Api.RESPONSES: Conventions(
+        beta_header="openai-beta",
+        probes=({"input": PROBE_PROMPT, "max_output_tokens": 16, "stream": True},),
+    ),
+    Api.MESSAGES: Conventions(
+        key_header="x-api-key",
+        sdk_adds_version=True,
+        headers={"anthropic-version": "2023-06-01"},
+        beta_header="anthropic-beta",
+        beta_query={"beta": "true"},
+        listing_query={"limit": 1000},
+        probes=({**_ASKING, "max_tokens": 16},),
+    ),
+}
+DEFAULT_API = Api.CHAT
+"""That of a provider with no preset, unless its settings name another."""
+
+
+def conventions_of(api: Api) -> Conventions:
+    return _CONVENTIONS.get(api) or Conventions()
+
+
+@dataclass(frozen=True, slots=True)
 class Prefill:
     """What makes a provider go on from a last message that is the assistant's."""
 
@@ -35,16 +82,16 @@ class Preset:
     url_variable: str | None = None
     """Where there is no origin, the variable that names it when there is no config file."""
     auth_header: str | None = None
-    chat_only_under: str | None = None
-    """A path under which the other formats are not served."""
+    only_under: Mapping[str, Api] = field(default_factory=dict)
+    """The paths under which only one of its formats is served."""
     vendor: Vendor | None = None
     """How it differs from each format's own vendor."""
     prefill: Mapping[Api, Prefill] | None = None
     """The formats in which it takes a prefill, and how. None where that is not known."""
 
 
-def _all_under(root: str) -> dict[Api, str]:
-    return dict.fromkeys(Api, root)
+def _three_under(root: str) -> dict[Api, str]:
+    return dict.fromkeys((Api.CHAT, Api.RESPONSES, Api.MESSAGES), root)
 
 
 def _openai_under(root: str) -> dict[Api, str]:
@@ -53,7 +100,7 @@ def _openai_under(root: str) -> dict[Api, str]:
 
 def _local(port: int, vendor: Vendor) -> Preset:
     origin = f"http://localhost:{port}"
-    return Preset(origin, _all_under("/v1"), auth_header="authorization", vendor=vendor)
+    return Preset(origin, _three_under("/v1"), auth_header="authorization", vendor=vendor)
 
 
 PRESETS: Mapping[str, Preset] = {
@@ -65,12 +112,12 @@ PRESETS: Mapping[str, Preset] = {
         "AZURE_OPENAI_API_KEY",
         url_variable="AZURE_OPENAI_ENDPOINT",
         auth_header="api-key",
-        chat_only_under="/openai/deployments/",
+        only_under={"/openai/deployments/": Api.CHAT},
         prefill={},
     ),
     "openrouter": Preset(
         "https://openrouter.ai",
-        _all_under("/api/v1"),
+        _three_under("/api/v1"),
         "OPENROUTER_API_KEY",
         auth_header="authorization",
         vendor=profiles.OPENROUTER,

@@ -2,16 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
-
-from aiohttp import ClientResponse
 
 from proxy.config import Config, Target
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.stream import Finish, PartDelta, StreamEvent
 from proxy.core.usage import Usage
+from proxy.deadlines import is_being_cancelled
 from proxy.formats import finishes
 from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
@@ -20,12 +18,11 @@ from proxy.relay.exchange import Exchange
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import aside_if_huge
 from proxy.relay.upstream_stream import UpstreamStream, too_large
-from proxy.relay.watchdog import Watchdog
 from proxy.routing import plan, recovery
 from proxy.translation.upstream_request import UpstreamRequest, Whole
-from proxy.transport import faults, headers
-from proxy.transport.call import EPILOGUE_SECONDS, judge, read_error
-from proxy.transport.pool import is_being_cancelled, next_bytes, track
+from proxy.transport import headers
+from proxy.transport.call import BrokenCallError, UpstreamCall
+from proxy.transport.pool import Response
 from proxy.transport.provider import Upstream
 
 
@@ -52,11 +49,9 @@ class Attempt:
         self._delivery = delivery
         self._on_content = on_content
         self._has_fallback = has_fallback
-        self._watchdog = Watchdog()
-        self._lease = MemoryReservation(exchange.budget)
-        self._response: ClientResponse | None = None
-        self._dispatch = track()
-        self._replied = False
+        self._call = UpstreamCall(upstream, target, self._timeouts.connect)
+        self._watchdog = self._call.watchdog
+        self._memory = MemoryReservation(exchange.budget)
         self.committed = False
         self.answered = False
         self.usage: Usage | None = None
@@ -66,64 +61,34 @@ class Attempt:
     @property
     def sent(self) -> bool:
         """Whether the provider had the request, and so may bill for it."""
-        return self._dispatch.sent or self._replied
+        return self._call.sending.sent
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the answer is whole. However it ends, the upstream closes."""
-        name, seconds = plan.patience(self._variant.request, self._timeouts, last=last)
+        request, caller = self._variant.request, self._exchange.caller
+        timeout = plan.patience(request, self._timeouts, last=last)
+        read = self._relay_stream if request.stream else self._relay_unstreamed
         try:
-            with self._watchdog:
-                self._watchdog.allow(name, seconds)
-                return await self._converse()
-        except MalformedError as error:
-            failure = Failure(FailureKind.MALFORMED, str(error))
-        except faults.TRANSPORT_ERRORS as error:
-            if is_being_cancelled():
-                raise asyncio.CancelledError from error
-            failure = self._timed_out() if self._watchdog.expired else faults.describe(error)
+            failure = await self._call.run(request, caller, timeout, read, self._raise_if_cancelled)
+        except BrokenCallError as error:
+            message = f"Target '{self._target.name}' failed: {error.failure.message}."
+            return replace(error.failure, message=message)
         finally:
-            self._lease.resize(0)
-            if self._response is not None:
-                with suppress(Exception):  # Failing to close must not hide how the attempt ended.
-                    self._response.close()
-        return replace(failure, message=f"Target '{self._target.name}' failed: {failure.message}.")
+            self._memory.resize(0)
+        return self._variant.retold(failure) if failure else None
 
-    async def _converse(self) -> Failure | None:
-        request = self._variant.request
-        self._heed_cancel()
-        self._response = response = await self._upstream.post(
-            request.endpoint.api,
-            request.endpoint.path,
-            request.body,
-            self._exchange.caller,
-            self._timeouts.connect,
-        )
-        self._replied = True
-        self._heed_cancel()
-        error: ProviderError | Failure | None
-        if response.status >= 300:
-            self._watchdog.excused = True
-            error = await read_error(response)
-        elif request.stream:
-            error = await self._relay_stream(response)
-        else:
-            error = await self._relay_unstreamed(response)
-        if isinstance(error, ProviderError):
-            error = judge(self._upstream, self._target, response, error)
-        return self._variant.retold(error) if error else None
-
-    def _heed_cancel(self) -> None:
+    def _raise_if_cancelled(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""
         if self._exchange.writer.sealed or is_being_cancelled():
             raise asyncio.CancelledError
 
-    async def _relay_unstreamed(self, response: ClientResponse) -> ProviderError | Failure | None:
+    async def _relay_unstreamed(self, response: Response) -> ProviderError | Failure | None:
         received = BytesIO()
-        while chunk := await next_bytes(response):
+        while chunk := await response.read():
             received.write(chunk)
-            if (size := self._lease.size + len(chunk)) > self._limits.body:
+            if (size := self._memory.size + len(chunk)) > self._limits.body:
                 raise too_large(self._limits.body)
-            self._lease.resize(size)
+            self._memory.resize(size)
         self._watchdog.excused = True
         body, events = await self._read_whole(received.getvalue())
         self._count(events)
@@ -155,7 +120,7 @@ class Attempt:
             elif isinstance(event, PartDelta):
                 self.length += len(event.text)
 
-    async def _relay_stream(self, response: ClientResponse) -> ProviderError | Failure | None:
+    async def _relay_stream(self, response: Response) -> ProviderError | Failure | None:
         reader = self._variant.reader(
             event_limit=self._limits.event,
             trust_end_marker=self._upstream.settings.trust_end_marker,
@@ -165,7 +130,7 @@ class Attempt:
             response,
             reader,
             self._watchdog,
-            self._lease,
+            self._memory,
             idle=self._timeouts.idle,
             thinking=self._timeouts.thinking,
             limit=self._limits.body,
@@ -184,7 +149,7 @@ class Attempt:
             self.usage, self.length = reader.usage, reader.length
             self.answered = self.committed and reader.finished
         if reader.finished:
-            self._release(response)
+            response.release()
         return reader.error()
 
     async def _rejected(self, flaw: FailureKind) -> Failure | None:
@@ -196,19 +161,7 @@ class Attempt:
             return recovery.flawed(self._target.name, flaw)
         return None
 
-    def _release(self, response: ClientResponse) -> None:
-        if not response.content.is_eof():
-            # The connection goes back to the pool by itself if the body ends in time.
-            self._response = None
-            timer = asyncio.get_running_loop().call_later(EPILOGUE_SECONDS, response.close)
-            response.content.on_eof(timer.cancel)
-
-    async def _commit(self, response: ClientResponse) -> None:
-        self._heed_cancel()
+    async def _commit(self, response: Response) -> None:
+        self._raise_if_cancelled()
         self._watchdog.excused = self.committed = True
         await self._delivery.commit(self._target, headers.for_client(response.headers))
-
-    def _timed_out(self) -> Failure:
-        watchdog = self._watchdog
-        message = f"no content within timeouts.{watchdog.name} ({watchdog.seconds:g} s)"
-        return Failure(FailureKind.TIMEOUT, message, 504)

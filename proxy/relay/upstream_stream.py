@@ -1,10 +1,8 @@
-"""Drawing one provider's stream: first what is held back, then the rest as it comes."""
+"""Reading one provider's stream: first what is held back, then the rest as it comes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-
-from aiohttp import ClientResponse
 
 from proxy.core.stream import (
     SMALLEST_FRAME,
@@ -15,15 +13,12 @@ from proxy.core.stream import (
     Runnable,
     is_content,
 )
-from proxy.deadlines import Deadline, running_time
+from proxy.deadlines import Deadline, Watchdog, is_being_cancelled, running_time
 from proxy.formats.base import MalformedError
 from proxy.formats.streams import StreamReader
 from proxy.relay.frame_buffer import FrameBuffer
 from proxy.relay.memory import MemoryReservation
-from proxy.relay.watchdog import Watchdog
-from proxy.transport.call import EPILOGUE_SECONDS
-from proxy.transport.faults import TRANSPORT_ERRORS
-from proxy.transport.pool import is_being_cancelled, next_bytes
+from proxy.transport.pool import EPILOGUE_SECONDS, Response
 
 Send = Callable[[Sequence[Frame]], Awaitable[None]]
 
@@ -45,10 +40,10 @@ class UpstreamStream:
 
     def __init__(
         self,
-        response: ClientResponse,
+        response: Response,
         reader: StreamReader,
         watchdog: Watchdog,
-        lease: MemoryReservation,
+        memory: MemoryReservation,
         *,
         idle: float,
         thinking: float,
@@ -57,7 +52,7 @@ class UpstreamStream:
         self._response = response
         self._reader = reader
         self._watchdog = watchdog
-        self._lease = lease
+        self._memory = memory
         self._idle = idle
         self._thinking = thinking
         self._limit = limit
@@ -89,10 +84,10 @@ class UpstreamStream:
             if silent and ((reader.is_whole and not reader.blank) or _has_content(frames)):
                 silent = False
                 on_content()
-            free = self._sift(frames, len(chunk))
+            free = self._unheld(frames, len(chunk))
             self._held.add(free)
             size = self._within_limit(size + len(chunk), self._held)
-            self._lease.resize(size * _HELD_EVENT_COST if whole or self._closing else size)
+            self._memory.resize(size * _HELD_EVENT_COST if whole or self._closing else size)
             if not (whole or silent) and _has_content(free):
                 if not withheld(free):
                     return True
@@ -100,29 +95,29 @@ class UpstreamStream:
         return reader.finished
 
     async def pass_on(self, send: Send) -> None:
-        await _let_out(self._held, send)
+        await _send_all(self._held, send)
         if not self._reader.over:
             # In a task of its own, so that each event wakes one coroutine and not a dozen.
             await send(await asyncio.create_task(self._stream_on(send)))
         if self._closing and self._reader.finished:
-            await _let_out(self._closing, send)
+            await _send_all(self._closing, send)
 
     async def _stream_on(self, send: Send) -> list[Frame]:
         """The last frames are the caller's to send, so the turn ends as the client sees it end."""
-        reader, lease, watchdog = self._reader, self._lease, self._watchdog
+        reader, memory, watchdog = self._reader, self._memory, self._watchdog
         while True:
-            if (size := reader.pending + self._closing_size * _HELD_EVENT_COST) != lease.size:
-                lease.resize(size)
+            if (size := reader.pending + self._closing_size * _HELD_EVENT_COST) != memory.size:
+                memory.resize(size)
             frames = reader.feed(chunk := await self._read())
             watchdog.excused = True
             if reader.called or reader.vet:
-                frames = self._sift(frames, len(chunk))
+                frames = self._unheld(frames, len(chunk))
             if reader.over:
                 return frames
             if frames:
                 await send(frames)
 
-    def _sift(self, frames: list[Frame], size: int) -> list[Frame]:
+    def _unheld(self, frames: list[Frame], size: int) -> list[Frame]:
         """The frames that may go now. `size` is that of the bytes that they came from."""
         free = 0
         if self._closing is None:
@@ -161,15 +156,15 @@ class UpstreamStream:
             self._thinking_ends = self._thinking_ends or running_time() + self._thinking
             if running_time() < self._thinking_ends:
                 watchdog.allow(watchdog.name, watchdog.seconds)
-        return self._read_epilogue() if settled else next_bytes(self._response)
+        return self._read_epilogue() if settled else self._response.read()
 
     async def _read_epilogue(self) -> bytes:
         """The next bytes, or none if the connection breaks or keeps them for too long."""
-        patience = min(self._idle, EPILOGUE_SECONDS if self._reader.finished else _AFTER_AN_ERROR)
-        self._epilogue_ends = self._epilogue_ends or running_time() + patience
+        seconds = min(self._idle, EPILOGUE_SECONDS if self._reader.finished else _AFTER_AN_ERROR)
+        self._epilogue_ends = self._epilogue_ends or running_time() + seconds
         if (left := self._epilogue_ends - running_time()) > 0:
-            with suppress(*TRANSPORT_ERRORS), Deadline(left):
-                return await next_bytes(self._response)
+            with suppress(OSError), Deadline(left):
+                return await self._response.read()
         if is_being_cancelled():
             raise asyncio.CancelledError
         return b""
@@ -188,7 +183,7 @@ def _has_words(frames: list[Frame]) -> bool:
     return any(type(it) is PartDelta and it.kind is not PartKind.TOOL_CALL for it in events)
 
 
-async def _let_out(held: FrameBuffer, send: Send) -> None:
+async def _send_all(held: FrameBuffer, send: Send) -> None:
     while earlier := held.take_earlier():
         await send(earlier)
         await asyncio.sleep(0)  # A long answer must not keep other requests waiting.

@@ -11,7 +11,15 @@ from yarl import URL
 from proxy.config.address import is_loopback
 
 
-def proxy_for(url: URL, configured: str | None) -> URL | None:
+class Egress:
+    """How one URL is reached."""
+
+    def __init__(self, url: URL, proxy: str | None = None, ca_file: Path | None = None) -> None:
+        self.proxy = _proxy_for(url, proxy)
+        self.tls = _trusting(ca_file) if url.scheme == "https" else True
+
+
+def _proxy_for(url: URL, configured: str | None) -> URL | None:
     """The provider's own `proxy`, else what `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` say."""
     if configured:
         return URL(configured)
@@ -27,7 +35,7 @@ def proxy_for(url: URL, configured: str | None) -> URL | None:
     return URL(chosen if "://" in chosen else f"http://{chosen}")
 
 
-def trusting(ca_file: Path | None) -> ssl.SSLContext:
+def _trusting(ca_file: Path | None) -> ssl.SSLContext:
     """The system's authorities, or those of `SSL_CERT_FILE`, and the provider's own."""
     context = ssl.create_default_context()
     if ca_file:

@@ -9,13 +9,20 @@ from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
 
 from proxy.core.failure import Failure, FailureKind, overloaded
 
-TRANSPORT_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
-
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
 
-def describe(error: Exception) -> Failure:
+class TransportError(OSError):
+    """Stands for one of aiohttp's errors, whose text may quote the URL."""
+
+
+def underlying(error: OSError) -> BaseException:
+    return (error.__cause__ or error) if isinstance(error, TransportError) else error
+
+
+def describe(raised: OSError) -> Failure:
     """Raises instead if the fault is the proxy's own, since the target did nothing wrong."""
+    error = underlying(raised)
     if _ran_out_of_memory(error):
         raise overloaded("backstay is out of memory.") from error
     if isinstance(error, OSError) and (number := _own_fault(error)):

@@ -8,37 +8,46 @@ from multidict import CIMultiDictProxy
 
 from proxy.config import Provider
 from proxy.config.headers import is_forwarded
-from proxy.core.api import BETA_HEADERS, Api
+from proxy.core.api import Api
 from proxy.core.request import Caller
+from proxy.providers.presets import conventions_of
 
-_DEFAULT_ANTHROPIC_VERSION = "2023-06-01"
 # These say whose account a forwarded credential is for.
 _ACCOUNT = ("openai-organization", "openai-project", "chatgpt-account-id")
 _RETURNED = {"request-id", "x-request-id", "apim-request-id", "retry-after", "retry-after-ms"}
 
 
-def for_provider(provider: Provider, api: Api, caller: Caller, key: str | None) -> dict[str, str]:
-    asked = caller.headers
-    headers = {
-        "content-type": "application/json",
-        "user-agent": asked.get("user-agent", "backstay"),
-    }
-    if api is Api.MESSAGES:
-        headers["anthropic-version"] = asked.get("anthropic-version", _DEFAULT_ANTHROPIC_VERSION)
-    if provider.forward_headers:
-        headers |= _forwarded(provider, asked)
-    if provider.forward_auth:
-        headers |= caller.credentials
-        headers |= {name: asked[name] for name in _ACCOUNT if name in asked}
-    elif key:
-        name = provider.auth_header or ("x-api-key" if api is Api.MESSAGES else "authorization")
-        headers[name] = f"Bearer {key}" if name == "authorization" else key
-    headers |= provider.headers
+class RequestHeaders:
+    """Those for one provider in one format. What no caller can alter is worked out once."""
 
-    if (beta := BETA_HEADERS[api]) in asked:
-        listed = ",".join([headers.get(beta, ""), *asked.getall(beta)]).split(",")
-        headers[beta] = ",".join(dict.fromkeys(filter(None, map(str.strip, listed))))
-    return headers
+    def __init__(self, provider: Provider, api: Api) -> None:
+        conventions = conventions_of(api)
+        self._provider = provider
+        self._passed_on = ("user-agent", *conventions.headers)
+        self._defaults = {"content-type": "application/json", "user-agent": "backstay"}
+        self._defaults |= conventions.headers
+        self._key_header = provider.auth_header or conventions.key_header
+        self._scheme = "Bearer " if self._key_header == "authorization" else ""
+        self._beta = conventions.beta_header
+
+    def of(self, caller: Caller, key: str | None) -> dict[str, str]:
+        provider, asked, headers = self._provider, caller.headers, {**self._defaults}
+        for name in self._passed_on:
+            if name in asked:
+                headers[name] = asked[name]
+        if provider.forward_headers:
+            headers |= _forwarded(provider, asked)
+        if provider.forward_auth:
+            headers |= caller.credentials
+            headers |= {name: asked[name] for name in _ACCOUNT if name in asked}
+        elif key:
+            headers[self._key_header] = self._scheme + key
+        headers |= provider.headers
+
+        if (beta := self._beta) in asked:
+            listed = ",".join([headers.get(beta, ""), *asked.getall(beta)]).split(",")
+            headers[beta] = ",".join(dict.fromkeys(filter(None, map(str.strip, listed))))
+        return headers
 
 
 def _forwarded(provider: Provider, asked: CIMultiDictProxy[str]) -> dict[str, str]:

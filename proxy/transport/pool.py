@@ -1,7 +1,9 @@
-"""Connections to providers."""
+"""The HTTP client, for providers and webhooks. No response or error of aiohttp's leaves it."""
 
 import asyncio
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -11,74 +13,121 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.http_exceptions import HttpProcessingError
+from yarl import URL
 
 from proxy.deadlines import Deadline, running_time
+from proxy.deadlines import is_being_cancelled as is_being_cancelled
+from proxy.transport.egress import Egress
+from proxy.transport.faults import TransportError
 
-_UNBOUNDED = aiohttp.ClientTimeout()
+EPILOGUE_SECONDS = 3.0
+"""Once a reply's outcome is known, the rest of it is not worth a longer wait."""
+
+_AIOHTTP_ERRORS = (aiohttp.ClientError, HttpProcessingError)
 _LEAST_ROUND_TRIP = 0.2
 _LONGEST_ROUND_TRIP = 0.5
 
 
 @dataclass(slots=True)
-class Dispatch:
-    """How far a request got."""
+class Sending:
+    """How long one request may take to connect, and how far it got."""
 
+    connect_timeout: float = math.inf
     sent: bool = False
-    """Whether all of it went out on a connection, so that the provider may have worked on it."""
-    patience: float = math.inf
-    """How long opening a connection may take."""
+    """Whether all of it went out or was answered, so that the provider may have worked on it."""
+    replied: bool = False
     stale_until: float = -math.inf
     """A reused connection that dies before this was closed before the request could reach it."""
 
 
-_dispatch: ContextVar[Dispatch] = ContextVar("dispatch")
+_sending: ContextVar[Sending] = ContextVar("sending")
 
 
-class Pool:
-    """Shared by all providers. It keeps no cookies, follows no redirects and has no size limit."""
+class Response:
+    """A reply whose head has arrived. Its reader must close it."""
+
+    __slots__ = ("_raw", "_released", "headers", "status")
+
+    def __init__(self, raw: aiohttp.ClientResponse) -> None:
+        self._raw, self._released = raw, False
+        self.status, self.headers = raw.status, raw.headers
+
+    @property
+    def request_headers(self) -> Mapping[str, str]:
+        return self._raw.request_info.headers
+
+    async def read(self) -> bytes:
+        """More of the body, or nothing at its end. What arrived before a break is never lost."""
+        try:
+            return await self._raw.content.readany()
+        except _AIOHTTP_ERRORS as error:
+            # aiohttp reports the break ahead of the bytes that it still holds.
+            if held := self._raw.content._read_nowait(-1):
+                return held
+            raise TransportError from error
+
+    def release(self) -> None:
+        """Spares the connection from `close`, to be used again if the body ends in time."""
+        if not (content := self._raw.content).is_eof():
+            self._released = True
+            timer = asyncio.get_running_loop().call_later(EPILOGUE_SECONDS, self._raw.close)
+            content.on_eof(timer.cancel)
+
+    def close(self) -> None:
+        if not self._released:
+            with suppress(Exception):  # Failing to close must not hide how the request ended.
+                self._raw.close()
+
+
+class HttpClient:
+    """It keeps no cookies, follows no redirects, and has no limit on its connections.
+
+    It times only the connecting. Only the caller can tell content from a ping.
+    """
 
     def __init__(self) -> None:
         self._pooled = _session(_Connector(limit=0))
         self._single_use = _session(_Connector(limit=0, force_close=True))
 
-    async def send(self, method: str, url: Any, **options: Any) -> aiohttp.ClientResponse:
-        dispatch = _dispatch.get(None) or track()
-        dispatch.stale_until = -math.inf
-        try:
-            return await self._pooled.request(method, url, allow_redirects=False, **options)
-        except aiohttp.ClientConnectionError:
-            # A provider may close an idle connection just as it is picked up. That is no outage.
-            if running_time() > dispatch.stale_until or is_being_cancelled():
-                raise
-        dispatch.sent = False
-        return await self._single_use.request(method, url, allow_redirects=False, **options)
+    async def send(
+        self,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        egress: Egress,
+        sending: Sending,
+    ) -> Response:
+        """A POST, or a GET if there is no body. Like `Response.read`, it fails with OSError."""
+        _sending.set(sending)
+        session = self._pooled
+        while True:
+            try:
+                raw = await session.request(
+                    "GET" if body is None else "POST",
+                    url,
+                    data=body,  # In one write. In several, a refusal in mid-upload is lost.
+                    headers=headers,
+                    proxy=egress.proxy,
+                    ssl=egress.tls,
+                    allow_redirects=False,
+                )
+            except _AIOHTTP_ERRORS as error:
+                if not _was_stale(error, sending):
+                    raise TransportError from error
+                session, sending.sent, sending.stale_until = self._single_use, False, -math.inf
+            else:
+                sending.sent = sending.replied = True
+                return Response(raw)
 
     async def close(self) -> None:
         await self._pooled.close()
         await self._single_use.close()
 
 
-def track() -> Dispatch:
-    """Tells what becomes of the request that this task sends next."""
-    _dispatch.set(dispatch := Dispatch())
-    return dispatch
-
-
-def is_being_cancelled() -> bool:
-    """Whether this task was asked to stop, even if a library turned that into an error."""
-    task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
-
-
-async def next_bytes(response: aiohttp.ClientResponse) -> bytes:
-    """More of the body, or nothing at its end. What arrived before a break is never lost."""
-    try:
-        return await response.content.readany()
-    except (aiohttp.ClientError, HttpProcessingError):
-        # aiohttp reports the break ahead of the bytes that it still holds.
-        if held := response.content._read_nowait(-1):
-            return held
-        raise
+def _was_stale(error: Exception, sending: Sending) -> bool:
+    """A provider may close an idle connection just as it is picked up. That is no outage."""
+    broke = isinstance(error, aiohttp.ClientConnectionError)
+    return broke and running_time() <= sending.stale_until and not is_being_cancelled()
 
 
 class _Protocol(ResponseHandler):
@@ -110,20 +159,18 @@ class _Connector(aiohttp.TCPConnector):
         self._factory = partial(protocol, loop=asyncio.get_running_loop())
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        dispatch = _dispatch.get()
-        # aiohttp's own timer would count a pause of this process against the provider.
-        dispatch.patience, kwargs["timeout"] = kwargs["timeout"].connect or math.inf, _UNBOUNDED
+        sending = _sending.get()
         connection = await super().connect(*args, **kwargs)
         if isinstance(protocol := connection.protocol, _Protocol) and protocol.transport:
-            dispatch.sent = True
+            sending.sent = True
             if protocol.used:
-                dispatch.stale_until = running_time() + protocol.round_trip
+                sending.stale_until = running_time() + protocol.round_trip
             protocol.used = True
-            connection.add_callback(partial(_drop_unsent, protocol.transport, dispatch))
+            connection.add_callback(partial(_drop_unsent, protocol.transport, sending))
         return connection
 
     async def _create_connection(self, *args: Any, **kwargs: Any) -> ResponseHandler:
-        with Deadline(_dispatch.get().patience):
+        with Deadline(_sending.get().connect_timeout):
             began = running_time()
             protocol = await super()._create_connection(*args, **kwargs)
             if isinstance(protocol, _Protocol):
@@ -133,12 +180,14 @@ class _Connector(aiohttp.TCPConnector):
         return protocol
 
 
-def _drop_unsent(transport: asyncio.Transport, dispatch: Dispatch) -> None:
+def _drop_unsent(transport: asyncio.Transport, sending: Sending) -> None:
     """An orderly close would first finish uploading a request that nobody wants any more."""
     if not transport.is_closing() and transport.get_write_buffer_size():
-        dispatch.sent = False
+        sending.sent = sending.replied
         transport.abort()
 
 
 def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+    never = aiohttp.ClientTimeout()  # Its timers would count a pause of this process.
+    jar = aiohttp.DummyCookieJar()
+    return aiohttp.ClientSession(connector=connector, cookie_jar=jar, timeout=never)

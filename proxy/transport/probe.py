@@ -2,30 +2,26 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
-from aiohttp import ClientResponse
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from proxy.config import Config, Route, Target, is_glob
-from proxy.core.api import CHAT, EMBEDDINGS, MESSAGES, RESPONSES, Api, Endpoint
+from proxy.core.api import EMBEDDINGS, ENDPOINTS, Api
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.request import Caller, Request
 from proxy.formats import json, requests
-from proxy.formats.base import MalformedError
+from proxy.formats.base import count
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
-from proxy.transport import faults
-from proxy.transport.call import judge, read_error
-from proxy.transport.listing import model_names, ollama_context
-from proxy.transport.pool import next_bytes
+from proxy.providers.presets import PROBE_PROMPT, conventions_of
+from proxy.transport.call import BrokenCallError, UpstreamCall
+from proxy.transport.pool import Response
 from proxy.transport.provider import Upstream, Upstreams
 
 _NOBODY = Caller(CIMultiDictProxy(CIMultiDict()), {}, {})
-_PROMPT = "Say OK."
-_TOKENS = 16
 _AGENTS_CONTEXT = 64_000
 """The least that Ollama advises for a coding agent."""
 
@@ -66,7 +62,7 @@ class _Probe:
         if self._upstream.settings.forward_auth:
             return Verdict.SKIPPED, "it takes each caller's own key"
         model, known = await self._model()
-        began = time.perf_counter()
+        began, failure = time.perf_counter(), None
         for request in _requests(self._format(), model):
             failure = await self._send(request)
             if failure is None:
@@ -74,7 +70,8 @@ class _Probe:
                 return Verdict.OK, answered + await self._context_warning(model)
             if failure.kind is not FailureKind.REQUEST:
                 break
-        assert failure is not None
+        if failure is None:
+            return Verdict.SKIPPED, "no probe is known for its format"
         if failure.kind is FailureKind.REQUEST and not known:
             return Verdict.SKIPPED, f"it is reachable, but refused {model}: {failure.message}"
         return Verdict.FAILED, f"{failure.kind}: {failure.message}"
@@ -82,7 +79,11 @@ class _Probe:
     async def _context_warning(self, model: str) -> str:
         if self._upstream.settings.preset != "ollama":
             return ""
-        length = await ollama_context(self._upstream, model, _NOBODY, self._timeouts.connect)
+        loaded = await self._upstream.loaded_models(_NOBODY, self._timeouts.connect)
+        names = model, f"{model}:latest"
+        length = count(
+            next((it for it in loaded if it.get("name") in names), {}).get("context_length")
+        )
         if length and length >= _AGENTS_CONTEXT:
             return ""
         size = f"is {length:,} tokens" if length else "may be only 4,096 tokens"
@@ -102,33 +103,26 @@ class _Probe:
         literal = (pattern for pattern in self._route.model if not is_glob(pattern))
         if named := self._target.model or next(literal, None):
             return named, True
-        listed = await model_names(self._upstream, _NOBODY, self._timeouts.connect)
+        listed = await self._upstream.model_names(_NOBODY, self._timeouts.connect)
         guess = self._route.model[0].replace("*", "probe")
         return next(filter(self._route.matches, listed), guess), False
 
     async def _send(self, request: Request) -> Failure | None:
-        endpoint, body = request.endpoint, requests.for_target(request, self._target).body
+        request = requests.for_target(request, self._target)
+        call = UpstreamCall(self._upstream, self._target, self._timeouts.connect)
+        timeout = "first_token", self._timeouts.first_token
         try:
-            async with (
-                asyncio.timeout(self._timeouts.first_token) as limit,
-                await self._upstream.post(
-                    endpoint.api, endpoint.path, body, _NOBODY, self._timeouts.connect
-                ) as response,
-            ):
-                error = await self._read(request, response)
-        except MalformedError as problem:
-            return Failure(FailureKind.MALFORMED, str(problem))
-        except faults.TRANSPORT_ERRORS as problem:
-            if limit.expired():
-                return Failure(FailureKind.TIMEOUT, "no answer within timeouts.first_token")
-            return faults.describe(problem)
-        return judge(self._upstream, self._target, response, error) if error else None
+            return await call.run(request, _NOBODY, timeout, partial(self._read, request))
+        except BrokenCallError as error:
+            late = Failure(FailureKind.TIMEOUT, "no answer within timeouts.first_token")
+            return late if call.watchdog.expired else error.failure
 
-    async def _read(self, request: Request, response: ClientResponse) -> ProviderError | None:
-        if response.status >= 300:
-            return await read_error(response)
+    async def _read(self, request: Request, response: Response) -> ProviderError | None:
         if not request.stream:
-            events = read_whole(request.endpoint, await response.read())
+            body = bytearray()
+            while chunk := await response.read():
+                body += chunk
+            events = read_whole(request.endpoint, bytes(body))
             return next((each for each in events if isinstance(each, ProviderError)), None)
         reader = StreamReader(
             request,
@@ -136,22 +130,14 @@ class _Probe:
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
         while not (reader.over or reader.finished):
-            reader.feed(await next_bytes(response))
+            reader.feed(await response.read())
         return reader.error()
 
 
-def _requests(api: Api, model: str) -> Iterator[Request]:
-    """Each is tried if the one before is refused. Chat servers disagree on the limit's name."""
-    conversation = {"messages": [{"role": "user", "content": _PROMPT}], "stream": True}
-    bodies: list[tuple[Endpoint, dict[str, object]]]
+def _requests(api: Api, model: str) -> list[Request]:
+    """Each is tried if the one before is refused."""
+    endpoint = next(each for each in ENDPOINTS if each.api == api and each.generates)
+    bodies = conventions_of(api).probes
     if "embed" in model.lower():
-        bodies = [(EMBEDDINGS, {"input": _PROMPT})]
-    elif api is Api.RESPONSES:
-        bodies = [(RESPONSES, {"input": _PROMPT, "max_output_tokens": _TOKENS, "stream": True})]
-    elif api is Api.MESSAGES:
-        bodies = [(MESSAGES, {**conversation, "max_tokens": _TOKENS})]
-    else:
-        limits = ("max_tokens", "max_completion_tokens")
-        bodies = [(CHAT, {**conversation, name: _TOKENS}) for name in limits]
-    for endpoint, body in bodies:
-        yield requests.parse(endpoint, json.dumps({"model": model, **body}))
+        endpoint, bodies = EMBEDDINGS, ({"input": PROBE_PROMPT},)
+    return [requests.parse(endpoint, json.dumps({"model": model, **body})) for body in bodies]

@@ -1,90 +1,122 @@
-"""One provider, ready to be called."""
+"""A provider, ready to be called: its addresses, its headers and its key."""
 
-import math
-from functools import cache
+from collections.abc import Awaitable, Mapping
+from contextlib import closing, suppress
+from functools import cache, partial
 
-import aiohttp
+import structlog
 from yarl import URL
 
-from proxy.config import Config, Provider
+from proxy.config import Config, Provider, read_key_file
 from proxy.core.api import Api
-from proxy.core.request import Caller
+from proxy.core.request import Caller, Request
 from proxy.core.secrets import secrets_in
-from proxy.transport import credentials, egress, headers
-from proxy.transport.pool import Pool
+from proxy.deadlines import Deadline
+from proxy.formats import json
+from proxy.formats.base import Json, members, string
+from proxy.providers.presets import DEFAULT_API, conventions_of
+from proxy.transport.egress import Egress
+from proxy.transport.headers import RequestHeaders
+from proxy.transport.pool import HttpClient, Response, Sending
+
+_LONGEST_LISTING = 16 * 1024 * 1024
+
+log = structlog.get_logger()
 
 
 class Upstream:
-    def __init__(self, name: str, provider: Provider, pool: Pool) -> None:
+    def __init__(self, name: str, provider: Provider, client: HttpClient) -> None:
         self.settings = provider
-        self._pool = pool
-        self._key = credentials.Key(name, provider)
+        self._client = client
+        self._key = _Key(name, provider)
         self._url = cache(lambda api, path: URL(provider.url(api, path)).with_query(provider.query))
-        base = URL(provider.base_url)
-        self._proxy = egress.proxy_for(base, provider.proxy)
-        self._tls = egress.trusting(provider.ca_file) if base.scheme == "https" else True
+        self._headers = cache(partial(RequestHeaders, provider))
+        self._egress = Egress(URL(provider.base_url), provider.proxy, provider.ca_file)
 
-    async def post(
-        self, api: Api, path: str, body: bytes, caller: Caller, connect: float
-    ) -> aiohttp.ClientResponse:
-        url = self._url(api, path)
-        if api is Api.MESSAGES and caller.query.get("beta") == "true":
-            url = url.update_query(beta="true")
-        return await self._send("POST", url, api, body, caller, connect)
+    def post(self, request: Request, caller: Caller, sending: Sending) -> Awaitable[Response]:
+        api = request.endpoint.api
+        url = self._url(api, request.endpoint.path)
+        if caller.query:
+            beta = conventions_of(api).beta_query
+            if beta and all(caller.query.get(name) == beta[name] for name in beta):
+                url = url.update_query(beta)
+        headers = self._headers(api).of(caller, self._key.get())
+        return self._client.send(url, headers, request.body, self._egress, sending)
 
-    async def get_models(self, caller: Caller, connect: float) -> aiohttp.ClientResponse:
-        api = self.settings.api[0]
-        url = self._url(api, "models")
-        if api is Api.MESSAGES:
-            url = url.update_query(limit=1000)
-        return await self._send("GET", url, api, None, caller, connect)
-
-    async def get_loaded_models(self, caller: Caller, connect: float) -> aiohttp.ClientResponse:
-        """Ollama's own list, which lies beside the formats' endpoints."""
-        url = URL(self.settings.base_url.removesuffix("/v1")) / "api/ps" % self.settings.query
-        return await self._send("GET", url, Api.CHAT, None, caller, connect)
-
-    def secrets(self, response: aiohttp.ClientResponse) -> list[str]:
-        """Every credential that went out in the request which `response` answers."""
-        sent = response.request_info.headers
+    def secrets(self, sent: Mapping[str, str]) -> list[str]:
+        """Every credential of a request that went out with these headers."""
         signed = {"key": sent.get(self.settings.auth_header or "", "")}
         return secrets_in(sent, signed, self.settings.query)
 
-    async def _send(
-        self, method: str, url: URL, api: Api, body: bytes | None, caller: Caller, connect: float
-    ) -> aiohttp.ClientResponse:
-        return await self._pool.send(
-            method,
-            url,
-            data=body,  # In one write. In several, a refusal in mid-upload is lost to the reset.
-            headers=headers.for_provider(self.settings, api, caller, self._key.get()),
-            timeout=_connect_only(connect),
-            proxy=self._proxy,
-            ssl=self._tls,
-        )
+    async def model_names(self, caller: Caller, seconds: float) -> list[str]:
+        api = self.settings.api[0]
+        url = self._url(api, "models").update_query(conventions_of(api).listing_query)
+        listed = await self._listed(url, api, "data", caller, seconds)
+        # Gemini lists its models with a prefix that requests do without.
+        names = (string(each.get("id")).removeprefix("models/") for each in listed)
+        return [name for name in names if name and name.isprintable()]
+
+    async def loaded_models(self, caller: Caller, seconds: float) -> list[Json]:
+        """Ollama's own list, which lies beside the formats' endpoints."""
+        url = URL(self.settings.base_url.removesuffix("/v1")) / "api/ps" % self.settings.query
+        return await self._listed(url, DEFAULT_API, "models", caller, seconds)
+
+    async def _listed(
+        self, url: URL, api: Api, field: str, caller: Caller, seconds: float
+    ) -> list[Json]:
+        """Empty if the provider does not answer in time, or not with a list."""
+        with suppress(OSError, ValueError), Deadline(seconds):
+            headers, body = self._headers(api).of(caller, self._key.get()), bytearray()
+            reply = await self._client.send(url, headers, None, self._egress, Sending())
+            with closing(reply):
+                while len(body) < _LONGEST_LISTING and (chunk := await reply.read()):
+                    body += chunk
+            listed = members(json.loads(bytes(body))).get(field)
+            if reply.status == 200 and isinstance(listed, list):
+                return [members(each) for each in listed]
+        return []
 
 
 class Upstreams:
-    """All of a config's providers, over one pool."""
+    """All of a config's providers, over one client."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._by_name: dict[str, Upstream] = {}
 
     async def __aenter__(self) -> "Upstreams":
-        self._pool = Pool()
+        self._client = HttpClient()
         for name, provider in self._config.providers.items():
-            self._by_name[name] = Upstream(name, provider, self._pool)
+            self._by_name[name] = Upstream(name, provider, self._client)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._pool.close()
+        await self._client.close()
 
     def __getitem__(self, name: str) -> Upstream:
         return self._by_name[name]
 
 
-@cache
-def _connect_only(seconds: float) -> aiohttp.ClientTimeout:
-    """Only the caller can tell content from a ping, so it bounds every later wait itself."""
-    return aiohttp.ClientTimeout(total=None, connect=seconds, ceil_threshold=math.inf)
+class _Key:
+    """The configured key. One in a file is read again when the file changes."""
+
+    def __init__(self, name: str, provider: Provider) -> None:
+        self._provider = name
+        self._file = provider.api_key_file
+        self._value = provider.api_key.get_secret_value() if provider.api_key else None
+        self._version: tuple[int, int, int] | None = (0, 0, 0)
+        self.get()
+
+    def get(self) -> str | None:
+        if self._file is None:
+            return self._value
+        try:
+            stat = self._file.stat()
+            if (version := (stat.st_ino, stat.st_mtime_ns, stat.st_size)) != self._version:
+                self._value, self._version = read_key_file(self._file), version
+        except (OSError, ValueError) as error:
+            # The file may be in the middle of being replaced, so the last key stays in use.
+            if self._version is not None:
+                log.warning("key_file.unreadable", provider=self._provider, error=str(error))
+            self._version = None
+        return self._value

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from proxy.relay.watchdog import Watchdog
+from proxy.deadlines import Watchdog
 
 
 async def test_a_deadline_cannot_strike_while_the_wait_is_excused():

@@ -1,8 +1,10 @@
 import asyncio
 
 import pytest
+from yarl import URL
 
-from proxy.transport.pool import Pool, next_bytes
+from proxy.transport.egress import Egress
+from proxy.transport.pool import HttpClient, Sending
 
 
 @pytest.mark.parametrize("size", [20, 2000], ids=["too many chunks", "too many bytes"])
@@ -15,22 +17,23 @@ async def test_what_arrives_while_reading_is_paused_is_all_read(size):
         writer.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n")
         asked.set_result(writer)
 
-    pool = Pool()
+    client = HttpClient()
     async with asyncio.timeout(20), await asyncio.start_server(answer, "127.0.0.1", 0) as server:
-        response = await pool.send("GET", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        url = URL(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        response = await client.send(url, {}, None, Egress(url), Sending())
         provider, sent, received = await asked, 0, 0
         try:
             # One chunk to a read, so that the pause falls at the end of both.
-            while response.connection.transport.is_reading():
+            while response._raw.connection.transport.is_reading():
                 provider.write(piece)
                 sent += size
-                while response.content.total_bytes < sent:  # noqa: ASYNC110
+                while response._raw.content.total_bytes < sent:  # noqa: ASYNC110
                     await asyncio.sleep(0)
             provider.write(piece * 10 + b"0\r\n\r\n")
-            while data := await next_bytes(response):
+            while data := await response.read():
                 received += len(data)
         finally:
             provider.close()
-            await pool.close()
+            await client.close()
 
     assert received == sent + 10 * size
