@@ -39,7 +39,7 @@ from proxy.config.headers import (
 from proxy.config.keys import clean_key, read_key_file
 from proxy.config.urls import BaseUrl, proxy_url
 from proxy.core.api import Api
-from proxy.providers.presets import DEFAULT_API, PRESETS, Preset, conventions_of
+from proxy.providers.presets import PRESETS, Preset
 
 
 def _preset_name(text: str) -> str:
@@ -184,7 +184,7 @@ class Provider(Section):
             return
         for other in keys[1:]:
             yield Problem((other,), f"cannot be used together with {keys[0]}; keep one of them")
-        own = {conventions_of(api).key_header for api in self.api}
+        own = {"x-api-key" if api is Api.MESSAGES else "authorization" for api in self.api}
         for name in sorted(self.headers.keys() & ({self.auth_header} if self.auth_header else own)):
             yield Problem(
                 ("headers", name),
@@ -194,7 +194,7 @@ class Provider(Section):
 
 def _default_apis(base: BaseUrl, preset: Preset | None) -> tuple[Api, ...]:
     if preset is None:
-        return (base.endpoint_api or DEFAULT_API,)
+        return (base.endpoint_api or Api.CHAT,)
     only = tuple(api for path, api in preset.only_under.items() if path in base.path)
     return only or tuple(preset.roots)
 

@@ -6,7 +6,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from proxy.config.address import is_loopback
 from proxy.core.api import ENDPOINTS, Api
-from proxy.providers.presets import Preset, conventions_of
+from proxy.providers.presets import Preset
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[\w.-]+|[\w.%]*:[\w:.%]+")
@@ -41,14 +41,14 @@ class BaseUrl:
         return self.origin + self._root_path(api, preset)
 
     def _root_path(self, api: Api, preset: Preset | None) -> str:
-        adds_version = conventions_of(api).sdk_adds_version
-        if self.endpoint_api and conventions_of(self.endpoint_api).sdk_adds_version == adds_version:
+        if self.endpoint_api and (self.endpoint_api is Api.MESSAGES) == (api is Api.MESSAGES):
             return self.path
         if preset and api in preset.roots and self.is_home_of(preset):
             start = self.path.removesuffix("/v1") + "/"
             if any(f"{root}/".startswith(start) for root in preset.roots.values()):
                 return preset.roots[api]
-        if not self.path or adds_version:
+        # Anthropic's SDK adds the version to its base URL; OpenAI's expects to find it there.
+        if not self.path or api is Api.MESSAGES:
             return self.path.removesuffix("/v1") + "/v1"
         return self.path
 

@@ -11,53 +11,6 @@ from proxy.providers.profiles import Profile, Vendor
 
 
 @dataclass(frozen=True, slots=True)
-class Conventions:
-    """How the providers of one format are addressed and signed in to, as its own vendor is."""
-
-    key_header: str = "authorization"
-    sdk_adds_version: bool = False
-    """Whether its SDK adds `/v1` to a base URL. Else the SDK expects to find it there."""
-    headers: Mapping[str, str] = field(default_factory=dict)
-    """The caller's headers that are passed on, each with its value where the caller has none."""
-    beta_header: str = ""
-    beta_query: Mapping[str, str] = field(default_factory=dict)
-    """Passed on if the caller sends it."""
-    listing_query: Mapping[str, int] = field(default_factory=dict)
-    """What makes it list all of its models at once."""
-    probes: tuple[Mapping[str, object], ...] = ()
-    """The smallest bodies that get an answer. Each is tried if the one before is refused."""
-
-
-PROBE_PROMPT = "Say OK."
-_ASKING = {"messages": [{"role": "user", "content": PROBE_PROMPT}], "stream": True}
-_CONVENTIONS = {
-    Api.CHAT: Conventions(
-        beta_header="openai-beta",
-        probes=({**_ASKING, "max_tokens": 16}, {**_ASKING, "max_completion_tokens": 16}),
-    ),
-    Api.RESPONSES: Conventions(
-        beta_header="openai-beta",
-        probes=({"input": PROBE_PROMPT, "max_output_tokens": 16, "stream": True},),
-    ),
-    Api.MESSAGES: Conventions(
-        key_header="x-api-key",
-        sdk_adds_version=True,
-        headers={"anthropic-version": "2023-06-01"},
-        beta_header="anthropic-beta",
-        beta_query={"beta": "true"},
-        listing_query={"limit": 1000},
-        probes=({**_ASKING, "max_tokens": 16},),
-    ),
-}
-DEFAULT_API = Api.CHAT
-"""That of a provider with no preset, unless its settings name another."""
-
-
-def conventions_of(api: Api) -> Conventions:
-    return _CONVENTIONS.get(api) or Conventions()
-
-
-@dataclass(frozen=True, slots=True)
 class Prefill:
     """What makes a provider go on from a last message that is the assistant's."""
 

@@ -8,9 +8,8 @@ from multidict import CIMultiDictProxy
 
 from proxy.config import Provider
 from proxy.config.headers import is_forwarded
-from proxy.core.api import Api
 from proxy.core.request import Caller
-from proxy.providers.presets import conventions_of
+from proxy.formats.format import Format
 
 # These say whose account a forwarded credential is for.
 _ACCOUNT = ("openai-organization", "openai-project", "chatgpt-account-id")
@@ -20,15 +19,14 @@ _RETURNED = {"request-id", "x-request-id", "apim-request-id", "retry-after", "re
 class RequestHeaders:
     """Those for one provider in one format. What no caller can alter is worked out once."""
 
-    def __init__(self, provider: Provider, api: Api) -> None:
-        conventions = conventions_of(api)
+    def __init__(self, provider: Provider, wire: Format) -> None:
         self._provider = provider
-        self._passed_on = ("user-agent", *conventions.headers)
+        self._passed_on = ("user-agent", *wire.version_headers)
         self._defaults = {"content-type": "application/json", "user-agent": "backstay"}
-        self._defaults |= conventions.headers
-        self._key_header = provider.auth_header or conventions.key_header
+        self._defaults |= wire.version_headers
+        self._key_header = provider.auth_header or wire.auth_header
         self._scheme = "Bearer " if self._key_header == "authorization" else ""
-        self._beta = conventions.beta_header
+        self._beta = wire.beta_header
 
     def of(self, caller: Caller, key: str | None) -> dict[str, str]:
         provider, asked, headers = self._provider, caller.headers, {**self._defaults}

@@ -9,14 +9,12 @@ from functools import partial
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from proxy.config import Config, Route, Target, is_glob
-from proxy.core.api import EMBEDDINGS, ENDPOINTS, Api
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.request import Caller, Request
-from proxy.formats import json, requests
+from proxy.formats import FORMATS, endpoints, json, requests
 from proxy.formats.base import count
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
-from proxy.providers.presets import PROBE_PROMPT, conventions_of
 from proxy.transport.call import BrokenCallError, UpstreamCall
 from proxy.transport.pool import Response
 from proxy.transport.provider import Upstream, Upstreams
@@ -92,7 +90,7 @@ class _Probe:
             f"For an agent, start it with OLLAMA_CONTEXT_LENGTH={_AGENTS_CONTEXT}"
         )
 
-    def _format(self) -> Api:
+    def _format(self) -> str:
         """One that the route's clients can be expected to use."""
         own = self._upstream.settings.api
         primary = self._config.providers[self._route.targets[0].provider].api
@@ -134,10 +132,10 @@ class _Probe:
         return reader.error()
 
 
-def _requests(api: Api, model: str) -> list[Request]:
+def _requests(api: str, model: str) -> list[Request]:
     """Each is tried if the one before is refused."""
-    endpoint = next(each for each in ENDPOINTS if each.api == api and each.generates)
-    bodies = conventions_of(api).probes
+    endpoint = FORMATS[api].endpoint
     if "embed" in model.lower():
-        endpoint, bodies = EMBEDDINGS, ({"input": PROBE_PROMPT},)
-    return [requests.parse(endpoint, json.dumps({"model": model, **body})) for body in bodies]
+        endpoint = next(each for each in endpoints() if each.embeds)
+    bodies = (json.dumps({"model": model, **body}) for body in endpoint.probes)
+    return [requests.parse(endpoint, body) for body in bodies]

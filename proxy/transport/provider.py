@@ -2,19 +2,17 @@
 
 from collections.abc import Awaitable, Mapping
 from contextlib import closing, suppress
-from functools import cache, partial
+from functools import cache
 
 import structlog
 from yarl import URL
 
 from proxy.config import Config, Provider, read_key_file
-from proxy.core.api import Api
 from proxy.core.request import Caller, Request
 from proxy.core.secrets import secrets_in
 from proxy.deadlines import Deadline
-from proxy.formats import json
+from proxy.formats import DEFAULT_FORMAT, FORMATS, json
 from proxy.formats.base import Json, members, string
-from proxy.providers.presets import DEFAULT_API, conventions_of
 from proxy.transport.egress import Egress
 from proxy.transport.headers import RequestHeaders
 from proxy.transport.pool import HttpClient, Response, Sending
@@ -30,16 +28,16 @@ class Upstream:
         self._client = client
         self._key = _Key(name, provider)
         self._url = cache(lambda api, path: URL(provider.url(api, path)).with_query(provider.query))
-        self._headers = cache(partial(RequestHeaders, provider))
+        self._headers = cache(lambda api: RequestHeaders(provider, FORMATS[api]))
         self._egress = Egress(URL(provider.base_url), provider.proxy, provider.ca_file)
 
     def post(self, request: Request, caller: Caller, sending: Sending) -> Awaitable[Response]:
         api = request.endpoint.api
         url = self._url(api, request.endpoint.path)
         if caller.query:
-            beta = conventions_of(api).beta_query
-            if beta and all(caller.query.get(name) == beta[name] for name in beta):
-                url = url.update_query(beta)
+            passed_on = FORMATS[api].forwarded_query
+            if passed_on and all(caller.query.get(name) == passed_on[name] for name in passed_on):
+                url = url.update_query(passed_on)
         headers = self._headers(api).of(caller, self._key.get())
         return self._client.send(url, headers, request.body, self._egress, sending)
 
@@ -50,7 +48,7 @@ class Upstream:
 
     async def model_names(self, caller: Caller, seconds: float) -> list[str]:
         api = self.settings.api[0]
-        url = self._url(api, "models").update_query(conventions_of(api).listing_query)
+        url = self._url(api, "models").update_query(FORMATS[api].listing_query)
         listed = await self._listed(url, api, "data", caller, seconds)
         # Gemini lists its models with a prefix that requests do without.
         names = (string(each.get("id")).removeprefix("models/") for each in listed)
@@ -59,10 +57,10 @@ class Upstream:
     async def loaded_models(self, caller: Caller, seconds: float) -> list[Json]:
         """Ollama's own list, which lies beside the formats' endpoints."""
         url = URL(self.settings.base_url.removesuffix("/v1")) / "api/ps" % self.settings.query
-        return await self._listed(url, DEFAULT_API, "models", caller, seconds)
+        return await self._listed(url, DEFAULT_FORMAT.name, "models", caller, seconds)
 
     async def _listed(
-        self, url: URL, api: Api, field: str, caller: Caller, seconds: float
+        self, url: URL, api: str, field: str, caller: Caller, seconds: float
     ) -> list[Json]:
         """Empty if the provider does not answer in time, or not with a list."""
         with suppress(OSError, ValueError), Deadline(seconds):
