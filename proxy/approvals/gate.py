@@ -27,7 +27,7 @@ from proxy.formats import DIALECTS, json
 from proxy.formats.base import MalformedError
 from proxy.formats.calls import SeenCall
 from proxy.formats.replies import read_whole
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import aside_if_huge
 

@@ -18,7 +18,7 @@ from proxy.clients.ceiling import Ceiling
 from proxy.config import Config, Target
 from proxy.core.ledger import Amount, Claim, Refusal, Reservation
 from proxy.core.turn import CancelCause
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.offload import aside_if_huge
 from proxy.server.active import ActiveRequests
 from proxy.server.lifecycle import EXCHANGE

@@ -1,7 +1,7 @@
 """Estimating a count of tokens that no target gives, since an agent manages its context by it."""
 
 from proxy.core.failure import ProxyError
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.offload import aside_if_huge
 from proxy.translation import estimate
 from proxy.translation.variants import RequestVariants

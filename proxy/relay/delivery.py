@@ -12,7 +12,7 @@ from proxy.core.session import Rescue
 from proxy.core.stream import Frame, StreamEvent
 from proxy.core.text import printable, shorten
 from proxy.core.turn import Routing
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.offload import aside_if_huge
 from proxy.relay.services import Services
 from proxy.routing import recovery

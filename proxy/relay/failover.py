@@ -4,7 +4,7 @@ from proxy.config import Target
 from proxy.core.failure import ProxyError, overloaded
 from proxy.core.turn import Outcome
 from proxy.relay.delivery import Delivery
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.hedge import race
 from proxy.relay.retries import TargetRetries
 from proxy.relay.services import Services

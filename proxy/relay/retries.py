@@ -12,7 +12,7 @@ from proxy.core.secrets import mask
 from proxy.core.turn import AttemptRecord
 from proxy.relay.attempt import Attempt
 from proxy.relay.delivery import Delivery
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.services import Services
 from proxy.relay.target_queue import TargetQueue
 from proxy.routing.recovery import FailedAttempt, Recovery, recover

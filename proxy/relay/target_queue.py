@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from proxy.config import Target
 from proxy.core.failure import Failure, FailureKind
 from proxy.relay.delivery import Delivery
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.health import Health
 from proxy.routing import recovery
 from proxy.translation.upstream_request import UpstreamRequest

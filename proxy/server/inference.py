@@ -3,7 +3,7 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from proxy.relay.run import relay
+from proxy.relay.planning import relay
 from proxy.relay.services import Services
 from proxy.server.lifecycle import EXCHANGE
 from proxy.server.models import Catalogue

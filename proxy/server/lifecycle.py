@@ -15,7 +15,7 @@ from proxy.core.clock import Clock
 from proxy.core.failure import ProxyError, overloaded
 from proxy.core.secrets import secrets_in
 from proxy.core.turn import CancelCause, Outcome, Turn
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.writer import ClientGoneError, Writer
 from proxy.server.active import ActiveRequest

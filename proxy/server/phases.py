@@ -17,7 +17,7 @@ from proxy.core.text import shorten
 from proxy.core.turn import CancelCause, Turn
 from proxy.formats import final_error, json, requests
 from proxy.hooks.registry import Hooks
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.offload import aside_if_huge
 from proxy.server.active import ActiveRequest, ActiveRequests
 from proxy.server.body import is_at_hand, read_body

@@ -4,7 +4,7 @@ from proxy.core.failure import ProxyError
 from proxy.core.session import PinState
 from proxy.formats import DIALECTS
 from proxy.relay import counting
-from proxy.relay.exchange import Exchange
+from proxy.relay.context import Exchange
 from proxy.relay.failover import Failover
 from proxy.relay.offload import aside_if_huge
 from proxy.relay.services import Services
