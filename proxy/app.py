@@ -17,10 +17,10 @@ from proxy.config import Config
 from proxy.core.clock import Clock
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
+from proxy.relay.context import Services
 from proxy.relay.health import Health
-from proxy.relay.services import Services
-from proxy.server import inference, monitoring, paths, process
-from proxy.server.active import ActiveRequests
+from proxy.server import monitoring, paths, process
+from proxy.server.active import ActiveRequests, Capacity
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
 from proxy.server.admin.overview import OverviewApi
@@ -29,15 +29,12 @@ from proxy.server.admin.routes import RoutesApi
 from proxy.server.admin.sessions import SessionsApi
 from proxy.server.admin.tokens import Tokens
 from proxy.server.admin.usage import UsageApi
-from proxy.server.approval import gated
 from proxy.server.console import console_routes
 from proxy.server.cors import allow_origins
 from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
 from proxy.server.models import Catalogue
-from proxy.server.phases import Admission
-from proxy.server.room import Room
-from proxy.server.tracing import traced
+from proxy.server.phases import Phases
 from proxy.store import Store, build_store
 from proxy.telemetry.events import AttemptEnded, Bus, StoreLost
 from proxy.telemetry.logs import log_event
@@ -90,7 +87,7 @@ def create_app(
         await core.active_requests.drain(generations.current.config.timeouts.drain)
         core.overview.hang_up()
 
-    app[process.FLIGHTS], app[process.GENERATIONS] = core.active_requests, generations
+    app[process.ACTIVE_REQUESTS], app[process.GENERATIONS] = core.active_requests, generations
     app.cleanup_ctx.append(resources)
     app.on_shutdown.append(drain)
     return app
@@ -105,7 +102,7 @@ class _Core:
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
         self.tasks = TaskHealth(bus)
         self.health = Health(config, bus, clock)
-        self.room = Room(config.limits.buffered)
+        self.capacity = Capacity(config.limits.buffered)
         self.store = store = build_store(
             config, bus, clock, active_requests.any_of, active_requests.sessions
         )
@@ -113,12 +110,12 @@ class _Core:
         self.overview = OverviewApi(
             store, active_requests, self.pending_approvals, self.health, self.feed, self.tasks
         )
-        bus.subscribe(active_requests.on_event, *ActiveRequests.HEEDS)
+        bus.subscribe(active_requests.on_event, *ActiveRequests.EVENTS)
         self.metrics.listen_to(bus)
         bus.subscribe(log_event)
         bus.subscribe(self.feed.on_event)
-        self.reservations = Reservations(active_requests, store)
-        meter = Meter(active_requests, store, bus, self.reservations.attempt_ended)
+        self.reservations = Reservations(lambda: active_requests.accepting)
+        meter = Meter(active_requests.get, store, bus, self.reservations.attempt_ended)
         bus.subscribe(meter.charge, AttemptEnded)
         bus.subscribe(self.pending_approvals.on_event, StoreLost)
         self.traffic = Traffic(self.metrics.registry)
@@ -127,28 +124,21 @@ class _Core:
             bus.subscribe(self.recorder.on_event)
 
     def generation(self, config: Config, generations: Generations) -> Generation:
-        store, active_requests, pending_approvals, clock = (
-            self.store,
-            self.active_requests,
-            self.pending_approvals,
-            self.clock,
-        )
-        access, upstreams, hooks = (
-            Access(config),
-            Upstreams(config),
-            Hooks(config, self.feed, self.bus),
-        )
-        services = Services(config, upstreams, store, self.health, self.bus, clock)
+        store, bus, clock, capacity = self.store, self.bus, self.clock, self.capacity
+        active_requests, pending_approvals = self.active_requests, self.pending_approvals
+        access, upstreams, hooks = Access(config), Upstreams(config), Hooks(config, self.feed, bus)
+        services = Services(config, upstreams, store, self.health, capacity.memory, bus, clock)
 
-        infer = self.reservations.around(inference.relayed(services), config)
+        reviewer = None
         if config.approvals:
-            judge = CallReviewer(config, pending_approvals, hooks, store, clock)
-            infer = gated(infer, judge, config.limits.body)
-        admission = Admission(config, access, active_requests, self.room, store, hooks, self.bus)
-        infer = Lifecycle(config, admission, clock).around(infer)
-        if self.recorder:
-            infer = traced(infer, self.recorder, config)
-        public = inference.model_routes(infer, Catalogue(config, access, upstreams, clock))
+            reviewer = CallReviewer(config, pending_approvals, hooks, store, clock)
+        phases = Phases(
+            config, access, active_requests, capacity, self.reservations, hooks, reviewer
+        )
+        handler = Lifecycle(services, phases, self.recorder).handler
+        catalogue = Catalogue(config, access, upstreams, clock)
+        public = [web.post(path, handler(endpoint)) for path, endpoint in paths.MODEL_PATHS.items()]
+        public += [web.get(path, catalogue.list_models) for path in paths.LISTING_PATHS]
 
         apis = (
             SessionsApi(config, store, active_requests, pending_approvals),

@@ -1,4 +1,4 @@
-"""Stands before the writer, and keeps each call back until it has been judged.
+"""Stands before the writer, and keeps each call back until it has been reviewed.
 
 Frames pass straight through until one touches a call that matters. From there they queue, in
 order, and a task of their own lets them out as verdicts come. So the provider is read to its end
@@ -7,7 +7,7 @@ however long a person takes.
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 
 from proxy.approvals.owed import OwedResults
@@ -27,7 +27,7 @@ from proxy.formats import DIALECTS, json
 from proxy.formats.base import MalformedError
 from proxy.formats.calls import SeenCall
 from proxy.formats.replies import read_whole
-from proxy.relay.context import Exchange
+from proxy.relay.context import RequestContext
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import aside_if_huge
 
@@ -38,21 +38,33 @@ class _Hold:
     """Set once the call is complete, or is known not to matter."""
     verdict: asyncio.Task[str | None]
     version: int | None = None
-    """The version of the call that is being judged."""
+    """The version of the call that is being reviewed."""
+
+
+async def open_gate(context: RequestContext, reviewer: CallReviewer) -> None:
+    """Supplies the results of calls that were denied earlier, and puts a gate before the writer."""
+    owed = OwedResults(context.services.store, context.request, context.caller.client)
+    if owed.continues:
+        context.request = await owed.supplied()
+    if context.endpoint.generates:
+        context.outlet = gate = Gate(context, reviewer, owed)
+        context.cleanups.append(gate.close)
+
+
+def wait_for_gate(context: RequestContext) -> Awaitable[None]:
+    assert isinstance(context.outlet, Gate)
+    return context.outlet.wait_until_empty()
 
 
 class Gate:
-    def __init__(
-        self, judge: CallReviewer, exchange: Exchange, limit: int, owed: OwedResults, host: str
-    ) -> None:
-        self._host = host
-        self._judge = judge
-        self._exchange = exchange
-        self._writer = exchange.writer
-        self._editor = DIALECTS[exchange.request.endpoint.api].calls()
-        self._limit = limit
+    def __init__(self, context: RequestContext, reviewer: CallReviewer, owed: OwedResults) -> None:
+        self._host = context.http.headers.get("Host", "")
+        self._reviewer = reviewer
+        self._endpoint, self._turn, self._writer = context.endpoint, context.turn, context.writer
+        self._editor = DIALECTS[context.endpoint.api].calls()
+        self._limit = context.services.config.limits.body
         self._owed = owed
-        self._lease = MemoryReservation(exchange.budget)
+        self._memory = MemoryReservation(context.services.memory)
         self._sizes: dict[SeenCall, int] = {}
         self._remembered = 0
         self._passed: set[SeenCall] = set()
@@ -61,31 +73,31 @@ class Gate:
         self._denials: dict[SeenCall, str] = {}
         self._call_ids: dict[int, str] = {}
         self._queue: deque[tuple[Frame, Sequence[SeenCall]]] = deque()
-        self._pump: asyncio.Task[None] | None = None
+        self._sender: asyncio.Task[None] | None = None
 
     def withholds(self, frames: Sequence[Frame]) -> bool:
         """Whether the first content among an answer's first frames would be kept back."""
-        editor = DIALECTS[self._exchange.request.endpoint.api].calls()
+        editor = DIALECTS[self._endpoint.api].calls()
         for frame in frames:
-            if any(map(self._judge.cares_about, editor.scan(frame.payload))):
+            if any(map(self._reviewer.cares_about, editor.scan(frame.payload))):
                 return True
             if any(map(is_content, frame.events)):
                 return False
         return False
 
     async def send(self, frames: Sequence[Frame]) -> None:
-        if self._pump and self._pump.done():
-            self._pump.result()
-            self._pump = None
+        if self._sender and self._sender.done():
+            self._sender.result()
+            self._sender = None
         free: list[Frame] = []
         for frame in frames:
             calls = self._editor.scan(frame.payload)
             if frame.events and type(frame.events[-1]) is End:
                 self._owed.answered(frame, calls)
             if calls or self._incomplete:
-                self._weigh(frame, calls)
+                self._count_size(frame, calls)
                 self._follow(frame, calls)
-            if self._pump or self._queue or (calls and any(it in self._holds for it in calls)):
+            if self._sender or self._queue or (calls and any(it in self._holds for it in calls)):
                 self._enqueue(frame, calls)
             elif self._denials:
                 free += self._edited(frame, calls)
@@ -93,32 +105,31 @@ class Gate:
                 free.append(frame)
         if free:
             await self._release(free)
-        if self._queue and not self._pump:
-            self._pump = asyncio.create_task(self._let_out())
+        if self._queue and not self._sender:
+            self._sender = asyncio.create_task(self._let_out())
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         frame, calls = await aside_if_huge(len(body), self._scanned, body)
         self._follow(frame, calls)
         self._owed.answered(frame, calls)
-        self._lease.hold(len(body))
+        self._memory.hold(len(body))
         await self._await_verdicts(calls)
-        self._lease.resize(0)
+        self._memory.resize(0)
         self._owed.delivered(self._denials)
         if self._denials:
             body, events = await aside_if_huge(len(body), self._rewritten, frame, calls)
         await self._writer.answer(status, body, events)
 
-    async def settle(self) -> None:
-        """Wait until everything has been let out."""
-        if self._pump:
-            await self._pump
+    async def wait_until_empty(self) -> None:
+        if self._sender:
+            await self._sender
 
     def close(self) -> None:
         """Whatever is still held never leaves, and its approval is withdrawn."""
-        for task in (self._pump, *(hold.verdict for hold in self._holds.values())):
+        for task in (self._sender, *(hold.verdict for hold in self._holds.values())):
             if task and not task.cancel() and not task.cancelled():
                 task.exception()  # The request has ended, so a late failure no longer matters.
-        self._lease.resize(0)
+        self._memory.resize(0)
         self._owed.abandoned(self._denials)
 
     async def _release(self, frames: Sequence[Frame]) -> None:
@@ -134,9 +145,9 @@ class Gate:
         self, frame: Frame, calls: Sequence[SeenCall]
     ) -> tuple[bytes, Sequence[StreamEvent]]:
         body = json.dumps(self._editor.rewrite(frame, calls, self._denials)[-1].payload)
-        return body, read_whole(self._exchange.request.endpoint, body)
+        return body, read_whole(self._endpoint, body)
 
-    def _weigh(self, frame: Frame, calls: Sequence[SeenCall]) -> None:
+    def _count_size(self, frame: Frame, calls: Sequence[SeenCall]) -> None:
         """Calls are remembered until the answer ends, even those that pass."""
         if any(call not in self._sizes for call in calls):
             self._remembered += len(frame.raw)
@@ -166,7 +177,7 @@ class Gate:
 
     def _consider(self, call: SeenCall) -> None:
         if call in self._passed:
-            changed = self._judge.cares_about(call)
+            changed = self._reviewer.cares_about(call)
         elif hold := self._holds.get(call):
             changed = hold.version not in (None, call.version)
         else:
@@ -179,7 +190,7 @@ class Gate:
             raise MalformedError("a tool call was changed after it had been judged")
 
     def _matters(self, call: SeenCall) -> bool:
-        return self._judge.cares_about(call) or self._judge.may_yet_care_about(call)
+        return self._reviewer.cares_about(call) or self._reviewer.may_yet_care_about(call)
 
     def _hold(self, call: SeenCall) -> None:
         ready = asyncio.Event()
@@ -188,16 +199,16 @@ class Gate:
             await ready.wait()
             if call in self._passed:
                 return None
-            return await self._judge.verdict(call, self._exchange.turn, self._host)
+            return await self._reviewer.verdict(call, self._turn, self._host)
 
         self._holds[call] = _Hold(ready, asyncio.create_task(verdict()))
         self._incomplete.add(call)
         self._writer.transcript.held.append(call)
 
     def _enqueue(self, frame: Frame, calls: Sequence[SeenCall]) -> None:
-        if (size := self._lease.size + _size(frame)) > self._limit:
+        if (size := self._memory.size + _size(frame)) > self._limit:
             raise MalformedError(f"what is held for approval is over limits.body ({self._limit})")
-        self._lease.resize(size)
+        self._memory.resize(size)
         self._queue.append((frame, calls))
 
     async def _let_out(self) -> None:
@@ -208,7 +219,7 @@ class Gate:
             while self._queue and not self._undecided(self._queue[0][1]):
                 frame, calls = self._queue.popleft()
                 await self._await_verdicts(calls)  # They are all in, so this only collects them.
-                self._lease.resize(self._lease.size - _size(frame))
+                self._memory.resize(self._memory.size - _size(frame))
                 frames += self._edited(frame, calls) if self._denials else [frame]
             await self._release(frames)
         self._writer.insist_on_events = False

@@ -58,11 +58,8 @@ class PendingApprovals:
         return [each.approval for each in self._waiting.values()]
 
     async def pending_anywhere(self) -> list[Approval]:
-        return (
-            await self._store.shared_approvals.pending()
-            if self._store.shared_approvals
-            else self.pending()
-        )
+        shared = self._store.shared_approvals
+        return await shared.pending() if shared else self.pending()
 
     def on_event(self, event: InternalEvent) -> None:
         if isinstance(event, StoreLost):
@@ -74,8 +71,8 @@ class PendingApprovals:
         waiting = self._waiting[approval.id] = _Waiting(approval, digest, own_session)
         left = approval.expires_at - self._clock()
         try:
-            if shared_approvals := self._store.shared_approvals:
-                await shared_approvals.post(approval, self._decide_here)
+            if shared := self._store.shared_approvals:
+                await shared.post(approval, self._decide_here)
             if approval.decision is None:
                 self._bus.emit(ApprovalRequested(approval))
             with Deadline(left):
@@ -102,8 +99,8 @@ class PendingApprovals:
         if waiting := self._waiting.pop(approval.id, None):
             waiting.decided.set()
             self._outcomes[approval.id] = f"{decision}, by {by}"
-            if shared_approvals := self._store.shared_approvals:
-                shared_approvals.take_down(approval.id, self._outcomes[approval.id])
+            if shared := self._store.shared_approvals:
+                shared.take_down(approval.id, self._outcomes[approval.id])
             if len(self._outcomes) > _REMEMBERED:
                 self._outcomes.popitem(last=False)
         self._bus.emit(ApprovalResolved(approval))

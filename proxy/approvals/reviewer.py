@@ -28,7 +28,7 @@ _TICK = 1e-6
 
 # Long calls take turns, since each thread takes its share of the interpreter from the event loop.
 _LONG = 32 * 1024
-_LONG_CALLS = ThreadPoolExecutor(1, "judge")
+_LONG_CALLS = ThreadPoolExecutor(1, "review")
 
 
 class CallReviewer:
@@ -45,7 +45,7 @@ class CallReviewer:
         self._timeout = config.approvals.timeout
         self._pending_approvals = pending_approvals
         self._hooks = hooks
-        self.store = store
+        self._store = store
         self._clock = clock
         self._newest = 0.0
 
@@ -77,7 +77,9 @@ class CallReviewer:
             self._pending_approvals.resolve(approval, Decision.DENY, Decider.RULE, None)
             return denial(approval)
         try:
-            grants = await self.store.grants_for(turn.session if own_session else None, turn.client)
+            grants = await self._store.grants_for(
+                turn.session if own_session else None, turn.client
+            )
         except StoreError:
             grants = None
         approval = self._approval(finding, rules, turn)

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from proxy import shell
-from proxy.approvals import arguments
 from proxy.config.approvals import ApprovalRule, Approvals
 from proxy.config.globs import compile_globs
 from proxy.config.patterns import linear_pattern
@@ -14,10 +15,13 @@ from proxy.core.approval import UNREADABLE_ARGUMENTS, Approval, Decision, Findin
 from proxy.core.shell import SHELL_RULES, UNREADABLE, UNSEEN_CODE, Rule, Site
 from proxy.core.text import label, printable, shorten
 from proxy.formats.calls import SeenCall
+from proxy.formats.json import nests_deeper
 from proxy.shell import file_tools, tools
 from proxy.shell.tools import NestedCall
 
 _OPERATE_GATE = SHELL_RULES["operate-gate"]
+_LONGEST_ARGUMENTS = 1024 * 1024
+_DEEPEST = 64
 
 
 class Rulebook:
@@ -55,19 +59,19 @@ class Rulebook:
     def examine(self, call: SeenCall, host: str) -> Finding:
         """`host` is the request's Host header. Safe to call from any thread."""
         text = call.text
-        read = arguments.read(text, free_text=call.free_text)
-        certain = read.certain and not call.contradicted
+        value, certain = _read_arguments(text, free_text=call.free_text)
+        certain = certain and not call.contradicted
         everything = "\n".join([*call.contradicted, text])
-        strings = [*arguments.strings_in(read.value), *(() if certain else [everything])]
+        strings = [*_strings_in(value), *(() if certain else [everything])]
         own = self._rules_for(call.name, call.tool)
         rules = [_as_rule(rule) for rule in own if _matches(rule, strings)]
         if self._reads_token(call.name, call.pieces):
             rules.append(_OPERATE_GATE)
 
         reached = [call.tool]
-        digest = verbatim = _digest(call.tool, read.value)
-        if tools.runs_commands(call.name, read.value) and (certain or read.value is not text):
-            review = shell.review(call.name, read.value, _reached_at(host, self._site))
+        digest = verbatim = _digest(call.tool, value)
+        if tools.runs_commands(call.name, value) and (certain or value is not text):
+            review = shell.review(call.name, value, _reached_at(host, self._site))
             if self._shell:
                 rules += (rule for rule in review.rules if rule.name not in self._skipped)
             in_text = [rule for rule, _ in self._rules if review.nested and _matches(rule, strings)]
@@ -77,8 +81,7 @@ class Rulebook:
                     reached.append(str(nested.tool))
             command, digest = review.command, _digest("shell", review.command)
         else:
-            command = text if isinstance(read.value, str) else _readable(read.value)
-        value = read.value
+            command = text if isinstance(value, str) else _readable(value)
         if not certain:  # The approver must see all of it, and not one reading.
             rules.append(UNREADABLE_ARGUMENTS)
             value, command = text, everything
@@ -104,7 +107,7 @@ class Rulebook:
         namespace, _, name = call.tool.rpartition("__")
         names = [call.tool, tools.bare_name(call.tool), f"{namespace}.{name}"]
         for rule in _naming(self._nested_rules, names):
-            if _matches(rule, [*arguments.strings_in(call.arguments)]):
+            if _matches(rule, [*_strings_in(call.arguments)]):
                 yield _as_rule(rule)
             elif not call.certain:
                 yield _as_rule(rule) if rule in in_text else UNREADABLE
@@ -139,6 +142,50 @@ def denial(approval: Approval) -> str:
     )
 
 
+def _read_arguments(text: str, *, free_text: bool) -> tuple[Any, bool]:
+    """The best reading, or else the text, and whether no client could read it otherwise."""
+    if len(text) > _LONGEST_ARGUMENTS:
+        return text, False
+    if free_text:
+        return text, True
+    repeats = []
+
+    def to_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        repeats.append(len(members) < len(pairs))
+        return members
+
+    try:
+        value = json.loads(
+            text.strip() or "{}",
+            object_pairs_hook=to_object,
+            parse_float=_finite,
+            parse_constant=_finite,
+        )
+    except (ValueError, RecursionError):
+        return text, False
+    if nests_deeper(text.encode(errors="replace"), _DEEPEST):
+        return text, False
+    return value, not any(repeats)
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _strings_in([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings_in(item)
+
+
+def _finite(text: str) -> float:
+    """Any other would be shown as null, and would share its grants with every number as large."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
 def _reached_at(host: str, site: Site) -> Site:
     """Behind a load balancer or a mapped port, only the request tells the proxy's address."""
     _, colon, port = host.rpartition(":")
@@ -158,7 +205,7 @@ def _naming(
 
 
 def _is_elsewhere(call: NestedCall, *, matched: bool) -> bool:
-    """Whether rules have judged it, and it runs on a server that the outer call does not name."""
+    """Whether rules apply to it, and it runs on a server that the outer call does not name."""
     if call.tool is None or not tools.server_of(call.tool):
         return False
     return matched or tools.runs_commands(call.tool, call.arguments)

@@ -20,8 +20,8 @@ class Access:
         self._config = config
         self._clients = {client.digest: name for name, client in config.clients.items()}
 
-    def admit(self, http: web.Request) -> Caller:
-        """Identify the caller, or raise a 401 or 403."""
+    def identify(self, http: web.Request) -> Caller:
+        """Raises a 401 or 403 for a caller who may not call."""
         self.guard(http)
         headers, client, own = http.headers, None, {}
         offered = [name for name in _CREDENTIALS if name in headers]
@@ -38,6 +38,8 @@ class Access:
             challenge = {"www-authenticate": "Bearer"}
             raise ProxyError(401, "invalid_api_key", f"{problem} {how}", headers=challenge)
         return Caller(headers, http.query, own, client, self._config.clients[client].routes)
+
+    admit = identify
 
     def guard(self, http: web.Request, listen: Address | None = None) -> None:
         """With no client keys, any web page that the operator visits could call the proxy."""

@@ -18,7 +18,7 @@ from proxy.core.text import shorten
 from proxy.core.turn import Turn
 from proxy.core.usage import Bill, Usage
 from proxy.formats import final_error, json
-from proxy.server.active import ActiveRequests
+from proxy.relay.context import RequestContext
 from proxy.store import Store
 from proxy.telemetry import events
 from proxy.translation import estimate
@@ -48,7 +48,11 @@ def claim_for(config: Config, turn: Turn) -> Claim | None:
     )
 
 
-def error_for_refusal(refusal: Refusal, claim: Claim, api: Api) -> ProxyError:
+def claim_limits(context: RequestContext) -> None:
+    context.claim = claim_for(context.services.config, context.turn)
+
+
+def limit_error(refusal: Refusal, claim: Claim, api: Api) -> ProxyError:
     if refusal.limit == "budget":
         message = f"This client has spent its budget for the {claim.per}."
         return final_error(api, "budget_exceeded", message)
@@ -57,9 +61,10 @@ def error_for_refusal(refusal: Refusal, claim: Claim, api: Api) -> ProxyError:
     return ProxyError(429, "rate_limit_exceeded", message, retryable=True, headers=headers)
 
 
-def require_prices(config: Config, route: Route, request: Request) -> None:
+def require_prices(context: RequestContext) -> None:
     """`check` cannot know which names a glob will be sent, and a budget must have no free model."""
-    for target in route.targets:
+    config, request = context.services.config, context.request
+    for target in context.route.targets if context.claim and context.claim.per else ():
         if config.tariff(target, request.model) is None:
             message = (
                 f"This client has a budget, and '{shorten(request.model, 200)}' has no known "
@@ -70,20 +75,19 @@ def require_prices(config: Config, route: Route, request: Request) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Meter:
-    active_requests: ActiveRequests
+    context_of: Callable[[str], RequestContext | None]
     store: Store
     bus: events.Bus
     on_charged: Callable[[events.AttemptEnded, Amount], None] = lambda *_: None
     _unpriced: set[tuple[str, str]] = field(default_factory=set)
 
     def charge(self, attempt: events.AttemptEnded) -> None:
-        active = self.active_requests.get(attempt.id)
-        if active is None or active.admitted is None:
+        if (context := self.context_of(attempt.id)) is None:
             return
         # By the config that the request began under, whatever has been reloaded since.
-        config, route, request = active.admitted
+        config, route, request = context.services.config, context.route, context.request
         amount = Amount()
-        if usage := _used(attempt, request, active.turn.attempts[-1].duration):
+        if usage := _used(attempt, request, context.turn.attempts[-1].duration):
             target = _target(route, attempt.target)
             if (cost := self._cost(config, target, request, usage.bill)) is None:
                 self._warn_once(attempt)

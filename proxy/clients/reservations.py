@@ -6,26 +6,17 @@ limit. So only the last request to start can pass it.
 
 import asyncio
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-
-from aiohttp import web
-from aiohttp.typedefs import Handler
-from msgspec.structs import replace
 
 from proxy.clients import meter
 from proxy.clients.ceiling import Ceiling
 from proxy.config import Config, Target
 from proxy.core.ledger import Amount, Claim, Refusal, Reservation
 from proxy.core.turn import CancelCause
-from proxy.relay.context import Exchange
+from proxy.relay.context import RequestContext, cancel_error
 from proxy.relay.offload import aside_if_huge
-from proxy.server.active import ActiveRequests
-from proxy.server.lifecycle import EXCHANGE
-from proxy.server.phases import error_for
-from proxy.store import Store
 from proxy.telemetry import events
-from proxy.translation import estimate
 
 _POLL_SECONDS = 0.1
 """For room that no request here gives up: another replica's, or that of a new minute or period."""
@@ -67,20 +58,20 @@ class Reserver:
 
     def __init__(
         self,
-        store: Store,
-        active_requests: ActiveRequests,
-        line: WaitingLine,
+        context: RequestContext,
         claim: Claim,
-        exchange: Exchange,
         ceilings: dict[str, Amount],
+        line: WaitingLine,
+        is_accepting: Callable[[], bool],
     ) -> None:
-        self._ledger, self._active_requests, self._line = store.ledger, active_requests, line
+        self._ledger = context.services.store.ledger
+        self._line, self._is_accepting = line, is_accepting
         self._claim, self._ceilings = claim, ceilings
-        self._turn, self._api = exchange.turn, exchange.request.endpoint.api
+        self._turn, self._api = context.turn, context.endpoint.api
         self._running: list[str] = []
         self._reserved = self._used = Amount()
         self._answered = False
-        self._asking = asyncio.Lock()  # A hedge's two lanes must each count the other's room.
+        self._asking = asyncio.Lock()  # A hedge's two attempts must each count the other's room.
 
     def follow(self, config: Config) -> None:
         """A request that waits goes by the limits that hold when its turn comes."""
@@ -97,8 +88,8 @@ class Reserver:
                     async with self._asking:
                         if await self._take(target):
                             return
-                if not (begun or self._active_requests.accepting):
-                    raise error_for(CancelCause.SHUTDOWN, self._api)
+                if not (begun or self._is_accepting()):
+                    raise cancel_error(CancelCause.SHUTDOWN, self._api)
                 self._line.join(place, ahead=begun)
                 asks = begun or self._line.is_first(place)
                 with suppress(TimeoutError):
@@ -137,15 +128,15 @@ class Reserver:
             self._reserved = Amount()
             self._ledger.unreserve(self._claim)
             if isinstance(verdict, Refusal) and (verdict.limit == "budget" or not begun):
-                raise meter.error_for_refusal(verdict, claim, self._api)
+                raise meter.limit_error(verdict, claim, self._api)
         return verdict is True
 
 
 class Reservations:
     """Outlives a reload, as its lines must."""
 
-    def __init__(self, active_requests: ActiveRequests, store: Store) -> None:
-        self._active_requests, self._store = active_requests, store
+    def __init__(self, is_accepting: Callable[[], bool]) -> None:
+        self._is_accepting = is_accepting
         self._lines: defaultdict[str, WaitingLine] = defaultdict(WaitingLine)
         self._reservers: dict[str, Reserver] = {}
 
@@ -153,41 +144,34 @@ class Reservations:
         for reserver in self._reservers.values():
             reserver.follow(config)
 
-    def around(self, handler: Handler, config: Config) -> Handler:
-        async def reserving(http: web.Request) -> web.StreamResponse:
-            exchange = http[EXCHANGE]
-            active = self._active_requests.get(exchange.turn.id)
-            claim = active.claim if active else None
-            is_free = estimate.counts_tokens(exchange.request.endpoint)
-            if not (claim and (claim.per or claim.tokens)) or is_free:
-                return await handler(http)
-            ceiling = await aside_if_huge(len(exchange.request.body), Ceiling, exchange.request)
-            ceilings = self._ceilings(config, exchange, claim, ceiling)
-            line = self._lines[claim.client]
-            reserver = Reserver(self._store, self._active_requests, line, claim, exchange, ceilings)
-            self._reservers[claim.id] = reserver
-            http[EXCHANGE] = replace(exchange, reserve=reserver.reserve)
-            try:
-                return await handler(http)
-            finally:
-                self._reservers.pop(claim.id).release()
-
-        return reserving if any(it.counts_tokens for it in config.clients.values()) else handler
+    async def price_attempts(self, context: RequestContext) -> None:
+        """Works out the most that each target could cost. `context.reserve` keeps room for it."""
+        claim, request = context.claim, context.request
+        if not (claim and (claim.per or claim.tokens)):
+            return
+        ceiling = await aside_if_huge(len(request.body), Ceiling, request)
+        line, ceilings = self._lines[claim.client], _ceilings(context, claim, ceiling)
+        self._reservers[claim.id] = Reserver(context, claim, ceilings, line, self._is_accepting)
+        context.reserve = self._reservers[claim.id].reserve
+        context.cleanups.append(lambda: self._reservers.pop(claim.id).release())
 
     def attempt_ended(self, attempt: events.AttemptEnded, used: Amount) -> None:
         if reserver := self._reservers.get(attempt.id):
             reserver.attempt_ended(attempt, used)
 
-    def _ceilings(
-        self, config: Config, exchange: Exchange, claim: Claim, ceiling: Ceiling
-    ) -> dict[str, Amount]:
-        ceilings, now = {}, self._store.now()
-        for target in exchange.route.targets:
-            tariff = config.tariff(target, exchange.request.model) if claim.per else None
-            provider = config.providers[target.provider]
-            usd = max(tariff(it, now) for it in ceiling.bills(target, provider)) if tariff else 0.0
-            ceilings[target.name] = Amount(usd, ceiling.tokens(target) if claim.tokens else 0)
-        return ceilings
+
+def wait_for_budget(context: RequestContext) -> Awaitable[None] | None:
+    return context.reserve(None) if context.reserve else None
+
+
+def _ceilings(context: RequestContext, claim: Claim, ceiling: Ceiling) -> dict[str, Amount]:
+    config, now, ceilings = context.services.config, context.services.store.now(), {}
+    for target in context.route.targets:
+        tariff = config.tariff(target, context.request.model) if claim.per else None
+        provider = config.providers[target.provider]
+        usd = max(tariff(it, now) for it in ceiling.bills(target, provider)) if tariff else 0.0
+        ceilings[target.name] = Amount(usd, ceiling.tokens(target) if claim.tokens else 0)
+    return ceilings
 
 
 def _largest(*amounts: Amount) -> Amount:

@@ -29,9 +29,9 @@ class Hooks:
         self._config = config
         self._feed = feed
         self._bus = bus
-        self.reviews_calls = any(
-            hasattr(hook.implementation, "review_tool_call") for hook in config.hooks
-        )
+        written = [hook.implementation for hook in config.hooks]
+        self.reviews_requests = any(hasattr(each, "before_request") for each in written)
+        self.reviews_calls = any(hasattr(each, "review_tool_call") for each in written)
         self._python: list[PythonHook] = []
         self._subscriptions: list[Subscription] = []
 

@@ -1,21 +1,50 @@
-"""Everything that the relay needs to know about one request."""
+"""The one object that holds a request from its arrival to its end. Its phases fill it in."""
 
+import asyncio
+import os
+import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
-from msgspec import Struct
+from aiohttp import web
 
-from proxy.config import Route, Target
+from proxy.config import Config, Route, Target
+from proxy.core.api import Api, Endpoint
+from proxy.core.clock import Clock
+from proxy.core.failure import ProxyError
+from proxy.core.ledger import Claim
 from proxy.core.request import Caller, Request
 from proxy.core.session import Session
 from proxy.core.stream import Frame, StreamEvent
-from proxy.core.turn import Turn
-from proxy.relay.memory import MemoryLimit
+from proxy.core.turn import CancelCause, Turn
+from proxy.formats import final_error
+from proxy.relay.health import Health
+from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.relay.writer import Writer
+from proxy.routing.plan import Plan
+from proxy.sessions.transcript import Transcript
+from proxy.store import Store
+from proxy.telemetry.events import Bus, RequestStarted
+from proxy.translation.variants import RequestVariants
+from proxy.transport.provider import Upstreams
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    """What the requests under one config share. A reload does not change a request's."""
+
+    config: Config
+    upstreams: Upstreams
+    store: Store
+    health: Health
+    memory: MemoryLimit
+    bus: Bus
+    clock: Clock
 
 
 class Outlet(Protocol):
-    """Where the answer goes: the writer, or something that middleware has put before it."""
+    """Where the answer goes: the writer, or the approval gate before it."""
 
     async def send(self, frames: Sequence[Frame]) -> None: ...
 
@@ -24,20 +53,83 @@ class Outlet(Protocol):
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None: ...
 
-    async def settle(self) -> None:
-        """Wait until the writer has been given all that was sent."""
 
+class RequestContext:
+    """Nothing that it holds may refer back to it: a cycle would keep the body in memory."""
 
-class Exchange(Struct, frozen=True):
-    request: Request
+    # Each exists once its phase has run.
     caller: Caller
+    request: Request
     route: Route
-    session: Session | None
-    turn: Turn
-    writer: Writer
-    outlet: Outlet
-    budget: MemoryLimit
-    arrived: float
-    """By `time.perf_counter`."""
-    reserve: Callable[[Target | None], Awaitable[None]] | None = None
-    """Waits for room in the client's budget: for the request, or for an attempt at a target."""
+    variants: RequestVariants
+    plan: Plan
+    continues: bool
+    """Whether another target may finish its text, if that breaks."""
+
+    def __init__(self, services: Services, http: web.Request, endpoint: Endpoint) -> None:
+        config = services.config
+        self.services, self.http, self.endpoint = services, http, endpoint
+        self.arrived = time.perf_counter()
+        self.turn = Turn(os.urandom(12).hex(), endpoint.path, services.clock())
+        """The record that is stored and published at the end."""
+        transcript = Transcript(keep_text=config.sessions.keep_partial)
+        self.writer = Writer(
+            http, endpoint.api, transcript, services.memory, config.timeouts.response
+        )
+        self.writer.headers["x-backstay-request-id"] = self.turn.id
+        self.outlet: Outlet = self.writer
+
+        self.session: Session | None = None
+        self.parent: str | None = None
+        self.body = b""
+        """As the client sent it. `request` may have been repaired."""
+        self.body_memory = MemoryReservation(services.memory)
+        self.claim: Claim | None = None
+        """Its share of its client's limits."""
+        self.claimed = False
+        self.reserve: Callable[[Target | None], Awaitable[None]] | None = None
+        """Waits for room in the client's budget: for the request, or for an attempt at a target."""
+        self.pinned_to: str | None = None
+        self.broke: str | None = None
+        """The target whose stream has just broken for this session."""
+        self.cleanups: list[Callable[[], None]] = []
+        """Called when the phases have ended, however they did, the last first."""
+
+        self.task: asyncio.Task[web.StreamResponse] | None = None
+        """Runs the phases. It is the handler's child, as a cancelled handler gets no last word."""
+        self.cause: CancelCause | None = None
+        self.refusal: ProxyError | None = None
+        self.forgotten = False
+        """Its session was deleted, so its turn must not be stored."""
+        self._announced = False
+
+    @property
+    def budget(self) -> MemoryLimit:
+        return self.services.memory
+
+    def cancel(self, cause: CancelCause) -> None:
+        """The first cause stands."""
+        if self.task and self.task.cancel():
+            self.cause = self.cause or cause
+            self.writer.close()
+
+    def refuse(self, error: ProxyError) -> None:
+        """Ends it with this error, from outside its task."""
+        if self.task and self.task.cancel():
+            self.refusal = error
+
+    def announce(self) -> None:
+        """Emits `request.started` once: as soon as the request is routed, or else as it ends."""
+        if not self._announced:
+            self._announced, turn = True, self.turn
+            started = RequestStarted(turn.id, turn.session, turn.client, turn.route, turn.model)
+            self.services.bus.emit(started)
+
+
+def cancel_error(cause: CancelCause | None, api: Api) -> ProxyError:
+    match cause:
+        case CancelCause.STOP:
+            return final_error(api, "session_stopped", "An operator has stopped this session.")
+        case CancelCause.CANCEL:
+            return final_error(api, "session_cancelled", "An operator has cancelled this request.")
+    return ProxyError(503, "shutting_down", "backstay is shutting down.", retryable=True)

@@ -12,51 +12,41 @@ from proxy.core.session import Rescue
 from proxy.core.stream import Frame, StreamEvent
 from proxy.core.text import printable, shorten
 from proxy.core.turn import Routing
-from proxy.relay.context import Exchange
+from proxy.relay.context import RequestContext
 from proxy.relay.offload import aside_if_huge
-from proxy.relay.services import Services
 from proxy.routing import recovery
-from proxy.routing.plan import Plan
 from proxy.routing.recovery import FailedAttempt
 from proxy.telemetry.events import SessionRescued
 from proxy.translation.continuation import asking
 from proxy.translation.continuation.splicer import Splicer
 from proxy.translation.upstream_request import UpstreamRequest
-from proxy.translation.variants import RequestVariants
 
 _LONGEST_NAME = 100
 _MOST_NAMES = 50
 
 
 class Delivery:
-    def __init__(
-        self, services: Services, exchange: Exchange, variants: RequestVariants, chosen: Plan
-    ) -> None:
-        self._services = services
-        self._exchange = exchange
-        self._variants = variants
-        self._plan = chosen
+    def __init__(self, context: RequestContext) -> None:
+        self._context = context
+        self._variants, self._plan = context.variants, context.plan
         self.committed = False
         """Whether the client has content. Any attempt from then on is a continuation."""
-        self._let_down = chosen.after_break
+        self._first_failed = context.plan.after_break
         """Whether the first choice had its chance and did not answer."""
         self._broke = False
         """Whether an answer that the client has begun to get broke by its target's fault."""
         self._rescued = False
         self.attempts = 0
         """How many have begun."""
-        self._unstreamed: tuple[int, bytes, Sequence[StreamEvent]] | None = None
-        self._splicer = Splicer(exchange.request) if chosen.continues else None
+        self.unstreamed: tuple[int, bytes, Sequence[StreamEvent]] | None = None
+        self._splicer = Splicer(context.request) if context.continues else None
         self.send: Callable[[Sequence[Frame]], Awaitable[None]] = (
-            partial(self._send_spliced, self._splicer) if self._splicer else exchange.outlet.send
+            partial(self._send_spliced, self._splicer) if self._splicer else context.outlet.send
         )
 
     @property
     def can_continue(self) -> bool:
         return self._splicer is not None and self._splicer.can_resume
-
-    def is_primary(self, target: Target) -> bool:
-        return target is self._plan.primary
 
     def planned(self, target: Target) -> UpstreamRequest | None:
         """The first choice's request, which the plan has made already."""
@@ -65,34 +55,34 @@ class Delivery:
 
     async def variant(self, target: Target) -> UpstreamRequest | None:
         """What the target is to be sent, or None if it cannot be used."""
-        size = len(self._exchange.request.body)
+        size = len(self._context.request.body)
         if not self.committed:
             takes = await aside_if_huge(size, self._variants.takes, target)
             return self._variants.variant(target) if takes else None
         if self._splicer is None or target.continuation is Continuation.NONE:
             return None
         said = self._splicer.said
-        return await aside_if_huge(size + len(said), self._going_on, target, said)
+        return await aside_if_huge(size + len(said), self._continuation, target, said)
 
-    async def mended(self, target: Target, failure: Failure) -> UpstreamRequest | None:
+    async def amended(self, target: Target, failure: Failure) -> UpstreamRequest | None:
         """Another form of a request that the target has refused, if there is one."""
-        size = len(self._exchange.request.body)
+        size = len(self._context.request.body)
         refused = not recovery.is_targets_fault(failure)
         if refused and await aside_if_huge(size, self._variants.mend, target, failure):
             return await self.variant(target)
         return None
 
-    def note_failure(self, target: Target, failed_attempt: FailedAttempt) -> None:
-        is_targets_fault = recovery.is_targets_fault(failed_attempt.failure)
-        self._broke |= failed_attempt.committed and is_targets_fault
+    def note_failure(self, target: Target, failed: FailedAttempt) -> None:
+        is_targets_fault = recovery.is_targets_fault(failed.failure)
+        self._broke |= failed.committed and is_targets_fault
         if target is self._plan.first_choice:
-            self._let_down = is_targets_fault
+            self._first_failed = is_targets_fault
 
     def note_slow(self, target: Target) -> None:
-        self._let_down = self._let_down or target is self._plan.first_choice
+        self._first_failed = self._first_failed or target is self._plan.first_choice
 
     def note_dropped(self, target: Target) -> None:
-        turn = self._exchange.turn
+        turn = self._context.turn
         if (names := self._variants.variant(target).dropped) or turn.dropped:
             # Some of the names are the client's own, so they may be of any length and number.
             found = {shorten(printable(name), _LONGEST_NAME) for name in names}
@@ -101,19 +91,19 @@ class Delivery:
 
     async def commit(self, target: Target, headers: Mapping[str, str]) -> None:
         """Awaited just before a target's first content goes to the client."""
-        exchange = self._exchange
-        turn, writer = exchange.turn, exchange.writer
+        context = self._context
+        turn, writer = context.turn, context.writer
         turn.target, turn.routing = target.name, self._routing(target)
         if self.committed and self._splicer:
             self._splicer.resume(prompted=target.continuation is Continuation.PROMPT)
-        elif exchange.request.stream:
-            turn.time_to_first_token = round(time.perf_counter() - exchange.arrived, 4)
+        elif context.request.stream:
+            turn.time_to_first_token = round(time.perf_counter() - context.arrived, 4)
         self.note_dropped(target)
         self.committed = True
         writer.headers |= {
             **headers,
             "x-backstay-target": target.name,
-            "x-backstay-model": target.model or exchange.request.model,
+            "x-backstay-model": target.model or context.request.model,
             "x-backstay-attempts": str(self.attempts),
             "x-backstay-routing": str(turn.routing),
         }
@@ -124,38 +114,32 @@ class Delivery:
             await self._count_rescue(target)
 
     async def _send_spliced(self, splicer: Splicer, frames: Sequence[Frame]) -> None:
-        await self._exchange.outlet.send(splicer.pass_on(frames))
+        await self._context.outlet.send(splicer.pass_on(frames))
 
     def keep(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         """An unstreamed answer goes out once its target is let go, since it may have to wait."""
-        self._unstreamed = status, body, events
+        self.unstreamed = status, body, events
 
-    async def conclude(self) -> None:
-        if self._unstreamed:
-            await self._exchange.outlet.answer(*self._unstreamed)
-
-    def _going_on(self, target: Target, said: str) -> UpstreamRequest | None:
+    def _continuation(self, target: Target, said: str) -> UpstreamRequest | None:
         if not self._variants.takes(target):
             return None
-        variant, provider = (
-            self._variants.variant(target),
-            self._services.config.providers[target.provider],
-        )
+        variant = self._variants.variant(target)
+        provider = self._context.services.config.providers[target.provider]
         request = asking.continuing(variant.request, said, target, provider)
         return replace(variant, request=request) if request else None
 
     def _routing(self, target: Target) -> Routing:
         if target is self._plan.first_choice:
             return self._plan.routing
-        is_rescue = self._broke or (self._let_down and self._exchange.request.endpoint.generates)
+        is_rescue = self._broke or (self._first_failed and self._context.request.endpoint.generates)
         return Routing.RESCUED if is_rescue else Routing.DIVERTED
 
     async def _count_rescue(self, rescuer: Target) -> None:
-        exchange, first = self._exchange, self._plan.first_choice.name
-        session, route = exchange.session, exchange.route.name
-        self._services.bus.emit(SessionRescued(exchange.turn.session, route, first, rescuer.name))
+        context, first = self._context, self._plan.first_choice.name
+        session, route = context.session, context.route.name
+        context.services.bus.emit(SessionRescued(context.turn.session, route, first, rescuer.name))
         if session and session.sticky:
             pinned_to = first if self._plan.routing is Routing.PINNED else None
             rescue = Rescue(rescuer.name, rescuer is self._plan.home, pinned_to, rescuer.may_pin)
-            count = await self._services.store.record_rescue(session.id, route, rescue)
-            exchange.writer.headers["x-backstay-rescues"] = str(count)
+            count = await context.services.store.record_rescue(session.id, route, rescue)
+            context.writer.headers["x-backstay-rescues"] = str(count)

@@ -25,9 +25,9 @@ _FORGOTTEN_MODEL = 300.0
 
 
 @dataclass(slots=True)
-class _Record:
+class _TargetHealth:
     circuit: Circuit = field(default_factory=Circuit)
-    budget: RetryBudget = field(default_factory=RetryBudget)
+    retries: RetryBudget = field(default_factory=RetryBudget)
     wanted_at: float = 0.0
 
 
@@ -39,7 +39,7 @@ class Health:
         self.clock = clock
         self._history = TargetReports(config, clock)
         bus.subscribe(self._history.count, AttemptEnded)
-        self._records: OrderedDict[Key, _Record] = OrderedDict()
+        self._records: OrderedDict[Key, _TargetHealth] = OrderedDict()
         self.busy: Counter[str] = Counter()
         """The requests at each provider."""
 
@@ -96,8 +96,8 @@ class Health:
         circuits = (each.circuit for each in records if each.wanted_at >= recent)
         return next((each for each in circuits if each.is_open), None)
 
-    def _record(self, key: Key) -> _Record:
-        record = self._records.get(key) or self._records.setdefault(key, _Record())
+    def _record(self, key: Key) -> _TargetHealth:
+        record = self._records.get(key) or self._records.setdefault(key, _TargetHealth())
         record.wanted_at = self.clock()
         self._records.move_to_end(key)
         if len(self._records) > _MOST_KEYS:
@@ -106,30 +106,30 @@ class Health:
 
 
 class TargetSlot:
-    """One request's stay at one target, retries included. It must be ended with `leave`."""
+    """One request's place at one target, retries included. It must be ended with `leave`."""
 
     def __init__(
-        self, health: Health, record: _Record, key: Key, names: tuple[str, str], counts: bool
+        self, health: Health, record: _TargetHealth, key: Key, names: tuple[str, str], counts: bool
     ) -> None:
         self._health = health
-        self._circuit, self._budget = record.circuit, record.budget
+        self._circuit, self._retries = record.circuit, record.retries
         self._key = key
         self._names = names
         self._counts = counts
         self._left = False
         self._era = self._circuit.era
         now = record.wanted_at
-        self._budget.count_request(now)
+        self._retries.count_request(now)
         health.busy[key[0]] += 1
         if counts and self._circuit.is_open and self._circuit.admits(now):
             self._circuit.trial = self
 
     def may_retry(self, *, last: bool) -> bool:
         """An open target gets no second try while there is anywhere else to go."""
-        return (last or not self._circuit.is_open) and self._budget.has_room(self._health.clock())
+        return (last or not self._circuit.is_open) and self._retries.has_room(self._health.clock())
 
     def count_retry(self) -> None:
-        self._budget.count_retry(self._health.clock())
+        self._retries.count_retry(self._health.clock())
 
     def responded(self) -> None:
         circuit = self._circuit

@@ -11,15 +11,15 @@ from proxy.routing.recovery import FailedAttempt, Recovery
 
 async def race(
     first: TargetRetries,
-    next_lane: Callable[[], Awaitable[TargetRetries | None]],
+    next_target: Callable[[], Awaitable[TargetRetries | None]],
     hedge_after: float,
 ) -> tuple[FailedAttempt | None, list[TargetRetries]]:
     """At most two run at once, and the first with content wins. Also returns those that lost."""
     running: dict[TargetRetries, asyncio.Task[FailedAttempt | None]] = {}
     losers: list[TargetRetries] = []
     won = False
-    failed_attempts: list[FailedAttempt] = []
-    fuse: asyncio.Task[None] | None = None
+    failures: list[FailedAttempt] = []
+    timer: asyncio.Task[None] | None = None
 
     def start(retries: TargetRetries) -> None:
         retries.on_content = partial(win, retries)
@@ -28,14 +28,14 @@ async def race(
     async def start_second() -> None:
         while True:
             await deadlines.sleep(hedge_after)
-            if second := await next_lane():
+            if second := await next_target():
                 return start(second)
 
     def win(winner: TargetRetries) -> None:
         nonlocal won
         won = True
-        if fuse:
-            fuse.cancel()
+        if timer:
+            timer.cancel()
         for retries, task in running.items():
             if retries is not winner and retries not in losers and task.cancel():
                 losers.append(retries)
@@ -44,29 +44,25 @@ async def race(
     start(first)
     try:
         while live := {task: retries for retries, task in running.items() if retries not in losers}:
-            fuse = asyncio.create_task(start_second()) if len(live) == 1 and not won else None
-            awaited = [*live, fuse] if fuse else [*live]
+            timer = asyncio.create_task(start_second()) if len(live) == 1 and not won else None
+            awaited = [*live, timer] if timer else [*live]
             done, _ = await asyncio.wait(awaited, return_when="FIRST_COMPLETED")
-            if fuse and not (fuse.cancel() or fuse.cancelled()):
-                fuse.result()
+            if timer and not (timer.cancel() or timer.cancelled()):
+                timer.result()
             for task, retries in live.items():
                 if task not in done or retries in losers:
                     continue
                 del running[retries]
-                failed_attempt = task.result()
-                final = (
-                    failed_attempt
-                    and failed_attempt.recovery is Recovery.REPORT
-                    and retries is first
-                )
-                if failed_attempt is None or failed_attempt.committed or (final and not won):
-                    return failed_attempt, losers
-                failed_attempts.append(failed_attempt)
+                failed = task.result()
+                final = failed and failed.recovery is Recovery.REPORT and retries is first
+                if failed is None or failed.committed or (final and not won):
+                    return failed, losers
+                failures.append(failed)
         # What would have ended the request was kept back while the slower one could still answer.
-        return max(failed_attempts, key=lambda each: each.recovery is Recovery.REPORT), losers
+        return max(failures, key=lambda each: each.recovery is Recovery.REPORT), losers
     finally:
-        if fuse:
-            fuse.cancel()
+        if timer:
+            timer.cancel()
         for retries, task in running.items():
             task.cancel()
             retries.close()

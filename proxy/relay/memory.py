@@ -12,25 +12,25 @@ FULL = "backstay holds as much data as limits.buffered allows."
 class MemoryLimit:
     left: int
     reclaim: Callable[["MemoryReservation"], bool] = lambda _: False
-    """Frees some room for a lease that does not fit, and tells whether it did."""
+    """Frees some room for a reservation that does not fit, and tells whether it did."""
 
 
 @dataclass(slots=True)
 class MemoryReservation:
-    """One holder's share of the budget."""
+    """One holder's share of the limit."""
 
-    budget: MemoryLimit
+    limit: MemoryLimit
     size: int = 0
 
     def resize(self, size: int) -> None:
-        budget = self.budget
-        while size > self.size and size - self.size > budget.left:
-            if not budget.reclaim(self):
+        limit = self.limit
+        while size > self.size and size - self.size > limit.left:
+            if not limit.reclaim(self):
                 raise overloaded(FULL)
-        budget.left -= size - self.size
+        limit.left -= size - self.size
         self.size = size
 
     def hold(self, size: int) -> None:
         """For an answer that is in memory already, which a refusal would only lose."""
-        self.budget.left -= size - self.size
+        self.limit.left -= size - self.size
         self.size = size

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
+Ts = TypeVarTuple("Ts")
 
 HUGE = 1024 * 1024
 _SMALL = 32 * 1024
@@ -18,11 +18,11 @@ _NOTICEABLE_SECONDS = 0.002
 
 # Few, since each takes its share of the interpreter from the event loop. Two, so that an agent's
 # long history never queues behind seconds of work.
-_FOR_HUGE = ThreadPoolExecutor(1, "heavy")
-_FOR_ENORMOUS = ThreadPoolExecutor(1, "heavier")
+_FOR_HUGE = ThreadPoolExecutor(1, "huge")
+_FOR_ENORMOUS = ThreadPoolExecutor(1, "enormous")
 
 
-async def aside_if_huge(size: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def aside_if_huge(size: int, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
     """`work` must touch only its own request's data: after a cancel, it still runs to its end."""
     if size < _SMALL:
         return work(*arguments)
@@ -31,7 +31,7 @@ async def aside_if_huge(size: int, work: Callable[[*Arguments], T], *arguments: 
         thread = _FOR_HUGE if size < _ENORMOUS else _FOR_ENORMOUS
         return await loop.run_in_executor(thread, _uncollected, work, *arguments)
     # A thread would cost more than most such work. Taking turns keeps a burst from adding up.
-    async with _turns(loop):
+    async with _lock_for(loop):
         began = time.perf_counter()
         try:
             return work(*arguments)
@@ -40,7 +40,7 @@ async def aside_if_huge(size: int, work: Callable[[*Arguments], T], *arguments: 
                 await asyncio.sleep(0)
 
 
-def _uncollected(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+def _uncollected(work: Callable[[*Ts], T], *arguments: *Ts) -> T:
     """A collection stops every thread while it walks the millions of objects that `work` makes."""
     if not gc.isenabled():  # The other thread may enable it at any moment.
         return work(*arguments)
@@ -52,5 +52,5 @@ def _uncollected(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
 
 
 @lru_cache(maxsize=8)
-def _turns(_: asyncio.AbstractEventLoop) -> asyncio.Lock:
+def _lock_for(_: asyncio.AbstractEventLoop) -> asyncio.Lock:
     return asyncio.Lock()

@@ -1,45 +1,35 @@
-"""Where the relay begins: it plans a request, and takes it down the ladder."""
+"""The phases that choose a request's targets."""
 
-from proxy.core.failure import ProxyError
-from proxy.core.session import PinState
 from proxy.formats import DIALECTS
-from proxy.relay import counting
-from proxy.relay.context import Exchange
-from proxy.relay.failover import Failover
+from proxy.relay.context import RequestContext
 from proxy.relay.offload import aside_if_huge
-from proxy.relay.services import Services
 from proxy.routing.plan import plan
+from proxy.translation.continuation import asking
 from proxy.translation.variants import RequestVariants
 
 
-async def relay(services: Services, exchange: Exchange) -> None:
-    """Gives the exchange's writer a whole answer, or raises ProxyError."""
-    request, session, route = exchange.request, exchange.session, exchange.route
-    pin_state, broke = PinState(), None
+async def read_pin(context: RequestContext) -> None:
+    """What the session's earlier requests have left: a pin, and perhaps a broken stream."""
+    store, session, route, rescues = context.services.store, context.session, context.route.name, 0
     if session and session.sticky:
-        pin_state = await services.store.pin_state(session.id, route.name)
-    if session and request.endpoint.generates:
-        broke = await services.store.take_break(session.id, route.name)
-    exchange.writer.headers["x-backstay-rescues"] = str(len(pin_state.rescues))
+        pin_state = await store.pin_state(session.id, route)
+        context.pinned_to, rescues = pin_state.pinned_to, len(pin_state.rescues)
+    if session and context.endpoint.generates:
+        context.broke = await store.take_break(session.id, route)
+    context.writer.headers["x-backstay-rescues"] = str(rescues)
 
-    variants = RequestVariants(services.config, route, request, exchange.turn)
-    if counting.is_pinned_away(exchange, variants, pin_state.pinned_to):
-        return await counting.answer_with_estimate(exchange)
-    try:
-        who = exchange.turn.session or exchange.turn.id
-        chosen = await aside_if_huge(
-            len(request.body), plan, route, request, variants, who, pin_state.pinned_to, broke
-        )
-        if request.stream:
-            exchange.writer.begin_stream(
-                DIALECTS[request.endpoint.api].encoder(request, exchange.turn.id),
-                heartbeat=services.config.heartbeat,
-            )
-        if exchange.reserve:
-            await exchange.reserve(None)
-        await Failover(services, exchange, variants, chosen).descend()
-    except ProxyError as error:
-        if not counting.is_uncounted(exchange, variants, error):
-            raise
-        await counting.answer_with_estimate(exchange)
-    return await exchange.outlet.settle()
+
+async def plan_targets(context: RequestContext) -> None:
+    """Once some target can take the request, heartbeats keep its client waiting."""
+    config, request = context.services.config, context.request
+    context.variants = RequestVariants(config, context.route, request, context.turn)
+    await aside_if_huge(len(request.body), _plan, context)
+    if request.stream:
+        encoder = DIALECTS[request.endpoint.api].encoder(request, context.turn.id)
+        context.writer.begin_stream(encoder, heartbeat=config.heartbeat)
+
+
+def _plan(context: RequestContext) -> None:
+    route, request, who = context.route, context.request, context.turn.session or context.turn.id
+    context.plan = plan(route, request, context.variants, who, context.pinned_to, context.broke)
+    context.continues = route.continues and request.stream and asking.is_plain_text(request)

@@ -11,9 +11,8 @@ from proxy.core.failure import Failure
 from proxy.core.secrets import mask
 from proxy.core.turn import AttemptRecord
 from proxy.relay.attempt import Attempt
+from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
-from proxy.relay.context import Exchange
-from proxy.relay.services import Services
 from proxy.relay.target_queue import TargetQueue
 from proxy.routing.recovery import FailedAttempt, Recovery, recover
 from proxy.telemetry.events import AttemptEnded, AttemptFailed
@@ -25,8 +24,7 @@ class TargetRetries:
 
     def __init__(
         self,
-        services: Services,
-        exchange: Exchange,
+        context: RequestContext,
         delivery: Delivery,
         queue: TargetQueue,
         target: Target,
@@ -34,30 +32,30 @@ class TargetRetries:
     ) -> None:
         self.target = target
         self.on_content: Callable[[], None] = lambda: None
-        self._services = services
-        self._exchange = exchange
+        self._services = services = context.services
+        self._context = context
         self._delivery = delivery
         self._queue = queue
         self._variant = variant
         self._last = queue.is_spent()
         self._tries = 0
         self._retrying_after: Failure | None = None
-        self._slot = services.health.slot(exchange.route, target, exchange.request)
+        self._slot = services.health.slot(context.route, target, context.request)
 
     async def run(self) -> FailedAttempt | None:
         """None if the target gave a whole answer."""
         try:
-            failed_attempt = await self._try()
-            if failed_attempt and failed_attempt.recovery is Recovery.RETRY:
-                self._retrying_after = failed_attempt.failure
-                failed_attempt = await self._retry(failed_attempt)
-            if failed_attempt is None:
+            failed = await self._try()
+            if failed and failed.recovery is Recovery.RETRY:
+                self._retrying_after = failed.failure
+                failed = await self._retry(failed)
+            if failed is None:
                 self._slot.succeeded()
             else:
-                self._queue.note_failure(self.target, failed_attempt.failure)
-                self._slot.failed(failed_attempt.failure)
-                self._delivery.note_failure(self.target, failed_attempt)
-            return failed_attempt
+                self._queue.note_failure(self.target, failed.failure)
+                self._slot.failed(failed.failure)
+                self._delivery.note_failure(self.target, failed)
+            return failed
         finally:
             self.close()
 
@@ -90,12 +88,12 @@ class TargetRetries:
 
     async def _try(self) -> FailedAttempt | None:
         services, delivery, target = self._services, self._delivery, self.target
-        if self._exchange.reserve:
-            await self._exchange.reserve(target)
+        if self._context.reserve:
+            await self._context.reserve(target)
         delivery.attempts += 1
         attempt = Attempt(
             services.config,
-            self._exchange,
+            self._context,
             target,
             self._variant,
             services.upstreams[target.provider],
@@ -111,9 +109,9 @@ class TargetRetries:
             record(failure)
         if failure is None:
             return None
-        self._exchange.writer.transcript.begun = delivery.committed
-        if not attempt.committed and (mended := await delivery.mended(target, failure)):
-            self._variant = mended
+        self._context.writer.transcript.begun = delivery.committed
+        if not attempt.committed and (amended := await delivery.amended(target, failure)):
+            self._variant = amended
             return await self._try()
 
         self._tries += 1
@@ -123,10 +121,10 @@ class TargetRetries:
             committed=attempt.committed,
             continuing=delivery.committed,
             can_continue=delivery.can_continue,
-            primary=delivery.is_primary(target),
+            primary=target is self._context.plan.primary,
             may_retry=self._tries < rules.attempts and self._slot.may_retry(last=self._last),
             max_wait=rules.max_wait,
-            fallback_on=self._exchange.route.fallback_on,
+            fallback_on=self._context.route.fallback_on,
         )
         return FailedAttempt(failure, next_step, attempt.committed)
 
@@ -137,7 +135,7 @@ class TargetRetries:
     def _record(
         self, attempt: Attempt, started_at: float, began: float, failure: Failure | None
     ) -> None:
-        turn, target = self._exchange.turn, self.target
+        turn, target = self._context.turn, self.target
         result = failure.kind if failure else "ok" if attempt.answered else "cancelled"
         error = mask(failure.message) if failure else None
         duration = round(time.perf_counter() - began, 4)
@@ -153,9 +151,9 @@ class TargetRetries:
                 turn.id,
                 turn.session,
                 turn.client,
-                self._exchange.route.name,
+                self._context.route.name,
                 target.name,
-                target.model or self._exchange.request.model,
+                target.model or self._context.request.model,
                 result,
                 error,
                 attempt.usage,

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from proxy.config import Target
 from proxy.core.failure import Failure, FailureKind
+from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
-from proxy.relay.context import Exchange
-from proxy.relay.health import Health
 from proxy.routing import recovery
 from proxy.translation.upstream_request import UpstreamRequest
 
@@ -14,14 +13,12 @@ from proxy.translation.upstream_request import UpstreamRequest
 class TargetQueue:
     """Making a target's request may take a while. A cancel in that time changes nothing here."""
 
-    def __init__(
-        self, health: Health, exchange: Exchange, delivery: Delivery, targets: Iterable[Target]
-    ) -> None:
-        self._health = health
-        self._model = exchange.request.model
-        self._fallback_on = exchange.route.fallback_on
+    def __init__(self, context: RequestContext, delivery: Delivery) -> None:
+        self._health = context.services.health
+        self._model = context.request.model
+        self._fallback_on = context.route.fallback_on
         self._delivery = delivery
-        self._untried = list(targets)
+        self._untried = list(context.plan.targets)
         self._passed_over: list[Target] = []
         """Those that were down or full. They come last, so a breaker never refuses a request."""
         self._tried: dict[str, Failure | None] = {}

@@ -56,7 +56,7 @@ class Writer:
         http: web.Request,
         api: Api,
         transcript: Transcript,
-        budget: MemoryLimit,
+        memory: MemoryLimit,
         stall_limit: float,
     ) -> None:
         self.transcript = transcript
@@ -66,18 +66,22 @@ class Writer:
         """Set during a wait that is known to be long, so that no heartbeat is a mere comment."""
         self._http = http
         self._api = api
-        self._budget = budget
+        self._memory = memory
         self._stall_limit = stall_limit
         self._loop = http.task.get_loop()  # `get_running_loop` makes a system call.
         self._response: web.StreamResponse | None = None
         self._out: StreamWriter | None = None
         self._chunked_wire: asyncio.Transport | None = None
         self._encoder: Encoder
-        self._pulse: asyncio.Task[None] | None = None
+        self._heartbeat: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._period = 0.0
         self._wrote_at = self._event_at = self._loop.time()
-        self.sealed = False
+        self.closed = False
+
+    @property
+    def sealed(self) -> bool:
+        return self.closed
 
     @property
     def status(self) -> int | None:
@@ -106,8 +110,8 @@ class Writer:
         # aiohttp would send it after the request has ended, where no limit and no drain sees it.
         self._response = response = DeferredStreamResponse(status=status, headers=headers)
         response.content_length = len(body)
-        lease = MemoryReservation(self._budget)
-        lease.hold(len(body))
+        reservation = MemoryReservation(self._memory)
+        reservation.hold(len(body))
         try:
             out = await response.prepare(self._http)
             assert isinstance(out, StreamWriter)
@@ -119,10 +123,7 @@ class Writer:
         except ConnectionError as error:
             raise ClientGoneError from error
         finally:
-            lease.resize(0)
-
-    async def settle(self) -> None:
-        """The writer keeps nothing back."""
+            reservation.resize(0)
 
     def withholds(self, frames: Sequence[Frame]) -> bool:
         return False
@@ -132,11 +133,11 @@ class Writer:
         self._encoder = encoder
         self._period = heartbeat
         self._wrote_at = self._event_at = self._loop.time()
-        self._timer = self._loop.call_later(heartbeat, self._check_pulse)
+        self._timer = self._loop.call_later(heartbeat, self._check_silence)
 
     async def send(self, frames: Sequence[Frame]) -> None:
         """Returns when the client has room for more, which is what slows a provider down."""
-        if self.sealed:
+        if self.closed:
             raise asyncio.CancelledError
         if not frames:
             return
@@ -186,13 +187,13 @@ class Writer:
             self._loop.call_later(_LAST_WORD_SECONDS, transport.abort)
         return self.response
 
-    def seal(self) -> None:
+    def close(self) -> None:
         """From now on only the last word is sent, whatever else is still on its way."""
-        self.sealed = True
+        self.closed = True
         if self._timer:
             self._timer.cancel()
-        if self._pulse:
-            self._pulse.cancel()
+        if self._heartbeat:
+            self._heartbeat.cancel()
 
     def _fits(self, data: bytes) -> bool:
         wire = self._http.transport
@@ -231,7 +232,7 @@ class Writer:
         self._chunked_wire = out.transport if out.chunked else None
         return out
 
-    def _check_pulse(self) -> None:
+    def _check_silence(self) -> None:
         now = self._loop.time()
         quiet = now - self._wrote_at
         # A provider's own comments keep the socket busy, but an agent ignores those too.
@@ -241,8 +242,8 @@ class Writer:
         if wait < 0.001 or needs_event:  # The loop's timers are no finer than this.
             wait = self._period
             if not self._blocked:
-                self._pulse = self._loop.create_task(self._beat(needs_event))
-        self._timer = self._loop.call_later(wait, self._check_pulse)
+                self._heartbeat = self._loop.create_task(self._beat(needs_event))
+        self._timer = self._loop.call_later(wait, self._check_silence)
 
     async def _beat(self, needs_event: bool) -> None:
         if self.transcript.ended:

@@ -24,7 +24,7 @@ def as_of(pin_state: PinState, now: float, rules: Sticky) -> PinState:
 def after_rescue(
     pin_state: PinState, rescue: Rescue, now: float, rules: Sticky
 ) -> tuple[PinState, int]:
-    """The new standing, and the count to report: a pin restarts the count but is shown it."""
+    """The new state, and the count to report: a pin restarts the count but is shown it."""
     pin_state = as_of(pin_state, now, rules)
     if rescue.pinned_to != pin_state.pinned_to:
         # The pin moved while this request ran, so it says nothing about today's first choice.

@@ -1,19 +1,33 @@
 """Which targets a request tries, in what order, and how long each may take."""
 
+import hashlib
+import math
+from typing import Protocol
+
 from msgspec import Struct
 
 from proxy.config import Route, Target, Timeouts
+from proxy.config.routes import Member, Pool
 from proxy.core.api import CHAT, EMBEDDINGS
 from proxy.core.failure import ProxyError
 from proxy.core.request import Request
 from proxy.core.turn import Routing
 from proxy.formats import json
-from proxy.routing import pools
-from proxy.translation.continuation import asking
-from proxy.translation.variants import RequestVariants
 
 _HIGH_EFFORTS = ("high", "xhigh", "max")
 _SILENT_THINKING = 300.0
+
+
+class Eligibility(Protocol):
+    """Which targets can take a request."""
+
+    def may_take(self, target: Target) -> bool:
+        """Cheap, and may be too hopeful."""
+
+    def takes(self, target: Target) -> bool:
+        """Certain, and may cost a translation."""
+
+    def no_target(self) -> ProxyError: ...
 
 
 class Plan(Struct, frozen=True):
@@ -26,46 +40,64 @@ class Plan(Struct, frozen=True):
     """What it is called if the first choice answers."""
     after_break: bool
     """Whether it starts further down, because the session's last stream broke."""
-    continues: bool
-    """Whether another target may finish its text, if that breaks."""
 
 
 def plan(
     route: Route,
     request: Request,
-    variants: RequestVariants,
+    eligible: Eligibility,
     session: str,
     pinned_to: str | None,
     broke: str | None,
 ) -> Plan:
     """The first choice surely takes the request. Each of the others is asked in its turn."""
-    ordered = pools.order_for(route, session)
-    able = [*filter(variants.may_take, ordered)]
+    ordered = order_for(route, session)
+    able = [*filter(eligible.may_take, ordered)]
     if request.endpoint is EMBEDDINGS:
         able, pinned_to = _with_primarys_model(route, request, able), None
 
-    continues = route.continues and request.stream and asking.is_plain_text(request)
     primary = ordered[0]
-    if able and able[0] is primary and not (pinned_to or broke) and variants.takes(primary):
-        return Plan(tuple(able), primary, primary, primary, Routing.PRIMARY, False, continues)
+    if able and able[0] is primary and not (pinned_to or broke) and eligible.takes(primary):
+        return Plan(tuple(able), primary, primary, primary, Routing.PRIMARY, False)
 
     openers = [each for each in able if not each.only_for]
     pinned = next((each for each in openers if each.name == pinned_to and each.may_pin), None)
-    if pinned and variants.takes(pinned):
+    if pinned and eligible.takes(pinned):
         first, home, routing = pinned, openers[0], Routing.PINNED
         others = [each for each in able if each is not home] + [home]
-    elif taker := next(filter(variants.takes, openers), None):
+    elif taker := next(filter(eligible.takes, openers), None):
         first = home = taker
         unfit = openers[: openers.index(taker)]
         others = [each for each in able if each not in unfit]
         routing = Routing.PRIMARY if first is primary else Routing.DIVERTED
     else:
-        raise variants.no_target()
+        raise eligible.no_target()
     targets = (first, *(each for each in others if each is not first))
 
     after = next((at for at, each in enumerate(targets, start=1) if each.name == broke), 0)
     turned = targets[after:] + targets[:after]
-    return Plan(turned, first, primary, home, routing, after > 0, continues)
+    return Plan(turned, first, primary, home, routing, after > 0)
+
+
+def order_for(route: Route, session: str) -> tuple[Target, ...]:
+    """Pools go by rendezvous hashing: removing a member moves only the sessions that had it."""
+    if not route.has_pools:
+        return route.targets
+    ordered: list[Target] = []
+    for step in route.steps:
+        if isinstance(step, Pool):
+            ordered += sorted(step.pool, key=lambda member: _distance(session, member))
+        else:
+            ordered.append(step)
+    return tuple(ordered)
+
+
+def _distance(session: str, member: Member) -> float:
+    # A default name gains or loses its model as the provider's other members come and go.
+    name = f"{member.provider}/{member.model}" if member.name == member.provider else member.name
+    digest = hashlib.blake2b(f"{session}\0{name}".encode(), digest_size=6).digest()
+    uniform = (int.from_bytes(digest) + 1) / (2**48 + 1)
+    return -math.log(uniform) / member.weight
 
 
 def _with_primarys_model(route: Route, request: Request, able: list[Target]) -> list[Target]:

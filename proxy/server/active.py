@@ -1,62 +1,18 @@
-"""The requests in flight, and the one way to cancel them."""
+"""The requests in flight: the one way to cancel them, and how many fit."""
 
 import asyncio
 import math
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
 
-from aiohttp import web
-
-from proxy.config import Config, Route
-from proxy.core.failure import ProxyError
-from proxy.core.ledger import Claim
-from proxy.core.request import Request
-from proxy.core.turn import CancelCause, Turn
-from proxy.relay.memory import MemoryReservation
-from proxy.relay.writer import Writer
+from proxy.core.failure import overloaded
+from proxy.core.turn import CancelCause
+from proxy.relay.context import RequestContext
+from proxy.relay.memory import FULL, MemoryLimit, MemoryReservation
 from proxy.telemetry import events
 
 
-@dataclass(slots=True, eq=False)
-class ActiveRequest:
-    turn: Turn
-    writer: Writer
-    lease: MemoryReservation
-    arrived: float
-    task: asyncio.Task[web.StreamResponse] | None = None
-    """Does the work. It is the handler's child, as a cancelled handler gets no last word."""
-    cause: CancelCause | None = None
-    refusal: ProxyError | None = None
-    parent: str | None = None
-    body: bytes = b""
-    claim: Claim | None = None
-    admitted: tuple[Config, Route, Request] | None = None
-    announced: bool = False
-    forgotten: bool = False
-    """Its session was deleted, so its turn must not be stored."""
-
-    def cancel(self, cause: CancelCause) -> None:
-        """The first cause stands."""
-        if self.task and self.task.cancel():
-            self.cause = self.cause or cause
-            self.writer.seal()
-
-    def refuse(self, error: ProxyError) -> None:
-        """Ends it with this error, from outside its task."""
-        if self.task and self.task.cancel():
-            self.refusal = error
-
-    def announce(self, bus: events.Bus) -> None:
-        """Emits `request.started` once: as soon as the request is named, or else as it ends."""
-        if not self.announced:
-            self.announced, turn = True, self.turn
-            bus.emit(
-                events.RequestStarted(turn.id, turn.session, turn.client, turn.route, turn.model)
-            )
-
-
 class ActiveRequests:
-    HEEDS = (
+    EVENTS = (
         events.Elsewhere,
         events.SessionCancelled,
         events.SessionStopped,
@@ -65,8 +21,8 @@ class ActiveRequests:
     )
 
     def __init__(self) -> None:
-        self._all: dict[str, ActiveRequest] = {}
-        self._landed = asyncio.Event()
+        self._all: dict[str, RequestContext] = {}
+        self._ended = asyncio.Event()
         self.ready = True
         """Whether a load balancer should send requests here."""
         self.accepting = True
@@ -74,26 +30,26 @@ class ActiveRequests:
     def __len__(self) -> int:
         return len(self._all)
 
-    def __iter__(self) -> Iterator[ActiveRequest]:
+    def __iter__(self) -> Iterator[RequestContext]:
         return iter(list(self._all.values()))
 
-    def get(self, request_id: str) -> ActiveRequest | None:
+    def get(self, request_id: str) -> RequestContext | None:
         return self._all.get(request_id)
 
     def sessions(self) -> set[str]:
-        return {active.turn.session for active in self if active.turn.session}
+        return {context.turn.session for context in self if context.turn.session}
 
     def cancel_all_but(self, clients: Collection[str]) -> None:
         """For when clients have been removed from the config."""
         removed = (it for it in self if it.turn.client and it.turn.client not in clients)
         _cancel(removed, CancelCause.CANCEL)
 
-    def add(self, active: ActiveRequest) -> None:
-        self._all[active.turn.id] = active
+    def add(self, context: RequestContext) -> None:
+        self._all[context.turn.id] = context
 
-    def remove(self, active: ActiveRequest) -> None:
-        del self._all[active.turn.id]
-        self._landed.set()
+    def remove(self, context: RequestContext) -> None:
+        del self._all[context.turn.id]
+        self._ended.set()
 
     def on_event(self, event: events.InternalEvent, at: float = math.inf) -> None:
         """The store's word is acted on at once, with no `await` in which a retry could slip out."""
@@ -109,10 +65,10 @@ class ActiveRequests:
             case events.StopInherited(sessions=sessions):
                 self._stop(sessions, at)
             case events.SessionDeleted(session=session):
-                for active in self._of([session]):
-                    if active.arrived <= at:
-                        active.forgotten = True
-                        active.cancel(CancelCause.CANCEL)
+                for context in self._of([session]):
+                    if context.arrived <= at:
+                        context.forgotten = True
+                        context.cancel(CancelCause.CANCEL)
 
     async def settled(self) -> None:
         """Wait until every request that has been cancelled has ended."""
@@ -139,21 +95,73 @@ class ActiveRequests:
         unlinked = (it for it in self if it.parent in members and it.turn.session not in members)
         _cancel([*unlinked, *self._of(family)], CancelCause.STOP, at)
 
-    def _of(self, sessions: Collection[str]) -> list[ActiveRequest]:
+    def _of(self, sessions: Collection[str]) -> list[RequestContext]:
         order: dict[str | None, int] = {session: at for at, session in enumerate(sessions)}
         found = (each for each in self if each.turn.session in order)
         return sorted(found, key=lambda each: order[each.turn.session])
 
-    async def _until_gone(self, active_requests: list[ActiveRequest]) -> None:
-        for active in active_requests:
-            while active.turn.id in self._all:
-                self._landed.clear()
-                await self._landed.wait()
+    async def _until_gone(self, contexts: list[RequestContext]) -> None:
+        for context in contexts:
+            while context.turn.id in self._all:
+                self._ended.clear()
+                await self._ended.wait()
 
 
-def _cancel(
-    active_requests: Iterable[ActiveRequest], cause: CancelCause, at: float = math.inf
-) -> None:
-    for active in active_requests:
-        if active.arrived <= at:
-            active.cancel(cause)
+class Capacity:
+    """`limits.concurrent` and `limits.buffered`, which stalled uploads cannot keep from others.
+
+    When either is full, the client whose unfinished uploads take the most loses its oldest.
+    """
+
+    def __init__(self, buffered: int) -> None:
+        self.memory = MemoryLimit(buffered, self._reclaim)
+        self._entered: set[RequestContext] = set()
+        self._uploads: dict[RequestContext, None] = {}
+        """The oldest first."""
+
+    def enter(self, context: RequestContext, limit: int, *, uploading: bool) -> None:
+        """Raises ProxyError if `limit` requests are in, and none gives way."""
+        if len(self._entered) >= limit:
+            message = f"backstay is at limits.concurrent ({limit})."
+            if (upload := self._first_to_go(lambda _: 1)) is None:
+                raise overloaded(message)
+            self._evict(upload, message)
+        self._entered.add(context)
+        if uploading:
+            self._uploads[context] = None
+
+    def uploaded(self, context: RequestContext) -> None:
+        self._uploads.pop(context, None)
+
+    def leave(self, context: RequestContext) -> None:
+        self._entered.discard(context)
+        self._uploads.pop(context, None)
+        context.body_memory.hold(0)
+
+    def _reclaim(self, needy: MemoryReservation) -> bool:
+        upload = self._first_to_go(lambda it: it.body_memory.size)
+        if upload is None or upload.body_memory is needy:
+            return False
+        self._evict(upload, FULL)
+        return True
+
+    def _first_to_go(self, share: Callable[[RequestContext], int]) -> RequestContext | None:
+        by_client: dict[str | None, list[RequestContext]] = {}
+        for upload in filter(share, self._uploads):
+            by_client.setdefault(upload.turn.client, []).append(upload)
+        # A client's only upload keeps its place, as any other request does.
+        several = [each for each in by_client.values() if len(each) > 1]
+        return max(several, key=lambda each: sum(map(share, each)))[0] if several else None
+
+    def _evict(self, upload: RequestContext, message: str) -> None:
+        upload.refuse(overloaded(message))
+        self.leave(upload)
+
+
+def _cancel(contexts: Iterable[RequestContext], cause: CancelCause, at: float = math.inf) -> None:
+    for context in contexts:
+        if context.arrived <= at:
+            context.cancel(cause)
+
+
+ActiveRequest = RequestContext

@@ -31,15 +31,15 @@ async def is_at_hand(http: web.Request) -> bool:
     return http.content.is_eof()
 
 
-async def read_body(http: web.Request, limit: int, lease: MemoryReservation) -> bytes:
+async def read_body(http: web.Request, limit: int, memory: MemoryReservation) -> bytes:
     """The decompressed body. `limit` applies after decompression."""
     received = BytesIO()  # It grows in place. A list of chunks, joined, takes twice the memory.
     declared = http.content_length or 0
     while not http.content.at_eof():
-        size = lease.size + received.write(await _next_chunk(http))
+        size = memory.size + received.write(await _next_chunk(http))
         if size > limit or declared > limit:
             raise _too_large(limit)
-        lease.resize(size)
+        memory.resize(size)
     body = received.getvalue()
 
     if (encodings := http.headers.get("content-encoding")) is None:
@@ -50,7 +50,7 @@ async def read_body(http: web.Request, limit: int, lease: MemoryReservation) -> 
             body = await loop.run_in_executor(_UNPACKER, decompress, name, body, limit)
             if len(body) > limit:
                 raise _too_large(limit)
-            lease.resize(len(body))
+            memory.resize(len(body))
     return body
 
 

@@ -7,7 +7,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.clients.access import Access
-from proxy.relay.services import Services
+from proxy.relay.context import Services
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.tokens import Tokens
 from proxy.store import StoreError

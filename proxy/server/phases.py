@@ -1,138 +1,185 @@
-"""Everything that decides whether a request goes to a provider at all."""
+"""What happens to a model request, in order. Any phase ends it by raising ProxyError."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import quote
 
-from aiohttp import web
-
+from proxy.approvals.gate import open_gate, wait_for_gate
+from proxy.approvals.reviewer import CallReviewer
 from proxy.clients import meter
 from proxy.clients.access import Access
-from proxy.config import Config, Route
-from proxy.core.api import Api, Endpoint
+from proxy.clients.reservations import Reservations, wait_for_budget
+from proxy.config import Config
+from proxy.core.api import Endpoint
 from proxy.core.failure import ProxyError
 from proxy.core.hooks import HookRequest
-from proxy.core.request import Caller, Request
 from proxy.core.session import Session
 from proxy.core.text import shorten
-from proxy.core.turn import CancelCause, Turn
+from proxy.core.turn import CancelCause
 from proxy.formats import final_error, json, requests
 from proxy.hooks.registry import Hooks
-from proxy.relay.context import Exchange
+from proxy.relay.context import RequestContext, cancel_error
+from proxy.relay.counting import count_or_estimate
+from proxy.relay.failover import fail_over
 from proxy.relay.offload import aside_if_huge
-from proxy.server.active import ActiveRequest, ActiveRequests
-from proxy.server.body import is_at_hand, read_body
-from proxy.server.room import Room
+from proxy.relay.planning import plan_targets, read_pin
+from proxy.server import body
+from proxy.server.active import ActiveRequests, Capacity
 from proxy.sessions import identity, repair
-from proxy.store import Store
-from proxy.telemetry.events import Bus
+from proxy.translation import estimate
 
-
-def error_for(cause: CancelCause | None, api: Api) -> ProxyError:
-    match cause:
-        case CancelCause.STOP:
-            return final_error(api, "session_stopped", "An operator has stopped this session.")
-        case CancelCause.CANCEL:
-            return final_error(api, "session_cancelled", "An operator has cancelled this request.")
-    return ProxyError(503, "shutting_down", "backstay is shutting down.", retryable=True)
+Phase = Callable[[RequestContext], Awaitable[None] | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Admission:
+class Phases:
     config: Config
     access: Access
     active_requests: ActiveRequests
-    room: Room
-    store: Store
+    capacity: Capacity
+    reservations: Reservations
     hooks: Hooks
-    bus: Bus
+    reviewer: CallReviewer | None
 
-    async def admit(self, http: web.Request, endpoint: Endpoint, active: ActiveRequest) -> Exchange:
-        """Raises ProxyError, or returns what the relay needs."""
-        turn = active.turn
-        caller = self.access.admit(http)
-        turn.client = caller.client
+    def of(self, endpoint: Endpoint) -> list[Phase]:
+        """Made once for each config. A phase that is off is not in the list."""
+        config, clients = self.config, self.config.clients.values()
+        counts = estimate.counts_tokens(endpoint)
+        reserves = not counts and any(it.counts_tokens for it in clients)
+        phases: list[tuple[Phase, object]] = [
+            # By the headers alone.
+            (self.identify_client, True),
+            (self.refuse_if_draining, True),
+            (name_session, True),
+            (meter.claim_limits, any(it.is_limited for it in clients)),
+            (self.take_place, True),
+            # With the body.
+            (self.read_request, True),
+            (infer_session, config.sessions.infer),
+            (check_stops_and_limits, True),
+            (choose_route, True),
+            (meter.require_prices, any(it.budget for it in clients)),
+            (RequestContext.announce, True),
+            (self.ask_hooks, self.hooks.reviews_requests),
+            (self.gate_calls, self.reviewer),
+            (self.reservations.price_attempts, reserves),
+            # To the providers.
+            (read_pin, True),
+            (count_or_estimate, counts),
+            (plan_targets, not counts),
+            (wait_for_budget, reserves),
+            (fail_over, not counts),
+            (wait_for_gate, self.reviewer and endpoint.generates),
+        ]
+        return [phase for phase, is_on in phases if is_on]
+
+    def identify_client(self, context: RequestContext) -> None:
+        context.caller = caller = self.access.identify(context.http)
+        context.turn.client = caller.client
+
+    def refuse_if_draining(self, context: RequestContext) -> None:
         if not self.active_requests.accepting:
-            raise error_for(CancelCause.SHUTDOWN, endpoint.api)
+            raise cancel_error(CancelCause.SHUTDOWN, context.endpoint.api)
 
-        # The session is named before each wait, so a stop that lands in one finds the request.
-        session = _name(active, identity.named_session(http.headers, caller.client))
-        active.parent = identity.named_parent(http.headers, caller.client)
-        claim = active.claim = meter.claim_for(self.config, turn)
-        at_hand = await is_at_hand(http)
-        claimed = not at_hand and await self._admit_unread(active, endpoint.api)
-        self.room.enter(active, self.config.limits.concurrent, uploading=not at_hand)
-        body = active.body = await read_body(http, self.config.limits.body, active.lease)
-        self.room.uploaded(active)
-        request = await aside_if_huge(len(body), requests.parse, endpoint, body, http.headers)
+    async def take_place(self, context: RequestContext) -> None:
+        """Under `limits.concurrent`. No upload is waited for if its headers already bar it."""
+        uploading = not await body.is_at_hand(context.http)
+        if uploading:
+            await _check_before_upload(context)
+        self.capacity.enter(context, self.config.limits.concurrent, uploading=uploading)
+
+    async def read_request(self, context: RequestContext) -> None:
+        http, turn = context.http, context.turn
+        data = await body.read_body(http, self.config.limits.body, context.body_memory)
+        context.body = data
+        self.capacity.uploaded(context)
+        context.request = request = await aside_if_huge(
+            len(data), requests.parse, context.endpoint, data, http.headers
+        )
         turn.model, turn.stream = request.model, request.stream
-        if session is None and self.config.sessions.infer:
-            who = caller.client or " ".join([http.remote or "", *caller.credentials.values()])
-            infer = identity.inferred_session
-            session = _name(
-                active, await aside_if_huge(len(body), infer, request, caller.client, who)
-            )
 
-        untaken = None if claimed else claim
-        marks = session.marks if session else ()
-        pin_state = await self.store.admit(
-            turn.session, active.parent, caller.client, untaken, marks=marks
+    async def ask_hooks(self, context: RequestContext) -> None:
+        if reason := await self.hooks.refusal(partial(_for_hooks, context), len(context.body)):
+            raise final_error(context.endpoint.api, "request_refused", reason)
+
+    def gate_calls(self, context: RequestContext) -> Awaitable[None]:
+        assert self.reviewer
+        return open_gate(context, self.reviewer)
+
+
+def name_session(context: RequestContext) -> None:
+    """Before the first wait, so that a stop which lands in one finds the request."""
+    headers, client = context.http.headers, context.turn.client
+    if session := identity.named_session(headers, client):
+        _set_session(context, session)
+    context.parent = identity.named_parent(headers, client)
+
+
+async def infer_session(context: RequestContext) -> None:
+    if context.session is None:
+        caller, size = context.caller, len(context.body)
+        who = caller.client or " ".join([context.http.remote or "", *caller.credentials.values()])
+        infer = identity.inferred_session
+        _set_session(context, await aside_if_huge(size, infer, context.request, caller.client, who))
+
+
+async def check_stops_and_limits(context: RequestContext) -> None:
+    """One step of the store, which also gives the calls whose results the history may lack."""
+    store, turn, session = context.services.store, context.turn, context.session
+    claim = context.claim
+    admission = await store.admit(
+        turn.session,
+        context.parent,
+        turn.client,
+        None if context.claimed else claim,
+        marks=session.marks if session else (),
+    )
+    # Even a refused request tells which calls have been answered.
+    if session and admission.open_calls:
+        history = await aside_if_huge(
+            len(context.body), repair.reconcile, context.request, admission.open_calls
         )
-        # Even a refused request tells which calls have been answered.
-        if session and pin_state.open_calls:
-            history = await aside_if_huge(
-                len(body), repair.reconcile, request, pin_state.open_calls
-            )
-            self.store.note_history(session.id, history.answered, history.repaired)
-            request = history.request
-        if pin_state.stopped:
-            raise error_for(CancelCause.STOP, endpoint.api)
-        if claim and pin_state.refusal:
-            raise meter.error_for_refusal(pin_state.refusal, claim, endpoint.api)
-
-        route = self._route(request.model, caller, turn)
-        if claim and claim.per:
-            meter.require_prices(self.config, route, request)
-        active.admitted = self.config, route, request
-        active.announce(self.bus)
-        if reason := await self.hooks.refusal(lambda: _described(request, route, turn), len(body)):
-            raise final_error(endpoint.api, "request_refused", reason)
-        writer, budget = active.writer, active.lease.budget
-        return Exchange(
-            request, caller, route, session, turn, writer, writer, budget, active.arrived
-        )
-
-    async def _admit_unread(self, active: ActiveRequest, api: Api) -> bool:
-        """Refuses a request by its head alone, or tells whether its claim has been taken."""
-        turn, claim = active.turn, active.claim
-        if not (turn.client or turn.session or active.parent):
-            return False
-        pin_state = await self.store.admit(turn.session, active.parent, turn.client, claim)
-        if claim and pin_state.refusal:
-            raise meter.error_for_refusal(pin_state.refusal, claim, api)
-        # Whether a stopped session's last calls ran is told only by this body.
-        if pin_state.stopped and not pin_state.open_calls:
-            raise error_for(CancelCause.STOP, api)
-        return not pin_state.stopped
-
-    def _route(self, model: str, caller: Caller, turn: Turn) -> Route:
-        route = self.config.route_for(model)
-        if route is None:
-            message = f"No route matches the model '{shorten(model, 200)}'."
-            raise ProxyError(404, "model_not_found", message)
-        turn.route = route.name
-        if not caller.may_use(route.name):
-            message = f"Client '{caller.client}' may not use the route '{route.name}'."
-            raise ProxyError(403, "route_forbidden", message)
-        return route
+        store.note_history(session.id, history.answered, history.repaired)
+        context.request = history.request
+    if admission.stopped:
+        raise cancel_error(CancelCause.STOP, context.endpoint.api)
+    if claim and admission.refusal:
+        raise meter.limit_error(admission.refusal, claim, context.endpoint.api)
 
 
-def _name(active: ActiveRequest, session: Session | None) -> Session | None:
-    if session:
-        active.turn.session = name = session.id
-        active.writer.headers["x-backstay-session"] = name if name.isprintable() else quote(name)
-    return session
+def choose_route(context: RequestContext) -> None:
+    model, caller = context.request.model, context.caller
+    route = context.services.config.route_for(model)
+    if route is None:
+        message = f"No route matches the model '{shorten(model, 200)}'."
+        raise ProxyError(404, "model_not_found", message)
+    context.route, context.turn.route = route, route.name
+    if not caller.may_use(route.name):
+        message = f"Client '{caller.client}' may not use the route '{route.name}'."
+        raise ProxyError(403, "route_forbidden", message)
 
 
-def _described(request: Request, route: Route, turn: Turn) -> HookRequest:
-    api, body = request.endpoint.api.value, json.loads(request.body)
-    return HookRequest(turn.session, turn.client, route.name, api, request.model, body)
+async def _check_before_upload(context: RequestContext) -> None:
+    turn, claim, api = context.turn, context.claim, context.endpoint.api
+    if not (turn.client or turn.session or context.parent):
+        return
+    admission = await context.services.store.admit(turn.session, context.parent, turn.client, claim)
+    if claim and admission.refusal:
+        raise meter.limit_error(admission.refusal, claim, api)
+    # Whether a stopped session's last calls ran is told only by this body.
+    if admission.stopped and not admission.open_calls:
+        raise cancel_error(CancelCause.STOP, api)
+    context.claimed = not admission.stopped
+
+
+def _set_session(context: RequestContext, session: Session) -> None:
+    context.session = session
+    context.turn.session = name = session.id
+    context.writer.headers["x-backstay-session"] = name if name.isprintable() else quote(name)
+
+
+def _for_hooks(context: RequestContext) -> HookRequest:
+    turn, request, api = context.turn, context.request, context.endpoint.api.value
+    fields = json.loads(request.body)
+    return HookRequest(turn.session, turn.client, context.route.name, api, request.model, fields)

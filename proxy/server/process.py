@@ -17,7 +17,7 @@ from proxy.server.generations import Generations
 from proxy.server.runtime import file_limit
 from proxy.transport.server import Connection, Reaper
 
-FLIGHTS = web.AppKey("flights", ActiveRequests)
+ACTIVE_REQUESTS = web.AppKey("active_requests", ActiveRequests)
 GENERATIONS = web.AppKey("generations", Generations)
 ADMIN_URL = web.AppKey("admin_url", str)
 """Set if the admin API has a port of its own."""
@@ -87,7 +87,7 @@ def catch_signals() -> asyncio.Queue[int]:
 
 async def until_drained(app: web.Application, signals: asyncio.Queue[int]) -> None:
     """Waits for SIGTERM or SIGINT, then drains. A second one cuts the drain short."""
-    active_requests, generations = app[FLIGHTS], app[GENERATIONS]
+    active_requests, generations = app[ACTIVE_REQUESTS], app[GENERATIONS]
     number = await _until_told_to_end(generations, signals)
     timeouts = generations.current.config.timeouts
     delay = timeouts.drain_delay if number == signal.SIGTERM else 0

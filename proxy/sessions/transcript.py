@@ -20,7 +20,7 @@ _LONGEST_ARGUMENTS = 1024 * 1024
 
 
 @dataclass(slots=True)
-class _Call:
+class _SentCall:
     id: str
     name: str
     arguments: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Transcript:
         self._keep_text = keep_text
         self._text: list[str] = []
         self._unjoined = 0
-        self._calls: dict[int, _Call] = {}
+        self._calls: dict[int, _SentCall] = {}
         self.held: list[SeenCall] = []
         """Calls that were kept back for approval. Those let out since are among the sent too."""
         self.begun = False
@@ -59,7 +59,7 @@ class Transcript:
                 elif call := self._calls.get(event.index):
                     call.add(event.text)
             elif type(event) is PartStart and event.kind is PartKind.TOOL_CALL:
-                self._calls[event.index] = _Call(label(event.call_id), label(event.name))
+                self._calls[event.index] = _SentCall(label(event.call_id), label(event.name))
                 self.finished = False
             elif type(event) is PartEnd and (call := self._calls.get(event.index)):
                 call.arguments, call.closed = [], True

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from proxy.config import ConfigError, load_config, parse_config
-from proxy.routing.pools import order_for
+from proxy.routing.plan import order_for
 from proxy.simulator import Reply, Silence, Status
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A, results

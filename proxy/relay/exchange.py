@@ -1,0 +1,3 @@
+from proxy.relay.context import RequestContext
+
+Exchange = RequestContext
