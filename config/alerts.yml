@@ -11,7 +11,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Route {{ $labels.route }} has no healthy target.
-          runbook_url: docs/runbook.md#backstayroutedown
+          runbook_url: docs/monitoring.md#backstayroutedown
 
       - alert: BackstayHighFailureRate
         # The `and` keeps one failure on a quiet night from paging anyone.
@@ -24,7 +24,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests on {{ $labels.route }} fail."
-          runbook_url: docs/runbook.md#backstayhighfailurerate
+          runbook_url: docs/monitoring.md#backstayhighfailurerate
 
       - alert: BackstayHighRescueRate
         expr: |
@@ -36,14 +36,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests on {{ $labels.route }} need a rescue."
-          runbook_url: docs/runbook.md#backstayhighrescuerate
+          runbook_url: docs/monitoring.md#backstayhighrescuerate
 
       - alert: BackstayPinWave
         expr: sum by (route) (increase(backstay_pins_total[10m])) >= 10
         labels: {severity: warning}
         annotations:
           summary: '{{ $value | printf "%.0f" }} sessions on {{ $labels.route }} were pinned in 10 minutes.'
-          runbook_url: docs/runbook.md#backstaypinwave
+          runbook_url: docs/monitoring.md#backstaypinwave
 
       - alert: BackstaySlowFirstToken
         expr: |
@@ -55,7 +55,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: First tokens from {{ $labels.target }} on {{ $labels.route }} are slow.
-          runbook_url: docs/runbook.md#backstayslowfirsttoken
+          runbook_url: docs/monitoring.md#backstayslowfirsttoken
 
       - alert: BackstayApprovalsWaiting
         # Calls have waited throughout, and nobody has decided one: a busy queue is no fault.
@@ -65,7 +65,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Tool calls have waited two minutes for approval, and nobody is deciding.
-          runbook_url: docs/runbook.md#backstayapprovalswaiting
+          runbook_url: docs/monitoring.md#backstayapprovalswaiting
 
       - alert: BackstayBudgetNearlySpent
         # Every replica reports the shared figures, so they must not be summed.
@@ -73,7 +73,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.client }} has spent {{ $value | humanizePercentage }} of its budget."
-          runbook_url: docs/runbook.md#backstaybudgetnearlyspent
+          runbook_url: docs/monitoring.md#backstaybudgetnearlyspent
 
       - alert: BackstayStoreDown
         expr: min by (instance) (backstay_store_up) == 0
@@ -81,4 +81,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot write its state."
-          runbook_url: docs/runbook.md#backstaystoredown
+          runbook_url: docs/monitoring.md#backstaystoredown

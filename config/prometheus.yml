@@ -1,4 +1,4 @@
-# Scrapes a backstay on this machine. See docs/metrics.md.
+# Scrapes a backstay on this machine. See docs/monitoring.md.
 
 global:
   scrape_interval: 5s  # keep timeInterval in grafana/provisioning/datasources the same

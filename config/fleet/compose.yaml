@@ -1,4 +1,4 @@
-# Two replicas behind nginx, with Redis, Prometheus and Grafana. See docs/fleet.md.
+# Two replicas behind nginx, with Redis, Prometheus and Grafana. See docs/operating.md.
 # Validated, but never started.
 
 name: backstay

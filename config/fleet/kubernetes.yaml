@@ -1,4 +1,4 @@
-# Three replicas on a Redis of yours. docs/fleet.md makes the ConfigMap and the Secret.
+# Three replicas on a Redis of yours. docs/operating.md makes the ConfigMap and the Secret.
 # Validated, but never started.
 
 apiVersion: apps/v1

@@ -1,5 +1,5 @@
 # For a Prometheus in the cluster, with the Secret's BACKSTAY_METRICS_TOKEN mounted as the file
-# below. See docs/deployment.md.
+# below. See docs/monitoring.md.
 
 scrape_configs:
   - job_name: backstay

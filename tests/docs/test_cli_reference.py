@@ -13,7 +13,7 @@ from tests.docs import source
 from tests.docs.reference import Reference
 from tests.support.manual import codes, manual
 
-CLI, TRACES = "docs/cli.md", "docs/traces.md"
+CLI, TRACES = "docs/cli.md", "docs/monitoring.md"
 
 # These are read by the standard library and by platformdirs.
 READ_BY_LIBRARIES = {"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "SSL_CERT_FILE", "XDG_STATE_HOME"}
@@ -48,8 +48,8 @@ def documented_commands(pages):
     facts, page = {}, pages[CLI]
     for heading in {table.heading for table in page.tables}:
         section = []
-        for synopsis, _ in page.rows("command", heading):
-            words = codes(synopsis)[0].split()[1:]
+        for synopsis in (it for row in page.rows("command", heading) for it in codes(row[0])):
+            words = synopsis.split()[1:]
             section.append(" ".join(filter(str.islower, words)))
             facts[section[-1]] = sum(map(str.isupper, words))
         for options, takers, default, _ in page.rows("option", heading):

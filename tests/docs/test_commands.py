@@ -15,17 +15,17 @@ from tests.support.programs import require
 
 NOT_RUN = {
     ("README.md", "claude"): "a real agent; `make agents` runs it",
-    ("docs/clients.md", "claude"): "a real agent; `make agents` runs it",
-    ("docs/clients.md", "codex"): "a real agent; `make agents` runs it",
-    ("docs/clients.md", "opencode"): "a real agent; `make agents` runs it",
-    ("docs/deployment.md", "python3"): "installs from the network",
-    ("docs/deployment.md", "pip"): "installs from the network",
-    ("docs/deployment.md", "backstay"): "the copy that pip installed; tests/e2e runs the demo",
-    ("docs/deployment.md", "docker"): "needs a Docker engine",
-    ("docs/fleet.md", "docker"): "needs a Docker engine",
-    ("docs/fleet.md", "kubectl"): "needs a cluster",
-    ("docs/metrics.md", "prometheus"): "uses fixed ports; tests/e2e runs its config on free ones",
-    ("docs/metrics.md", "grafana"): "needs Grafana",
+    ("docs/getting-started.md", "claude"): "a real agent; `make agents` runs it",
+    ("docs/getting-started.md", "python3"): "installs from the network",
+    ("docs/getting-started.md", ""): "activates what pip installed",
+    ("docs/getting-started.md", "pip"): "installs from the network",
+    ("docs/operating.md", "docker"): "needs a Docker engine",
+    ("docs/operating.md", "kubectl"): "needs a cluster",
+    (
+        "docs/monitoring.md",
+        "prometheus",
+    ): "uses fixed ports; tests/e2e runs its config on free ones",
+    ("docs/monitoring.md", "grafana"): "needs Grafana",
 }
 # Loaded by test_configs.py, evaluated by test_served_reference.py, or a diagram or some output.
 NOT_COMMANDS = ("yaml", "promql", "text", "")
@@ -90,7 +90,7 @@ def test_every_example_is_checked_or_excused():
     ["python\nprint()", "bash\nbackstay demo", "sh\nmake coffee", "sh\ndocker ps", "sh\nbench/no"],
 )
 def test_a_new_example_that_nothing_checks_is_noticed(block):
-    pages = manual().edited("docs/terms.md", "# Terms", f"```{block}\n```")
+    pages = manual().edited("docs/http.md", "# HTTP", f"```{block}\n```")
     assert len(sorted_out(pages)[2]) == len(UNCHECKED) + 1
 
 

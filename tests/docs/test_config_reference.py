@@ -24,8 +24,8 @@ TABLES = {
     (CONFIGURATION, "Targets"): "routes.targets.pool.",
     (CONFIGURATION, "Profiles"): "routes.targets.pool.profile.",
     (CONFIGURATION, "Client keys"): "clients.",
-    ("docs/limits.md", "Limits, budgets and usage"): "clients.",
-    ("docs/limits.md", "Prices"): "routes.targets.price.",
+    ("docs/operating.md", "Limits and budgets"): "clients.",
+    ("docs/operating.md", "Prices"): "routes.targets.price.",
     ("docs/approvals.md", "Approvals"): "approvals.",
     ("docs/hooks.md", "Settings"): "hooks.",
 }
@@ -114,8 +114,8 @@ REFERENCES = {
             (CONFIGURATION, "| `heartbeat` | `10s` |", "| `heartbeat` | `15s` |"),
             (CONFIGURATION, "| `retry.attempts` | `2` |", "| `retry.attempts` | none |"),
             (CONFIGURATION, "| `provider` | required |", "| `provider` | |"),
-            (CONFIGURATION, "| `query` |", "| `query`, `cookies` |"),
-            ("docs/limits.md", "`cache_read`, `cache_write` |", "`cache_read` |"),
+            (CONFIGURATION, "`query` |", "`query`, `cookies` |"),
+            ("docs/operating.md", "`cache_read`, `cache_write` |", "`cache_read` |"),
         ],
     ),
     "presets": Reference(
@@ -129,9 +129,9 @@ REFERENCES = {
         ],
     ),
     "keys that need a restart": Reference(
-        lambda pages: codes(pages["docs/deployment.md"].passage("answers 400.", "keep their")),
+        lambda pages: codes(pages["docs/operating.md"].passage("answers 400.", "keep their")),
         lambda: NEED_RESTART,
-        [("docs/deployment.md", "`allowed_origins`, ", "")],
+        [("docs/operating.md", "`allowed_origins`, ", "")],
     ),
 }
 
@@ -161,7 +161,7 @@ def test_each_key_that_the_prose_names_exists():
         if re.fullmatch(rf"({blocks})\.[a-z_]+(: .*)?", span) and not span.endswith((".md", ".py"))
     }
     log_events = {
-        each for row in manual()["docs/metrics.md"].rows("event") for each in codes(row[0])
+        each for row in manual()["docs/monitoring.md"].rows("event") for each in codes(row[0])
     }
     tails = {tail for path in KEYS for tail in (path, path.partition(".")[2])}
     assert "sticky.ttl" in named

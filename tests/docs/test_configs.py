@@ -13,8 +13,8 @@ from tests.support.manual import example, manual, read_yaml
 
 LITELLMS_OWN = example("docs/litellm.md", "model_list")
 CONFIGS = [it for it in manual().blocks if it.language == "yaml" and it != LITELLMS_OWN]
-FIRST = example("docs/configuration.md", "provider: openrouter")
-ITS_ERROR = example("docs/configuration.md", "did you mean")
+FIRST = example("docs/getting-started.md", "provider: openrouter")
+ITS_ERROR = example("docs/getting-started.md", "did you mean")
 
 
 @pytest.fixture

@@ -44,11 +44,11 @@ def test_nothing_that_a_page_points_to_is_missing():
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("(docs/clients.md)", "(docs/client.md)"),
-        ("#installing", "#install"),
+        ("(docs/hooks.md)", "(docs/hook.md)"),
+        ("#whole-delivery", "#whole"),
         ("docs/console.png", "console.png"),
-        ("`kill -9`", "`make coffee`"),
-        ("`kill -9`", "`proxy/router.py`"),
+        ("## Limits", "`make coffee`"),
+        ("## Limits", "`proxy/router.py`"),
     ],
 )
 def test_a_dead_end_is_noticed(old, new):
@@ -58,4 +58,4 @@ def test_a_dead_end_is_noticed(old, new):
 
 def test_every_page_is_in_the_readmes_table():
     assert unlisted(manual()) == []
-    assert "docs/terms.md" in unlisted(manual().edited(README, "[Terms](docs/terms.md)", "Terms"))
+    assert "docs/http.md" in unlisted(manual().edited(README, "[HTTP](docs/http.md)", "HTTP"))

@@ -6,7 +6,7 @@ import re
 import tomllib
 from contextlib import AsyncExitStack
 
-from proxy.simulator import Answer, Call, Reply, Status
+from proxy.simulator import Answer, Call, Reply
 from tests.docs.terminal import line_with, lines_of, output_of, serving_script, started
 from tests.support.formats import CHAT, FORMATS
 from tests.support.manual import example
@@ -15,16 +15,16 @@ from tests.support.rig import FROM_A, TOKEN, config_for
 
 SECRET = {"HOOK_SECRET": "whsec_c2VjcmV0IGVub3VnaCBmb3IgYSB0ZXN0"}
 
-OPENAI_SDK = example("docs/clients.md", "import OpenAI")
-ANTHROPIC_SDK = example("docs/clients.md", "import Anthropic")
-CODEX = example("docs/clients.md", "wire_api")
-OPENCODE = example("docs/clients.md", "baseURL")
+START = "docs/getting-started.md"
+OPENAI_SDK = example(START, "import OpenAI")
+ANTHROPIC_SDK = example(START, "import Anthropic")
+CODEX = example(START, "wire_api")
+OPENCODE = example(START, "baseURL")
 AUDITOR = example("docs/hooks.md", "class Audit")
-RECEIVER = example("docs/hooks.md", "run_app")
-DECIDER = example("docs/approvals.md", "run_app")
-EMBEDDED = example("docs/architecture.md", "create_app(")
-REHEARSAL = example("docs/simulator.md", "backstay simulate")
-REHEARSED_REQUEST = example("docs/simulator.md", "curl")
+DECIDER = example("docs/hooks.md", "async def decide")
+EMBEDDED = example("docs/hooks.md", "create_app(")
+REHEARSAL = example(START, "backstay simulate")
+REHEARSED_REQUEST = example(START, "curl")
 A_TEST = example("CONTRIBUTING.md", "async def test_")
 
 
@@ -61,19 +61,10 @@ async def test_the_python_hook_audits_and_refuses(launch, tmp_path):
     assert [json.loads(line)["outcome"] for line in lines] == ["ok", "rejected"]
 
 
-async def test_the_webhook_hears_of_a_pin(launch, a, tmp_path, unused_tcp_port):
-    ports = {9000: unused_tcp_port}
-    async with serving_script(RECEIVER.with_ports(ports), tmp_path, SECRET) as (receiver, _):
-        hooks = example("docs/hooks.md", "webhook: http").settings(ports)
-        proxy = await launch(env=SECRET, sticky={"threshold": 1}, **hooks)
-        a.script(Status(503))
-        await proxy.text(CHAT)
-        assert await receiver.stdout.readline() == b"session.pinned 's'\n"
-
-
 async def test_the_webhook_approves_one_command_only(launch, a, tmp_path, unused_tcp_port):
     ports = {9000: unused_tcp_port}
-    approvals, hooks = (example("docs/approvals.md", it) for it in ("presets", "webhook:"))
+    approvals = example("docs/approvals.md", "presets")
+    hooks = example("docs/hooks.md", "webhook:")
     proxy = await launch(env=SECRET, **approvals.settings(), **hooks.settings(ports))
     env = {**SECRET, "BACKSTAY_URL": proxy.url, "BACKSTAY_ADMIN_TOKEN": TOKEN}
     calls = (Call("bash", {"command": it}, "the-call") for it in ("rm -rf src", "rm -rf build"))
@@ -102,7 +93,7 @@ async def test_the_rehearsal_goes_as_the_page_tells_it(tmp_path):
         *simulators, serve = lines_of(REHEARSAL)
         (flaky, first), (_, second) = [await run(line, "http://") for line in simulators]
         ports = {9001: port_of(first), 9002: port_of(second)}
-        config = example("docs/simulator.md", "providers:").with_ports(ports)
+        config = example(START, "flaky:").with_ports(ports)
         (tmp_path / "backstay.yaml").write_text(config)
         ports[8787] = port_of(json.loads((await run(serve, "listening"))[1])["url"])
 
@@ -112,7 +103,7 @@ async def test_the_rehearsal_goes_as_the_page_tells_it(tmp_path):
         assert "x-backstay-routing: primary" in well and "[DONE]" in well
         assert "comes" in broken and "from" not in broken and '{"error"' in broken
 
-        shown = example("docs/simulator.md", "cut:3  ").with_ports(ports).splitlines(True)
+        shown = example(START, "cut:3  ").with_ports(ports).splitlines(True)
         printed = [first, *[(await flaky.stdout.readline()).decode() for _ in shown[1:]]]
         assert list(map(without_times, printed)) == list(map(without_times, shown))
 

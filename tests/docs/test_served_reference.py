@@ -13,10 +13,10 @@ from tests.docs.reference import Reference
 from tests.support.formats import CHAT, MESSAGES
 from tests.support.manual import codes, manual
 from tests.support.programs import promtool
-from tests.support.rig import ADMIN as ADMIN_HEADERS
+from tests.support.rig import ADMIN
 from tests.support.servers import eventually
 
-METRICS, ADMIN, ROUTING = "docs/metrics.md", "docs/admin-api.md", "docs/routing.md"
+METRICS, HTTP = "docs/monitoring.md", "docs/http.md"
 KEY = {"x-backstay-key": "key"}
 PRICE = {"price": {"input": 1, "output": 1}}
 FAILING_HOOK = "class hook:\n    async def on_event(self, event): raise ValueError"
@@ -42,7 +42,7 @@ async def families(proxy, a):
     await proxy.text(CHAT, headers=KEY)
     await proxy.turn()
     await eventually(lambda: proxy.metric("hook_events_dropped_total"))
-    async with proxy.http.get(f"{proxy.url}/metrics", headers=ADMIN_HEADERS) as response:
+    async with proxy.http.get(f"{proxy.url}/metrics", headers=ADMIN) as response:
         scraped = text_string_to_metric_families(await response.text())
     return [family for family in scraped if not family.name.startswith("process_")]
 
@@ -110,10 +110,11 @@ def selector(labels):
 
 
 def documented_calls(pages):
-    page = pages[ADMIN]
+    page = pages[HTTP]
     facts = {
-        codes(call)[0]: (role, set(codes(takes)), does.startswith("a list"))
-        for call, role, takes, does in page.rows("call")
+        call: (role, set(codes(takes)), does.startswith("a list"))
+        for calls, role, takes, does in page.rows("call")
+        for call in codes(calls)
     }
     for heading in ("Sessions", "Approvals"):
         facts[heading] = {name for row in page.rows("field", heading) for name in codes(row[0])}
@@ -143,10 +144,10 @@ async def test_the_admin_calls_are_those_served(proxy):
         documented_calls,
         actual_calls,
         [
-            (ADMIN, "`POST /admin/reload`", "`PUT /admin/reload`"),
-            (ADMIN, "| approver | `decision`", "| viewer | `decision`"),
-            (ADMIN, "`client`, `since`", "`client`"),
-            (ADMIN, "`created_at`, `seen_at`", "`created_at`, `seen_at`, `left_at`"),
+            (HTTP, "`POST /admin/reload`", "`PUT /admin/reload`"),
+            (HTTP, "| approver | `decision`", "| viewer | `decision`"),
+            (HTTP, "`client`, `since`", "`client`"),
+            (HTTP, "`created_at`, `seen_at`", "`created_at`, `seen_at`, `left_at`"),
         ],
     ).check(await proxy.get("openapi.json"))
 
@@ -161,9 +162,9 @@ async def test_the_reply_headers_are_those_sent(proxy):
     in_source = {f"x-backstay-{name}" for name, *_ in source.calls_to(r".*\.note") if name}
     assert in_source <= sent, "the test's requests no longer bring out every header"
     Reference(
-        lambda pages: {it for row in pages[ROUTING].rows("in the reply") for it in codes(row[0])},
+        lambda pages: {it for row in pages[HTTP].rows("in the reply") for it in codes(row[0])},
         lambda: sent,
-        [(ROUTING, "| `x-backstay-attempts` |", "| `x-backstay-tries` |")],
+        [(HTTP, "| `x-backstay-attempts` |", "| `x-backstay-tries` |")],
     ).check()
     spans = {it for page in manual().values() for it in page.spans}
     named = {name for it in spans for name in re.findall(r"x-backstay-[\w-]+", it)}
@@ -171,5 +172,5 @@ async def test_the_reply_headers_are_those_sent(proxy):
 
 
 def test_the_session_headers_are_listed_in_their_order():
-    passage = manual()[ROUTING].passage("at most 256 bytes:", "With `clients`")
+    passage = manual()[HTTP].passage("at most 256 bytes:", "With `clients`")
     assert tuple(codes(passage)) == SESSION_HEADERS

@@ -22,15 +22,14 @@ from proxy.telemetry import events
 from tests.docs import source
 from tests.docs.reference import Reference
 from tests.shell.corpus import ORDINARY
-from tests.support.manual import ROOT, codes, manual, read_yaml
+from tests.support.manual import ROOT, codes, example, manual, read_yaml
 
-HOOKS, METRICS, ERRORS = "docs/hooks.md", "docs/metrics.md", "docs/errors.md"
-ROUTING, SESSIONS, SHELL = "docs/routing.md", "docs/sessions.md", "docs/shell-preset.md"
-TRACES, SIMULATOR = "docs/traces.md", "docs/simulator.md"
+HOOKS, MONITORING, HTTP = "docs/hooks.md", "docs/monitoring.md", "docs/http.md"
+FAILOVER, APPROVALS, CLI = "docs/failover.md", "docs/approvals.md", "docs/cli.md"
 
 
-def first_column(page, column):
-    return lambda pages: {name for row in pages[page].rows(column) for name in codes(row[0])}
+def first_column(page, column, under=None):
+    return lambda pages: {it for row in pages[page].rows(column, under) for it in codes(row[0])}
 
 
 def documented_events(pages):
@@ -49,7 +48,7 @@ def actual_events():
 
 
 def documented_log_events(pages):
-    return first_column(METRICS, "event")(pages) - {"session.…", *EVENT_TYPES}
+    return first_column(MONITORING, "event")(pages) - {"session.…", *EVENT_TYPES}
 
 
 def actual_log_events():
@@ -58,7 +57,7 @@ def actual_log_events():
 
 
 def documented_errors(pages):
-    rows = pages[ERRORS].rows("code")
+    rows = pages[HTTP].rows("code")
     return {code: int(row[1]) if row[2:] else "final" for row in rows for code in codes(row[0])}
 
 
@@ -70,7 +69,7 @@ def actual_errors():
 
 def documented_labels(pages):
     facts, label = {}, None
-    for name, values, _ in pages[METRICS].rows("label"):
+    for name, values, _ in pages[MONITORING].rows("label"):
         label = codes(name)[0] if name else label
         facts.setdefault(label, set()).update(codes(values))
     return facts
@@ -98,7 +97,7 @@ def actual_methods():
 
 
 def documented_endpoints(pages):
-    rows = [row for row in pages[ROUTING].rows("path") if row[0].startswith("`POST")]
+    rows = [row for row in pages[HTTP].rows("path") if row[0].startswith("`POST")]
     return {each.partition("/v1/")[2] for row in rows for each in codes(row[0])}
 
 
@@ -110,7 +109,7 @@ def actual_attributes():
 def actual_runbook():
     alerts = read_yaml((ROOT / "config/alerts.yml").read_text("utf-8"))["groups"][0]["rules"]
     for each in alerts:
-        assert each["annotations"]["runbook_url"] == f"docs/runbook.md#{each['alert'].lower()}"
+        assert each["annotations"]["runbook_url"] == f"{MONITORING}#{each['alert'].lower()}"
     return {each["alert"].lower() for each in alerts}
 
 
@@ -125,48 +124,48 @@ REFERENCES = {
         ],
     ),
     "log events": Reference(
-        documented_log_events, actual_log_events, [(METRICS, "`draining`", "`stopping`")]
+        documented_log_events, actual_log_events, [(MONITORING, "`draining`", "`stopping`")]
     ),
     "error codes": Reference(
         documented_errors,
         actual_errors,
-        [(ERRORS, "| 413 |", "| 400 |"), (ERRORS, "`session_cancelled`, ", "")],
+        [(HTTP, "| 413 |", "| 400 |"), (HTTP, "`session_cancelled`, ", "")],
     ),
     "label values": Reference(
-        documented_labels, actual_labels, [(METRICS, "| `diverted` |", "| `rerouted` |")]
+        documented_labels, actual_labels, [(MONITORING, "`diverted` |", "`rerouted` |")]
     ),
     "failure kinds": Reference(
-        first_column(ROUTING, "kind"),
+        first_column(FAILOVER, "kind"),
         lambda: set(FailureKind),
-        [(ROUTING, "| `filtered` |", "| `blocked` |")],
+        [(FAILOVER, "| `filtered` |", "| `blocked` |")],
     ),
     "endpoints": Reference(
         documented_endpoints,
         lambda: {each.path for each in ENDPOINTS},
-        [(ROUTING, "`/v1/embeddings`", "`/v1/completions`")],
+        [(HTTP, "`/v1/embeddings`", "`/v1/completions`")],
     ),
     "a turn's fields": Reference(
-        first_column(SESSIONS, "field"),
+        first_column(HTTP, "field", "Turns"),
         lambda: Turn.__struct_fields__,
-        [(SESSIONS, "| `status`, `error` |", "| `status` |")],
+        [(HTTP, "| `status`, `error` |", "| `status` |")],
     ),
     "hook methods": Reference(
         documented_methods, actual_methods, [(HOOKS, "`api`, `model`, `body`", "`model`, `body`")]
     ),
     "shell rules": Reference(
-        lambda pages: {codes(row[0])[0]: row[1:3] for row in pages[SHELL].rows("rule")},
+        lambda pages: {codes(row[0])[0]: row[1:3] for row in pages[APPROVALS].rows("rule")},
         lambda: {name: [rule.action, rule.reason] for name, rule in SHELL_RULES.items()},
-        [(SHELL, "| `sudo` | ask |", "| `sudo` | deny |")],
+        [(APPROVALS, "| `sudo` | ask |", "| `sudo` | deny |")],
     ),
     "span attributes": Reference(
-        first_column(TRACES, "attribute"),
+        first_column(MONITORING, "attribute"),
         actual_attributes,
-        [(TRACES, "`backstay.result`", "`backstay.verdict`")],
+        [(MONITORING, "`backstay.result`", "`backstay.verdict`")],
     ),
     "runbook": Reference(
-        lambda pages: pages["docs/runbook.md"].anchors[1:],
+        lambda pages: [it for it in pages[MONITORING].anchors if it.startswith("backstay")],
         actual_runbook,
-        [("docs/runbook.md", "## BackstayPinWave", "## Pins")],
+        [(MONITORING, "## BackstayPinWave", "## Pins")],
     ),
 }
 
@@ -177,9 +176,9 @@ def test_the_reference_agrees_with_the_code_and_a_mistake_is_noticed(name):
 
 
 def test_the_simulator_takes_the_steps_and_the_vendors_on_its_page():
-    steps = [each.replace(":N", ":1") for each in first_column(SIMULATOR, "step")(manual())]
+    steps = [each.replace(":N", ":1") for each in first_column(CLI, "step")(manual())]
     assert len(Script.parse(",".join(steps), Reply()).steps) == len(steps)
-    assert codes(manual()[SIMULATOR].passage("and one of", "a request")) == list(VENDORS)
+    assert codes(manual()[CLI].passage("and one of", "a request")) == list(VENDORS)
 
 
 def test_every_export_is_documented():
@@ -187,15 +186,15 @@ def test_every_export_is_documented():
 
 
 def test_the_shell_page_has_every_tool_and_the_true_figures():
-    page = manual()[SHELL]
+    page = manual()[APPROVALS]
     assert set(SHELL_TOOLS) <= set(page.spans)
     for limit in (limits.MAX_LENGTH, limits.MAX_WORK, limits.MAX_DEPTH, limits.MAX_BRACE_WORDS):
-        assert f"| {limit:,}" in page.text
+        assert f" {limit:,} " in page.passage("The limits", "The approver").replace("\n", " ")
     assert not [command for command in ORDINARY if review("bash", {"command": command}).rules]
     assert f"Of the {len(ORDINARY)} ordinary" in page.text
 
 
 def test_the_shell_page_shows_a_command_as_the_approver_sees_it():
-    (shown,) = manual()[SHELL].blocks
+    shown = example(APPROVALS, "workdir")
     call = {"cmd": "rm -r build", "workdir": "/srv/app"}
     assert review("exec_command", call).command == shown.text.strip()

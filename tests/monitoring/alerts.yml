@@ -64,53 +64,53 @@ tests:
           - exp_labels: {severity: critical, route: r}
             exp_annotations:
               summary: Route r has no healthy target.
-              runbook_url: docs/runbook.md#backstayroutedown
+              runbook_url: docs/monitoring.md#backstayroutedown
       - alertname: BackstayHighFailureRate
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: critical, route: r}
             exp_annotations:
               summary: 10% of requests on r fail.
-              runbook_url: docs/runbook.md#backstayhighfailurerate
+              runbook_url: docs/monitoring.md#backstayhighfailurerate
       - alertname: BackstayHighRescueRate
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning, route: r}
             exp_annotations:
               summary: 30% of requests on r need a rescue.
-              runbook_url: docs/runbook.md#backstayhighrescuerate
+              runbook_url: docs/monitoring.md#backstayhighrescuerate
       - alertname: BackstayPinWave
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning, route: r}
             exp_annotations:
               summary: 15 sessions on r were pinned in 10 minutes.
-              runbook_url: docs/runbook.md#backstaypinwave
+              runbook_url: docs/monitoring.md#backstaypinwave
       - alertname: BackstaySlowFirstToken
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning, route: r, target: b}
             exp_annotations:
               summary: First tokens from b on r are slow.
-              runbook_url: docs/runbook.md#backstayslowfirsttoken
+              runbook_url: docs/monitoring.md#backstayslowfirsttoken
       - alertname: BackstayApprovalsWaiting
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Tool calls have waited two minutes for approval, and nobody is deciding.
-              runbook_url: docs/runbook.md#backstayapprovalswaiting
+              runbook_url: docs/monitoring.md#backstayapprovalswaiting
       - alertname: BackstayBudgetNearlySpent
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning, client: c}
             exp_annotations:
               summary: c has spent 95% of its budget.
-              runbook_url: docs/runbook.md#backstaybudgetnearlyspent
+              runbook_url: docs/monitoring.md#backstaybudgetnearlyspent
       - alertname: BackstayStoreDown
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: critical, instance: x}
             exp_annotations:
               summary: x cannot write its state.
-              runbook_url: docs/runbook.md#backstaystoredown
+              runbook_url: docs/monitoring.md#backstaystoredown
