@@ -23,7 +23,7 @@ from proxy.core.stream import (
     StreamEvent,
     is_content,
 )
-from proxy.formats import DIALECTS, json
+from proxy.formats import FORMATS, json
 from proxy.formats.base import MalformedError
 from proxy.formats.calls import SeenCall
 from proxy.formats.replies import read_whole
@@ -61,7 +61,7 @@ class Gate:
         self._host = context.http.headers.get("Host", "")
         self._reviewer = reviewer
         self._endpoint, self._turn, self._writer = context.endpoint, context.turn, context.writer
-        self._editor = DIALECTS[context.endpoint.api].calls()
+        self._editor = FORMATS[context.endpoint.api].calls()
         self._limit = context.services.config.limits.body
         self._owed = owed
         self._memory = MemoryReservation(context.services.memory)
@@ -77,7 +77,7 @@ class Gate:
 
     def withholds(self, frames: Sequence[Frame]) -> bool:
         """Whether the first content among an answer's first frames would be kept back."""
-        editor = DIALECTS[self._endpoint.api].calls()
+        editor = FORMATS[self._endpoint.api].calls()
         for frame in frames:
             if any(map(self._reviewer.cares_about, editor.scan(frame.payload))):
                 return True

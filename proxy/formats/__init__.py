@@ -14,7 +14,6 @@ FORMATS: dict[str, Format] = {
 """By name. Read it when a config is loaded or later, and never on import, so that it can grow."""
 DEFAULT_FORMAT = chat.FORMAT
 """Of a provider or a caller that gives no sign of another."""
-DIALECTS = FORMATS
 
 
 def endpoints() -> list[Endpoint]:

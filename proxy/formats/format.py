@@ -112,11 +112,3 @@ class Format:
     drop_doubled_calls: Callable[[Json], bool] = lambda answer: False
     """Alters an unstreamed answer in place, and tells whether it did."""
     calls: Callable[[], CallEditor]
-
-    @property
-    def decoder(self) -> Callable[[Request], Decoder]:
-        return self.decode_response
-
-    @property
-    def speaker(self) -> type[ResponseEncoder]:
-        return self.encode_response

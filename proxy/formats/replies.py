@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from proxy.core.api import EMBEDDINGS, Endpoint
 from proxy.core.stream import StreamEvent
-from proxy.formats import DIALECTS, errors, json, usage
+from proxy.formats import FORMATS, errors, json, usage
 from proxy.formats.base import WRONG_SHAPE, MalformedError, after_usage, members, not_json
 
 
@@ -16,7 +16,7 @@ def read_whole(endpoint: Endpoint, body: bytes) -> list[StreamEvent]:
 def read_reply(endpoint: Endpoint, body: bytes) -> tuple[bytes, list[StreamEvent]]:
     """The same for a provider's own reply, which is given back without any call that it doubles."""
     payload = _payload(endpoint, body)
-    if endpoint.generates and DIALECTS[endpoint.api].drop_doubled_calls(members(payload)):
+    if endpoint.generates and FORMATS[endpoint.api].drop_doubled_calls(members(payload)):
         body = json.dumps(payload)
     return body, _events(endpoint, payload)
 
@@ -44,6 +44,6 @@ def _events(endpoint: Endpoint, payload: object) -> list[StreamEvent]:
     if not endpoint.generates:
         return [used] if (used := usage.of_any(payload)) else []
     try:
-        return DIALECTS[endpoint.api].decode_answer(payload)
+        return FORMATS[endpoint.api].decode_answer(payload)
     except WRONG_SHAPE:
         raise MalformedError(f"the reply is not in the {endpoint.api} format") from None

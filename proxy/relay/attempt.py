@@ -13,8 +13,8 @@ from proxy.deadlines import is_being_cancelled
 from proxy.formats import finishes
 from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
+from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
-from proxy.relay.exchange import Exchange
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import aside_if_huge
 from proxy.relay.upstream_stream import UpstreamStream, too_large
@@ -32,7 +32,7 @@ class Attempt:
     def __init__(
         self,
         config: Config,
-        exchange: Exchange,
+        context: RequestContext,
         target: Target,
         variant: UpstreamRequest,
         upstream: Upstream,
@@ -42,7 +42,7 @@ class Attempt:
     ) -> None:
         self._limits = config.limits
         self._timeouts = config.timeouts_for(target)
-        self._exchange = exchange
+        self._context = context
         self._target = target
         self._variant = variant
         self._upstream = upstream
@@ -51,7 +51,7 @@ class Attempt:
         self._has_fallback = has_fallback
         self._call = UpstreamCall(upstream, target, self._timeouts.connect)
         self._watchdog = self._call.watchdog
-        self._memory = MemoryReservation(exchange.budget)
+        self._memory = MemoryReservation(context.budget)
         self.committed = False
         self.answered = False
         self.usage: Usage | None = None
@@ -65,7 +65,7 @@ class Attempt:
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the answer is whole. However it ends, the upstream closes."""
-        request, caller = self._variant.request, self._exchange.caller
+        request, caller = self._variant.request, self._context.caller
         timeout = plan.patience(request, self._timeouts, last=last)
         read = self._relay_stream if request.stream else self._relay_unstreamed
         try:
@@ -79,7 +79,7 @@ class Attempt:
 
     def _raise_if_cancelled(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""
-        if self._exchange.writer.sealed or is_being_cancelled():
+        if self._context.writer.sealed or is_being_cancelled():
             raise asyncio.CancelledError
 
     async def _relay_unstreamed(self, response: Response) -> ProviderError | Failure | None:
@@ -125,7 +125,7 @@ class Attempt:
             event_limit=self._limits.event,
             trust_end_marker=self._upstream.settings.trust_end_marker,
         )
-        self._exchange.writer.transcript.begun = True
+        self._context.writer.transcript.begun = True
         upstream_stream = UpstreamStream(
             response,
             reader,
@@ -135,7 +135,7 @@ class Attempt:
             thinking=self._timeouts.thinking,
             limit=self._limits.body,
         )
-        whole, withheld = self._exchange.route.is_whole, self._exchange.outlet.withholds
+        whole, withheld = self._context.route.is_whole, self._context.outlet.withholds
         try:
             if await upstream_stream.hold_back(self._on_content, whole=whole, withheld=withheld):
                 flaw = FailureKind.FILTERED if reader.filtered else reader.blank

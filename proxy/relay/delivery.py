@@ -17,8 +17,7 @@ from proxy.relay.offload import aside_if_huge
 from proxy.routing import recovery
 from proxy.routing.recovery import FailedAttempt
 from proxy.telemetry.events import SessionRescued
-from proxy.translation.continuation import asking
-from proxy.translation.continuation.splicer import Splicer
+from proxy.translation.continuation import Splicer, continuing
 from proxy.translation.upstream_request import UpstreamRequest
 
 _LONGEST_NAME = 100
@@ -125,7 +124,7 @@ class Delivery:
             return None
         variant = self._variants.variant(target)
         provider = self._context.services.config.providers[target.provider]
-        request = asking.continuing(variant.request, said, target, provider)
+        request = continuing(variant.request, said, target, provider)
         return replace(variant, request=request) if request else None
 
     def _routing(self, target: Target) -> Routing:

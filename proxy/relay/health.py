@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
+from proxy.core.admin import TargetReport
 from proxy.core.api import EMBEDDINGS
 from proxy.core.clock import Clock
 from proxy.core.failure import Failure, FailureKind
@@ -14,7 +15,7 @@ from proxy.core.request import Request
 from proxy.routing.breaker import Circuit, RetryBudget
 from proxy.routing.recovery import is_targets_fault
 from proxy.telemetry.events import AttemptEnded, Bus, TargetDown, TargetUp
-from proxy.telemetry.targets import TargetReport, TargetReports
+from proxy.telemetry.traffic import TargetReports
 
 Key = tuple[str, str]
 """A provider and the model that it is sent. Routes that share one share its health."""

@@ -1,10 +1,10 @@
 """The phases that choose a request's targets."""
 
-from proxy.formats import DIALECTS
+from proxy.formats import FORMATS
 from proxy.relay.context import RequestContext
 from proxy.relay.offload import aside_if_huge
 from proxy.routing.plan import plan
-from proxy.translation.continuation import asking
+from proxy.translation import continuation
 from proxy.translation.variants import RequestVariants
 
 
@@ -25,11 +25,11 @@ async def plan_targets(context: RequestContext) -> None:
     context.variants = RequestVariants(config, context.route, request, context.turn)
     await aside_if_huge(len(request.body), _plan, context)
     if request.stream:
-        encoder = DIALECTS[request.endpoint.api].encoder(request, context.turn.id)
+        encoder = FORMATS[request.endpoint.api].encoder(request, context.turn.id)
         context.writer.begin_stream(encoder, heartbeat=config.heartbeat)
 
 
 def _plan(context: RequestContext) -> None:
     route, request, who = context.route, context.request, context.turn.session or context.turn.id
     context.plan = plan(route, request, context.variants, who, context.pinned_to, context.broke)
-    context.continues = route.continues and request.stream and asking.is_plain_text(request)
+    context.continues = route.continues and request.stream and continuation.is_plain_text(request)

@@ -7,11 +7,10 @@ from contextlib import suppress
 from aiohttp import web
 from aiohttp.http import StreamWriter
 
-from proxy.core.api import Api
 from proxy.core.failure import ProxyError
 from proxy.core.stream import Frame, StreamEvent
 from proxy.deadlines import Deadline
-from proxy.formats import DIALECTS, error_body, sse
+from proxy.formats import FORMATS, error_body, sse
 from proxy.formats.base import Encoder
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.sessions.transcript import Transcript
@@ -37,7 +36,7 @@ class ClientGoneError(Exception):
 
 
 def error_response(
-    api: Api, error: ProxyError, headers: Mapping[str, str] | None = None
+    api: str, error: ProxyError, headers: Mapping[str, str] | None = None
 ) -> web.Response:
     headers = {**(headers or {}), **error.headers}
     if not error.retryable:
@@ -54,7 +53,7 @@ class Writer:
     def __init__(
         self,
         http: web.Request,
-        api: Api,
+        api: str,
         transcript: Transcript,
         memory: MemoryLimit,
         stall_limit: float,
@@ -179,7 +178,7 @@ class Writer:
         if not self.transcript.finished:
             last = self._encoder.error(error)
         else:  # It came too late to matter: the client has its whole answer.
-            last = b"" if self.transcript.ended else DIALECTS[self._api].end_marker
+            last = b"" if self.transcript.ended else FORMATS[self._api].end_marker
         with suppress(ConnectionError):
             await self._out.write(last, drain=False)
         if (transport := self._http.transport) and transport.get_write_buffer_size():

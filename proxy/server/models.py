@@ -10,7 +10,6 @@ from proxy.core.clock import Clock
 from proxy.core.request import Caller
 from proxy.formats import json
 from proxy.formats.base import Json
-from proxy.transport.listing import model_names
 from proxy.transport.provider import Upstreams
 
 _FRESH_FOR = 300.0
@@ -59,7 +58,7 @@ class Catalogue:
             return names
 
     async def _fetch(self, provider: str, caller: Caller) -> list[str]:
-        return await model_names(self._upstreams[provider], caller, self._config.timeouts.connect)
+        return await self._upstreams[provider].model_names(caller, self._config.timeouts.connect)
 
 
 def _entry(name: str) -> Json:

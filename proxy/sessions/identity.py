@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping
 from proxy.core.failure import bad_request
 from proxy.core.request import Request
 from proxy.core.session import Session
-from proxy.formats import DIALECTS
+from proxy.formats import FORMATS
 from proxy.sessions.conversations import marks_of
 
 SESSION_HEADERS = (
@@ -38,7 +38,7 @@ def named_parent(headers: Mapping[str, str], client: str | None) -> str | None:
 
 def inferred_session(request: Request, client: str | None, caller: str) -> Session:
     """`caller` is whatever tells one user from another. Only its hash is kept."""
-    conversation = DIALECTS[request.endpoint.api].conversation(request)
+    conversation = FORMATS[request.endpoint.api].conversation(request)
     joined = b""
     for text in (caller, conversation.system, conversation.first_message):
         data = text.encode("utf-8", "surrogatepass")

@@ -27,8 +27,8 @@ from proxy.formats.conversion.usage import STREAM_OPTIONS
 from proxy.formats.messages.state import may_be_mislabelled, relabel
 from proxy.formats.requests import BytesSearch
 from proxy.providers.profiles import Profile
-from proxy.translation import forcing, passing, stored, truncation
-from proxy.translation.metering import metered
+from proxy.translation import passing, stored
+from proxy.translation.filters import call_checked, metered, truncation_checked
 from proxy.translation.recipient import Recipient
 from proxy.translation.upstream_request import TaggedRequest, TranslatedRequest, UpstreamRequest
 
@@ -145,7 +145,7 @@ class RequestVariants:
                 if is_ignored or not self._has_no_other_way(to):
                     raise
                 if isinstance(error, UnforcedError):
-                    return forcing.watched(_watched(self._direct(to, demands), demands))
+                    return call_checked(_watched(self._direct(to, demands), demands))
         return _watched(self._direct(to, demands), demands)
 
     def _has_no_other_way(self, to: Recipient) -> bool:
@@ -242,7 +242,7 @@ class RequestVariants:
 
 
 def _watched(variant: UpstreamRequest, quirks: Profile | None) -> UpstreamRequest:
-    return truncation.watched(variant) if quirks and quirks.cuts_prompts else variant
+    return truncation_checked(variant) if quirks and quirks.cuts_prompts else variant
 
 
 def _stateless(request: Request, to: Recipient) -> Request:

@@ -15,6 +15,7 @@ from proxy.formats import FORMATS, endpoints, json, requests
 from proxy.formats.base import count
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
+from proxy.translation.passing import for_target
 from proxy.transport.call import BrokenCallError, UpstreamCall
 from proxy.transport.pool import Response
 from proxy.transport.provider import Upstream, Upstreams
@@ -106,7 +107,7 @@ class _Probe:
         return next(filter(self._route.matches, listed), guess), False
 
     async def _send(self, request: Request) -> Failure | None:
-        request = requests.for_target(request, self._target)
+        request = for_target(request, self._target)
         call = UpstreamCall(self._upstream, self._target, self._timeouts.connect)
         timeout = "first_token", self._timeouts.first_token
         try:

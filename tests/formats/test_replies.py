@@ -5,7 +5,7 @@ import json
 import pytest
 
 from proxy.core.stream import Frame
-from proxy.formats import DIALECTS
+from proxy.formats import FORMATS
 from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
@@ -38,7 +38,7 @@ def test_a_trusted_end_marker_does_not_finish_what_makes_no_sense():
 def test_a_second_opening_passes_on_only_the_blocks_that_have_a_type():
     request, text = request_in(MESSAGES), {"type": "text", "text": "Hi"}
     opening = {"type": "message_start", "message": {"content": [[], {}, text]}}
-    encoder = DIALECTS[request.endpoint.api].encoder(request, "id")
+    encoder = FORMATS[request.endpoint.api].encoder(request, "id")
     encoder.heartbeat()
     (frame,) = reader_for(MESSAGES).feed(event(opening))
     assert payloads(encoder.forward(frame).decode()) == [
@@ -56,7 +56,7 @@ def test_a_second_opening_passes_on_only_the_blocks_that_have_a_type():
     ],
 )
 def test_a_field_of_streams_hides_no_call_in_an_unstreamed_answer(api, body):
-    editor = DIALECTS[request_in(api).endpoint.api].calls()
+    editor = FORMATS[request_in(api).endpoint.api].calls()
     (call,) = editor.scan(body)
     edited = editor.rewrite(Frame(b"", [], body), [call], {call: "Denied."})[-1]
     assert "Denied." in json.dumps(edited.payload)

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from proxy.simulator import Answer, Reply, Silence, Status
-from proxy.translation.continuation import asking
+from proxy.translation import continuation
 from proxy.translation.upstream_request import UpstreamRequest
 from proxy.translation.variants import RequestVariants
 from tests.support.formats import CHAT
@@ -39,7 +39,7 @@ async def test_a_last_resort(start, a, b, threads):
 
 
 async def test_a_continuation(start, a, b, threads):
-    steps = [threads(asking, "continuing"), threads(asking, "is_plain_text")]
+    steps = [threads(continuation, "continuing"), threads(continuation, "is_plain_text")]
     a.script(Reply(Answer("One two three"), fault="close", after=2, pace=0.02))
     b.script(Reply(Answer(" three")))
     proxy = await start(target_b={"continuation": "prefill"})

@@ -8,7 +8,6 @@ from proxy.core.prompt import Content, HistoryCall, Media, Output, Prompt, Thoug
 from proxy.core.request import Request
 from proxy.formats import json
 from proxy.formats.base import Json, members, string
-from proxy.formats.conversion import reading
 from proxy.formats.conversion.adapter import REASONING
 from proxy.formats.conversion.decoding import (
     NULL,
@@ -16,6 +15,8 @@ from proxy.formats.conversion.decoding import (
     HistoryBuilder,
     JsonDecoder,
     OpenAISettings,
+    inline_file,
+    is_long_text,
 )
 from proxy.formats.conversion.tools import (
     custom_arguments,
@@ -170,7 +171,7 @@ def _modernize(body: _Body, functions: list[_Definition]) -> None:
 
 
 def _message(message: _Message, at: int, history: HistoryBuilder, dropped: set[str]) -> None:
-    if message.role == "tool" and reading.is_long_text(message.content):
+    if message.role == "tool" and is_long_text(message.content):
         history.answer(message.tool_call_id, message.content)
         return
     content = _CONTENT.read(message.content, "messages[{}].content", at)
@@ -227,7 +228,7 @@ def _content(part: _Part, at: int, index: int, dropped: set[str]) -> Content:
         dropped.add(_ASIDES[part.type])
         return ""
     if part.type == "file" and part.file and part.file.file_data:
-        return reading.inline_file(part.file.file_data, part.file.filename)
+        return inline_file(part.file.file_data, part.file.filename)
     raise untranslatable("part", part.type, f"messages[{at}].content[{index}]")
 
 

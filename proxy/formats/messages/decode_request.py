@@ -18,9 +18,17 @@ from proxy.core.prompt import (
 from proxy.core.request import Request
 from proxy.formats import json
 from proxy.formats.base import Json
-from proxy.formats.conversion import builtin, reading
+from proxy.formats.conversion import builtin
 from proxy.formats.conversion.adapter import text_only
-from proxy.formats.conversion.decoding import NULL, BodyDecoder, HistoryBuilder, JsonDecoder
+from proxy.formats.conversion.decoding import (
+    NULL,
+    BodyDecoder,
+    HistoryBuilder,
+    JsonDecoder,
+    is_long_text,
+    paragraphs,
+    unread,
+)
 from proxy.formats.conversion.editing import given
 from proxy.formats.conversion.tools import choice_mode, forced_tool, need_one_left
 from proxy.formats.conversion.unfit import UnfitError, untranslatable
@@ -128,7 +136,7 @@ def decode(request: Request) -> Prompt:
     blocks = body.system if isinstance(body.system, list) else []
     if any(each.cache_control for each in blocks):
         dropped.add("cache_control")
-    dropped |= reading.unread(request, "output_config", _Effort.__struct_fields__)
+    dropped |= unread(request, "output_config", _Effort.__struct_fields__)
     history, toolbox = HistoryBuilder(), _Tools(dropped)
     history.say("system", map(_without_billing, _contents(body.system, "system")))
     for at, tool in enumerate(body.tools or ()):
@@ -189,7 +197,7 @@ def _message(
             history.add(role, block.text)
         elif kind == "tool_result":
             failed = block.is_error or block.status == "failed"
-            if reading.is_long_text(block.content) and not failed:
+            if is_long_text(block.content) and not failed:
                 history.answer(block.tool_use_id, block.content)
             else:
                 result = _inner(block.content, f"messages[{at}].content[{index}].content")
@@ -238,7 +246,7 @@ def _content(block: _Block, where: str) -> list[Content]:
 
 def _attachment(block: _Block, source: _Source, where: str) -> list[Content]:
     content: list[Content]
-    about = reading.paragraphs(block.title, block.context)
+    about = paragraphs(block.title, block.context)
     if source.type == "text":
         content = [source.data]
     elif source.type == "content":
@@ -274,7 +282,7 @@ class _Tools:
                 tool.type or "", (tool.description, tool.input_schema)
             )
             examples = (f"Example: {json.dumps(it).decode()}" for it in tool.input_examples or ())
-            about = reading.paragraphs(use, *examples)
+            about = paragraphs(use, *examples)
             self._declared[tool.name] = Tool(tool.name, about, schema, tool.strict)
         elif tool.type and tool.type.startswith(_HOSTED_TOOLS):
             self.hosted.add(tool.type)

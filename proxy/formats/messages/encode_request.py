@@ -7,9 +7,9 @@ from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import schemas
 from proxy.formats.conversion.adapter import NUDGE, PromptAdapter, object_arguments, reminder
+from proxy.formats.conversion.decoding import paragraphs
 from proxy.formats.conversion.editing import given
 from proxy.formats.conversion.media import is_text, media_type, text_in
-from proxy.formats.conversion.reading import paragraphs
 from proxy.formats.messages.state import THINKING, is_budgeted, settle_thinking
 
 _BREAKPOINT = {"type": "ephemeral"}

@@ -21,13 +21,17 @@ from proxy.core.prompt import (
 from proxy.core.request import Request
 from proxy.formats import json
 from proxy.formats.base import Json, members, string
-from proxy.formats.conversion import builtin, reading
+from proxy.formats.conversion import builtin
 from proxy.formats.conversion.decoding import (
     NULL,
     BodyDecoder,
     HistoryBuilder,
     JsonDecoder,
     OpenAISettings,
+    inline_file,
+    is_long_text,
+    paragraphs,
+    unread,
 )
 from proxy.formats.conversion.tools import (
     custom_arguments,
@@ -173,7 +177,7 @@ _SHAPE = BodyDecoder(_Body, (*STORED_FIELDS, "top_logprobs"))
 
 def decode(request: Request) -> Prompt:
     body, dropped = _SHAPE.parse(request)
-    dropped |= reading.unread(request, "reasoning", ("effort", "summary"))
+    dropped |= unread(request, "reasoning", ("effort", "summary"))
     text = body.text or _Text()
     reader = _Reader(dropped, text.format, body.reasoning.effort if body.reasoning else None)
     reader.history.say("system", [body.instructions or ""])
@@ -311,7 +315,7 @@ class _Reader:
                 inner = list(self._flattened(tool.tools, f"{where}[{at}].tools", tool.name))
                 if inner and tool.description:  # Said once, since it can be long.
                     about = f"About the tools of {tool.name}: {tool.description}"
-                    about_both = reading.paragraphs(inner[0].description, about)
+                    about_both = paragraphs(inner[0].description, about)
                     inner[0] = replace(inner[0], description=about_both)
                 yield from inner
             elif tool.type == _SEARCH and tool.execution == "client":
@@ -328,7 +332,7 @@ class _Reader:
 
 
 def _result(output: Raw, at: int) -> Result:
-    if reading.is_long_text(output):
+    if is_long_text(output):
         return output
     return _contents(_OUTPUT.read(output, "input[{}].output", at), at, "output")
 
@@ -358,7 +362,7 @@ def _contents(content: str | list[_Part] | None, at: int, field: str) -> list[Co
         elif part.type == "input_image" and part.image_url:
             said.append(Media("image", part.image_url, detail=part.detail))
         elif part.type == "input_file" and part.file_data:
-            said.append(reading.inline_file(part.file_data, part.filename))
+            said.append(inline_file(part.file_data, part.filename))
         elif part.type == "input_file" and part.file_url:
             said.append(Media("document", part.file_url, part.filename))
         else:

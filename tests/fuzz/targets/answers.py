@@ -2,7 +2,7 @@
 
 from proxy.core.failure import ProviderError, ProxyError
 from proxy.core.stream import Frame
-from proxy.formats import DIALECTS, error_body, errors, json
+from proxy.formats import FORMATS, error_body, errors, json
 from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
 from proxy.routing.failures import classify
@@ -10,7 +10,7 @@ from tests.fuzz import meaning, samples
 from tests.fuzz.inputs import choose, seed, strictly
 from tests.fuzz.legs import PAIRS, plain_leg
 
-SOURCES = ["dialects", "routing/failures.py", "translation/*/listen.py"]
+SOURCES = ["formats", "routing/failures.py"]
 
 
 def seeds():
@@ -35,7 +35,7 @@ def check(data):
     if client is not provider:
         strictly(body)
 
-    editor, frame = DIALECTS[request.endpoint.api].calls(), Frame(body, [], json.loads(body))
+    editor, frame = FORMATS[request.endpoint.api].calls(), Frame(body, [], json.loads(body))
     if calls := editor.scan(frame.payload):
         edited = editor.rewrite(frame, calls, dict.fromkeys(calls, "Denied."))[-1]
         try:

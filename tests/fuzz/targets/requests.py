@@ -2,17 +2,19 @@
 
 from codecs import BOM_UTF8
 
+from proxy import formats
 from proxy.config import Target
 from proxy.core.failure import ProxyError
 from proxy.core.session import OpenCall
-from proxy.formats import DIALECTS, requests
+from proxy.formats import requests
 from proxy.sessions import identity, repair
+from proxy.translation.passing import for_target
 from tests.fuzz import samples
 from tests.fuzz.inputs import choose, seed, strictly
 from tests.fuzz.legs import parse
 from tests.support.formats import FORMATS
 
-SOURCES = ["formats/requests.py", "formats/history.py", "dialects/*/results.py"]
+SOURCES = ["formats/requests.py", "formats/history.py", "formats/*/results.py"]
 _RENAMED = Target(provider="p", model='an "other" é')
 _CAPPED = Target(provider="p", max_output_tokens=3000, params={"temperature": None})
 
@@ -37,10 +39,10 @@ def check(data):
     assert expected is not None, "a bad body was taken"
     assert (request.model, request.stream) == (expected["model"], bool(expected.get("stream")))
 
-    renamed = requests.for_target(request, _RENAMED)
+    renamed = for_target(request, _RENAMED)
     assert strictly(renamed.body) == expected | {"model": _RENAMED.model}
-    changed = {"temperature", "thinking", *DIALECTS[request.endpoint.api].output_limits}
-    capped = strictly(requests.for_target(request, _CAPPED).body)
+    changed = {"temperature", "thinking", *formats.FORMATS[request.endpoint.api].output_limits}
+    capped = strictly(for_target(request, _CAPPED).body)
     assert _without(capped, changed) == _without(expected, changed)
 
     assert identity.inferred_session(request, None, "caller").id.isascii()

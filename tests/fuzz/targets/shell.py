@@ -6,7 +6,7 @@ from proxy.shell.limits import UnreadableError
 from tests.fuzz.inputs import choose, seed
 from tests.shell.corpus import ORDINARY, SHAPES, VERDICTS, matched
 
-SOURCES = ["policy/shell"]
+SOURCES = ["shell"]
 _VARIANTS = [*SHAPES, "source"]
 
 

@@ -4,7 +4,7 @@ from itertools import product
 
 from proxy.core.failure import ProxyError
 from proxy.core.stream import End
-from proxy.formats import DIALECTS
+from proxy.formats import FORMATS
 from proxy.formats.base import MalformedError
 from proxy.formats.streams import StreamReader
 from proxy.sessions.transcript import Transcript
@@ -12,7 +12,7 @@ from tests.fuzz import meaning, samples
 from tests.fuzz.inputs import choose, chopped, seed
 from tests.fuzz.legs import PAIRS, plain_leg
 
-SOURCES = ["dialects", "translation/*/listen.py"]
+SOURCES = ["formats"]
 _VARIANTS = list(product(PAIRS, (False, True)))
 _LIMIT = 2**20
 
@@ -72,7 +72,7 @@ def _events(frames):
 
 
 def _as_client(request, frames, fault, *, heartbeat):
-    encoder = DIALECTS[request.endpoint.api].encoder(request, "id")
+    encoder = FORMATS[request.endpoint.api].encoder(request, "id")
     sent = [encoder.heartbeat() if heartbeat else b"", *map(encoder.forward, frames)]
     if fault is not None:
         sent.append(encoder.error(ProxyError(502, "broken", "It broke.", retryable=True)))
@@ -82,7 +82,7 @@ def _as_client(request, frames, fault, *, heartbeat):
 
 
 def _all_denied(request, frames):
-    editor, denials, edited = DIALECTS[request.endpoint.api].calls(), {}, []
+    editor, denials, edited = FORMATS[request.endpoint.api].calls(), {}, []
     for frame in frames:
         calls = editor.scan(frame.payload)
         denials |= dict.fromkeys(calls, "Denied.")

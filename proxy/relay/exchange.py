@@ -1,3 +1,0 @@
-from proxy.relay.context import RequestContext
-
-Exchange = RequestContext

@@ -1,3 +1,0 @@
-from proxy.translation.continuation import Splicer
-
-__all__ = ["Splicer"]

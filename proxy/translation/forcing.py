@@ -1,3 +1,0 @@
-from proxy.translation.filters import call_checked
-
-watched = call_checked

@@ -1,3 +1,0 @@
-from proxy.translation.filters import metered
-
-__all__ = ["metered"]

@@ -1,3 +1,0 @@
-from proxy.translation.filters import truncation_checked
-
-watched = truncation_checked
