@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 _HOOK_NUMBERS = count()
 
 _SERVERS = {"a", "b", "aiohttp_server", "redis"}
-_SLOW = ("agents/", "bench/", "docs/", "e2e/", "fleet/", "fuzz/", "monitoring/", "soak/")
+_SLOW = ("agents/", "bench/", "cli/", "docs/", "e2e/", "fleet/", "fuzz/", "monitoring/", "soak/")
 _MAIN_JOB = ("relay/test_fallback.py", "relay/test_sticky.py", "approvals/test_gate.py")
 
 
