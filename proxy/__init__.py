@@ -16,7 +16,7 @@ __all__ = ["Config", "ConfigError", "Event", "HookRequest", "ToolCall", "create_
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     **dict.fromkeys(("Config", "ConfigError", "load_config"), "config"),
-    **dict.fromkeys(("Event", "HookRequest", "ToolCall"), "model.hooks"),
+    **dict.fromkeys(("Event", "HookRequest", "ToolCall"), "core.hooks"),
     "create_app": "app",
 }
 
