@@ -137,7 +137,9 @@ class _Core:
         )
         handler = Lifecycle(services, phases, self.recorder).handler
         catalogue = Catalogue(config, access, upstreams, clock)
-        public = [web.post(path, handler(endpoint)) for path, endpoint in paths.MODEL_PATHS.items()]
+        public = [
+            web.post(path, handler(endpoint)) for path, endpoint in paths.model_paths().items()
+        ]
         public += [web.get(path, catalogue.list_models) for path in paths.LISTING_PATHS]
 
         apis = (

@@ -3,13 +3,12 @@
 from typing import Any
 
 from proxy.config import Provider, Target
-from proxy.core.api import Api
 from proxy.core.request import Request
 from proxy.core.usage import TERMS, Bill, Line, Usage
 from proxy.formats import FORMATS, json
 from proxy.formats.base import count, objects
 from proxy.formats.requests import BytesSearch
-from proxy.providers.presets import quirks_of
+from proxy.providers.presets import profile_of
 from proxy.translation import estimate
 
 _LONGEST_ANSWER = 128_000
@@ -70,7 +69,7 @@ class Ceiling:
         if provider.preset != "openai":  # Elsewhere a name need not tell the model.
             return _LONGEST_ANSWER
         model = target.model or self._request.model
-        believed = quirks_of(provider.preset, Api.CHAT, model, target.profile).max_output_tokens
+        believed = profile_of(provider.preset, provider.api[0]).for_model(model).max_output_tokens
         return max(believed or _LONGEST_ANSWER, _USUAL_ANSWER)
 
     def _output(self, target: Target, unlimited: int) -> int:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from proxy.clients import ceiling
 from proxy.config import Config, Route, Target
 from proxy.config.prices import stated_cost
-from proxy.core.api import Api
 from proxy.core.failure import FailureKind, ProxyError
 from proxy.core.ledger import Amount, Charge, Claim, Refusal
 from proxy.core.request import Request
@@ -52,7 +51,7 @@ def claim_limits(context: RequestContext) -> None:
     context.claim = claim_for(context.services.config, context.turn)
 
 
-def limit_error(refusal: Refusal, claim: Claim, api: Api) -> ProxyError:
+def limit_error(refusal: Refusal, claim: Claim, api: str) -> ProxyError:
     if refusal.limit == "budget":
         message = f"This client has spent its budget for the {claim.per}."
         return final_error(api, "budget_exceeded", message)

@@ -3,9 +3,7 @@
 from typing import Annotated
 
 from proxy.config.fields import Count, OneOrMany, Section, one_of
-
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-"""From the least to the most."""
+from proxy.core.prompt import EFFORTS
 
 _Effort = Annotated[str, one_of("effort", EFFORTS)]
 

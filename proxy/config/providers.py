@@ -38,7 +38,7 @@ from proxy.config.headers import (
 )
 from proxy.config.keys import clean_key, read_key_file
 from proxy.config.urls import BaseUrl, proxy_url
-from proxy.core.api import Api
+from proxy.formats import DEFAULT_FORMAT, FORMATS
 from proxy.providers.presets import PRESETS, Preset
 
 
@@ -48,12 +48,10 @@ def _preset_name(text: str) -> str:
     return name
 
 
-def _api(value: object) -> Api:
-    name = str(value).strip().lower()
-    try:
-        return Api(name)
-    except ValueError:
-        raise ValueError(f"no such format; {suggest(name, Api)}") from None
+def _api(value: object) -> str:
+    if (name := str(value).strip().lower()) not in FORMATS:
+        raise ValueError(f"no such format; {suggest(name, FORMATS)}")
+    return name
 
 
 def _unreadable(error: OSError, info: ValidationInfo) -> ValueError:
@@ -88,7 +86,7 @@ def _ca_file(value: object, info: ValidationInfo) -> Path:
 
 _PresetName = Annotated[str, AfterValidator(_preset_name), WithJsonSchema({"enum": [*PRESETS]})]
 _Apis = Annotated[
-    tuple[Annotated[Api, BeforeValidator(_api)], ...],
+    tuple[Annotated[str, BeforeValidator(_api), WithJsonSchema({"enum": [*FORMATS]})], ...],
     OneOrMany,
     NotEmpty,
     AfterValidator(lambda apis: tuple(dict.fromkeys(apis))),
@@ -132,7 +130,7 @@ class Provider(Section):
     _base: BaseUrl
     _vendor: str | None
 
-    def url(self, api: Api, path: str) -> str:
+    def url(self, api: str, path: str) -> str:
         """The URL of an endpoint such as `chat/completions`, without `query`."""
         return f"{self._base.root(api, PRESETS.get(self.preset or ''))}/{path}"
 
@@ -184,7 +182,7 @@ class Provider(Section):
             return
         for other in keys[1:]:
             yield Problem((other,), f"cannot be used together with {keys[0]}; keep one of them")
-        own = {"x-api-key" if api is Api.MESSAGES else "authorization" for api in self.api}
+        own = {FORMATS[api].auth_header for api in self.api}
         for name in sorted(self.headers.keys() & ({self.auth_header} if self.auth_header else own)):
             yield Problem(
                 ("headers", name),
@@ -192,9 +190,9 @@ class Provider(Section):
             )
 
 
-def _default_apis(base: BaseUrl, preset: Preset | None) -> tuple[Api, ...]:
+def _default_apis(base: BaseUrl, preset: Preset | None) -> tuple[str, ...]:
     if preset is None:
-        return (base.endpoint_api or Api.CHAT,)
+        return (base.endpoint_api or DEFAULT_FORMAT.name,)
     only = tuple(api for path, api in preset.only_under.items() if path in base.path)
     return only or tuple(preset.roots)
 

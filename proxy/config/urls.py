@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from proxy.config.address import is_loopback
-from proxy.core.api import ENDPOINTS, Api
+from proxy.formats import FORMATS, endpoints
 from proxy.providers.presets import Preset
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -17,7 +17,7 @@ class BaseUrl:
     origin: str
     path: str
     """With no endpoint and no trailing slash."""
-    endpoint_api: Api | None
+    endpoint_api: str | None
     """The format of the endpoint that the URL ended in, if it did."""
     query: dict[str, str]
 
@@ -36,19 +36,19 @@ class BaseUrl:
         """Whether this is the vendor's own server."""
         return preset.origin in (None, self.origin)
 
-    def root(self, api: Api, preset: Preset | None) -> str:
+    def root(self, api: str, preset: Preset | None) -> str:
         """The URL that a format's endpoints are under."""
         return self.origin + self._root_path(api, preset)
 
-    def _root_path(self, api: Api, preset: Preset | None) -> str:
-        if self.endpoint_api and (self.endpoint_api is Api.MESSAGES) == (api is Api.MESSAGES):
+    def _root_path(self, api: str, preset: Preset | None) -> str:
+        adds_version = FORMATS[api].sdk_adds_version
+        if self.endpoint_api and FORMATS[self.endpoint_api].sdk_adds_version == adds_version:
             return self.path
         if preset and api in preset.roots and self.is_home_of(preset):
             start = self.path.removesuffix("/v1") + "/"
             if any(f"{root}/".startswith(start) for root in preset.roots.values()):
                 return preset.roots[api]
-        # Anthropic's SDK adds the version to its base URL; OpenAI's expects to find it there.
-        if not self.path or api is Api.MESSAGES:
+        if not self.path or adds_version:
             return self.path.removesuffix("/v1") + "/v1"
         return self.path
 
@@ -103,8 +103,8 @@ def _origin(url: SplitResult) -> str:
     return f"{url.scheme}://{f'[{host}]' if ':' in host else host}{port}"
 
 
-def _without_endpoint(path: str) -> tuple[str, Api | None]:
-    for endpoint in ENDPOINTS:
+def _without_endpoint(path: str) -> tuple[str, str | None]:
+    for endpoint in endpoints():
         if path.endswith(suffix := f"/{endpoint.path}"):
             return path.removesuffix(suffix), endpoint.api
     return (path.removesuffix("/models") if path.endswith("/v1/models") else path), None

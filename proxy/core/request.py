@@ -1,12 +1,32 @@
-"""A client's request, parsed no further than the proxy needs."""
+"""A client's request, parsed no further than the proxy needs, and the endpoint that it is for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import Raw, Struct
 from multidict import CIMultiDictProxy
 
-from proxy.core.api import Endpoint
+PROBE_TEXT = "Say OK."
+PROBE_TOKENS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A provider path that the proxy relays."""
+
+    path: str
+    api: str
+    """The name of its format."""
+    generates: bool = False
+    """Whether it returns a model's answer. Only those stream, and only those are rescued."""
+    answer_field: str = ""
+    """For the others, a field that every true reply has."""
+
+    embeds: bool = False
+    counts_tokens: bool = False
+    probes: tuple[dict[str, Any], ...] = field(default=(), compare=False)
+    """Small bodies, less `model`, that show it to work. Each is tried if the last is refused."""
 
 
 class Caller(Struct, frozen=True):

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from proxy.core.api import Endpoint
 from proxy.core.failure import ProxyError
+from proxy.core.request import Endpoint
 from proxy.formats import chat, json, messages, responses
 from proxy.formats.base import members
 from proxy.formats.format import Format

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from proxy.core.api import Endpoint
 from proxy.core.failure import ProxyError
 from proxy.core.prompt import Prompt
-from proxy.core.request import Conversation, Request
+from proxy.core.request import Conversation, Endpoint, Request
 from proxy.core.stream import Frame, StreamEvent
 from proxy.formats.base import CallNormalizer, Decoder, Encoder, Json, Results
 from proxy.formats.calls import CallEditor, SeenCall

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from proxy.core.api import EMBEDDINGS, Endpoint
+from proxy.core.request import Endpoint
 from proxy.core.stream import StreamEvent
 from proxy.formats import FORMATS, errors, json, usage
 from proxy.formats.base import WRONG_SHAPE, MalformedError, after_usage, members, not_json
@@ -22,7 +22,7 @@ def read_reply(endpoint: Endpoint, body: bytes) -> tuple[bytes, list[StreamEvent
 
 
 def _payload(endpoint: Endpoint, body: bytes) -> object:
-    if endpoint is EMBEDDINGS:  # Decoding the vectors would hold up every other request.
+    if endpoint.embeds:  # Decoding the vectors would hold up every other request.
         with suppress(ValueError, RecursionError):
             fields = json.split_object(body).items()
             return {

@@ -7,9 +7,8 @@ import msgspec
 import re2
 from msgspec import Raw
 
-from proxy.core.api import Endpoint
 from proxy.core.failure import bad_request
-from proxy.core.request import Request
+from proxy.core.request import Endpoint, Request
 from proxy.formats import FORMATS, json
 
 MAX_DEPTH = 256

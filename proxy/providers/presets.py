@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 
-from proxy.config.profile import EFFORTS, ProfileOverride
-from proxy.core.api import Api
 from proxy.providers import profiles
 from proxy.providers.profiles import Profile, Vendor
 
@@ -28,27 +25,27 @@ _VLLM_PREFILL = Prefill(body={"continue_final_message": True, "add_generation_pr
 class Preset:
     origin: str | None
     """Scheme, host and port. None where each customer has a host of their own."""
-    roots: Mapping[Api, str]
+    roots: Mapping[str, str]
     """The formats spoken, each with the path that its endpoints are under."""
     key_variable: str | None = None
     """Set for a hosted service, which needs a key."""
     url_variable: str | None = None
     """Where there is no origin, the variable that names it when there is no config file."""
     auth_header: str | None = None
-    only_under: Mapping[str, Api] = field(default_factory=dict)
+    only_under: Mapping[str, str] = field(default_factory=dict)
     """The paths under which only one of its formats is served."""
     vendor: Vendor | None = None
     """How it differs from each format's own vendor."""
-    prefill: Mapping[Api, Prefill] | None = None
+    prefill: Mapping[str, Prefill] | None = None
     """The formats in which it takes a prefill, and how. None where that is not known."""
 
 
-def _three_under(root: str) -> dict[Api, str]:
-    return dict.fromkeys((Api.CHAT, Api.RESPONSES, Api.MESSAGES), root)
+def _three_under(root: str) -> dict[str, str]:
+    return dict.fromkeys(("chat", "responses", "messages"), root)
 
 
-def _openai_under(root: str) -> dict[Api, str]:
-    return dict.fromkeys((Api.CHAT, Api.RESPONSES), root)
+def _openai_under(root: str) -> dict[str, str]:
+    return dict.fromkeys(("chat", "responses"), root)
 
 
 def _local(port: int, vendor: Vendor) -> Preset:
@@ -58,14 +55,14 @@ def _local(port: int, vendor: Vendor) -> Preset:
 
 PRESETS: Mapping[str, Preset] = {
     "openai": Preset("https://api.openai.com", _openai_under("/v1"), "OPENAI_API_KEY", prefill={}),
-    "anthropic": Preset("https://api.anthropic.com", {Api.MESSAGES: "/v1"}, "ANTHROPIC_API_KEY"),
+    "anthropic": Preset("https://api.anthropic.com", {"messages": "/v1"}, "ANTHROPIC_API_KEY"),
     "azure": Preset(
         None,
         _openai_under("/openai/v1"),
         "AZURE_OPENAI_API_KEY",
         url_variable="AZURE_OPENAI_ENDPOINT",
         auth_header="api-key",
-        only_under={"/openai/deployments/": Api.CHAT},
+        only_under={"/openai/deployments/": "chat"},
         prefill={},
     ),
     "openrouter": Preset(
@@ -77,29 +74,29 @@ PRESETS: Mapping[str, Preset] = {
     ),
     "gemini": Preset(
         "https://generativelanguage.googleapis.com",
-        {Api.CHAT: "/v1beta/openai"},
+        {"chat": "/v1beta/openai"},
         "GEMINI_API_KEY",
         vendor=profiles.GEMINI,
     ),
     "deepseek": Preset(
         "https://api.deepseek.com",
-        {**_openai_under("/v1"), Api.MESSAGES: "/anthropic/v1"},
+        {**_openai_under("/v1"), "messages": "/anthropic/v1"},
         "DEEPSEEK_API_KEY",
         vendor=profiles.DEEPSEEK,
-        prefill={Api.CHAT: Prefill(_PREFIX, path="../beta/chat/completions")},
+        prefill={"chat": Prefill(_PREFIX, path="../beta/chat/completions")},
     ),
     "groq": Preset(
         "https://api.groq.com", _openai_under("/openai/v1"), "GROQ_API_KEY", vendor=profiles.GROQ
     ),
     "mistral": Preset(
         "https://api.mistral.ai",
-        {Api.CHAT: "/v1"},
+        {"chat": "/v1"},
         "MISTRAL_API_KEY",
         vendor=profiles.MISTRAL,
-        prefill={Api.CHAT: Prefill(_PREFIX)},
+        prefill={"chat": Prefill(_PREFIX)},
     ),
     "ollama": _local(11434, profiles.OLLAMA),
-    "vllm": replace(_local(8000, profiles.VLLM), prefill={Api.CHAT: _VLLM_PREFILL}),
+    "vllm": replace(_local(8000, profiles.VLLM), prefill={"chat": _VLLM_PREFILL}),
     "llamacpp": _local(8080, profiles.LLAMACPP),
 }
 
@@ -108,52 +105,12 @@ def vendor_of(preset: str | None) -> Vendor | None:
     return PRESETS[preset].vendor if preset else None
 
 
-@lru_cache(maxsize=1024)
-def quirks_of(preset: str | None, api: Api, model: str, profile: ProfileOverride) -> Profile:
-    """The rules for a request that the proxy writes, which err on the side of caution."""
-    return _overridden((vendor_of(preset) or profiles.VENDORS)[api].for_model(model), profile)
+def profile_of(preset: str | None, api: str) -> Profile:
+    """The vendor's rules for a format, else those of the format's own vendor, else the usual."""
+    return (vendor_of(preset) or {}).get(api) or profiles.VENDORS.get(api) or Profile()
 
 
-@lru_cache(maxsize=1024)
-def demands_of(
-    preset: str | None, api: Api, model: str, profile: ProfileOverride, meant: bool
-) -> Profile | None:
-    """The rules for a request that the client wrote, which are only the certain ones.
-
-    One that was `meant` for this model is trusted to suit it. None if there are no rules.
-    """
-    vendor = vendor_of(preset)
-    found = (vendor or profiles.VENDORS)[api].for_model(model)
-    if meant or not found.known:
-        if not (vendor or profile.model_fields_set):
-            return None
-        found = replace(
-            found if vendor else profiles.VENDORS[api],
-            efforts=EFFORTS,
-            max_output_tokens=None,
-            sampling=True,
-            stops=None,
-            refused_thinking=(),
-        )
-    if found.limit_in_context:
-        found = replace(found, max_output_tokens=None)
-    return _overridden(found, profile)
-
-
-def _overridden(believed: Profile, profile: ProfileOverride) -> Profile:
-    changes = profile.model_dump(exclude_none=True)
-    if profile.tools:
-        changes["effort_with_tools"] = None
-    if profile.sampling is False:
-        changes["samples_at_none"] = False
-    if profile.forced_calls:
-        changes["named_calls"] = True
-    if profile.max_output_tokens:
-        changes["limit_in_context"] = False
-    return replace(believed, **changes)
-
-
-def prefill_of(preset: str | None, api: Api) -> Prefill | None:
+def prefill_of(preset: str | None, api: str) -> Prefill | None:
     """Where nothing is known, the operator's word is taken that a plain one works."""
     known = PRESETS[preset].prefill if preset else None
     return _PLAIN if known is None else known.get(api)

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from proxy.core.api import Api
-
 Changes = Mapping[str, Any]
 
 
@@ -96,14 +94,14 @@ class Profile:
     """Changes for the models in whose name a regular expression is found. Later ones win."""
 
     def for_model(self, model: str) -> "Profile":
-        quirks = self
+        profile = self
         for pattern, changes in self.by_model.items():
             if re.search(pattern, model, re.IGNORECASE):
-                quirks = replace(quirks, known=True, **changes)
-        return quirks
+                profile = replace(profile, known=True, **changes)
+        return profile
 
 
-Vendor = Mapping[Api, Profile]
+Vendor = Mapping[str, Profile]
 
 # In each family the newest model's rule has an open end, so that it holds for those to come.
 _THREE = ("low", "medium", "high")
@@ -180,13 +178,13 @@ _CLAUDE: dict[str, Changes] = {
 }
 
 VENDORS: Vendor = {
-    Api.CHAT: Profile(
+    "chat": Profile(
         output_limit="max_completion_tokens",
         document_links=False,
         stops=4,
         by_model=_GPT | _GPT_IN_CHAT,
     ),
-    Api.RESPONSES: Profile(
+    "responses": Profile(
         output_limit="max_output_tokens",
         call_id=r".{1,64}",
         least_limit=16,
@@ -194,7 +192,7 @@ VENDORS: Vendor = {
         stops=0,
         by_model=_GPT | _GPT_IN_RESPONSES,
     ),
-    Api.MESSAGES: Profile(
+    "messages": Profile(
         efforts=_FIVE,
         max_output_tokens=128000,
         call_id=r"[a-zA-Z0-9_-]+",
@@ -210,9 +208,9 @@ VENDORS: Vendor = {
 """Each format's own vendor, whose rules hold wherever a preset has none."""
 
 OPENROUTER: Vendor = {
-    Api.CHAT: Profile(stops=4, by_model=_CLAUDE),
-    Api.RESPONSES: replace(VENDORS[Api.RESPONSES], by_model=_CLAUDE),
-    Api.MESSAGES: VENDORS[Api.MESSAGES],
+    "chat": Profile(stops=4, by_model=_CLAUDE),
+    "responses": replace(VENDORS["responses"], by_model=_CLAUDE),
+    "messages": VENDORS["messages"],
 }
 
 _CODEX_ONLY = (
@@ -225,19 +223,19 @@ _CUSTOM = "custom(_tool_call)?"
 _HOSTED = (r"web_(search|fetch)(_preview)?(_[\d_]+)?", "file_search")
 
 
-def _compatible(*, own: Mapping[Api, Changes] | None = None, **changes: Any) -> Vendor:
+def _compatible(*, own: Mapping[str, Changes] | None = None, **changes: Any) -> Vendor:
     """The part of each format that other vendors and chat templates agree on, with `changes`."""
     common = {"efforts": (), "documents": False, "hints": False, "by_model": _GPT_OSS}
-    formats: dict[Api, Changes] = {
-        Api.CHAT: {
+    formats: dict[str, Changes] = {
+        "chat": {
             "output_limit": "max_tokens",
             "parses_arguments": True,
             "late_system": False,
             "lacks": (_CUSTOM,),
             "functions": False,
         },
-        Api.RESPONSES: {"lacks": (*_CODEX_ONLY, _CUSTOM, _OPENAIS_TOOLS, *_HOSTED)},
-        Api.MESSAGES: {"lacks": (*_CLAUDE_ONLY, *_HOSTED)},
+        "responses": {"lacks": (*_CODEX_ONLY, _CUSTOM, _OPENAIS_TOOLS, *_HOSTED)},
+        "messages": {"lacks": (*_CLAUDE_ONLY, *_HOSTED)},
     }
     return {
         api: replace(VENDORS[api], **{**common, **usual, **changes, **(own or {}).get(api, {})})
@@ -273,19 +271,19 @@ DEEPSEEK = _compatible(
         r"^deepseek-reasoner": {"max_output_tokens": 65536, "forced_calls": False},
     },
     own={
-        Api.CHAT: {
+        "chat": {
             "json_schemas": False,
             "refuses": _OLD_LIMIT_ONLY,
             "lacks": (_CUSTOM, "developer"),
         },
-        Api.RESPONSES: {
+        "responses": {
             "efforts": ("none", *_FIVE),
             "thinking_switch": False,
             "forced_calls": False,
             "calls_last": True,
             "lacks": (*_CODEX_ONLY, _OPENAIS_TOOLS, "file_search"),
         },
-        Api.MESSAGES: {"json_schemas": False, "lacks": _CLAUDE_ONLY},
+        "messages": {"json_schemas": False, "lacks": _CLAUDE_ONLY},
     },
 )
 _ON_GROQ: dict[str, Changes] = {
@@ -302,7 +300,7 @@ GROQ = _compatible(
     default_limit=32000,
     by_model=_ON_GROQ,
     own={
-        Api.CHAT: {
+        "chat": {
             "output_limit": "max_completion_tokens",
             "functions": True,
             "by_model": _ON_GROQ | {r"qwen3": {"efforts": ("none", "default")}},

@@ -10,11 +10,10 @@ from typing import Protocol
 from aiohttp import web
 
 from proxy.config import Config, Route, Target
-from proxy.core.api import Api, Endpoint
 from proxy.core.clock import Clock
 from proxy.core.failure import ProxyError
 from proxy.core.ledger import Claim
-from proxy.core.request import Caller, Request
+from proxy.core.request import Caller, Endpoint, Request
 from proxy.core.session import Session
 from proxy.core.stream import Frame, StreamEvent
 from proxy.core.turn import CancelCause, Turn
@@ -126,7 +125,7 @@ class RequestContext:
             self.services.bus.emit(started)
 
 
-def cancel_error(cause: CancelCause | None, api: Api) -> ProxyError:
+def cancel_error(cause: CancelCause | None, api: str) -> ProxyError:
     match cause:
         case CancelCause.STOP:
             return final_error(api, "session_stopped", "An operator has stopped this session.")

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
 from proxy.core.admin import TargetReport
-from proxy.core.api import EMBEDDINGS
 from proxy.core.clock import Clock
 from proxy.core.failure import Failure, FailureKind
 from proxy.core.request import Request
@@ -69,7 +68,7 @@ class Health:
     def slot(self, route: Route, target: Target, request: Request) -> "TargetSlot":
         key = target.provider, target.model or request.model
         # Counting tokens can work, or not, whatever state the model is in.
-        counts = request.endpoint.generates or request.endpoint is EMBEDDINGS
+        counts = request.endpoint.generates or request.endpoint.embeds
         return TargetSlot(self, self._record(key), key, (route.name, target.name), counts)
 
     def reports(self) -> list[TargetReport]:

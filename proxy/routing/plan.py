@@ -8,13 +8,11 @@ from msgspec import Struct
 
 from proxy.config import Route, Target, Timeouts
 from proxy.config.routes import Member, Pool
-from proxy.core.api import CHAT, EMBEDDINGS
 from proxy.core.failure import ProxyError
 from proxy.core.request import Request
 from proxy.core.turn import Routing
-from proxy.formats import json
+from proxy.formats import FORMATS
 
-_HIGH_EFFORTS = ("high", "xhigh", "max")
 _SILENT_THINKING = 300.0
 
 
@@ -53,7 +51,7 @@ def plan(
     """The first choice surely takes the request. Each of the others is asked in its turn."""
     ordered = order_for(route, session)
     able = [*filter(eligible.may_take, ordered)]
-    if request.endpoint is EMBEDDINGS:
+    if request.endpoint.embeds:
         able, pinned_to = _with_primarys_model(route, request, able), None
 
     primary = ordered[0]
@@ -116,8 +114,7 @@ def patience(request: Request, timeouts: Timeouts, *, last: bool) -> tuple[str, 
         return "response", timeouts.response
     if not request.stream:
         return "unstreamed", timeouts.unstreamed
-    if request.endpoint is CHAT and "first_token" not in timeouts.model_fields_set:
-        thinks_in_silence = json.field(request.fields, "reasoning_effort") in _HIGH_EFFORTS
-        if thinks_in_silence:
-            return "first_token", _SILENT_THINKING
+    is_default = "first_token" not in timeouts.model_fields_set
+    if is_default and FORMATS[request.endpoint.api].thinks_in_silence(request):
+        return "first_token", _SILENT_THINKING
     return "first_token", timeouts.first_token

@@ -10,8 +10,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from proxy.config.secrets import secrets_of
-from proxy.core.api import Endpoint
 from proxy.core.failure import ProxyError, overloaded
+from proxy.core.request import Endpoint
 from proxy.core.secrets import secrets_in
 from proxy.core.turn import CancelCause, Outcome
 from proxy.relay.context import RequestContext, Services, cancel_error

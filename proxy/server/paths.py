@@ -3,8 +3,8 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from proxy.core.api import Endpoint
 from proxy.core.failure import ProxyError
+from proxy.core.request import Endpoint
 from proxy.core.text import shorten
 from proxy.formats import DEFAULT_FORMAT, FORMATS, endpoints
 from proxy.relay.writer import error_response
@@ -16,9 +16,6 @@ LISTING_PATHS = tuple(f"{prefix}/models" for prefix in PREFIXES)
 
 def model_paths() -> dict[str, Endpoint]:
     return {f"{prefix}/{each.path}": each for prefix in PREFIXES for each in endpoints()}
-
-
-MODEL_PATHS = model_paths()
 
 
 def callers_format(request: web.Request) -> str:

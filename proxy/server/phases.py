@@ -11,9 +11,9 @@ from proxy.clients import meter
 from proxy.clients.access import Access
 from proxy.clients.reservations import Reservations, wait_for_budget
 from proxy.config import Config
-from proxy.core.api import Endpoint
 from proxy.core.failure import ProxyError
 from proxy.core.hooks import HookRequest
+from proxy.core.request import Endpoint
 from proxy.core.session import Session
 from proxy.core.text import shorten
 from proxy.core.turn import CancelCause
@@ -180,6 +180,6 @@ def _set_session(context: RequestContext, session: Session) -> None:
 
 
 def _for_hooks(context: RequestContext) -> HookRequest:
-    turn, request, api = context.turn, context.request, context.endpoint.api.value
+    turn, request, api = context.turn, context.request, context.endpoint.api
     fields = json.loads(request.body)
     return HookRequest(turn.session, turn.client, context.route.name, api, request.model, fields)

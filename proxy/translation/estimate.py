@@ -3,8 +3,7 @@
 import math
 import re
 
-from proxy.core.api import Endpoint
-from proxy.core.request import Request
+from proxy.core.request import Endpoint, Request
 from proxy.formats import FORMATS, json
 from proxy.formats.base import members
 

@@ -11,7 +11,6 @@ from functools import cache
 import re2
 
 from proxy.config import Target
-from proxy.core.api import Api
 from proxy.core.prompt import EFFORTS
 from proxy.core.request import Request
 from proxy.formats import FORMATS, json
@@ -24,7 +23,7 @@ from proxy.providers.profiles import Profile
 
 _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")
-_EFFORT_IN = {Api.RESPONSES: "reasoning", Api.MESSAGES: "output_config"}
+_EFFORT_IN = {"responses": "reasoning", "messages": "output_config"}
 _CHAT_EFFORT = "reasoning_effort"
 _SMALLEST_THINKING_BUDGET = 1024
 _FILE_DATA = BytesSearch('_data"')

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from proxy.config import Config, Route, Target
-from proxy.core.api import BETA_HEADERS, RESPONSES, Api
 from proxy.core.failure import Failure, ProxyError
 from proxy.core.prompt import Prompt
 from proxy.core.request import Request
@@ -166,7 +165,7 @@ class RequestVariants:
             request = _stateless(request, to)
         if request is not self._request and (lessons.refuses_state or _SEAL in self._request.body):
             dropped.add(REASONING)
-        if self._api is Api.MESSAGES:
+        if self._api == "messages":
             is_own = to.is_meant and to.target is self._route.targets[0]
             if (lessons.checks_labels or not is_own) and may_be_mislabelled(request.body):
                 request = _edited(request, relabel)
@@ -180,7 +179,7 @@ class RequestVariants:
         if demands:
             request = passing.tuned(request, demands, dropped)
 
-        if self._api is not Api.RESPONSES:
+        if self._api != "responses":
             variant = UpstreamRequest(passing.for_target(request, target), dropped)
             return metered(variant) if self._asks_for_usage(to) else variant
         tag = stored.tag_of(target.provider)
@@ -188,7 +187,7 @@ class RequestVariants:
             plain = {stored.PREVIOUS: previous.removesuffix(tag)}
             request = _with_body(request, json.loads(request.body) | plain)
         request = passing.for_target(request, target)
-        if not at_home and request.endpoint is RESPONSES and stored.is_stored(request):
+        if not at_home and request.endpoint.generates and stored.is_stored(request):
             return TaggedRequest(request, dropped, tag)
         return UpstreamRequest(request, dropped)
 
@@ -197,10 +196,10 @@ class RequestVariants:
         counted = self._client is not None and self._client.counts_tokens
         return (
             counted
-            and self._api is Api.CHAT
+            and self._api == "chat"
             and self._request.stream
             and STREAM_OPTIONS not in to.target.params
-            and STREAM_OPTIONS not in to.quirks(Api.CHAT).refuses
+            and STREAM_OPTIONS not in to.profile("chat").refuses
         )
 
     def _translated(self, to: Recipient) -> UpstreamRequest:
@@ -213,20 +212,20 @@ class RequestVariants:
                 objections.append(error)
         raise objections[0]
 
-    def _written(self, to: Recipient, prompt: Prompt, api: Api) -> UpstreamRequest:
+    def _written(self, to: Recipient, prompt: Prompt, api: str) -> UpstreamRequest:
         request, turn, target, model = self._request, self._turn, to.target, to.model
-        owner, quirks = opaque_state.owner(target.provider, api, model), to.quirks(api)
-        fit = PromptAdapter(prompt, quirks, None if to.lessons.refuses_state else owner, to.cap)
-        if request.beta and BETA_HEADERS[self._api] != BETA_HEADERS[api]:
-            fit.dropped.add(BETA_HEADERS[self._api])
+        owner, profile = opaque_state.owner(target.provider, api, model), to.profile(api)
+        fit = PromptAdapter(prompt, profile, None if to.lessons.refuses_state else owner, to.cap)
+        if request.beta and self._format.beta_header != FORMATS[api].beta_header:
+            fit.dropped.add(self._format.beta_header)
         body = {"model": model, **FORMATS[api].encode_request(fit, request.stream, target.params)}
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
-        if to.lessons.refuses_state and quirks.reasoning_filler:
+        if to.lessons.refuses_state and profile.reasoning_filler:
             sent = _stateless(sent, to)
         heading = ResponseMeta(request, turn.id, int(turn.started_at), model)
         return _watched(
-            TranslatedRequest(sent, fit.dropped, heading, fit.response_options(), owner), quirks
+            TranslatedRequest(sent, fit.dropped, heading, fit.response_options(), owner), profile
         )
 
     def _prompt(self) -> Prompt:
@@ -241,13 +240,13 @@ class RequestVariants:
             raise UnfitError(not_stored(name))
 
 
-def _watched(variant: UpstreamRequest, quirks: Profile | None) -> UpstreamRequest:
-    return truncation_checked(variant) if quirks and quirks.cuts_prompts else variant
+def _watched(variant: UpstreamRequest, profile: Profile | None) -> UpstreamRequest:
+    return truncation_checked(variant) if profile and profile.cuts_prompts else variant
 
 
 def _stateless(request: Request, to: Recipient) -> Request:
     api = request.endpoint.api
-    return _edited(request, lambda body: FORMATS[api].stateless(body, to.quirks(api)))
+    return _edited(request, lambda body: FORMATS[api].stateless(body, to.profile(api)))
 
 
 def _edited(request: Request, edit: Callable[[Json], None]) -> Request:

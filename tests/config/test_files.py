@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.config import Config, ConfigError, load_config
-from proxy.core.api import Api
 
 TYPED = """\
 # Für das Team
@@ -31,7 +30,7 @@ routes:
 def test_values_mean_what_was_typed(load):
     config = load(TYPED, alone=True)
     two, (target,) = config.providers["two"], config.route_for("4.10").targets
-    assert two.api == (Api.MESSAGES, Api.CHAT)
+    assert two.api == ("messages", "chat")
     assert two.api_key.get_secret_value() == "0123456"
     assert two.headers == {"anthropic-version": "2026-10-21", "x-build": "010", "x-debug": "no"}
     assert target.model == "1e3"

@@ -3,13 +3,12 @@ from pathlib import Path
 import pytest
 import trustme
 
-from proxy.core.api import Api
 from proxy.providers.presets import PRESETS
 
-PATHS = {Api.CHAT: "chat/completions", Api.RESPONSES: "responses", Api.MESSAGES: "messages"}
+PATHS = {"chat": "chat/completions", "responses": "responses", "messages": "messages"}
 
 
-@pytest.mark.parametrize("api", Api)
+@pytest.mark.parametrize("api", PATHS)
 @pytest.mark.parametrize(
     "base_url",
     [
@@ -30,23 +29,23 @@ def test_every_spelling_of_a_base_url_reaches_the_same_endpoint(provider, base_u
 @pytest.mark.parametrize(
     ("preset", "base_url", "api", "root"),
     [
-        (None, "https://h/team", Api.CHAT, "https://h/team"),
-        (None, "https://h/team", Api.MESSAGES, "https://h/team/v1"),
-        (None, "https://h/chat/completions", Api.CHAT, "https://h"),
-        (None, "https://h/x/messages", Api.MESSAGES, "https://h/x"),
-        (None, "localhost:8000", Api.CHAT, "http://localhost:8000/v1"),
-        (None, "[::1]:8000", Api.CHAT, "http://[::1]:8000/v1"),
-        (None, "gpu:8000", Api.CHAT, "https://gpu:8000/v1"),
-        ("vllm", "gpu:8000", Api.CHAT, "http://gpu:8000/v1"),
-        ("groq", "api.groq.com", Api.CHAT, "https://api.groq.com/openai/v1"),
-        ("groq", "https://gateway", Api.CHAT, "https://gateway/v1"),
-        ("openrouter", "https://openrouter.ai/api", Api.CHAT, "https://openrouter.ai/api/v1"),
-        ("deepseek", "", Api.MESSAGES, "https://api.deepseek.com/anthropic/v1"),
-        ("deepseek", "api.deepseek.com/v1", Api.MESSAGES, "https://api.deepseek.com/anthropic/v1"),
-        ("deepseek", "api.deepseek.com/anthropic", Api.CHAT, "https://api.deepseek.com/v1"),
-        ("deepseek", "api.deepseek.com/beta", Api.CHAT, "https://api.deepseek.com/beta"),
-        ("azure", "https://r.example/", Api.RESPONSES, "https://r.example/openai/v1"),
-        ("azure", "https://r.example/openai/responses", Api.RESPONSES, "https://r.example/openai"),
+        (None, "https://h/team", "chat", "https://h/team"),
+        (None, "https://h/team", "messages", "https://h/team/v1"),
+        (None, "https://h/chat/completions", "chat", "https://h"),
+        (None, "https://h/x/messages", "messages", "https://h/x"),
+        (None, "localhost:8000", "chat", "http://localhost:8000/v1"),
+        (None, "[::1]:8000", "chat", "http://[::1]:8000/v1"),
+        (None, "gpu:8000", "chat", "https://gpu:8000/v1"),
+        ("vllm", "gpu:8000", "chat", "http://gpu:8000/v1"),
+        ("groq", "api.groq.com", "chat", "https://api.groq.com/openai/v1"),
+        ("groq", "https://gateway", "chat", "https://gateway/v1"),
+        ("openrouter", "https://openrouter.ai/api", "chat", "https://openrouter.ai/api/v1"),
+        ("deepseek", "", "messages", "https://api.deepseek.com/anthropic/v1"),
+        ("deepseek", "api.deepseek.com/v1", "messages", "https://api.deepseek.com/anthropic/v1"),
+        ("deepseek", "api.deepseek.com/anthropic", "chat", "https://api.deepseek.com/v1"),
+        ("deepseek", "api.deepseek.com/beta", "chat", "https://api.deepseek.com/beta"),
+        ("azure", "https://r.example/", "responses", "https://r.example/openai/v1"),
+        ("azure", "https://r.example/openai/responses", "responses", "https://r.example/openai"),
     ],
 )
 def test_base_url_is_taken_as_its_sdk_takes_it(provider, preset, base_url, api, root):
@@ -57,15 +56,15 @@ def test_endpoint_pasted_from_azure_keeps_its_deployment_and_version(provider, m
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "k")
     endpoint = "https://r.openai.azure.com/openai/deployments/d/chat/completions"
     azure = provider("azure", base_url=f"{endpoint}?api-version=2024-10-21", query={"a": "b"})
-    assert azure.url(Api.CHAT, "chat/completions") == endpoint
+    assert azure.url("chat", "chat/completions") == endpoint
     assert azure.query == {"api-version": "2024-10-21", "a": "b"}
-    assert (azure.api, azure.auth_header) == ((Api.CHAT,), "api-key")
+    assert (azure.api, azure.auth_header) == (("chat",), "api-key")
     assert azure.api_key.get_secret_value() == "k"
 
 
 def test_format_defaults_to_the_pasted_endpoints_else_chat(provider):
-    assert provider(base_url="h/v1/messages").api == (Api.MESSAGES,)
-    assert provider(base_url="h").api == (Api.CHAT,)
+    assert provider(base_url="h/v1/messages").api == ("messages",)
+    assert provider(base_url="h").api == ("chat",)
 
 
 @pytest.mark.parametrize("name", [n for n, p in PRESETS.items() if p.origin and p.key_variable])
@@ -92,7 +91,7 @@ def test_forward_auth_leaves_the_usual_variable_alone(provider, monkeypatch):
 
 
 def test_self_hosted_preset_needs_no_key(provider):
-    assert provider("ollama").url(Api.CHAT, "models") == "http://localhost:11434/v1/models"
+    assert provider("ollama").url("chat", "models") == "http://localhost:11434/v1/models"
 
 
 def test_company_settings_are_checked_and_normalised(provider, tmp_path):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from proxy.config import Config, Provider
 from proxy.config.reload import NEED_RESTART
-from proxy.core.api import CHAT, MESSAGES
+from proxy.formats import FORMATS
 from proxy.providers.presets import PRESETS
 from tests.docs.reference import Reference
 from tests.support.manual import codes, manual
@@ -147,7 +147,8 @@ def test_each_base_url_leads_where_the_table_says():
     for written, chat, messages in rows:
         base = codes(written)[0]
         provider, origin = Provider(base_url=base), "https://llm.example.com"
-        for endpoint, cell in ((CHAT, chat), (MESSAGES, messages)):
+        for api, cell in (("chat", chat), ("messages", messages)):
+            endpoint = FORMATS[api].endpoint
             expected = base if cell == "that URL" else origin + codes(cell)[0]
             assert provider.url(endpoint.api, endpoint.path) == expected
 

@@ -6,13 +6,13 @@ from dataclasses import fields
 import pytest
 
 import proxy
-from proxy.core.api import ENDPOINTS
 from proxy.core.approval import Decider, Decision
 from proxy.core.failure import FailureKind
 from proxy.core.hooks import EVENT_TYPES, HOOK_METHODS
 from proxy.core.shell import SHELL_RULES
 from proxy.core.turn import CancelCause, Outcome, Routing, Turn
 from proxy.core.usage import Usage
+from proxy.formats import endpoints
 from proxy.shell import limits, review
 from proxy.shell.tools import SHELL_TOOLS
 from proxy.simulator import Reply
@@ -141,7 +141,7 @@ REFERENCES = {
     ),
     "endpoints": Reference(
         documented_endpoints,
-        lambda: {each.path for each in ENDPOINTS},
+        lambda: {each.path for each in endpoints()},
         [(HTTP, "`/v1/embeddings`", "`/v1/completions`")],
     ),
     "a turn's fields": Reference(

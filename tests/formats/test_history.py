@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from proxy.core.api import CHAT
 from proxy.core.request import Conversation
-from proxy.formats import history, requests
+from proxy.formats import FORMATS, history, requests
 
 TURN = {"role": "assistant", "content": "Hello."}
 LONG = {"role": "user", "content": "x" * 100_000}
@@ -24,6 +23,8 @@ LONG = {"role": "user", "content": "x" * 100_000}
 )
 def test_a_long_history_begins_as_a_short_one_does(first, answer):
     messages = [{"role": "system", "content": "Be brief."}, first, answer, LONG]
-    request = requests.parse(CHAT, json.dumps({"model": "m", "messages": messages}).encode())
+    request = requests.parse(
+        FORMATS["chat"].endpoint, json.dumps({"model": "m", "messages": messages}).encode()
+    )
     expected = Conversation("\nBe brief.", first["content"], answered=answer is not LONG)
     assert history.conversation(request, history="messages") == expected

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from proxy.core.api import CHAT
 from proxy.core.failure import ProxyError
-from proxy.formats import history, requests
+from proxy.formats import FORMATS, history, requests
 
 CODE = json.dumps({"role": "user", "content": "rows[0] = {}\n" * 3000})
 PROSE = json.dumps({"role": "user", "content": "No brackets. " * 3000})
@@ -17,7 +16,10 @@ PROSE = json.dumps({"role": "user", "content": "No brackets. " * 3000})
 def test_the_limit_on_depth_is_exact(first, last):
     def parse(depth):
         nested = "[" * (depth - 3) + "]" * (depth - 3)
-        requests.parse(CHAT, f'{{"model":"m","messages":[{first},{last % nested}]}}'.encode())
+        requests.parse(
+            FORMATS["chat"].endpoint,
+            f'{{"model":"m","messages":[{first},{last % nested}]}}'.encode(),
+        )
 
     parse(requests.MAX_DEPTH)
     with pytest.raises(ProxyError, match="nests deeper"):
@@ -28,7 +30,9 @@ def test_the_limit_on_depth_is_exact(first, last):
 def test_a_long_history_is_the_conversation_that_its_beginning_is(quoted_at):
     def conversation(messages):
         body = json.dumps({"model": "m", "messages": messages}).encode()
-        return history.conversation(requests.parse(CHAT, body), history="messages")
+        return history.conversation(
+            requests.parse(FORMATS["chat"].endpoint, body), history="messages"
+        )
 
     messages = [{"role": ("user", "assistant")[at % 2], "content": str(at)} for at in range(20)]
     messages[quoted_at]["quotes"] = [{"role": "assistant"}] * 2

@@ -4,9 +4,8 @@ import threading
 
 import pytest
 
-from proxy.core.api import CHAT as CHAT_ENDPOINT
 from proxy.core.failure import ProxyError
-from proxy.formats import requests
+from proxy.formats import FORMATS, requests
 from proxy.relay import frame_buffer
 from proxy.relay.offload import HUGE
 from proxy.simulator import Answer, Call, Raw, Reply, Status
@@ -73,9 +72,9 @@ async def test_a_stop_while_a_huge_request_is_translated_sends_nothing(start, a,
 def test_a_bad_byte_in_a_long_body_is_found_wherever_characters_fall(shift):
     body = {"model": "m", "x": "." * shift + "😀" * 50_000}
     good = json.dumps(body, ensure_ascii=False).encode()
-    assert requests.parse(CHAT_ENDPOINT, good).body == good
+    assert requests.parse(FORMATS["chat"].endpoint, good).body == good
     with pytest.raises(ProxyError, match=rf"\(byte {len(good) - 6}\)"):
-        requests.parse(CHAT_ENDPOINT, good[:-3] + good[-2:])
+        requests.parse(FORMATS["chat"].endpoint, good[:-3] + good[-2:])
 
 
 @pytest.mark.parametrize("opening", ["[", '{"a":'])
@@ -84,9 +83,9 @@ def test_depth_is_limited_exactly_in_a_long_body(opening):
         inner = opening * (depth - 2) + "0" + ("]" if opening == "[" else "}") * (depth - 2)
         return f'{{"model":"m","x":["{"." * 40_000}",{inner}]}}'.encode()
 
-    assert requests.parse(CHAT_ENDPOINT, nested(256)).model == "m"
+    assert requests.parse(FORMATS["chat"].endpoint, nested(256)).model == "m"
     with pytest.raises(ProxyError, match="deeper than 256"):
-        requests.parse(CHAT_ENDPOINT, nested(257))
+        requests.parse(FORMATS["chat"].endpoint, nested(257))
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.config import parse_config
-from proxy.core.api import Api
 from proxy.core.failure import Failure, FailureKind
 from proxy.core.turn import Turn
 from proxy.formats import FORMATS, requests
@@ -18,8 +17,8 @@ from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
 CONFIG = parse_config(
     {
-        "providers": {api: {"api": api, "base_url": "http://127.0.0.1:9"} for api in map(str, Api)},
-        "routes": [{"model": "*", "targets": [{"provider": str(api)} for api in Api]}],
+        "providers": {api: {"api": api, "base_url": "http://127.0.0.1:9"} for api in FORMATS},
+        "routes": [{"model": "*", "targets": [{"provider": api} for api in FORMATS]}],
     }
 )
 TARGETS = {target.name: target for target in CONFIG.routes[0].targets}

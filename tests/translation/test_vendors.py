@@ -3,9 +3,8 @@
 import pytest
 
 from proxy.config.profile import ProfileOverride
-from proxy.core.api import Api
-from proxy.providers.presets import quirks_of
 from proxy.simulator import Answer, Call, Reply, Status
+from proxy.translation.recipient import cautious_profile
 from tests.support.dialogue import SCHEMA, assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
@@ -285,9 +284,9 @@ async def test_a_profile_overrides_a_belief(first, a, api):
     ],
 )
 def test_a_date_is_not_taken_for_a_version(model, forced, most, top_effort):
-    quirks = quirks_of("anthropic", Api.MESSAGES, model, ProfileOverride())
-    assert (quirks.forced_calls, quirks.max_output_tokens) == (forced, most)
-    assert next(reversed(quirks.efforts), None) == top_effort
+    profile = cautious_profile("anthropic", "messages", model, ProfileOverride())
+    assert (profile.forced_calls, profile.max_output_tokens) == (forced, most)
+    assert next(reversed(profile.efforts), None) == top_effort
 
 
 @pytest.mark.parametrize(

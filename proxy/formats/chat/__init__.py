@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from proxy.core.api import CHAT, EMBEDDINGS
+from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import history, openai, sse
 from proxy.formats.chat import decode_request, encode_request, state
 from proxy.formats.chat.calls import ChatCalls
@@ -14,10 +14,17 @@ from proxy.formats.chat.normalize import ChatNormalizer, drop_doubled_calls
 from proxy.formats.chat.results import RESULTS
 from proxy.formats.format import Format, UsageOption
 
+_HELLO = {"messages": [{"role": "user", "content": PROBE_TEXT}], "stream": True}
+_PROBES = tuple({**_HELLO, name: PROBE_TOKENS} for name in ("max_tokens", "max_completion_tokens"))
+
 FORMAT = Format(
     name="chat",
-    endpoint=CHAT,
-    other_endpoints=(EMBEDDINGS,),
+    endpoint=Endpoint("chat/completions", "chat", generates=True, probes=_PROBES),
+    other_endpoints=(
+        Endpoint(
+            "embeddings", "chat", answer_field="data", embeds=True, probes=({"input": PROBE_TEXT},)
+        ),
+    ),
     beta_header=openai.BETA_HEADER,
     error_body=openai.error_body,
     is_error_body=openai.is_error_body,

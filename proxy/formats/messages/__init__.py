@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from proxy.core.api import COUNT_TOKENS, MESSAGES
+from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import history, sse
 from proxy.formats.format import Format
 from proxy.formats.messages import decode_request, encode_request, state
@@ -14,10 +14,17 @@ from proxy.formats.messages.listen import MessagesListener
 from proxy.formats.messages.normalize import MessagesNormalizer, drop_doubled_calls
 from proxy.formats.messages.results import RESULTS
 
+_HELLO = {"messages": [{"role": "user", "content": PROBE_TEXT}], "stream": True}
+_PROBE = {**_HELLO, "max_tokens": PROBE_TOKENS}
+
 FORMAT = Format(
     name="messages",
-    endpoint=MESSAGES,
-    other_endpoints=(COUNT_TOKENS,),
+    endpoint=Endpoint("messages", "messages", generates=True, probes=(_PROBE,)),
+    other_endpoints=(
+        Endpoint(
+            "messages/count_tokens", "messages", answer_field="input_tokens", counts_tokens=True
+        ),
+    ),
     auth_header="x-api-key",
     version_headers={"anthropic-version": "2023-06-01"},
     beta_header="anthropic-beta",

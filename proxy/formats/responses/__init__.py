@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from proxy.core.api import COMPACT, INPUT_TOKENS, RESPONSES
+from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import history, openai, sse
 from proxy.formats.format import Format, StoredResponses
 from proxy.formats.responses import decode_request, encode_request, state
@@ -14,10 +14,17 @@ from proxy.formats.responses.listen import ResponsesListener
 from proxy.formats.responses.normalize import ResponsesNormalizer, drop_doubled_calls
 from proxy.formats.responses.results import RESULTS, stand_ins, with_results
 
+_PROBE = {"input": PROBE_TEXT, "max_output_tokens": PROBE_TOKENS, "stream": True}
+
 FORMAT = Format(
     name="responses",
-    endpoint=RESPONSES,
-    other_endpoints=(COMPACT, INPUT_TOKENS),
+    endpoint=Endpoint("responses", "responses", generates=True, probes=(_PROBE,)),
+    other_endpoints=(
+        Endpoint("responses/compact", "responses", answer_field="output"),
+        Endpoint(
+            "responses/input_tokens", "responses", answer_field="input_tokens", counts_tokens=True
+        ),
+    ),
     beta_header=openai.BETA_HEADER,
     error_body=openai.error_body,
     is_error_body=openai.is_error_body,

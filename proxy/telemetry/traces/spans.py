@@ -14,15 +14,13 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 from yarl import URL
 
 from proxy.config import Config
-from proxy.core.api import EMBEDDINGS, ENDPOINTS
 from proxy.core.approval import Approval
 from proxy.core.text import label
 from proxy.core.turn import AttemptRecord, Outcome, Turn
 from proxy.core.usage import Usage
+from proxy.formats import endpoints
 from proxy.telemetry.events import AttemptEnded
 
-_OPERATIONS = {each.path: "chat" for each in ENDPOINTS if each.generates}
-_OPERATIONS[EMBEDDINGS.path] = "embeddings"
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
 _VENDORS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "mistral": "mistral_ai"}
 
@@ -49,7 +47,7 @@ def write_spans(tracer: Tracer, turn: Turn, trace: RequestTrace) -> None:
     if not request.is_recording():
         return
     within, ended_at = set_span_in_context(request), turn.started_at + turn.duration
-    operation = _OPERATIONS.get(turn.endpoint, turn.endpoint)
+    operation = _operation(turn)
 
     for record, event in zip(turn.attempts, trace.attempts, strict=False):
         name, began = f"{operation} {label(event.model)}", _nanoseconds(record.started_at)
@@ -87,6 +85,11 @@ def _of_request(turn: Turn) -> dict[str, Any]:
     }
 
 
+def _operation(turn: Turn) -> str:
+    generates = any(each.generates and each.path == turn.endpoint for each in endpoints())
+    return "chat" if generates else turn.endpoint
+
+
 def _error_type(turn: Turn) -> str | None:
     """The code may be a provider's, and nothing keeps a provider from putting a sentence there."""
     return turn.error if turn.error and _NAME.fullmatch(turn.error) else turn.outcome
@@ -94,7 +97,7 @@ def _error_type(turn: Turn) -> str | None:
 
 def _of_attempt(turn: Turn, record: AttemptRecord, event: AttemptEnded) -> dict[str, Any]:
     return {
-        "gen_ai.operation.name": _OPERATIONS.get(turn.endpoint, turn.endpoint),
+        "gen_ai.operation.name": _operation(turn),
         "gen_ai.conversation.id": turn.session,
         "gen_ai.request.model": event.model,
         "gen_ai.request.stream": turn.stream,
