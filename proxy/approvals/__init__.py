@@ -1,1 +1,1 @@
-"""Holding tool calls: the gate in a stream, the judge of each call, and the desk where it waits."""
+"""Holding tool calls: the gate in an answer, the review of each call, and those that wait."""

@@ -29,7 +29,7 @@ from proxy.formats.calls import SeenCall
 from proxy.formats.replies import read_whole
 from proxy.relay.context import RequestContext
 from proxy.relay.memory import MemoryReservation
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 
 
 @dataclass(slots=True)
@@ -109,7 +109,7 @@ class Gate:
             self._sender = asyncio.create_task(self._let_out())
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
-        frame, calls = await aside_if_huge(len(body), self._scanned, body)
+        frame, calls = await offload(len(body), self._scanned, body)
         self._follow(frame, calls)
         self._owed.answered(frame, calls)
         self._memory.hold(len(body))
@@ -117,7 +117,7 @@ class Gate:
         self._memory.resize(0)
         self._owed.delivered(self._denials)
         if self._denials:
-            body, events = await aside_if_huge(len(body), self._rewritten, frame, calls)
+            body, events = await offload(len(body), self._rewritten, frame, calls)
         await self._writer.answer(status, body, events)
 
     async def wait_until_empty(self) -> None:

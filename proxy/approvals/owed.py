@@ -12,7 +12,7 @@ from proxy.core.text import label
 from proxy.formats import FORMATS, json
 from proxy.formats.base import string
 from proxy.formats.calls import Denials, SeenCall
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.sessions.repair import UNKNOWN_OUTCOME
 from proxy.store import Store, StoreError
 
@@ -37,9 +37,7 @@ class OwedResults:
         with suppress(StoreError):
             if self._stored and (owed := await self._store.owed_results(self._key(self.continues))):
                 self._paid, results = True, json.loads(owed.encode())
-                return await aside_if_huge(
-                    len(request.body), self._stored.with_results, request, results
-                )
+                return await offload(len(request.body), self._stored.with_results, request, results)
         return request
 
     def answered(self, last: Frame, calls: Sequence[SeenCall]) -> None:

@@ -7,7 +7,7 @@ from proxy.core.request import Request
 from proxy.core.usage import TERMS, Bill, Line, Usage
 from proxy.formats import FORMATS, json
 from proxy.formats.base import count, objects
-from proxy.formats.requests import BytesSearch
+from proxy.formats.json import BytesSearch
 from proxy.providers.presets import profile_of
 from proxy.translation import estimate
 

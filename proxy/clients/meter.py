@@ -116,7 +116,7 @@ class Meter:
 
 
 def _used(attempt: events.AttemptEnded, request: Request, seconds: float) -> Usage | None:
-    if estimate.counts_tokens(request.endpoint) or not attempt.sent:
+    if request.endpoint.counts_tokens or not attempt.sent:
         return None
     reported = attempt.usage or Usage()
     # Output is reported at the end, which this answer may not have reached.

@@ -15,7 +15,7 @@ from proxy.config import Config, Target
 from proxy.core.ledger import Amount, Claim, Refusal, Reservation
 from proxy.core.turn import CancelCause
 from proxy.relay.context import RequestContext, cancel_error
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.telemetry import events
 
 _POLL_SECONDS = 0.1
@@ -149,7 +149,7 @@ class Reservations:
         claim, request = context.claim, context.request
         if not (claim and (claim.per or claim.tokens)):
             return
-        ceiling = await aside_if_huge(len(request.body), Ceiling, request)
+        ceiling = await offload(len(request.body), Ceiling, request)
         line, ceilings = self._lines[claim.client], _ceilings(context, claim, ceiling)
         self._reservers[claim.id] = Reserver(context, claim, ceilings, line, self._is_accepting)
         context.reserve = self._reservers[claim.id].reserve

@@ -102,21 +102,21 @@ class Output(Struct, frozen=True):
 
 
 class Prompt(Struct, frozen=True, kw_only=True):
-    system: list[str]
+    system: list[str] = []
     messages: list[Message]
     """No two neighbours share a role, unless tool results come between them."""
-    has_media: bool
-    tools: list[Tool]
-    tool_choice: ToolChoice
-    parallel_calls: bool
-    output: Output | None
-    limit: int | None
-    stops: list[str]
-    effort: str | None
+    has_media: bool = False
+    tools: list[Tool] = []
+    tool_choice: ToolChoice = "auto"
+    parallel_calls: bool = True
+    output: Output | None = None
+    limit: int | None = None
+    stops: list[str] = []
+    effort: str | None = None
     no_thinking: bool = False
     """Whether thinking was turned off, in a format where that is no effort."""
     show_reasoning: bool = False
-    settings: dict[str, Any]
+    settings: dict[str, Any] = {}
     """Sampling settings and hints, under OpenAI's names. Any may be dropped."""
-    dropped: frozenset[str]
+    dropped: frozenset[str] = frozenset()
     """What the request held that no other format can."""

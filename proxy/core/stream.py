@@ -39,10 +39,36 @@ class PartDelta(Struct, frozen=True, gc=False):
     index: int
     kind: PartKind
     text: str = ""
+    refusal: bool = False
+    """Whether these are the words with which the model declines."""
 
 
 class PartEnd(Struct, frozen=True):
     index: int
+    final: bool = True
+    """False for a text that the next part may go on with."""
+
+
+class PartJoin(Struct, frozen=True):
+    """This text goes on with the one before it, since a citation has cut a sentence."""
+
+    index: int
+
+
+class OpaqueState(Struct, frozen=True):
+    """What a target wants back with the reasoning at `index`, or by itself if that is None.
+
+    Gathering it takes memory, so a decoder gives it only on request.
+    """
+
+    index: int | None
+    native: dict[str, Any]
+
+
+class Untranslatable(Struct, frozen=True):
+    """The answer has something that only its own format can hold, such as citations."""
+
+    name: str
 
 
 class Runnable(Struct, frozen=True):
@@ -59,6 +85,10 @@ class Finish(Struct, frozen=True):
     reason: str
     cause: str = ""
     """What the provider gives beside the reason, such as a vendor's own word behind a gateway."""
+    sequence: str = ""
+    """The stop sequence that ended it."""
+    explanation: str = ""
+    """Why the model declined."""
 
 
 class End(Struct, frozen=True):
@@ -70,6 +100,9 @@ StreamEvent = (
     | PartStart
     | PartDelta
     | PartEnd
+    | PartJoin
+    | OpaqueState
+    | Untranslatable
     | Runnable
     | Progress
     | Usage

@@ -34,6 +34,11 @@ class Usage(Struct, frozen=True, dict=True):
         """What it is priced by. It is no field, so turns and events hold the four counts alone."""
         return vars(self).get("bill") or Bill([Line(self)])
 
+    @property
+    def of_answer(self) -> "Usage":
+        """Agents take the counts for the size of their context, which other work is no part of."""
+        return self.bill.answer or self
+
 
 class Line(Struct, frozen=True):
     """The tokens of one pass of one model."""
@@ -55,6 +60,8 @@ class Bill(Struct, frozen=True):
     """The cost, if the provider stated it."""
     answer: Usage | None = None
     """The answer's own tokens, where the lines hold other work too."""
+    reasoning: int = 0
+    """How many of the output's tokens were reasoning."""
 
     def usage(self) -> Usage:
         usage = replace(self.lines[0].tokens)

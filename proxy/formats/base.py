@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from msgspec import Raw
 
 from proxy.core.failure import ProviderError, ProxyError
-from proxy.core.stream import Frame, PartDelta, StreamEvent
+from proxy.core.request import Request
+from proxy.core.stream import Finish, Frame, PartDelta, StreamEvent
 from proxy.core.usage import Usage
 
 Json = dict[str, Any]
@@ -40,11 +41,23 @@ class CallNormalizer(Protocol):
     has_calls: bool
     """Until it has met a call, it need not be shown pieces of text."""
 
-    def mend(self, frame: Frame) -> list[Frame]:
+    def feed(self, frame: Frame) -> list[Frame]:
         """The frames that can go on now. Those of a well-formed stream keep their bytes."""
 
     def flush(self) -> list[Frame]:
         """What is left at the end marker."""
+
+
+class Unchanged:
+    """The normalizer of a format whose calls need none."""
+
+    kept, has_calls = 0, False
+
+    def feed(self, frame: Frame) -> list[Frame]:
+        return [frame]
+
+    def flush(self) -> list[Frame]:
+        return []
 
 
 class Decoder(Protocol):
@@ -74,6 +87,27 @@ class Encoder(Protocol):
 
     def error(self, error: ProxyError) -> bytes:
         """The last events of a failed stream. They never close a half-sent tool call."""
+
+
+class Extender(Protocol):
+    """Adds another target's text to a client's stream that is under way, and then ends it."""
+
+    def __init__(self, request: Request) -> None: ...
+
+    @staticmethod
+    def is_plain_text(request: Request) -> bool:
+        """False if it asks for tools or a structure in a way that is the format's own."""
+
+    @staticmethod
+    def message(message: Json) -> Json:
+        """A `role` and its `content`, as an item of the history."""
+
+    def watch(self, payload: Json) -> None:
+        """Is shown each event of the first answer."""
+
+    def text(self, text: str) -> list[Frame]: ...
+
+    def finish(self, finish: Finish, payload: Json, usage: Usage) -> list[Frame]: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -76,7 +76,8 @@ class CallEditor(Protocol):
     def rewrite(self, frame: Frame, calls: Sequence[SeenCall], denials: Denials) -> list[Frame]:
         """A frame without the denied calls. `calls` is what `scan` found in it.
 
-        The text keeps a call's place and index, and the stop reason stays true.
+        The text keeps a call's place and index, and the stop reason stays true. Of an unstreamed
+        answer, the last frame's payload is sent.
         """
 
 

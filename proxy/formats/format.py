@@ -7,10 +7,11 @@ from proxy.core.failure import ProxyError
 from proxy.core.prompt import Prompt
 from proxy.core.request import Conversation, Endpoint, Request
 from proxy.core.stream import Frame, StreamEvent
-from proxy.formats.base import CallNormalizer, Decoder, Encoder, Json, Results
+from proxy.core.usage import Usage
+from proxy.formats.base import CallNormalizer, Decoder, Encoder, Extender, Json, Results, Unchanged
 from proxy.formats.calls import CallEditor, SeenCall
 from proxy.formats.conversion.adapter import PromptAdapter
-from proxy.formats.conversion.answer import Listener, ResponseEncoder
+from proxy.formats.conversion.answer import ResponseEncoder
 from proxy.providers.profiles import Profile
 
 
@@ -78,6 +79,14 @@ class Format:
     results: Results
     output_limits: tuple[str, ...]
     """The fields that limit the answer's length."""
+    effort_field: tuple[str, ...] = ()
+    """The keys that lead to the reasoning effort."""
+    output_field: tuple[str, ...] = ()
+    """The keys that lead to the object whose `type` is the shape asked of the answer."""
+    without_thinking: Callable[[Request], Json] = lambda request: {}
+    """The other fields that must change when `thinking` is taken out."""
+    relabelled: Callable[[Request], Request] = lambda request: request
+    """With each image under the type that its bytes have, where providers check that."""
     thinks_in_silence: Callable[[Request], bool] = lambda request: False
     """Whether the model may think for long, with nothing in the stream to show it."""
     usage_option: UsageOption | None = None
@@ -89,8 +98,8 @@ class Format:
     """Takes out of a body what the proxy put into earlier answers."""
     stateless: Callable[[Json, Profile], None] = lambda body, profile: None
     """Takes out of a body whatever another provider of this format may have tied to itself."""
-    misordered: Callable[[Request, Profile], bool] = lambda request, profile: False
-    """Whether the history is in an order that the format allows, but this target does not."""
+    unsuited: Callable[[Request, Profile], bool] = lambda request, profile: False
+    """Whether it has something that the format allows, but this target does not."""
     stored_fields: tuple[str, ...] = ()
     """The fields that refer to something in one provider's storage."""
     stored_input: Callable[[Request], str | None] = lambda request: None
@@ -98,16 +107,21 @@ class Format:
     stored_responses: StoredResponses | None = None
 
     # Answers.
-    decode_response: Callable[[Request], Decoder]
-    decode_answer: Callable[[Json], list[StreamEvent]]
-    """What an unstreamed answer means, as the events that would have streamed it."""
-    listener: type[Listener]
+    decode_response: Callable[[Request, bool], Decoder]
+    """Also takes whether to give `OpaqueState` events."""
+    decode_answer: Callable[[Json, bool], list[StreamEvent]]
+    """The same for an unstreamed answer: the events that would have streamed it."""
+    usage_in: Callable[[Json], Usage | None] = lambda payload: None
+    """For an error, or the reply of an endpoint that does not generate."""
     encode_response: type[ResponseEncoder]
     event: Callable[[Json], bytes]
-    end_marker: bytes
+    end_marker: bytes = b""
+    """What follows the finish, unless that is itself the last event."""
     encoder: Callable[[Request, str], Encoder]
     """Writes a client's stream. Takes the request and its id."""
-    normalizer: Callable[[Request], CallNormalizer]
+    normalizer: Callable[[Request], CallNormalizer] = lambda request: Unchanged()
     drop_doubled_calls: Callable[[Json], bool] = lambda answer: False
     """Alters an unstreamed answer in place, and tells whether it did."""
     calls: Callable[[], CallEditor]
+    extender: type[Extender] | None = None
+    """Without one, a broken answer is not continued."""

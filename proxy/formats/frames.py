@@ -3,8 +3,9 @@
 import re
 
 from proxy.core.stream import End, Frame
-from proxy.formats import errors, json, sse, usage
+from proxy.formats import errors, json, sse
 from proxy.formats.base import Json, MalformedError, after_usage, members, not_json
+from proxy.formats.format import Format
 
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive")
 _USUAL = re.compile(rb"(?:data: |event: (?!error|ping|keep).*+\ndata: )(\{.*+)\n\n")
@@ -22,7 +23,7 @@ def usual_payload(raw: bytes) -> Json | None:
     return None if errors.inside(payload) else payload
 
 
-def frame_of(raw: bytes, end_marker: bytes) -> Frame | None:
+def frame_of(raw: bytes, wire: Format) -> Frame | None:
     """Only an error or an end marker has its events yet. Raises MalformedError."""
     name, data = sse.parse(raw)
     if data is None:
@@ -30,7 +31,7 @@ def frame_of(raw: bytes, end_marker: bytes) -> Frame | None:
             raise MalformedError("the reply is not an event stream")
         return Frame(raw)
     if len(data) < 16 and data.strip() == b"[DONE]":
-        return Frame(end_marker if end_marker.startswith(b"event:") else raw, [End()])
+        return Frame(wire.end_marker if wire.end_marker.startswith(b"event:") else raw, [End()])
     try:
         payload = json.loads(data)
     except ValueError as error:
@@ -40,7 +41,9 @@ def frame_of(raw: bytes, end_marker: bytes) -> Frame | None:
             return Frame(raw, [errors.from_payload(data.decode(errors="replace"))])
         raise not_json("an event", error) from None
     if name == b"error" or errors.inside(payload):
-        return Frame(raw, after_usage(usage.of_any(payload), errors.from_payload(payload)))
+        return Frame(
+            raw, after_usage(wire.usage_in(members(payload)), errors.from_payload(payload))
+        )
     if name in _KEEP_ALIVES:
         # The SDKs go by the data, so one that says it is something else is read as that.
         if members(payload).keys() <= {"type"}:

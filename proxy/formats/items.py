@@ -1,4 +1,4 @@
-"""Mending the calls of a format whose parts open and close: messages, and responses."""
+"""Normalizing the calls of a format whose parts open and close: messages, and responses."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -65,7 +65,7 @@ class ItemNormalizer(ABC):
     def ending(self, frame: Frame) -> Frame | None:
         """For one of ENDINGS: the frame as the client should get it, or None if more is to come."""
 
-    def mend(self, frame: Frame) -> list[Frame]:
+    def feed(self, frame: Frame) -> list[Frame]:
         payload = frame.payload
         kind = payload.get("type")
         if not (self.has_calls or kind in self._outline):

@@ -8,12 +8,13 @@ import operator
 import re
 import secrets
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate, chain
 from typing import Any
 
 import msgspec
+import re2
 from msgspec import Raw
 
 
@@ -44,7 +45,20 @@ _LEVELS_IN_PIECES = 3
 _LONG = 16 * 1024
 _QUOTE = ord('"')
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_LONG_BODY = 32 * 1024
+"""Below this, calling RE2 costs more than it saves. Above, it is up to twenty times as fast."""
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+class BytesSearch:
+    """It should begin with a rare byte, since RE2 skips from one of those to the next."""
+
+    def __init__(self, text: str) -> None:
+        self._bytes = text.encode()
+        self._search = re2.compile(re2.escape(self._bytes)).search
+
+    def is_in(self, body: bytes) -> bool:
+        return self._bytes in body if len(body) < _LONG_BODY else self._search(body) is not None
 
 
 def loads(data: bytes | Raw, levels: int = _LEVELS_IN_PIECES) -> Any:
@@ -102,6 +116,14 @@ def raw(value: object) -> Raw:
 def field(members: Mapping[str, Raw], name: str) -> Any:
     """One member, decoded, or None if it is absent."""
     return loads(members[name]) if name in members else None
+
+
+def nested_field(members: Mapping[str, Raw], path: Sequence[str]) -> Any:
+    """The same for a value that these keys lead to."""
+    value = field(members, path[0]) if path else None
+    for key in path[1:]:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def is_whole(text: str) -> bool:

@@ -1,10 +1,9 @@
-"""Reading a client's request, and searching its body."""
+"""Reading a client's request."""
 
 from codecs import BOM_UTF8, utf_8_decode
 from collections.abc import Container
 
 import msgspec
-import re2
 from msgspec import Raw
 
 from proxy.core.failure import bad_request
@@ -14,8 +13,6 @@ from proxy.formats import FORMATS, json
 MAX_DEPTH = 256
 _LONGEST_MODEL = 2048
 _SLICE = 64 * 1024
-_LONG_BODY = 32 * 1024
-"""Below this, calling RE2 costs more than it saves. Above, it is up to twenty times as fast."""
 
 
 def parse(endpoint: Endpoint, body: bytes, headers: Container[str] = ()) -> Request:
@@ -62,14 +59,3 @@ def _check_utf8(body: bytes) -> None:
     except UnicodeDecodeError as error:
         message = f"The request body is not UTF-8 JSON (byte {at + error.start})."
         raise bad_request(message) from None
-
-
-class BytesSearch:
-    """It should begin with a rare byte, since RE2 skips from one of those to the next."""
-
-    def __init__(self, text: str) -> None:
-        self._bytes = text.encode()
-        self._search = re2.compile(re2.escape(self._bytes)).search
-
-    def is_in(self, body: bytes) -> bool:
-        return self._bytes in body if len(body) < _LONG_BODY else self._search(body) is not None

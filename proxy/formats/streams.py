@@ -76,19 +76,20 @@ class StreamReader:
         *,
         event_limit: int,
         trust_end_marker: bool,
+        with_state: bool = False,
     ) -> None:
         self._stages: list[StreamStage] = []
-        self.vet: list[Check] = []
+        self.checks: list[Check] = []
         """They run when the answer ends, since its usage may follow the finish."""
         for each in filters:
             if isinstance(each, Check):
-                self.vet.append(each)
+                self.checks.append(each)
             elif stage := each.stage():
                 self._stages.append(stage)
         wire = FORMATS[request.endpoint.api]
-        self._decoder = wire.decode_response(request)
+        self._decoder = wire.decode_response(request, with_state)
         self._normalizer = wire.normalizer(request)
-        self._end_marker = wire.end_marker
+        self._format = wire
         self._framer = sse.Framer()
         self._event_limit = event_limit
         self._trusted = trust_end_marker
@@ -165,7 +166,7 @@ class StreamReader:
                     frames.append(Frame(raw, [piece], payload))
                 else:
                     self._first = False
-                    self._accept(self._normalizer.mend(Frame(raw, [], payload)), frames)
+                    self._accept(self._normalizer.feed(Frame(raw, [], payload)), frames)
                 if self.over:
                     break
             else:
@@ -211,10 +212,10 @@ class StreamReader:
     def _read(self, raw: bytes, frames: list[Frame]) -> None:
         if self._first:
             raw, self._first = sse.without_bom(raw), False
-        if (frame := frame_of(raw, self._end_marker)) is None:
+        if (frame := frame_of(raw, self._format)) is None:
             return
         if not frame.events:
-            self._accept(self._normalizer.mend(frame), frames)
+            self._accept(self._normalizer.feed(frame), frames)
             return
         if (
             self._normalizer.has_calls
@@ -307,7 +308,7 @@ class StreamReader:
 
     def _end(self) -> None:
         self.over = True
-        for check in self.vet:
+        for check in self.checks:
             if self.usage and (error := check.error(self.usage, called=self.called)):
                 self.finished, self.failed, self._fault = False, True, error
                 return
@@ -325,7 +326,7 @@ class StreamReader:
         else:
             self.over, self._fault = True, fault
         if self.finished:
-            frames.append(Frame(self._end_marker, [End()]))
+            frames.append(Frame(self._format.end_marker, [End()]))
 
 
 def _names_a_cause(fault: ProviderError | MalformedError | None) -> bool:

@@ -13,7 +13,7 @@ from proxy.core.shell import Action, Rule
 from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Feed, Published, Subscription
 from proxy.hooks.python import PythonHook
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
 
@@ -65,7 +65,7 @@ class Hooks:
         for hook in self._python:
             if hook.has("before_request"):
                 try:
-                    reason = await hook.ask("before_request", await aside_if_huge(size, describe))
+                    reason = await hook.ask("before_request", await offload(size, describe))
                 except HookError as error:
                     log.error("hook.failed", hook=hook.name, error=str(error))
                     return "A hook that must allow this request failed; see backstay's log."

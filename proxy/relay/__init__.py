@@ -1,1 +1,1 @@
-"""One request's life: the ladder of attempts, one attempt, and the writer to the client."""
+"""One request's life: failover, one attempt, and the writer to the client."""

@@ -13,13 +13,14 @@ from proxy.deadlines import is_being_cancelled
 from proxy.formats import finishes
 from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
+from proxy.formats.streams import Whole
 from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
 from proxy.relay.memory import MemoryReservation
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.relay.upstream_stream import UpstreamStream, too_large
 from proxy.routing import plan, recovery
-from proxy.translation.upstream_request import UpstreamRequest, Whole
+from proxy.translation.upstream_request import UpstreamRequest
 from proxy.transport import headers
 from proxy.transport.call import BrokenCallError, UpstreamCall
 from proxy.transport.pool import Response
@@ -51,7 +52,7 @@ class Attempt:
         self._has_fallback = has_fallback
         self._call = UpstreamCall(upstream, target, self._timeouts.connect)
         self._watchdog = self._call.watchdog
-        self._memory = MemoryReservation(context.budget)
+        self._memory = MemoryReservation(context.services.memory)
         self.committed = False
         self.answered = False
         self.usage: Usage | None = None
@@ -75,7 +76,7 @@ class Attempt:
             return replace(error.failure, message=message)
         finally:
             self._memory.resize(0)
-        return self._variant.retold(failure) if failure else None
+        return self._variant.for_client(failure) if failure else None
 
     def _raise_if_cancelled(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""
@@ -106,11 +107,11 @@ class Attempt:
 
     async def _read_whole(self, body: bytes) -> Whole:
         try:
-            return await aside_if_huge(len(body), self._variant.whole, body)
+            return await offload(len(body), self._variant.whole, body)
         except MalformedError:
             # An answer that cannot be translated is billed all the same.
             endpoint = self._variant.request.endpoint
-            self._count(await aside_if_huge(len(body), read_whole, endpoint, body))
+            self._count(await offload(len(body), read_whole, endpoint, body))
             raise
 
     def _count(self, events: Sequence[StreamEvent]) -> None:

@@ -102,10 +102,6 @@ class RequestContext:
         """Its session was deleted, so its turn must not be stored."""
         self._announced = False
 
-    @property
-    def budget(self) -> MemoryLimit:
-        return self.services.memory
-
     def cancel(self, cause: CancelCause) -> None:
         """The first cause stands."""
         if self.task and self.task.cancel():

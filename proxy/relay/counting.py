@@ -3,7 +3,7 @@
 from proxy.core.failure import ProxyError
 from proxy.relay.context import RequestContext
 from proxy.relay.failover import fail_over
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.relay.planning import plan_targets
 from proxy.translation import estimate
 
@@ -25,5 +25,5 @@ async def count_or_estimate(context: RequestContext) -> None:
             if not (error.status in _NO_SUCH_ENDPOINT or (cannot_count and nobody_can)):
                 raise
     context.writer.headers["x-backstay-estimated"] = "true"
-    body = await aside_if_huge(len(context.request.body), estimate.answer, context.request)
+    body = await offload(len(context.request.body), estimate.answer, context.request)
     return await context.writer.answer(200, body, [])

@@ -13,11 +13,12 @@ from proxy.core.stream import Frame, StreamEvent
 from proxy.core.text import printable, shorten
 from proxy.core.turn import Routing
 from proxy.relay.context import RequestContext
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.routing import recovery
 from proxy.routing.recovery import FailedAttempt
 from proxy.telemetry.events import SessionRescued
-from proxy.translation.continuation import Splicer, continuing
+from proxy.translation import continuation
+from proxy.translation.continuation import Splicer
 from proxy.translation.upstream_request import UpstreamRequest
 
 _LONGEST_NAME = 100
@@ -56,18 +57,18 @@ class Delivery:
         """What the target is to be sent, or None if it cannot be used."""
         size = len(self._context.request.body)
         if not self.committed:
-            takes = await aside_if_huge(size, self._variants.takes, target)
+            takes = await offload(size, self._variants.takes, target)
             return self._variants.variant(target) if takes else None
         if self._splicer is None or target.continuation is Continuation.NONE:
             return None
         said = self._splicer.said
-        return await aside_if_huge(size + len(said), self._continuation, target, said)
+        return await offload(size + len(said), self._continuation, target, said)
 
     async def amended(self, target: Target, failure: Failure) -> UpstreamRequest | None:
         """Another form of a request that the target has refused, if there is one."""
         size = len(self._context.request.body)
         refused = not recovery.is_targets_fault(failure)
-        if refused and await aside_if_huge(size, self._variants.mend, target, failure):
+        if refused and await offload(size, self._variants.amend, target, failure):
             return await self.variant(target)
         return None
 
@@ -124,7 +125,7 @@ class Delivery:
             return None
         variant = self._variants.variant(target)
         provider = self._context.services.config.providers[target.provider]
-        request = continuing(variant.request, said, target, provider)
+        request = continuation.continuing(variant.request, said, target, provider)
         return replace(variant, request=request) if request else None
 
     def _routing(self, target: Target) -> Routing:

@@ -1,22 +1,24 @@
 """The frames that wait for commit, which in `whole` delivery are all of an answer."""
 
-import pickle
 from collections import deque
 
-from proxy.core.stream import Frame
+from proxy.core.stream import Frame, PartDelta
+from proxy.formats import json, sse
 
 _BATCH = 256
-_MOST_UNPACKED = 8192
-"""Packing doubles the cost of an event, so an answer of a usual length is spared it."""
+_MOST_DECODED = 8192
+"""Decoding again doubles the cost of an event, so an answer of a usual length is spared it."""
+
+_Held = Frame | tuple[bytes, PartDelta]
 
 
 class FrameBuffer:
-    """A very long answer is packed: decoded, it takes far more room and stalls the collector."""
+    """A very long answer waits as bytes: decoded, it takes more room and stalls the collector."""
 
     __slots__ = ("_earlier", "count", "latest")
 
     def __init__(self) -> None:
-        self._earlier: deque[bytes | list[Frame]] = deque()
+        self._earlier: deque[list[_Held]] = deque()
         self.latest: list[Frame] = []
         self.count = 0
 
@@ -24,19 +26,20 @@ class FrameBuffer:
         self.latest += frames
         self.count += len(frames)
         if len(self.latest) >= _BATCH:
-            is_long = self.count > _MOST_UNPACKED
-            self._earlier.append(_packed(self.latest) if is_long else self.latest)
+            is_long = self.count > _MOST_DECODED
+            self._earlier.append([*map(_undecoded, self.latest)] if is_long else [*self.latest])
             self.latest = []
 
     def take_earlier(self) -> list[Frame]:
         """The oldest batch, or nothing once only `latest` is left."""
         batch = self._earlier.popleft() if self._earlier else []
-        frames: list[Frame] = pickle.loads(batch) if isinstance(batch, bytes) else batch
-        return frames
+        return [it if isinstance(it, Frame) else _decoded(*it) for it in batch]
 
 
-def _packed(frames: list[Frame]) -> bytes | list[Frame]:
-    try:
-        return pickle.dumps(frames)
-    except RecursionError:  # JSON can nest deeper than pickle goes.
-        return frames
+def _undecoded(frame: Frame) -> _Held:
+    piece = frame.events[0] if len(frame.events) == 1 else None
+    return (frame.raw, piece) if frame.raw and type(piece) is PartDelta else frame
+
+
+def _decoded(raw: bytes, piece: PartDelta) -> Frame:
+    return Frame(raw, [piece], json.loads(sse.parse(raw)[1] or b"{}"))

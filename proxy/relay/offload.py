@@ -22,7 +22,7 @@ _FOR_HUGE = ThreadPoolExecutor(1, "huge")
 _FOR_ENORMOUS = ThreadPoolExecutor(1, "enormous")
 
 
-async def aside_if_huge(size: int, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+async def offload(size: int, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
     """`work` must touch only its own request's data: after a cancel, it still runs to its end."""
     if size < _SMALL:
         return work(*arguments)

@@ -2,7 +2,7 @@
 
 from proxy.formats import FORMATS
 from proxy.relay.context import RequestContext
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.routing.plan import plan
 from proxy.translation import continuation
 from proxy.translation.variants import RequestVariants
@@ -23,7 +23,7 @@ async def plan_targets(context: RequestContext) -> None:
     """Once some target can take the request, heartbeats keep its client waiting."""
     config, request = context.services.config, context.request
     context.variants = RequestVariants(config, context.route, request, context.turn)
-    await aside_if_huge(len(request.body), _plan, context)
+    await offload(len(request.body), _plan, context)
     if request.stream:
         encoder = FORMATS[request.endpoint.api].encoder(request, context.turn.id)
         context.writer.begin_stream(encoder, heartbeat=config.heartbeat)

@@ -110,7 +110,7 @@ class UpstreamStream:
                 memory.resize(size)
             frames = reader.feed(chunk := await self._read())
             watchdog.excused = True
-            if reader.called or reader.vet:
+            if reader.called or reader.checks:
                 frames = self._unheld(frames, len(chunk))
             if reader.over:
                 return frames
@@ -123,7 +123,7 @@ class UpstreamStream:
         if self._closing is None:
             if self._reader.is_whole:
                 return frames
-            waits = (Runnable, Finish) if self._reader.vet else Runnable
+            waits = (Runnable, Finish) if self._reader.checks else Runnable
             for frame in frames:
                 if any(isinstance(event, waits) for event in frame.events):
                     break

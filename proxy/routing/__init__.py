@@ -1,1 +1,1 @@
-"""The decisions. Pure: time comes in as an argument."""
+"""Which target is next, and what a failure means. Pure: time comes in as an argument."""

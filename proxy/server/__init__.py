@@ -1,1 +1,1 @@
-"""The aiohttp side: middleware that decides, and handlers that stay thin."""
+"""The HTTP server: a request's phases, the paths, the admin API and the process."""

@@ -162,6 +162,3 @@ def _cancel(contexts: Iterable[RequestContext], cause: CancelCause, at: float = 
     for context in contexts:
         if context.arrived <= at:
             context.cancel(cause)
-
-
-ActiveRequest = RequestContext

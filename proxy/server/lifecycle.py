@@ -14,11 +14,11 @@ from proxy.core.failure import ProxyError, overloaded
 from proxy.core.request import Endpoint
 from proxy.core.secrets import secrets_in
 from proxy.core.turn import CancelCause, Outcome
+from proxy.deadlines import is_being_cancelled
 from proxy.relay.context import RequestContext, Services, cancel_error
 from proxy.relay.writer import ClientGoneError
 from proxy.server.phases import Phase, Phases
 from proxy.telemetry.events import RequestFinished
-from proxy.transport.pool import is_being_cancelled
 
 if TYPE_CHECKING:
     from proxy.telemetry.traces.recorder import Recorder

@@ -22,12 +22,11 @@ from proxy.hooks.registry import Hooks
 from proxy.relay.context import RequestContext, cancel_error
 from proxy.relay.counting import count_or_estimate
 from proxy.relay.failover import fail_over
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.relay.planning import plan_targets, read_pin
 from proxy.server import body
 from proxy.server.active import ActiveRequests, Capacity
 from proxy.sessions import identity, repair
-from proxy.translation import estimate
 
 Phase = Callable[[RequestContext], Awaitable[None] | None]
 
@@ -45,7 +44,7 @@ class Phases:
     def of(self, endpoint: Endpoint) -> list[Phase]:
         """Made once for each config. A phase that is off is not in the list."""
         config, clients = self.config, self.config.clients.values()
-        counts = estimate.counts_tokens(endpoint)
+        counts = endpoint.counts_tokens
         reserves = not counts and any(it.counts_tokens for it in clients)
         phases: list[tuple[Phase, object]] = [
             # By the headers alone.
@@ -94,7 +93,7 @@ class Phases:
         data = await body.read_body(http, self.config.limits.body, context.body_memory)
         context.body = data
         self.capacity.uploaded(context)
-        context.request = request = await aside_if_huge(
+        context.request = request = await offload(
             len(data), requests.parse, context.endpoint, data, http.headers
         )
         turn.model, turn.stream = request.model, request.stream
@@ -121,7 +120,7 @@ async def infer_session(context: RequestContext) -> None:
         caller, size = context.caller, len(context.body)
         who = caller.client or " ".join([context.http.remote or "", *caller.credentials.values()])
         infer = identity.inferred_session
-        _set_session(context, await aside_if_huge(size, infer, context.request, caller.client, who))
+        _set_session(context, await offload(size, infer, context.request, caller.client, who))
 
 
 async def check_stops_and_limits(context: RequestContext) -> None:
@@ -137,7 +136,7 @@ async def check_stops_and_limits(context: RequestContext) -> None:
     )
     # Even a refused request tells which calls have been answered.
     if session and admission.open_calls:
-        history = await aside_if_huge(
+        history = await offload(
             len(context.body), repair.reconcile, context.request, admission.open_calls
         )
         store.note_history(session.id, history.answered, history.repaired)

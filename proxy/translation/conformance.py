@@ -19,11 +19,11 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 class Conformance:
     """Many targets take `strict` and ignore some of it, so it is checked whatever they claim."""
 
-    def __init__(self, terms: ResponseOptions, losses: Losses) -> None:
-        output = terms.output
+    def __init__(self, options: ResponseOptions, losses: Losses) -> None:
+        output = options.output
         self._schema = output.schema if output and output.strict else None
-        self.checks_text = self._schema is not None or terms.loose_output
-        self.withholds_text = terms.loose_output
+        self.checks_text = self._schema is not None or options.loose_output
+        self.withholds_text = options.loose_output
         """A miss is likely enough to be worth the wait, since another target can then answer."""
         self._losses = losses
         self._validator: Validator | None = None

@@ -10,17 +10,8 @@ from proxy.core.request import Request
 from proxy.core.stream import End, Finish, Frame, PartDelta, PartKind, PartStart
 from proxy.core.usage import Usage
 from proxy.formats import FORMATS, json
-from proxy.formats.base import Json, MalformedError, members, objects
-from proxy.formats.chat.continuation import ChatExtender
-from proxy.formats.messages.continuation import MessagesExtender
-from proxy.formats.responses.continuation import ResponsesExtender
+from proxy.formats.base import Json, MalformedError, members
 from proxy.providers.presets import prefill_of
-
-_EXTENDERS: dict[str, type[ChatExtender | ResponsesExtender | MessagesExtender]] = {
-    "chat": ChatExtender,
-    "responses": ResponsesExtender,
-    "messages": MessagesExtender,
-}
 
 GO_ON = (
     "Your last message was cut off. Continue it from exactly where it stopped, in the middle of a "
@@ -28,7 +19,7 @@ GO_ON = (
 )
 _CHARACTERS_PER_TOKEN = 4
 _LEAST_LIMIT = 16
-_TOOL_FIELDS = ("tools", "functions", "mcp_servers")
+_TOOL_FIELDS = ("tools", "mcp_servers")
 _SHAPE_FIELDS = (
     *("audio", "grammar", "json_schema", "structured_outputs"),
     *("guided_json", "guided_regex", "guided_choice", "guided_grammar"),
@@ -43,25 +34,13 @@ _NEEDS_SPACE = re.compile(r"[,;:!?][A-Za-z]|\.[A-Z]")
 
 def is_plain_text(request: Request) -> bool:
     """Another model's prose could take the place of a tool call, or break a structure."""
-
-    def field(name: str) -> object:
-        return json.field(request.fields, name)
-
-    shapes = (
-        members(field("response_format")),
-        members(members(field("text")).get("format")),
-        members(members(field("output_config")).get("format")),
-        members(field("output_format")),
-    )
-    # Codex offers its tools in the input. The words alone, in any text, only cost a parse.
-    in_input = b'"additional_tools"' in request.body and any(
-        item.get("type") == "additional_tools" for item in objects(field("input"))
-    )
-    return not (
-        in_input
-        or any(map(field, _TOOL_FIELDS + _SHAPE_FIELDS))
-        or any(shape.get("type", "text") != "text" for shape in shapes)
-        or field("n") not in (None, 1)
+    fields, wire = request.fields, FORMATS[request.endpoint.api]
+    return bool(
+        wire.extender
+        and wire.extender.is_plain_text(request)
+        and not any(json.field(fields, name) for name in _TOOL_FIELDS + _SHAPE_FIELDS)
+        and members(json.nested_field(fields, wire.output_field)).get("type", "text") == "text"
+        and json.field(fields, "n") in (None, 1)
     )
 
 
@@ -69,6 +48,8 @@ def continuing(sent: Request, said: str, target: Target, provider: Provider) -> 
     """`sent` is the original request in the target's form. None if the target cannot go on."""
     api, fields = sent.endpoint.api, json.split_object(sent.body)
     wire, endpoint = FORMATS[api], sent.endpoint
+    if wire.extender is None:
+        return None
     changes: Json = {}
     turns: list[Json]
     if target.continuation is Continuation.PROMPT:
@@ -89,7 +70,7 @@ def continuing(sent: Request, said: str, target: Target, provider: Provider) -> 
         history = []
     except ValueError:
         history = [json.raw({"role": "user", "content": fields[name]})]
-    changes[name] = [*history, *(json.raw(_EXTENDERS[api].message(turn)) for turn in turns)]
+    changes[name] = [*history, *(json.raw(wire.extender.message(turn)) for turn in turns)]
 
     spent = len(said) // _CHARACTERS_PER_TOKEN
     for limit in wire.output_limits if "thinking" not in fields else ():
@@ -168,7 +149,9 @@ class Splicer:
     """
 
     def __init__(self, request: Request) -> None:
-        self._extender = _EXTENDERS[request.endpoint.api](request)
+        extender = FORMATS[request.endpoint.api].extender
+        assert extender
+        self._extender = extender(request)
         self._pieces: list[str] = []
         self._in_text = False
         self._only_words = True
@@ -193,7 +176,7 @@ class Splicer:
     def pass_on(self, frames: Sequence[Frame]) -> Sequence[Frame]:
         """Raises MalformedError if a continuation refuses, which would read as more text."""
         if self._trimmer:
-            if any(self._extender.is_refusal(frame.payload) for frame in frames):
+            if any(type(it) is PartDelta and it.refusal for frame in frames for it in frame.events):
                 raise MalformedError("its model refused to go on")
             return [out for frame in frames for out in self._spliced(frame, self._trimmer)]
         for frame in frames:
@@ -205,7 +188,7 @@ class Splicer:
         for event in frame.events:
             if isinstance(event, PartDelta | PartStart):
                 self._in_text = event.kind is PartKind.TEXT
-                if self._extender.is_refusal(frame.payload):
+                if isinstance(event, PartDelta) and event.refusal:
                     self._only_words = False
                 elif self._in_text and isinstance(event, PartDelta):
                     self._pieces.append(event.text)

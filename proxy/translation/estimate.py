@@ -3,7 +3,7 @@
 import math
 import re
 
-from proxy.core.request import Endpoint, Request
+from proxy.core.request import Request
 from proxy.formats import FORMATS, json
 from proxy.formats.base import members
 
@@ -16,10 +16,6 @@ _BASE64 = re.compile(rb"[\w+/\\]{64}")
 # A data URL or a field of data, and then how PNG, JPEG, GIF and WebP begin.
 _FILE = re.compile(rb'(;base64,|data": ?"(?!data:))(?P<image>iVBOR|\\?/9j|R0lGO|UklGR.{6}XRUJQ)?')
 _UNREAD = ("model", "type", "signature", "encrypted_content", "cache_control")
-
-
-def counts_tokens(endpoint: Endpoint) -> bool:
-    return endpoint.counts_tokens
 
 
 def tokens_in_text(characters: int) -> int:

@@ -15,32 +15,25 @@ from proxy.core.prompt import EFFORTS
 from proxy.core.request import Request
 from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, members
-from proxy.formats.chat.state import has_functions
 from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
-from proxy.formats.messages.state import keep_no_thinking
-from proxy.formats.requests import BytesSearch
 from proxy.providers.profiles import Profile
 
 _IMAGES = ("image", "image_url", "input_image")
 _DOCUMENTS = ("document", "document_url", "file", "input_file")
-_EFFORT_IN = {"responses": "reasoning", "messages": "output_config"}
-_CHAT_EFFORT = "reasoning_effort"
 _SMALLEST_THINKING_BUDGET = 1024
-_FILE_DATA = BytesSearch('_data"')
-_FILE_TYPES = re2.compile(rb'"file_data"\s*:\s*"data:([^;,"]*)')
 
 
 def suits(request: Request, profile: Profile) -> bool:
     """Whether the target takes all that is not a mere setting."""
     lacks = profile.lacks + _IMAGES * (not profile.images) + _DOCUMENTS * (not profile.documents)
+    wire = FORMATS[request.endpoint.api]
+    output = () if profile.json_schemas else wire.output_field
     return not (
         _misses_tools(request, profile)
-        or (not (profile.functions and profile.tools) and has_functions(request))
-        or (not profile.json_schemas and _has_schema(request))
+        or members(json.nested_field(request.fields, output)).get("type") == "json_schema"
         or (profile.stops == 0 and json.field(request.fields, "stop"))
         or (lacks and _finder(lacks)(request.body))
-        or (not profile.document_links and _has_file_but_pdf(request))
-        or FORMATS[request.endpoint.api].misordered(request, profile)
+        or wire.unsuited(request, profile)
     )
 
 
@@ -62,7 +55,7 @@ def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
         changes |= lowered
     if _thinking(request) in profile.refused_thinking:
         dropped.add("thinking")
-        changes |= {"thinking": None, "context_management": _context_without_thinking(request)}
+        changes |= {"thinking": None, **FORMATS[api].without_thinking(request)}
     for name in profile.refuses.intersection(limits, fields):
         limit = changes[name] or json.field(fields, name)
         changes = {profile.output_limit: limit, **changes, name: None}
@@ -135,42 +128,21 @@ def _misses_tools(request: Request, profile: Profile) -> bool:
     return False
 
 
-def _has_schema(request: Request) -> bool:
-    def holder(name: str) -> Json:
-        return members(json.field(request.fields, name))
-
-    inner = (members(holder(name).get("format")) for name in ("text", "output_config"))
-    return any(each.get("type") == "json_schema" for each in (holder("response_format"), *inner))
-
-
-def _has_file_but_pdf(request: Request) -> bool:
-    """OpenAI's chat takes a file only as a PDF's bytes."""
-    kinds = _FILE_TYPES.findall(request.body) if _FILE_DATA.is_in(request.body) else ()
-    return any(not kind.endswith(b"/pdf") for kind in kinds)
-
-
 def _thinking(request: Request) -> object:
     return members(json.field(request.fields, "thinking")).get("type")
 
 
-def _context_without_thinking(request: Request) -> object:
-    management = json.field(request.fields, "context_management")
-    keep_no_thinking(members(management))
-    return management
-
-
 def _effort(request: Request) -> object:
-    if holder := _EFFORT_IN.get(request.endpoint.api):
-        return members(json.field(request.fields, holder)).get("effort")
-    return json.field(request.fields, _CHAT_EFFORT)
+    return json.nested_field(request.fields, FORMATS[request.endpoint.api].effort_field)
 
 
 def _with_effort(request: Request, effort: str | None) -> Json:
-    if not (holder := _EFFORT_IN.get(request.endpoint.api)):
-        return {_CHAT_EFFORT: effort}
-    settings = members(json.field(request.fields, holder)) | {"effort": effort}
+    holder, *inner = FORMATS[request.endpoint.api].effort_field
+    if not inner:
+        return {holder: effort}
+    settings = members(json.field(request.fields, holder)) | {inner[0]: effort}
     if effort is None:
-        del settings["effort"]
+        del settings[inner[0]]
         settings.pop("summary", None)
     return {holder: settings or None}
 

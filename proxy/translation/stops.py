@@ -3,32 +3,37 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from proxy.core.stream import Finish, PartDelta, PartEnd, PartKind, PartStart
-from proxy.formats.conversion.answer import Ending, Heard, Refused, State, Stop
+from proxy.core.stream import (
+    Finish,
+    OpaqueState,
+    PartDelta,
+    PartEnd,
+    PartKind,
+    PartStart,
+    StreamEvent,
+)
 
-_ENDS_THE_TEXT = (PartStart, PartDelta, PartEnd, State, Refused, Finish)
+_ENDS_THE_TEXT = (PartStart, PartDelta, PartEnd, OpaqueState, Finish)
 
 
-class Stopper:
-    """Ends the answer at the first sequence. The target goes on unheard, for its usage."""
+class StopSequences:
+    """Ends the answer at the first sequence. The target's stream goes on, for its usage."""
 
-    def __init__(self, sequences: list[str], ending: Ending) -> None:
+    def __init__(self, sequences: list[str]) -> None:
         self._search = re.compile("|".join(map(re.escape, sequences))).search
         self._longest = max(map(len, sequences))
-        self._ending = ending
         self._tail = PartDelta(0, PartKind.TEXT)
         """The last of the text, held back since a sequence may begin in it."""
         self._found: str | None = None
 
-    def filter(self, events: Iterable[Heard]) -> Iterator[Heard]:
+    def filter(self, events: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
         for event in events:
             if not isinstance(event, _ENDS_THE_TEXT):
                 yield event
             elif self._found is not None:
                 if isinstance(event, Finish):
-                    self._ending.stop, self._ending.sequence = Stop.SEQUENCE, self._found
-                    yield event
-            elif isinstance(event, PartDelta) and event.kind is PartKind.TEXT:
+                    yield Finish("stop_sequence", sequence=self._found)
+            elif isinstance(event, PartDelta) and event.kind is PartKind.TEXT and not event.refusal:
                 yield self._scan(event)
             else:
                 yield self._tail

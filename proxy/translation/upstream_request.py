@@ -5,12 +5,8 @@ from dataclasses import dataclass, replace
 
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.request import Request
-from proxy.formats.conversion.adapter import ResponseOptions
-from proxy.formats.conversion.answer import ResponseMeta
 from proxy.formats.replies import read_reply
-from proxy.formats.streams import Filter, StreamReader
-from proxy.formats.streams import Whole as Whole
-from proxy.translation.translator import Translation
+from proxy.formats.streams import Filter, StreamReader, Whole
 
 TOO_LONG = "prompt is too long"
 """Claude Code compacts its history on these words. Other agents go by the code."""
@@ -30,37 +26,25 @@ class UpstreamRequest:
 
     def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
         return StreamReader(
-            self.request, self.filters, event_limit=event_limit, trust_end_marker=trust_end_marker
+            self.request,
+            self.filters,
+            event_limit=event_limit,
+            trust_end_marker=trust_end_marker,
+            with_state=self.is_translated,
         )
 
     def whole(self, body: bytes) -> Whole:
         """An unstreamed reply for the client, and what it means. Raises MalformedError."""
-        body, events = read_reply(self.request.endpoint, body)
+        body, events = read_reply(self.request.endpoint, body, self.is_translated)
         for each in self.filters:
             if not any(type(event) is ProviderError for event in events):
                 body, events = each.whole(body, events)
         return body, events
 
-    def retold(self, failure: Failure) -> Failure:
+    def for_client(self, failure: Failure) -> Failure:
         """A failure as the client should get it."""
         if not self.is_translated:
             return failure
         if failure.kind is FailureKind.CONTEXT and not failure.message.startswith(TOO_LONG):
             return replace(failure, message=f"{TOO_LONG}: {failure.message}", body=b"")
         return replace(failure, body=b"")
-
-
-def translated(
-    sent: Request, dropped: set[str], meta: ResponseMeta, options: ResponseOptions, owner: str
-) -> UpstreamRequest:
-    translation = Translation(meta, sent, options, owner, dropped)
-    return UpstreamRequest(sent, dropped, (translation,), is_translated=True)
-
-
-TranslatedRequest = translated
-
-
-def TaggedRequest(request: Request, dropped: set[str], tag: str) -> UpstreamRequest:
-    from proxy.translation.filters import tagged
-
-    return tagged(UpstreamRequest(request, dropped), tag)

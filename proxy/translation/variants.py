@@ -1,20 +1,21 @@
 """Which of a route's targets can take one request, and in what form."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 from proxy.config import Config, Route, Target
 from proxy.core.failure import Failure, ProxyError
+from proxy.core.mark import MARK
 from proxy.core.prompt import Prompt
 from proxy.core.request import Request
 from proxy.core.text import shorten
 from proxy.core.turn import Turn
 from proxy.formats import FORMATS, json
-from proxy.formats.base import Json
+from proxy.formats.base import string
 from proxy.formats.conversion import opaque_state
 from proxy.formats.conversion.adapter import REASONING, PromptAdapter
 from proxy.formats.conversion.answer import ResponseMeta
+from proxy.formats.conversion.editing import edited, with_body
 from proxy.formats.conversion.unfit import (
     OnlyHostedError,
     UnfitError,
@@ -22,17 +23,16 @@ from proxy.formats.conversion.unfit import (
     never_stored,
     not_stored,
 )
-from proxy.formats.conversion.usage import STREAM_OPTIONS
-from proxy.formats.messages.state import may_be_mislabelled, relabel
-from proxy.formats.requests import BytesSearch
+from proxy.formats.json import BytesSearch
 from proxy.providers.profiles import Profile
-from proxy.translation import passing, stored
-from proxy.translation.filters import call_checked, metered, truncation_checked
+from proxy.translation import passing
+from proxy.translation.filters import call_checked, metered, tagged, truncation_checked
 from proxy.translation.recipient import Recipient
-from proxy.translation.upstream_request import TaggedRequest, TranslatedRequest, UpstreamRequest
+from proxy.translation.translator import Translation
+from proxy.translation.upstream_request import UpstreamRequest
 
-_MARK = BytesSearch(opaque_state.MARK)
-_SEAL = f'"{opaque_state.MARK}'.encode()
+_MARK = BytesSearch(MARK)
+_WRAPPED = f'"{MARK}'.encode()
 _NOT_IN_A_HEADER = re.compile(r"[^\w.-]", re.ASCII)
 _LONGEST_HEADER = 1000
 
@@ -48,7 +48,7 @@ class RequestVariants:
         self._format = FORMATS[self._api]
         self._turn = turn
         self._client = config.clients.get(turn.client or "")
-        self._legs: dict[str, UpstreamRequest] = {}
+        self._variants: dict[str, UpstreamRequest] = {}
         self._recipients: dict[str, Recipient] = {}
         self._skipped: dict[str, str] = {}
         """Why, for each target that cannot take the request."""
@@ -63,27 +63,27 @@ class RequestVariants:
         return not reason
 
     def takes(self, target: Target) -> bool:
-        """For a target that `may_take` it. If so, `leg` has the request in its form."""
-        if target.name not in self._legs and target.name not in self._skipped:
+        """For a target that `may_take` it. If so, `variant` has the request in its form."""
+        if target.name not in self._variants and target.name not in self._skipped:
             provider, first = self._providers[target.provider], target is self._route.targets[0]
             to = self._recipients[target.name] = Recipient(target, provider, self._request, first)
             try:
-                self._legs[target.name] = self._build(to)
+                self._variants[target.name] = self._build(to)
             except UnfitError as error:
                 self._skipped[target.name] = str(error)
-        return target.name in self._legs
+        return target.name in self._variants
 
     def variant(self, target: Target) -> UpstreamRequest:
-        return self._legs[target.name]
+        return self._variants[target.name]
 
-    def mend(self, target: Target, failure: Failure) -> bool:
+    def amend(self, target: Target, failure: Failure) -> bool:
         """If a refusal shows how to make the request acceptable, do so, and tell whether it did."""
         to, before = self._recipients[target.name], self.variant(target)
         if (learned := to.lessons.after(failure)) == to.lessons:
             return False
         to.lessons = learned
         try:
-            self._legs[target.name] = self._build(to)
+            self._variants[target.name] = self._build(to)
         except UnfitError:
             return False
         return self.variant(target).request.body != before.request.body
@@ -122,10 +122,10 @@ class RequestVariants:
                 return "it would get the caller's key for another format's vendor"
         for name in self._format.stored_fields:
             if name in request.fields and (value := json.field(request.fields, name)):
-                if stored.is_made_up(value):
+                if opaque_state.is_made_up_id(value):
                     return never_stored(name)
                 if opaque_state.is_marked(value):
-                    known = value.endswith(stored.tag_of(target.provider))
+                    known = value.endswith(opaque_state.tag_of(target.provider))
                 else:
                     known = self._is_home(target)
                 if not (known and self.speaks(target)):
@@ -160,15 +160,15 @@ class RequestVariants:
     def _with_history_fitted(self, to: Recipient, dropped: set[str]) -> Request:
         request, lessons = self._request, to.lessons
         if _MARK.is_in(request.body):
-            request = _edited(request, self._format.unmarked)
+            request = edited(request, self._format.unmarked)
         if lessons.refuses_state:
             request = _stateless(request, to)
-        if request is not self._request and (lessons.refuses_state or _SEAL in self._request.body):
+        if request is not self._request and (
+            lessons.refuses_state or _WRAPPED in self._request.body
+        ):
             dropped.add(REASONING)
-        if self._api == "messages":
-            is_own = to.is_meant and to.target is self._route.targets[0]
-            if (lessons.checks_labels or not is_own) and may_be_mislabelled(request.body):
-                request = _edited(request, relabel)
+        if lessons.checks_labels or not (to.is_meant and to.target is self._route.targets[0]):
+            request = self._format.relabelled(request)
         return request
 
     def _direct(self, to: Recipient, demands: Profile | None) -> UpstreamRequest:
@@ -179,28 +179,23 @@ class RequestVariants:
         if demands:
             request = passing.tuned(request, demands, dropped)
 
-        if self._api != "responses":
-            variant = UpstreamRequest(passing.for_target(request, target), dropped)
-            return metered(variant) if self._asks_for_usage(to) else variant
-        tag = stored.tag_of(target.provider)
-        if (previous := stored.previous_id(request)).endswith(tag):
-            plain = {stored.PREVIOUS: previous.removesuffix(tag)}
-            request = _with_body(request, json.loads(request.body) | plain)
-        request = passing.for_target(request, target)
-        if not at_home and request.endpoint.generates and stored.is_stored(request):
-            return TaggedRequest(request, dropped, tag)
-        return UpstreamRequest(request, dropped)
+        if stored := self._format.stored_responses:
+            # The proxy remembers no stored answer. An id is the first provider's, unless tagged.
+            tag = opaque_state.tag_of(target.provider)
+            if (previous := string(json.field(request.fields, stored.previous))).endswith(tag):
+                plain = {stored.previous: previous.removesuffix(tag)}
+                request = with_body(request, json.loads(request.body) | plain)
+        variant = UpstreamRequest(passing.for_target(request, target), dropped)
+        if stored and not at_home:
+            variant = tagged(variant, tag)
+        return metered(variant) if self._asks_for_usage(to) else variant
 
     def _asks_for_usage(self, to: Recipient) -> bool:
         """Only where a limit depends on it, since it changes a request that would pass as it is."""
-        counted = self._client is not None and self._client.counts_tokens
-        return (
-            counted
-            and self._api == "chat"
-            and self._request.stream
-            and STREAM_OPTIONS not in to.target.params
-            and STREAM_OPTIONS not in to.profile("chat").refuses
-        )
+        if not (self._client and self._client.counts_tokens and self._format.usage_option):
+            return False
+        field = self._format.usage_option.field
+        return field not in to.target.params and field not in to.profile(self._api).refuses
 
     def _translated(self, to: Recipient) -> UpstreamRequest:
         """Into the first of the target's formats that can hold the request."""
@@ -223,10 +218,10 @@ class RequestVariants:
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
         if to.lessons.refuses_state and profile.reasoning_filler:
             sent = _stateless(sent, to)
-        heading = ResponseMeta(request, turn.id, int(turn.started_at), model)
-        return _watched(
-            TranslatedRequest(sent, fit.dropped, heading, fit.response_options(), owner), profile
-        )
+        meta = ResponseMeta(request, turn.id, int(turn.started_at), model)
+        translation = Translation(meta, fit.response_options(), owner, fit.dropped)
+        variant = UpstreamRequest(sent, fit.dropped, (translation,), is_translated=True)
+        return _watched(variant, profile)
 
     def _prompt(self) -> Prompt:
         try:
@@ -246,16 +241,4 @@ def _watched(variant: UpstreamRequest, profile: Profile | None) -> UpstreamReque
 
 def _stateless(request: Request, to: Recipient) -> Request:
     api = request.endpoint.api
-    return _edited(request, lambda body: FORMATS[api].stateless(body, to.profile(api)))
-
-
-def _edited(request: Request, edit: Callable[[Json], None]) -> Request:
-    """The very same request if the edit changes nothing."""
-    body = json.loads(request.body)
-    edit(body)
-    return request if body == json.loads(request.body) else _with_body(request, body)
-
-
-def _with_body(request: Request, body: Json) -> Request:
-    data = json.dumps(body)
-    return replace(request, body=data, fields=json.split_object(data))
+    return edited(request, lambda body: FORMATS[api].stateless(body, to.profile(api)))

@@ -15,8 +15,7 @@ from aiohttp.connector import Connection
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
-from proxy.deadlines import Deadline, running_time
-from proxy.deadlines import is_being_cancelled as is_being_cancelled
+from proxy.deadlines import Deadline, is_being_cancelled, running_time
 from proxy.transport.egress import Egress
 from proxy.transport.faults import TransportError
 

@@ -131,7 +131,7 @@ REFERENCES = {
     "keys that need a restart": Reference(
         lambda pages: codes(pages["docs/operating.md"].passage("answers 400.", "keep their")),
         lambda: NEED_RESTART,
-        [("docs/operating.md", "`allowed_origins`, ", "")],
+        [("docs/operating.md", "`admin.listen`, ", "")],
     ),
 }
 

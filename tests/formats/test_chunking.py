@@ -12,7 +12,7 @@ from proxy.formats.arguments import Nesting
 from proxy.formats.streams import StreamReader
 from proxy.simulator import Call, Raw
 from proxy.simulator.chunking import Habits, chunks
-from tests.fuzz.legs import parse
+from tests.fuzz.variants import parse
 from tests.support.formats import CHAT, FORMATS
 
 ARGUMENTS = [

@@ -9,7 +9,7 @@ from proxy.formats import FORMATS
 from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
-from tests.fuzz.legs import parse
+from tests.fuzz.variants import parse
 from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, event, payloads
 
 CALLS = {

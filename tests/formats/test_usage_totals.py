@@ -4,7 +4,7 @@ import random
 
 from msgspec.structs import astuple
 
-from proxy.formats import usage
+from proxy.formats.chat.usage import usage_in
 
 
 def test_the_kinds_add_up_to_the_total():
@@ -20,5 +20,5 @@ def test_the_kinds_add_up_to_the_total():
             "completion_tokens_details": {"reasoning_tokens": pick(sizes)},
             **pick([cache, {"prompt_tokens_details": cache}]),
         }
-        kinds = astuple(usage.of_chat({"usage": reported}))
+        kinds = astuple(usage_in({"usage": reported}))
         assert (sum(kinds), min(kinds) >= 0) == (reported["total_tokens"], True), reported

@@ -5,7 +5,7 @@ import json
 import threading
 import time
 
-from proxy.relay.offload import aside_if_huge
+from proxy.relay.offload import offload
 from proxy.simulator import Raw
 from proxy.translation.upstream_request import UpstreamRequest
 from proxy.translation.variants import RequestVariants
@@ -41,5 +41,5 @@ async def test_a_burst_of_middling_work_takes_turns_with_the_loop():
         order.append("work")
         asyncio.get_running_loop().call_soon(order.append, "loop")
 
-    await asyncio.gather(*(aside_if_huge(500_000, work) for _ in range(4)))
+    await asyncio.gather(*(offload(500_000, work) for _ in range(4)))
     assert order == ["work", "loop"] * 4

@@ -128,7 +128,7 @@ def test_junk_at_any_place_is_translated_or_refused_with_a_reason(api, junk):
             variants = variants_for(api, body)
             for name, target in TARGETS.items():
                 if variants.takes(target):
-                    variants.mend(target, refusal)
+                    variants.amend(target, refusal)
                     assert json.loads(variants.variant(target).request.body)["model"] == "m"
                 else:
                     assert f"Skipped '{name}': " in variants.no_target().message

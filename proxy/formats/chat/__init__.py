@@ -4,12 +4,12 @@ from functools import partial
 
 from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import history, openai, sse
-from proxy.formats.chat import decode_request, encode_request, state
+from proxy.formats.chat import decode_request, encode_request, state, usage
 from proxy.formats.chat.calls import ChatCalls
 from proxy.formats.chat.client import ChatEncoder
-from proxy.formats.chat.decode_response import ChatDecoder, decode_answer
+from proxy.formats.chat.continuation import END_MARKER, ChatExtender
+from proxy.formats.chat.decode_response import decode_answer, decoder
 from proxy.formats.chat.encode_response import ChatResponseEncoder
-from proxy.formats.chat.listen import ChatListener
 from proxy.formats.chat.normalize import ChatNormalizer, drop_doubled_calls
 from proxy.formats.chat.results import RESULTS
 from proxy.formats.format import Format, UsageOption
@@ -33,20 +33,23 @@ FORMAT = Format(
     conversation=partial(history.conversation, history="messages"),
     results=RESULTS,
     output_limits=("max_completion_tokens", "max_tokens"),
+    effort_field=("reasoning_effort",),
+    output_field=("response_format",),
     thinks_in_silence=state.thinks_in_silence,
-    usage_option=UsageOption("stream_options", state.ask_for_usage, state.is_usage_report),
+    usage_option=UsageOption(usage.STREAM_OPTIONS, usage.ask_for_usage, usage.is_usage_report),
     unmarked=state.unmarked,
     stateless=state.stateless,
-    misordered=state.misordered,
+    unsuited=state.unsuited,
     stored_input=state.stored_input,
-    decode_response=ChatDecoder.for_request,
+    decode_response=decoder,
     decode_answer=decode_answer,
-    listener=ChatListener,
+    usage_in=usage.usage_in,
     encode_response=ChatResponseEncoder,
     event=sse.unnamed,
-    end_marker=b"data: [DONE]\n\n",
+    end_marker=END_MARKER,
     encoder=ChatEncoder,
     normalizer=ChatNormalizer,
     drop_doubled_calls=drop_doubled_calls,
     calls=ChatCalls,
+    extender=ChatExtender,
 )

@@ -3,9 +3,9 @@
 from proxy.core.request import Request
 from proxy.core.stream import End, Finish, Frame, PartDelta, PartKind
 from proxy.core.usage import Usage
-from proxy.formats import sse
-from proxy.formats.base import Json, members, objects
-from proxy.formats.conversion.usage import chat_usage, wants_usage
+from proxy.formats import json, sse
+from proxy.formats.base import Json
+from proxy.formats.chat.usage import chat_usage, wants_usage
 
 END_MARKER = b"data: [DONE]\n\n"
 
@@ -19,9 +19,9 @@ class ChatExtender:
     def message(message: Json) -> Json:
         return message
 
-    def is_refusal(self, payload: Json) -> bool:
-        choices = objects(payload.get("choices"))
-        return any(members(choice.get("delta")).get("refusal") for choice in choices)
+    @staticmethod
+    def is_plain_text(request: Request) -> bool:
+        return not json.field(request.fields, "functions")
 
     def watch(self, payload: Json) -> None:
         self._last = payload if payload.get("id") else self._last

@@ -1,24 +1,30 @@
 """Chat chunks to neutral events."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from proxy.core.failure import ProviderError
 from proxy.core.request import Request
 from proxy.core.stream import (
     Finish,
     Frame,
+    OpaqueState,
     PartDelta,
     PartEnd,
     PartKind,
     PartStart,
     Runnable,
     StreamEvent,
+    Untranslatable,
 )
-from proxy.formats import errors, finishes, json, sse, usage
+from proxy.formats import errors, finishes, json, sse
 from proxy.formats.arguments import Nesting, as_text
-from proxy.formats.base import Json, MalformedError, after_usage, count, members, string
+from proxy.formats.base import Json, MalformedError, after_usage, count, members, objects, string
+from proxy.formats.chat.state import REASONING_FIELDS, ReasoningState
+from proxy.formats.chat.usage import usage_in
+from proxy.formats.conversion.losses import CITATIONS
 from proxy.formats.history import text_of
 
 _T = TypeVar("_T")
@@ -30,13 +36,16 @@ _MAY_TELL_OF_FAILURE = frozenset(
 )
 _KINDS = {
     "content": PartKind.TEXT,
-    "refusal": PartKind.TEXT,
     "reasoning": PartKind.REASONING,
     "reasoning_content": PartKind.REASONING,
     "reasoning_details": PartKind.REASONING,
     "audio": PartKind.OTHER,
     "images": PartKind.OTHER,
 }
+_HOSTED_TOOLS = "executed_tools"  # Groq
+_SOURCES = frozenset(("citations", "search_results"))  # Perplexity, beside the choices
+_WORDS = ("text", "output_text", "thinking", "refusal")
+_PLAIN = frozenset(("role", "content", "tool_calls"))
 _LABELS = ("type", "index", "format")
 """Fields that a placeholder may fill in, though it says nothing."""
 _BESIDE_TEXT = frozenset(("error", "native_finish_reason", "usage"))
@@ -53,23 +62,22 @@ class _Call:
 class _Choice:
     parts: dict[PartKind, int] = field(default_factory=dict)
     calls: dict[int, _Call] = field(default_factory=dict)
-    """By their index, which the mender has made sure of."""
+    """By their index, which the normalizer has made sure of."""
     finish: str = ""
 
 
 class ChatDecoder:
-    def __init__(self, choices: int) -> None:
+    def __init__(self, choices: int, with_state: bool) -> None:
         self._expected = choices
         self._choices: dict[int, _Choice] = {}
-        self._parts = 0
+        self._parts = self._calls = 0
         self._last: Json = {}
-
-    @classmethod
-    def for_request(cls, request: Request) -> Self:
-        return cls(count(json.field(request.fields, "n")) or 1)
+        self._state = ReasoningState() if with_state else None
 
     def decode(self, payload: Json) -> list[StreamEvent]:
         events: list[StreamEvent] = []
+        if not _SOURCES.isdisjoint(payload) and any(map(payload.get, _SOURCES)):
+            events.append(Untranslatable(CITATIONS))
         for wire in payload.get("choices") or ():
             self._last = payload
             index = count(wire["index"]) if wire.get("index") else 0
@@ -77,7 +85,7 @@ class ChatDecoder:
             reason = wire.get("finish_reason")
             may_fail = reason or wire.get("error") or wire.get("native_finish_reason")
             if may_fail and (failure := failure_in(wire)):
-                return after_usage(usage.of_chat(payload), failure)
+                return after_usage(usage_in(payload), failure)
             if delta := wire.get("delta"):
                 self._delta(choice, delta, events)
             elif wire.get("message") and not (choice.parts or choice.calls or choice.finish):
@@ -86,8 +94,8 @@ class ChatDecoder:
                 self._finish(choice, wire, events)
 
         if (groq := payload.get("x_groq")) and groq.get("error"):
-            return after_usage(usage.of_chat(payload), errors.from_payload(groq))
-        if used := usage.of_chat(payload):
+            return after_usage(usage_in(payload), errors.from_payload(groq))
+        if used := usage_in(payload):
             events.append(used)
         return events
 
@@ -102,6 +110,10 @@ class ChatDecoder:
             return None
         [(key, text)] = delta.items()
         if not (text and type(text) is str and (kind := _KINDS.get(key)) in choice.parts):
+            return None
+        if key != "content" and (self._state or key not in REASONING_FIELDS):
+            return None
+        if self._state and self._state.details:
             return None
         self._last = payload
         return PartDelta(choice.parts[kind], kind, text)
@@ -125,17 +137,50 @@ class ChatDecoder:
         return [Frame(sse.unnamed(chunk), self.decode(chunk), chunk)]
 
     def _delta(self, choice: _Choice, delta: Json, events: list[StreamEvent]) -> None:
-        for key, value in delta.items():
-            if value and (kind := _KINDS.get(key)) and (type(value) is str or _says(value)):
-                if kind not in choice.parts:
-                    choice.parts[kind] = self._next_part()
-                    events.append(PartStart(choice.parts[kind], kind))
-                text = value if type(value) is str else text_of(value)
-                events.append(PartDelta(choice.parts[kind], kind, text))
-        for wire in delta.get("tool_calls") or ():
+        if not _PLAIN.issuperset(delta) or type(delta.get("content")) is list:
+            self._beside_text(choice, delta, events)
+        begun = len(events)
+        if (content := delta.get("content")) and (type(content) is str or _says(content)):
+            self._add(choice, PartKind.TEXT, text_of(content), events)
+        if refusal := _refusal(delta):
+            self._add(choice, PartKind.TEXT, refusal, events, refusal=True)
+        for wire in (calls := delta.get("tool_calls") or ()):
             self._call(choice, wire, events)
         if legacy := delta.get("function_call"):
             self._call(choice, {"index": 2**31, "function": legacy}, events)
+        if self._state and (calls or len(events) > begun):
+            events[begun:begun] = self._state.take(objects(calls), self._calls)
+
+    def _beside_text(self, choice: _Choice, delta: Json, events: list[StreamEvent]) -> None:
+        events += map(Untranslatable, _untranslatable(delta))
+        # Vendors repeat reasoning in several fields, and Mistral puts it among the content.
+        name = next((it for it in REASONING_FIELDS if string(delta.get(it))), None)
+        inner = (text_of(part.get("thinking")) for part in objects(delta.get("content")))
+        text = delta[name] if name else "".join(inner)
+        others = {kind for key, kind in _KINDS.items() if (it := delta.get(key)) and _says(it)}
+        if text or PartKind.REASONING in others:
+            self._add(choice, PartKind.REASONING, text, events)
+        if PartKind.OTHER in others:
+            self._add(choice, PartKind.OTHER, "", events)
+        if self._state:
+            self._state.add(objects(delta.get("reasoning_details")))
+            if name:
+                events.append(OpaqueState(choice.parts[PartKind.REASONING], {"field": name}))
+        if delta.get(_HOSTED_TOOLS) and PartKind.TEXT in choice.parts:
+            events.append(PartEnd(choice.parts[PartKind.TEXT]))
+
+    def _add(
+        self,
+        choice: _Choice,
+        kind: PartKind,
+        text: str,
+        events: list[StreamEvent],
+        refusal: bool = False,
+    ) -> None:
+        if kind not in choice.parts:
+            choice.parts[kind] = self._next_part()
+            events.append(PartStart(choice.parts[kind], kind))
+        events.append(PartDelta(choice.parts[kind], kind, text, refusal))
 
     def _call(self, choice: _Choice, wire: Json, events: list[StreamEvent]) -> None:
         function = wire.get("function") or wire.get("custom") or {}
@@ -146,6 +191,7 @@ class ChatDecoder:
             return
         if call is None:
             call = choice.calls[index] = _Call(self._next_part())
+            self._calls += 1
             events.append(PartStart(call.part, PartKind.TOOL_CALL, call_id, name))
         # Anthropic's SDK parses the arguments at each piece, and raises if they are only spaces.
         if text and (call.arguments.begun or wire.get("custom") or not text.isspace()):
@@ -157,6 +203,8 @@ class ChatDecoder:
 
     def _finish(self, choice: _Choice, wire: Json, events: list[StreamEvent]) -> None:
         reason = str(wire["finish_reason"])
+        if self._state:
+            events += self._state.take([], 0)
         if choice.calls:
             events.append(Runnable())
         events += map(PartEnd, choice.parts.values())
@@ -165,11 +213,16 @@ class ChatDecoder:
         choice.parts, choice.calls, choice.finish = {}, {}, reason
         choices = self._choices.values()
         if len(choices) >= self._expected and all(map(_FINISH, choices)):
-            events.append(Finish(reason, _native_reason(wire)))
+            sequence = string(wire.get("stop_reason")) if reason == "stop" else ""  # vLLM tells.
+            events.append(Finish(reason, _native_reason(wire), sequence))
 
     def _next_part(self) -> int:
         self._parts += 1
         return self._parts - 1
+
+
+def decoder(request: Request, with_state: bool) -> ChatDecoder:
+    return ChatDecoder(count(json.field(request.fields, "n")) or 1, with_state)
 
 
 def new_choice(choices: dict[int, _T], index: int, choice: _T) -> _T:
@@ -205,6 +258,25 @@ def _as_delta(message: Json) -> Json:
     return {**message, "tool_calls": [{**call, "index": at} for at, call in enumerate(calls)]}
 
 
+def _refusal(delta: Json) -> str:
+    if "refusal" not in delta and type(delta.get("content")) is not list:
+        return ""
+    return "".join(string(it.get("refusal")) for it in (delta, *objects(delta.get("content"))))
+
+
+def _untranslatable(delta: Json) -> Iterator[str]:
+    if (audio := members(delta.get("audio"))).get("data") or audio.get("transcript"):
+        yield "audio"
+    if isinstance(images := delta.get("images"), list) and _says(images):
+        yield "image"
+    if delta.get("annotations"):
+        yield CITATIONS
+    if delta.get(_HOSTED_TOOLS):
+        yield _HOSTED_TOOLS
+    kinds = (string(part.get("type")) for part in objects(delta.get("content")))
+    yield from (kind for kind in kinds if kind and kind not in _WORDS)
+
+
 def _says(value: object) -> bool:
     """Snowflake, for one, sends every field that it knows in every chunk, with empty values."""
     unread = [value]
@@ -218,12 +290,12 @@ def _says(value: object) -> bool:
     return False
 
 
-def decode_answer(body: Json) -> list[StreamEvent]:
+def decode_answer(body: Json, with_state: bool) -> list[StreamEvent]:
     if not body.get("choices"):
         raise MalformedError("the answer has no choices")
     if text := _only_text(body):
         events: list[StreamEvent] = [_TEXT_START, PartDelta(0, _TEXT_START.kind, text), *_TEXT_END]
-        return [*events, used] if (used := usage.of_chat(body)) else events
+        return [*events, used] if (used := usage_in(body)) else events
     choices = []
     for index, choice in enumerate(body["choices"]):
         message = members(choice.get("message"))
@@ -234,13 +306,15 @@ def decode_answer(body: Json) -> list[StreamEvent]:
         reason = choice.get("finish_reason") or "stop"
         delta = _as_delta(message)
         choices.append({**choice, "index": index, "delta": delta, "finish_reason": reason})
-    return ChatDecoder(len(choices)).decode({**body, "choices": choices})
+    return ChatDecoder(len(choices), with_state).decode({**body, "choices": choices})
 
 
 def _only_text(body: Json) -> str:
     """A short cut for the usual answer: one text that ran to its end, and nothing else."""
     choice = body["choices"][0]
     if len(body["choices"]) > 1 or "x_groq" in body or not _has_just_stopped(choice):
+        return ""
+    if not _SOURCES.isdisjoint(body):
         return ""
     message = members(choice.get("message"))
     for key, value in message.items():

@@ -73,7 +73,7 @@ class ChatNormalizer:
         self._unsent: dict[Call, _Choice] = {}
         self._unsure: set[Call] = set()
 
-    def mend(self, frame: Frame) -> list[Frame]:
+    def feed(self, frame: Frame) -> list[Frame]:
         wires = frame.payload.get("choices") or []
         if not self.has_calls:
             for wire in wires:
@@ -87,7 +87,7 @@ class ChatNormalizer:
             if (wire.get("finish_reason") or wire.get("error")) and failure_in(wire):
                 return [frame]
             self._last = frame.payload
-            self._hear(wire)
+            self._read(wire)
         if not self._regular:
             return [*self._release(), self._rewritten(frame)]
         self._waiting.append(frame)
@@ -117,7 +117,7 @@ class ChatNormalizer:
             call.sent = call.arguments.size
         return call is not None
 
-    def _hear(self, wire: Json) -> None:
+    def _read(self, wire: Json) -> None:
         self.has_calls = True
         number = count(wire.get("index"))
         choice = self._choices.get(number) or new_choice(self._choices, number, _Choice())

@@ -1,4 +1,4 @@
-"""The vocabulary of an answer on its way back, and the two roles that each format plays in it."""
+"""A translated answer in no format's terms, and what a format must do to encode one."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -6,11 +6,10 @@ from typing import ClassVar, Protocol
 
 from proxy.core.prompt import Tool
 from proxy.core.request import Request
-from proxy.core.stream import Finish, PartKind, StreamEvent
+from proxy.core.stream import Finish, PartKind
 from proxy.core.usage import Usage
 from proxy.formats import finishes
 from proxy.formats.base import Json, MalformedError
-from proxy.formats.conversion.losses import Losses
 from proxy.formats.conversion.unfit import quoted
 
 
@@ -31,6 +30,7 @@ _REASONS = {
     Stop.SEQUENCE: "stop_sequence",
     Stop.LIMIT: """
         length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn
+        incomplete
     """,
 }
 _STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reasons.split()}
@@ -41,41 +41,30 @@ def stop_for(finish: Finish) -> Stop:
     if finishes.is_filtered(finish):
         return Stop.FILTER
     # Gemini adds a detail after a colon.
-    if stop := _STOPS.get(finish.reason.partition(":")[0].lower()):
-        return stop
+    if stop := _STOPS.get(finish.reason.partition(":")[0].lower() or "stop"):
+        return Stop.SEQUENCE if stop is Stop.END and finish.sequence else stop
     raise MalformedError(f"the answer stopped for the reason {quoted(finish.reason)}")
 
 
 @dataclass(slots=True)
 class Ending:
-    """How an answer ended. It is filled in as the facts arrive."""
+    """How an answer ended."""
 
     stop: Stop = Stop.END
     sequence: str | None = None
     usage: Usage = field(default_factory=Usage)
-    reasoning_tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class State:
-    """What a target wants back with the reasoning at `index`, or by itself if that is None."""
+class PartState(Enum):
+    """Where a part is in the client's stream. It goes through these in order."""
 
-    index: int | None
-    native: Json
-
-
-@dataclass(frozen=True, slots=True)
-class Refused:
-    """A piece of the words with which the model declines."""
-
-    text: str
-
-
-Heard = StreamEvent | State | Refused
+    QUEUED = auto()
+    OPEN = auto()
+    CLOSED = auto()
 
 
 @dataclass(slots=True, eq=False)
-class Passage:
+class OutputPart:
     """One part of the answer: a run of text or of reasoning, or a call."""
 
     kind: PartKind
@@ -84,15 +73,14 @@ class Passage:
     tool: Tool = field(default_factory=lambda: Tool(""))
     call_id: str = ""
     pieces: list[str] = field(default_factory=list)
-    seal: str = ""
+    wrapped_state: str = ""
     refuses: bool = False
     """Whether this text is a refusal."""
+    complete: bool = False
+    """Whether the target has sent all of it."""
+    state: PartState = PartState.QUEUED
     index: int = -1
-    """Its place in the client's stream, once it has begun."""
-    ended: bool = False
-    """Whether the target has said all of it."""
-    closed: bool = False
-    """Whether the client has been told so."""
+    """Its place in the client's stream, once it is open."""
 
     @property
     def text(self) -> str:
@@ -109,39 +97,27 @@ class ResponseMeta:
     model: str
 
 
-class Listener(Protocol):
-    """Reads from a target's answer what the neutral events leave out."""
-
-    def __init__(self, ending: Ending, losses: Losses) -> None: ...
-
-    def is_plain(self, payload: Json) -> bool:
-        """Whether an event that decoded to one more piece of text holds nothing else."""
-
-    def hear(self, payload: Json, events: list[StreamEvent]) -> list[Heard]:
-        """`payload` is one event or a whole answer, and `events` is what it decoded to."""
-
-
 class ResponseEncoder(Protocol):
-    """Gives an answer as a provider of the client's format would. One passage is open at a time."""
+    """Gives an answer as a provider of the client's format would. One part is open at a time."""
 
     takes_broken_arguments: ClassVar[bool]
     """Whether arguments are a string here, which can be passed on whatever it holds."""
     takes_blank_text: ClassVar[bool]
-    """Whether the format's vendor takes a passage of mere whitespace back in a history."""
+    """Whether the format's vendor takes a part of mere whitespace back in a history."""
     repeats_text: ClassVar[bool]
     """Whether a stream says the text again, so that it must be kept."""
 
-    def __init__(self, heading: ResponseMeta) -> None: ...
+    def __init__(self, meta: ResponseMeta) -> None: ...
 
-    def opening(self, usage: Usage) -> list[Json]: ...
+    def start(self, usage: Usage) -> list[Json]: ...
 
-    def begin(self, passage: Passage) -> list[Json]: ...
+    def open(self, part: OutputPart) -> list[Json]: ...
 
-    def piece(self, passage: Passage, text: str) -> Json: ...
+    def piece(self, part: OutputPart, text: str) -> Json: ...
 
-    def close(self, passage: Passage) -> list[Json]: ...
+    def close(self, part: OutputPart) -> list[Json]: ...
 
-    def finish(self, passages: list[Passage], ending: Ending) -> list[Json]: ...
+    def finish(self, parts: list[OutputPart], ending: Ending) -> list[Json]: ...
 
-    def whole(self, passages: list[Passage], ending: Ending) -> Json:
-        """The unstreamed body."""
+    def whole(self, parts: list[OutputPart], ending: Ending) -> Json:
+        """The unstreamed body. Here and in `finish`, the parts are those that were closed."""

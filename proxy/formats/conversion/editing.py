@@ -1,6 +1,7 @@
 """Reading and editing a body of unchecked shape, which is its provider's to judge."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from proxy.core.request import Request
 from proxy.formats import json
@@ -43,3 +44,15 @@ def forget_made_up(body: Json, holder: str, key: str) -> None:
     """For a hint that names an earlier answer, which the provider never gave."""
     if is_marked(members(body.get(holder)).get(key)):
         body[holder][key] = None
+
+
+def edited(request: Request, edit: Callable[[Json], None]) -> Request:
+    """The very same request if the edit changes nothing."""
+    body = json.loads(request.body)
+    edit(body)
+    return request if body == json.loads(request.body) else with_body(request, body)
+
+
+def with_body(request: Request, body: Json) -> Request:
+    data = json.dumps(body)
+    return replace(request, body=data, fields=json.split_object(data))

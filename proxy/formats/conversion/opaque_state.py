@@ -7,10 +7,11 @@ state that it could have sent in the owner's format.
 import base64
 import hashlib
 from collections.abc import Iterable
+from functools import cache
 
-from proxy.core.mark import MARK as MARK
+from proxy.core.mark import MARK
 from proxy.formats import json
-from proxy.formats.base import Json, members
+from proxy.formats.base import Json, members, string
 
 _OWNER_LENGTH = 12
 
@@ -28,9 +29,6 @@ def wrap(owner: str, state: Json) -> str:
     return owner + base64.urlsafe_b64encode(json.dumps(state)).decode()
 
 
-seal = wrap
-
-
 def unwrap(owner: str, wrapped: str) -> Json | None:
     """The state, or None if it is another's or has been damaged."""
     if not wrapped.startswith(owner):
@@ -43,3 +41,15 @@ def unwrap(owner: str, wrapped: str) -> Json | None:
 
 def is_marked(value: object) -> bool:
     return isinstance(value, str) and MARK in value
+
+
+@cache
+def tag_of(provider: str) -> str:
+    """Ends the id of an answer that a fallback has stored, so that the next request finds it."""
+    return f"_{owner(provider)}"
+
+
+def is_made_up_id(reference: object) -> bool:
+    """Whether it names an answer whose id the proxy gave. A tag only follows a provider's id."""
+    name = members(reference).get("previous_message_id", reference)
+    return string(name).startswith((f"resp_{MARK}", f"msg_{MARK}"))

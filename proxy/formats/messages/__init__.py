@@ -8,11 +8,12 @@ from proxy.formats.format import Format
 from proxy.formats.messages import decode_request, encode_request, state
 from proxy.formats.messages.calls import MessagesCalls
 from proxy.formats.messages.client import MessagesEncoder, error_body, is_error_body
+from proxy.formats.messages.continuation import MessagesExtender
 from proxy.formats.messages.decode_response import MessagesDecoder, decode_answer
 from proxy.formats.messages.encode_response import MessagesResponseEncoder
-from proxy.formats.messages.listen import MessagesListener
 from proxy.formats.messages.normalize import MessagesNormalizer, drop_doubled_calls
 from proxy.formats.messages.results import RESULTS
+from proxy.formats.messages.usage import usage_in
 
 _HELLO = {"messages": [{"role": "user", "content": PROBE_TEXT}], "stream": True}
 _PROBE = {**_HELLO, "max_tokens": PROBE_TOKENS}
@@ -39,13 +40,17 @@ FORMAT = Format(
     conversation=partial(history.conversation, history="messages", system="system"),
     results=RESULTS,
     output_limits=("max_tokens",),
+    effort_field=("output_config", "effort"),
+    output_field=("output_config", "format"),
+    without_thinking=state.without_thinking,
+    relabelled=state.relabelled,
     unmarked=state.unmarked,
     stateless=state.stateless,
     stored_fields=state.STORED_FIELDS,
     stored_input=state.stored_input,
-    decode_response=lambda _: MessagesDecoder(),
+    decode_response=lambda _, with_state: MessagesDecoder(with_state),
     decode_answer=decode_answer,
-    listener=MessagesListener,
+    usage_in=usage_in,
     encode_response=MessagesResponseEncoder,
     event=sse.named,
     end_marker=sse.named({"type": "message_stop"}),
@@ -53,4 +58,5 @@ FORMAT = Format(
     normalizer=lambda _: MessagesNormalizer(),
     drop_doubled_calls=drop_doubled_calls,
     calls=MessagesCalls,
+    extender=MessagesExtender,
 )

@@ -40,7 +40,7 @@ class MessagesCalls:
                 return [frame]
             if kind != "content_block_start":
                 return []
-            decode = MessagesDecoder().decode
+            decode = MessagesDecoder(with_state=False).decode
             block = text_block(count(payload.get("index")), denials[calls[0]])
             return [Frame(sse.named(each), decode(each), each) for each in block]
 

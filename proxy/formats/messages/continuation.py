@@ -3,9 +3,9 @@
 from proxy.core.request import Request
 from proxy.core.stream import End, Finish, Frame, PartDelta, PartEnd, PartKind, PartStart
 from proxy.core.usage import Usage
-from proxy.formats import sse
-from proxy.formats.base import Json, count
-from proxy.formats.conversion.usage import messages_usage
+from proxy.formats import json, sse
+from proxy.formats.base import Json, count, members
+from proxy.formats.messages.usage import messages_usage
 
 
 class MessagesExtender:
@@ -17,8 +17,9 @@ class MessagesExtender:
     def message(message: Json) -> Json:
         return message
 
-    def is_refusal(self, payload: Json) -> bool:
-        return False
+    @staticmethod
+    def is_plain_text(request: Request) -> bool:
+        return members(json.field(request.fields, "output_format")).get("type") in (None, "text")
 
     def watch(self, payload: Json) -> None:
         if payload.get("type") in ("content_block_start", "content_block_stop"):

@@ -4,18 +4,23 @@ from proxy.core.stream import (
     End,
     Finish,
     Frame,
+    OpaqueState,
     PartDelta,
     PartEnd,
+    PartJoin,
     PartKind,
     PartStart,
     Runnable,
     Start,
     StreamEvent,
+    Untranslatable,
 )
 from proxy.formats import finishes, sse
 from proxy.formats.arguments import as_text
 from proxy.formats.base import Json, MalformedError, count, members, objects, string
-from proxy.formats.usage import MessagesUsage
+from proxy.formats.conversion.draft import Draft
+from proxy.formats.conversion.losses import CITATIONS
+from proxy.formats.messages.usage import MessagesUsage
 
 _KINDS = {
     "text": PartKind.TEXT,
@@ -26,7 +31,12 @@ _KINDS = {
 
 
 class MessagesDecoder:
-    def __init__(self) -> None:
+    def __init__(self, with_state: bool) -> None:
+        self._with_state = with_state
+        self._thinking: dict[int, Draft] = {}
+        """Each block as it will be wanted back."""
+        self._cited: dict[int, bool] = {}
+        """Of each text block."""
         self._open: dict[int, PartKind] = {}
         self._usage = MessagesUsage()
         self._called = False
@@ -51,15 +61,15 @@ class MessagesDecoder:
                 ]
                 return [Start(), usage, *self.whole(blocks)]
             case "message_delta":
-                reason = string(members(payload.get("delta")).get("stop_reason"))
                 usage = self._usage.update(payload.get("usage"))
-                return [usage, finishes.failure(reason) or Finish(reason)] if reason else [usage]
+                delta = members(payload.get("delta"))
+                return [usage, _finish(delta)] if string(delta.get("stop_reason")) else [usage]
             case "message_stop":
                 return [End()]
         return []
 
     def piece(self, payload: Json) -> PartDelta | None:
-        if payload["type"] != "content_block_delta" or self._inputs:
+        if payload["type"] != "content_block_delta" or self._inputs or self._thinking:
             return None
         index, delta = payload.get("index"), payload["delta"]
         text = delta.get("text") or delta.get("thinking")
@@ -90,31 +100,61 @@ class MessagesDecoder:
         start = PartStart(index, kind, string(block.get("id")), string(block.get("name")))
         if kind is PartKind.TOOL_CALL and block.get("input"):
             self._inputs[index] = as_text(block["input"])
+        events: list[StreamEvent] = [start]
+        if kind is PartKind.TEXT:
+            citations = block.get("citations")  # A stream's begin empty.
+            events += self._cite(index, isinstance(citations, list), citations)
+        elif kind is PartKind.OTHER:
+            events.append(Untranslatable(string(block["type"])))
+        elif kind is PartKind.REASONING and self._with_state:
+            self._thinking[index] = Draft(block)
         text = string(block.get("text") or block.get("thinking"))
-        return [start, PartDelta(index, kind, text)] if text or block.get("data") else [start]
+        return [*events, PartDelta(index, kind, text)] if text or block.get("data") else events
+
+    def _cite(self, index: int, is_cited: bool, citations: object) -> list[StreamEvent]:
+        events: list[StreamEvent] = [Untranslatable(CITATIONS)] if citations else []
+        if index - 1 in self._cited and (is_cited or self._cited[index - 1]):
+            events.append(PartJoin(index))
+        self._cited[index] = is_cited
+        return events
 
     def _delta(self, index: int, delta: Json) -> list[StreamEvent]:
         text = string(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
         if self._inputs and text:
             self._inputs.pop(index, None)
-        if text or any(value for key, value in delta.items() if key != "type"):
-            return [PartDelta(index, self._open.get(index) or PartKind.TEXT, text)]
-        return []
+        if not (text or any(value for key, value in delta.items() if key != "type")):
+            return []
+        if draft := self._thinking.get(index):
+            for key in delta.keys() & {"thinking", "signature"}:
+                draft.extend(key, delta[key])
+        piece = PartDelta(index, self._open.get(index) or PartKind.TEXT, text)
+        if index in self._cited and (citation := delta.get("citation")):
+            return [*self._cite(index, True, citation), piece]
+        return [piece]
 
     def _stop(self, index: int) -> list[StreamEvent]:
-        if (kind := self._open.pop(index, None)) is not PartKind.TOOL_CALL:
-            return [PartEnd(index)]
+        kind = self._open.pop(index, None)
+        if draft := self._thinking.pop(index, None):
+            return [OpaqueState(index, draft.whole()), PartEnd(index)]
+        if kind is not PartKind.TOOL_CALL:
+            return [PartEnd(index, final=kind is not PartKind.TEXT)]
         given = self._inputs.pop(index, "")
         return [*([PartDelta(index, kind, given)] if given else []), Runnable(), PartEnd(index)]
 
 
-def decode_answer(body: Json) -> list[StreamEvent]:
+def _finish(delta: Json) -> StreamEvent:
+    reason, sequence = delta["stop_reason"], string(delta.get("stop_sequence"))
+    explanation = string(members(delta.get("stop_details")).get("explanation"))
+    return finishes.failure(reason) or Finish(reason, "", sequence, explanation)
+
+
+def decode_answer(body: Json, with_state: bool) -> list[StreamEvent]:
     if string(body.get("type")).startswith(("message_", "content_block")):
         raise MalformedError("the reply is an event of a stream, not an answer")
     if not isinstance(body.get("content"), list):
         raise MalformedError("the answer has no content")
     if not (body["content"] or body.get("stop_reason")):
         raise MalformedError("the answer is empty, with no stop reason")
-    decoder = MessagesDecoder()
+    decoder = MessagesDecoder(with_state)
     finish = {"type": "message_delta", "delta": body, "usage": body.get("usage")}
     return decoder.whole(body["content"]) + decoder.decode(finish)

@@ -7,8 +7,8 @@ from proxy.core.stream import PartKind
 from proxy.core.usage import Usage
 from proxy.formats import json
 from proxy.formats.base import Json
-from proxy.formats.conversion.answer import Ending, Passage, ResponseMeta, Stop
-from proxy.formats.conversion.usage import messages_usage
+from proxy.formats.conversion.answer import Ending, OutputPart, ResponseMeta, Stop
+from proxy.formats.messages.usage import messages_usage
 
 _REASONS = {
     Stop.END: "end_turn",
@@ -30,69 +30,67 @@ class MessagesResponseEncoder:
     takes_blank_text: ClassVar[bool] = False
     repeats_text: ClassVar[bool] = False
 
-    def __init__(self, heading: ResponseMeta) -> None:
+    def __init__(self, meta: ResponseMeta) -> None:
         self._message: Json = {
-            "id": f"msg_{MARK}{heading.id}",
+            "id": f"msg_{MARK}{meta.id}",
             "type": "message",
             "role": "assistant",
-            "model": heading.model,
+            "model": meta.model,
             "content": [],
             "stop_reason": None,
             "stop_sequence": None,
         }
 
-    def opening(self, usage: Usage) -> list[Json]:
+    def start(self, usage: Usage) -> list[Json]:
         return [
             {"type": "message_start", "message": self._message | {"usage": messages_usage(usage)}}
         ]
 
-    def begin(self, passage: Passage) -> list[Json]:
-        block = _block(passage, "", "")
-        return [{"type": "content_block_start", "index": passage.index, "content_block": block}]
+    def open(self, part: OutputPart) -> list[Json]:
+        block = _block(part, "", "")
+        return [{"type": "content_block_start", "index": part.index, "content_block": block}]
 
-    def piece(self, passage: Passage, text: str) -> Json:
-        kind, field = _DELTAS[passage.kind]
+    def piece(self, part: OutputPart, text: str) -> Json:
+        kind, field = _DELTAS[part.kind]
         delta = {"type": kind, field: text}
-        return {"type": "content_block_delta", "index": passage.index, "delta": delta}
+        return {"type": "content_block_delta", "index": part.index, "delta": delta}
 
-    def close(self, passage: Passage) -> list[Json]:
-        stop = {"type": "content_block_stop", "index": passage.index}
-        if passage.kind is not PartKind.REASONING:
+    def close(self, part: OutputPart) -> list[Json]:
+        stop = {"type": "content_block_stop", "index": part.index}
+        if part.kind is not PartKind.REASONING:
             return [stop]
-        delta = {"type": "signature_delta", "signature": passage.seal}
-        return [{"type": "content_block_delta", "index": passage.index, "delta": delta}, stop]
+        delta = {"type": "signature_delta", "signature": part.wrapped_state}
+        return [{"type": "content_block_delta", "index": part.index, "delta": delta}, stop]
 
-    def finish(self, passages: list[Passage], ending: Ending) -> list[Json]:
+    def finish(self, parts: list[OutputPart], ending: Ending) -> list[Json]:
         finish = {
             "type": "message_delta",
-            "delta": _stop(passages, ending),
+            "delta": _stop(parts, ending),
             "usage": _usage(ending),
         }
         return [finish, {"type": "message_stop"}]
 
-    def whole(self, passages: list[Passage], ending: Ending) -> Json:
-        content = [_block(each, each.text, each.seal) for each in passages if each.closed]
-        return (
-            self._message | _stop(passages, ending) | {"content": content, "usage": _usage(ending)}
-        )
+    def whole(self, parts: list[OutputPart], ending: Ending) -> Json:
+        content = [_block(each, each.text, each.wrapped_state) for each in parts]
+        return self._message | _stop(parts, ending) | {"content": content, "usage": _usage(ending)}
 
 
-def _block(passage: Passage, text: str, seal: str) -> Json:
-    if passage.kind is PartKind.TEXT:
+def _block(part: OutputPart, text: str, state: str) -> Json:
+    if part.kind is PartKind.TEXT:
         return {"type": "text", "text": text}
-    if passage.kind is PartKind.REASONING:
-        return {"type": "thinking", "thinking": text, "signature": seal}
-    call = {"type": "tool_use", "id": passage.call_id, "name": passage.tool.name}
+    if part.kind is PartKind.REASONING:
+        return {"type": "thinking", "thinking": text, "signature": state}
+    call = {"type": "tool_use", "id": part.call_id, "name": part.tool.name}
     return {**call, "input": json.object_as_written(text) if text else {}}
 
 
-def _stop(passages: list[Passage], ending: Ending) -> Json:
+def _stop(parts: list[OutputPart], ending: Ending) -> Json:
     """The format has no block for a refusal: its words are text, and the stop reason tells."""
-    if ending.stop is not Stop.CALLS and any(each.refuses for each in passages):
+    if ending.stop is not Stop.CALLS and any(each.refuses for each in parts):
         return {"stop_reason": "refusal", "stop_sequence": None}
     return {"stop_reason": _REASONS[ending.stop], "stop_sequence": ending.sequence}
 
 
 def _usage(ending: Ending) -> Json:
-    details = {"thinking_tokens": ending.reasoning_tokens}
+    details = {"thinking_tokens": ending.usage.bill.reasoning}
     return messages_usage(ending.usage) | {"output_tokens_details": details}

@@ -5,6 +5,8 @@ from functools import partial
 
 import re2
 
+from proxy.core.request import Request
+from proxy.formats import json
 from proxy.formats.base import Json, members, objects, string
 from proxy.formats.conversion import editing
 from proxy.formats.conversion.editing import remove
@@ -42,14 +44,13 @@ def stateless(body: Json, profile: Profile) -> None:
     settle_thinking(body)
 
 
-def may_be_mislabelled(body: bytes) -> bool:
-    """False, with no parsing, if all its images and all their labels are of one type."""
-    found = {_LABELS.get(each, each) for each in _IMAGE_MARKS.findall(body)}
-    return len(found) > 1
+def relabelled(request: Request) -> Request:
+    """There is no parsing if all its images and all their labels are of one type."""
+    found = {_LABELS.get(each, each) for each in _IMAGE_MARKS.findall(request.body)}
+    return editing.edited(request, _relabel) if len(found) > 1 else request
 
 
-def relabel(body: Json) -> None:
-    """Give each image the type that its bytes have."""
+def _relabel(body: Json) -> None:
     for block in editing.parts(body.get("messages")):
         source = members(block.get("source"))
         if block.get("type") == "image" and (kind := true_type(string(source.get("data")))):
@@ -80,6 +81,12 @@ def settle_thinking(body: Json) -> bool:
     _remove_blocks(body, lambda block: block.get("type") in THINKING)
     keep_no_thinking(members(body.get("context_management")))
     return True
+
+
+def without_thinking(request: Request) -> Json:
+    management = json.field(request.fields, "context_management")
+    keep_no_thinking(members(management))
+    return {"context_management": management}
 
 
 def keep_no_thinking(management: Json) -> None:

@@ -8,9 +8,9 @@ from proxy.formats.format import Format, StoredResponses
 from proxy.formats.responses import decode_request, encode_request, state
 from proxy.formats.responses.calls import ResponsesCalls, response_in
 from proxy.formats.responses.client import ResponsesEncoder
-from proxy.formats.responses.decode_response import ResponsesDecoder, decode_answer
+from proxy.formats.responses.continuation import ResponsesExtender
+from proxy.formats.responses.decode_response import ResponsesDecoder, decode_answer, usage_in
 from proxy.formats.responses.encode_response import ResponsesResponseEncoder
-from proxy.formats.responses.listen import ResponsesListener
 from proxy.formats.responses.normalize import ResponsesNormalizer, drop_doubled_calls
 from proxy.formats.responses.results import RESULTS, stand_ins, with_results
 
@@ -33,10 +33,12 @@ FORMAT = Format(
     conversation=partial(history.conversation, history="input", system="instructions"),
     results=RESULTS,
     output_limits=("max_output_tokens",),
+    effort_field=("reasoning", "effort"),
+    output_field=("text", "format"),
     token_count=lambda tokens: {"input_tokens": tokens, "object": "response.input_tokens"},
     unmarked=state.unmarked,
     stateless=state.stateless,
-    misordered=state.misordered,
+    unsuited=state.unsuited,
     stored_fields=state.STORED_FIELDS,
     stored_input=state.stored_input,
     stored_responses=StoredResponses(
@@ -48,14 +50,14 @@ FORMAT = Format(
         stand_ins=stand_ins,
         with_results=with_results,
     ),
-    decode_response=lambda _: ResponsesDecoder(),
+    decode_response=lambda _, with_state: ResponsesDecoder(with_state),
     decode_answer=decode_answer,
-    listener=ResponsesListener,
+    usage_in=usage_in,
     encode_response=ResponsesResponseEncoder,
     event=sse.named,
-    end_marker=b"",  # The terminal event is both the finish and the end.
     encoder=ResponsesEncoder,
     normalizer=lambda _: ResponsesNormalizer(),
     drop_doubled_calls=drop_doubled_calls,
     calls=ResponsesCalls,
+    extender=ResponsesExtender,
 )

@@ -4,7 +4,8 @@ from proxy.core.failure import ProxyError
 from proxy.core.mark import MARK
 from proxy.core.request import Request
 from proxy.core.stream import Frame
-from proxy.formats import json, sse
+from proxy.core.usage import Usage
+from proxy.formats import json, sse, usage
 from proxy.formats.base import Json, members, retry_advice
 
 # Codex retries a failed response unless its code is one of these.
@@ -13,6 +14,10 @@ _FINAL_CODES = ("context_length_exceeded", "invalid_prompt")
 
 def text_part(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def responses_usage(used: Usage) -> Json:
+    return usage.write(used, "input_tokens", "output_tokens")
 
 
 class ResponsesEncoder:

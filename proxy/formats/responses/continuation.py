@@ -4,10 +4,10 @@ from proxy.core.mark import MARK
 from proxy.core.request import Request
 from proxy.core.stream import End, Finish, Frame, PartDelta, PartKind
 from proxy.core.usage import Usage
+from proxy.formats import json
 from proxy.formats.base import Json, members, objects, string
 from proxy.formats.conversion.opaque_state import digest
-from proxy.formats.conversion.usage import responses_usage
-from proxy.formats.responses.client import text_part
+from proxy.formats.responses.client import responses_usage, text_part
 
 
 class ResponsesExtender:
@@ -35,8 +35,11 @@ class ResponsesExtender:
     def message(message: Json) -> Json:
         return {"type": "message", **message}  # llama.cpp insists on the type.
 
-    def is_refusal(self, payload: Json) -> bool:
-        return payload.get("type") == "response.refusal.delta"
+    @staticmethod
+    def is_plain_text(request: Request) -> bool:
+        """Codex offers its tools in the input. The words alone, in any text, only cost a parse."""
+        items = json.field(request.fields, "input") if b'"additional_tools"' in request.body else ()
+        return all(item.get("type") != "additional_tools" for item in objects(items))
 
     def watch(self, payload: Json) -> None:
         match name := string(payload.get("type")).removeprefix("response."):

@@ -1,6 +1,7 @@
 """Responses events to neutral events."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from io import StringIO
 
 from proxy.core.failure import ProviderError
@@ -8,6 +9,7 @@ from proxy.core.stream import (
     End,
     Finish,
     Frame,
+    OpaqueState,
     PartDelta,
     PartEnd,
     PartKind,
@@ -16,7 +18,9 @@ from proxy.core.stream import (
     Runnable,
     Start,
     StreamEvent,
+    Untranslatable,
 )
+from proxy.core.usage import Usage
 from proxy.formats import errors, finishes, sse, usage
 from proxy.formats.arguments import as_text
 from proxy.formats.base import (
@@ -29,6 +33,7 @@ from proxy.formats.base import (
     objects,
     string,
 )
+from proxy.formats.conversion.losses import CITATIONS
 from proxy.formats.history import text_of
 from proxy.formats.responses.client import text_part
 
@@ -39,6 +44,9 @@ _HOSTED_CALLS = ("clock_call", "program", "multi_agent_call")
 _NAMED_CALLS = ("function_call", "custom_tool_call")
 _FAILED = "The response failed."
 _OUTLINE = ("added", "done")
+_WORDS = ("output_text", "text", "refusal")
+_AUDIO = ("response.audio.", "response.output_audio")
+_FEES = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 _TEXT_DELTAS = (
     "response.output_text.delta",
     "response.reasoning_summary_text.delta",
@@ -47,7 +55,8 @@ _TEXT_DELTAS = (
 
 
 class ResponsesDecoder:
-    def __init__(self) -> None:
+    def __init__(self, with_state: bool) -> None:
+        self._with_state = with_state
         self._response: Json = {}
         self._kinds: dict[int, PartKind] = {}
         self._ids: dict[str, int] = {}
@@ -56,13 +65,15 @@ class ResponsesDecoder:
         self._done: dict[int, Json] = {}
         self._unnamed: set[int] = set()
         """Calls that were announced with no name or id. They begin once they are done."""
+        self._refusing: set[int] = set()
         self._sequence: object = None
 
     def decode(self, payload: Json) -> list[StreamEvent]:
         self._sequence = payload.get("sequence_number")
         name = payload["type"]
+        lost: list[StreamEvent] = [Untranslatable("audio")] if name.startswith(_AUDIO) else []
         if name.endswith(".delta"):
-            return self._delta(payload) if payload.get("delta") else []
+            return lost + self._delta(payload) if payload.get("delta") else lost
         match name:
             case "response.created":
                 self._response = members(payload["response"])
@@ -72,13 +83,15 @@ class ResponsesDecoder:
             case "response.output_item.done":
                 return self._completed(self._index(payload), payload["item"])
             case "response.completed" | "response.incomplete":
-                return self.terminal(payload["response"])
+                return self.terminal(payload["response"], name.removeprefix("response."))
+            case "response.reasoning_summary_part.added" if payload.get("summary_index"):
+                return [PartDelta(count(payload.get("output_index")), PartKind.REASONING, "\n\n")]
             case "response.failed" | "response.error" | "response.cancelled":
                 return _failed(members(payload.get("response")) or payload)
             case "response.function_call_arguments.done" | "response.custom_tool_call_input.done":
                 return [Runnable()]
         # Work on the provider's side is `response.KIND.STAGE`: `response.compaction.compacting`.
-        return [Progress()] if name.count(".") > 1 and not name.endswith(_OUTLINE) else []
+        return [Progress(), *lost] if name.count(".") > 1 and not name.endswith(_OUTLINE) else lost
 
     def piece(self, payload: Json) -> PartDelta | None:
         if payload["type"] not in _TEXT_DELTAS or self._unnamed:
@@ -90,7 +103,7 @@ class ResponsesDecoder:
         self._streamed[index].write(text)
         return PartDelta(index, self._kinds[index], text)
 
-    def terminal(self, response: Json) -> list[StreamEvent]:
+    def terminal(self, response: Json, event: str = "") -> list[StreamEvent]:
         """The whole response, which may hold items that no event announced."""
         status, cause = string(response.get("status")), _cause(response)
         if response.get("error") or finishes.failure(cause, status):
@@ -100,9 +113,13 @@ class ResponsesDecoder:
             index = self._ids.get(string(item.get("id")), position)
             if index not in self._done:
                 events += self._completed(index, item)
-        if used := usage.of_response(response):
+        if used := usage_in(response):
             events.append(used)
-        return [*events, Finish(status, cause), End()]
+        return [
+            *events,
+            Finish(status if status == "incomplete" else event or status, cause),
+            End(),
+        ]
 
     def conclude(self, trusted: bool) -> list[Frame]:
         unfinished = [index for index in self._kinds if index not in self._done]
@@ -142,7 +159,9 @@ class ResponsesDecoder:
         if index in self._unnamed:
             return [Progress()]
         self._streamed[index].write(text)
-        return [PartDelta(index, self._kinds.get(index) or PartKind.TEXT, text)]
+        if refusal := payload["type"] == "response.refusal.delta":
+            self._refusing.add(index)
+        return [PartDelta(index, self._kinds.get(index) or PartKind.TEXT, text, refusal)]
 
     def _added(self, index: int, item: Json, *, done: bool = False) -> list[StreamEvent]:
         other = _KINDS.get(item["type"], PartKind.OTHER)
@@ -163,25 +182,62 @@ class ResponsesDecoder:
         kind, streamed = self._kinds[index], self._streamed.pop(index, None)
         if kind is PartKind.TOOL_CALL:
             # The item is what clients go by, and the pieces may have stopped short of it.
-            whole, heard = call_input(item), streamed.getvalue() if streamed and begun else ""
-            if whole != heard and whole.startswith(heard):
-                events.append(PartDelta(index, kind, whole.removeprefix(heard)))
+            whole, so_far = call_input(item), streamed.getvalue() if streamed and begun else ""
+            if whole != so_far and whole.startswith(so_far):
+                events.append(PartDelta(index, kind, whole.removeprefix(so_far)))
             events.append(Runnable())
-        elif streamed is None:
-            text = text_of(item.get("content"))
-            refused = any(part.get("refusal") for part in objects(item.get("content")))
-            if text or refused or item.get("encrypted_content") or item.get("summary"):
-                events.append(PartDelta(index, kind, text))
+        else:
+            if streamed is None:
+                events += _unstreamed(index, kind, item)
+            events += self._beside_text(index, kind, item)
         return [*events, PartEnd(index)]
 
+    def _beside_text(self, index: int, kind: PartKind, item: Json) -> Iterator[StreamEvent]:
+        if kind is PartKind.OTHER:
+            yield Untranslatable(string(item.get("type")))
+        elif kind is PartKind.TEXT:
+            for part in objects(item.get("content")):
+                if (name := string(part.get("type"))) and name not in _WORDS:
+                    yield Untranslatable(name)
+                if part.get("annotations"):
+                    yield Untranslatable(CITATIONS)
+                if (refusal := string(part.get("refusal"))) and index not in self._refusing:
+                    yield PartDelta(index, kind, refusal, refusal=True)
+        elif self._with_state:
+            # An id with no encrypted content refers to storage, and nothing was stored.
+            wanted = ("id", "encrypted_content") if item.get("encrypted_content") else ()
+            native = {key: item[key] for key in (*wanted, "content") if item.get(key)}
+            yield OpaqueState(index, native and {**native, "summary": item.get("summary") or []})
 
-def decode_answer(body: Json) -> list[StreamEvent]:
+
+def _unstreamed(index: int, kind: PartKind, item: Json) -> list[StreamEvent]:
+    summary = (string(part.get("text")) for part in objects(item.get("summary")))
+    text = text_of(item.get("content")) or "\n\n".join(summary)
+    has_content = text or item.get("encrypted_content") or item.get("summary")
+    return [PartDelta(index, kind, text)] if has_content else []
+
+
+def usage_in(payload: Json) -> Usage | None:
+    """For a response, or an event that holds one."""
+    response = members(payload.get("response")) or payload
+    if not (reported := response.get("usage")):
+        return None
+    fees: dict[str, int] = {}
+    for item in objects(response.get("output")):
+        # Opening a page that a search found has no fee.
+        searches = members(item.get("action")).get("type", "search") == "search"
+        if searches and (fee := _FEES.get(string(item.get("type")))):
+            fees[fee] = fees.get(fee, 0) + 1
+    return usage.read(members(reported), response, fees)
+
+
+def decode_answer(body: Json, with_state: bool) -> list[StreamEvent]:
     if is_event(body):
         raise MalformedError("the reply is an event of a stream, not an answer")
     concluded = body.get("status") in ("completed", "incomplete", "failed")
     if not (body.get("output") or concluded or body.get("background")):
         raise MalformedError("the answer has no output")
-    return ResponsesDecoder().terminal(body)
+    return ResponsesDecoder(with_state).terminal(body)
 
 
 def is_event(payload: Json) -> bool:
@@ -224,6 +280,6 @@ def _failed(response: Json) -> list[StreamEvent]:
         failure = errors.from_payload({**told, "message": error.get("message") or _FAILED})
     else:
         failure = finishes.failure(_cause(response)) or ProviderError(_FAILED)
-    events = after_usage(usage.of_response(response), failure)
+    events = after_usage(usage_in(response), failure)
     # Azure says nothing here and gives its reason in the next event, so that is not yet the end.
     return [*events, End()] if error.get("message") else events

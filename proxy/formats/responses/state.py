@@ -57,7 +57,7 @@ def unmarked(body: Json) -> None:
             del item["id"]
 
 
-def misordered(request: Request, profile: Profile) -> bool:
+def unsuited(request: Request, profile: Profile) -> bool:
     if not profile.calls_last:
         return False
     return any(

@@ -23,7 +23,8 @@ from proxy.core.admin import (
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.session import Effects, SessionSummary
 from proxy.core.turn import CallStatus, CancelCause
-from proxy.server.active import ActiveRequest, ActiveRequests
+from proxy.relay.context import RequestContext
+from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging
 from proxy.sessions import identity
 from proxy.store import Store
@@ -142,7 +143,7 @@ class SessionsApi:
         return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
 
     async def _view(
-        self, summary: SessionSummary, running: list[ActiveRequest], turns: int
+        self, summary: SessionSummary, running: list[RequestContext], turns: int
     ) -> SessionView:
         sent = (call for each in running for call in each.writer.transcript.tool_calls())
         running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
@@ -160,7 +161,7 @@ class SessionsApi:
             await self.store.turns(summary.id, turns) if turns and summary.turn_count else [],
         )
 
-    def _active_by_session(self) -> defaultdict[str | None, list[ActiveRequest]]:
+    def _active_by_session(self) -> defaultdict[str | None, list[RequestContext]]:
         by_session = defaultdict(list)
         for active in self.active_requests:
             by_session[active.turn.session].append(active)
@@ -170,7 +171,7 @@ class SessionsApi:
         if name not in self.config.clients:
             raise ProxyError(404, "client_not_found", "No client in the config has this name.")
 
-    async def _state(self, summary: SessionSummary, running: list[ActiveRequest]) -> SessionState:
+    async def _state(self, summary: SessionSummary, running: list[RequestContext]) -> SessionState:
         if summary.stop:
             return "stopped"
         if not (running or summary.running):

@@ -188,8 +188,8 @@ class LocalStore:
         await self._flush()
 
     async def resume(self, session: str) -> None:
-        if session in self._records and (record := self._touch(session)).stop:
-            record.stop = None
+        if (record := self._records.get(session)) and record.stop:
+            self._touch(session).stop = None
             self._emit(events.SessionResumed(session, record.client))
         await self._flush()
 

@@ -8,7 +8,7 @@ from proxy.formats.replies import read_whole
 from proxy.routing.failures import classify
 from tests.fuzz import meaning, samples
 from tests.fuzz.inputs import choose, seed, strictly
-from tests.fuzz.legs import PAIRS, plain_leg
+from tests.fuzz.variants import PAIRS, plain_variant
 
 SOURCES = ["formats", "routing/failures.py"]
 
@@ -20,17 +20,17 @@ def seeds():
 
 def check(data):
     (client, provider), data = choose(data, PAIRS)
-    request, leg = plain_leg(client, provider, stream=False)
+    request, variant = plain_variant(client, provider, stream=False)
     _check_error(request, errors.from_http(429, data))
     try:
-        body, events = leg.whole(data)
+        body, events = variant.whole(data)
     except MalformedError:
         return
     if failed := [each for each in events if isinstance(each, ProviderError)]:
         _check_error(request, failed[0])
         return
 
-    said = read_whole(leg.request.endpoint, data)
+    said = read_whole(variant.request.endpoint, data)
     assert meaning.letters(events) == meaning.letters(said), "text was lost or invented"
     if client is not provider:
         strictly(body)

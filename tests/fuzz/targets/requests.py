@@ -11,7 +11,7 @@ from proxy.sessions import identity, repair
 from proxy.translation.passing import for_target
 from tests.fuzz import samples
 from tests.fuzz.inputs import choose, seed, strictly
-from tests.fuzz.legs import parse
+from tests.fuzz.variants import parse
 from tests.support.formats import FORMATS
 
 SOURCES = ["formats/requests.py", "formats/history.py", "formats/*/results.py"]

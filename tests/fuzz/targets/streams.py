@@ -10,7 +10,7 @@ from proxy.formats.streams import StreamReader
 from proxy.sessions.transcript import Transcript
 from tests.fuzz import meaning, samples
 from tests.fuzz.inputs import choose, chopped, seed
-from tests.fuzz.legs import PAIRS, plain_leg
+from tests.fuzz.variants import PAIRS, plain_variant
 
 SOURCES = ["formats"]
 _VARIANTS = list(product(PAIRS, (False, True)))
@@ -26,10 +26,10 @@ def seeds():
 
 def check(data):
     ((client, provider), trusted), data = choose(data, _VARIANTS)
-    request, leg = plain_leg(client, provider, stream=True)
+    request, variant = plain_variant(client, provider, stream=True)
 
     def read(chunks):
-        return _read(leg.reader(event_limit=_LIMIT, trust_end_marker=trusted), chunks)
+        return _read(variant.reader(event_limit=_LIMIT, trust_end_marker=trusted), chunks)
 
     frames, fault = read([data])
     pieces, same_fault = read(chopped(data))

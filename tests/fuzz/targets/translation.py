@@ -5,7 +5,7 @@ from itertools import product
 from proxy.core.failure import Failure, FailureKind, ProxyError
 from tests.fuzz import samples
 from tests.fuzz.inputs import choose, seed, strictly
-from tests.fuzz.legs import TARGETS, crossing_for, parse
+from tests.fuzz.variants import TARGETS, parse, variants_for
 from tests.support.formats import FORMATS
 
 SOURCES = ["translation"]
@@ -24,16 +24,16 @@ def check(data):
         request = parse(api, body)
     except ProxyError:
         return
-    crossing, again, target = crossing_for(request), crossing_for(request), TARGETS[name]
-    if not (crossing.may_take(target) and crossing.takes(target)):
-        assert f"Skipped '{name}': ".encode() in crossing.no_target().message.encode()
+    variants, again, target = variants_for(request), variants_for(request), TARGETS[name]
+    if not (variants.may_take(target) and variants.takes(target)):
+        assert f"Skipped '{name}': ".encode() in variants.no_target().message.encode()
         return
 
-    sent = crossing.leg(target).request
+    sent = variants.variant(target).request
     assert strictly(sent.body)["model"] == request.model
-    assert crossing.dropped(target).isascii()
+    assert variants.dropped(target).isascii()
     assert again.takes(target)
-    assert again.leg(target).request.body == sent.body, "a prompt cache would miss"
+    assert again.variant(target).request.body == sent.body, "a prompt cache would miss"
 
-    crossing.mend(target, _ABOUT_STATE)
-    assert strictly(crossing.leg(target).request.body)["model"] == request.model
+    variants.amend(target, _ABOUT_STATE)
+    assert strictly(variants.variant(target).request.body)["model"] == request.model

@@ -29,16 +29,16 @@ def parse(api, body):
     return requests.parse(TRANSLATED[api.name].endpoint, body)
 
 
-def crossing_for(request):
+def variants_for(request):
     return RequestVariants(
         _CONFIG, _CONFIG.routes[0], request, Turn("id", request.endpoint.path, 0)
     )
 
 
 @cache
-def plain_leg(client, provider, *, stream):
-    """The client's request, and the leg that takes it to the provider."""
+def plain_variant(client, provider, *, stream):
+    """The client's request, and the variant that takes it to the provider."""
     request = parse(client, json.dumps(client.body(tools=[tool(client)], stream=stream)).encode())
-    crossing, target = crossing_for(request), TARGETS[provider.name]
-    assert crossing.takes(target)
-    return request, crossing.variant(target)
+    variants, target = variants_for(request), TARGETS[provider.name]
+    assert variants.takes(target)
+    return request, variants.variant(target)
