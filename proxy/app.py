@@ -111,7 +111,7 @@ class _Core:
             store, active_requests, self.pending_approvals, self.health, self.feed, self.tasks
         )
         bus.subscribe(active_requests.on_event, *ActiveRequests.EVENTS)
-        self.metrics.listen_to(bus)
+        self.metrics.subscribe(bus)
         bus.subscribe(log_event)
         bus.subscribe(self.feed.on_event)
         self.reservations = Reservations(lambda: active_requests.accepting)

@@ -39,8 +39,6 @@ class Access:
             raise ProxyError(401, "invalid_api_key", f"{problem} {how}", headers=challenge)
         return Caller(headers, http.query, own, client, self._config.clients[client].routes)
 
-    admit = identify
-
     def guard(self, http: web.Request, listen: Address | None = None) -> None:
         """With no client keys, any web page that the operator visits could call the proxy."""
         if self._clients:

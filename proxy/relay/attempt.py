@@ -80,7 +80,7 @@ class Attempt:
 
     def _raise_if_cancelled(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""
-        if self._context.writer.sealed or is_being_cancelled():
+        if self._context.writer.closed or is_being_cancelled():
             raise asyncio.CancelledError
 
     async def _relay_unstreamed(self, response: Response) -> ProviderError | Failure | None:

@@ -79,10 +79,6 @@ class Writer:
         self.closed = False
 
     @property
-    def sealed(self) -> bool:
-        return self.closed
-
-    @property
     def status(self) -> int | None:
         return self._response.status if self._response is not None else None
 

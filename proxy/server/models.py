@@ -26,7 +26,7 @@ class Catalogue:
         self._locks = {name: asyncio.Lock() for name in config.providers}
 
     async def list_models(self, http: web.Request) -> web.Response:
-        caller = self._access.admit(http)
+        caller = self._access.identify(http)
         routes = [route for route in self._config.routes if caller.may_use(route.name)]
         found = await asyncio.gather(*(self._names(route, caller) for route in routes))
         names = list(dict.fromkeys(name for each in found for name in each))

@@ -82,8 +82,6 @@ class Metrics:
         bus.subscribe(self._event_dropped, events.EventDropped)
         bus.subscribe(self._task_failed, TaskFailed)
 
-    listen_to = subscribe
-
     def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
         self._in_flight.set(in_flight)
