@@ -10,7 +10,7 @@ from proxy.formats.base import MalformedError
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
 from tests.fuzz.variants import parse
-from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, event, payloads
+from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, chunk, event, payloads
 
 CALLS = {
     CHAT: {"choices": [{"message": {"tool_calls": [{"id": "c", "function": {"name": "run"}}]}}]},
@@ -83,3 +83,34 @@ def test_pieces_of_parts_that_never_began_count_as_parts():
     reader.feed(b"".join(event({**piece, "output_index": number}) for number in range(17_000)))
     with pytest.raises(MalformedError, match="16384 parts"):
         reader.error()
+
+
+@pytest.mark.parametrize(
+    ("status", "flaw"),
+    [("content_filter", "filtered"), ("model_context_window_exceeded", "context")],
+)
+def test_a_status_counts_whatever_its_event_is_called(status, flaw):
+    reader = reader_for(RESPONSES)
+    reader.feed(event({"type": "response.completed", "response": {"status": status}}))
+    assert reader.blank == flaw
+
+
+def test_an_item_that_closes_as_nothing_keeps_its_text():
+    steps = [
+        {"type": "response.output_item.added", "item": {"type": "message"}},
+        {"type": "response.output_text.delta", "delta": "Hi"},
+        {"type": "response.output_item.done", "item": None},
+        {"type": "response.completed", "response": {}},
+    ]
+    reader = reader_for(RESPONSES)
+    reader.feed(b"".join(event({**each, "output_index": 0}) for each in steps))
+    assert reader.is_whole
+
+
+@pytest.mark.parametrize("fields", [{}, {"reasoning": "Hmm."}])
+def test_reasoning_counts_once_wherever_it_is(fields):
+    reader = reader_for(CHAT)
+    reader.feed(
+        chunk({"reasoning_details": [{"type": "reasoning.text", "text": "Hmm."}], **fields})
+    )
+    assert reader.length == len("Hmm.")

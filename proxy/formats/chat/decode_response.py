@@ -157,6 +157,8 @@ class ChatDecoder:
         name = next((it for it in REASONING_FIELDS if string(delta.get(it))), None)
         inner = (text_of(part.get("thinking")) for part in objects(delta.get("content")))
         text = delta[name] if name else "".join(inner)
+        if not (text or self._state):  # It is charged for. With state, it travels inside that.
+            text = text_of(delta.get("reasoning_details"))
         others = {kind for key, kind in _KINDS.items() if (it := delta.get(key)) and _says(it)}
         if text or PartKind.REASONING in others:
             self._add(choice, PartKind.REASONING, text, events)

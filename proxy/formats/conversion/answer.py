@@ -41,7 +41,7 @@ def stop_for(finish: Finish) -> Stop:
     if finishes.is_filtered(finish):
         return Stop.FILTER
     # Gemini adds a detail after a colon.
-    if stop := _STOPS.get(finish.reason.partition(":")[0].lower() or "stop"):
+    if stop := _STOPS.get((finish.reason or "stop").partition(":")[0].lower()):
         return Stop.SEQUENCE if stop is Stop.END and finish.sequence else stop
     raise MalformedError(f"the answer stopped for the reason {quoted(finish.reason)}")
 

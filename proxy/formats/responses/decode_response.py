@@ -115,11 +115,9 @@ class ResponsesDecoder:
                 events += self._completed(index, item)
         if used := usage_in(response):
             events.append(used)
-        return [
-            *events,
-            Finish(status if status == "incomplete" else event or status, cause),
-            End(),
-        ]
+        if event and status not in (event, "incomplete"):  # A gateway's own word, or none.
+            status, cause = event, cause or status
+        return [*events, Finish(status, cause), End()]
 
     def conclude(self, trusted: bool) -> list[Frame]:
         unfinished = [index for index in self._kinds if index not in self._done]
@@ -189,7 +187,7 @@ class ResponsesDecoder:
         else:
             if streamed is None:
                 events += _unstreamed(index, kind, item)
-            events += self._beside_text(index, kind, item)
+            events += self._beside_text(index, kind, members(item))
         return [*events, PartEnd(index)]
 
     def _beside_text(self, index: int, kind: PartKind, item: Json) -> Iterator[StreamEvent]:
