@@ -16,8 +16,11 @@ settings.load_profile("seeded")
 _HOOK_NUMBERS = count()
 
 _SERVERS = {"a", "b", "aiohttp_server", "redis"}
-_SLOW = ("agents/", "bench/", "cli/", "docs/", "e2e/", "fleet/", "fuzz/", "monitoring/", "soak/")
-_MAIN_JOB = ("relay/test_fallback.py", "relay/test_sticky.py", "approvals/test_gate.py")
+_SLOW = (
+    *("agents/", "bench/", "cli/", "docs/", "e2e/", "fleet/", "fuzz/", "monitoring/", "soak/"),
+    *("simulator/", "shell/test_limits.py", "transport/test_private_names.py"),
+)
+_MAIN_JOB = ("relay/test_sticky.py", "approvals/test_gate.py", "formats/test_toy.py")
 
 
 @pytest.hookimpl(tryfirst=True)
