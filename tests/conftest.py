@@ -1,15 +1,18 @@
 import os
 import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from proxy.simulator import Simulator
+from tests.support import clouds
 from tests.support.formats import FORMATS
 from tests.support.rig import in_process, real_process
 from tests.support.servers import RedisServer
 
+clouds.isolate(Path(__file__).parent / "support")
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
