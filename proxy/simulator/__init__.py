@@ -1,4 +1,4 @@
-"""A stand-in LLM provider that serves all three formats and fails on cue.
+"""A stand-in LLM provider that serves every format and fails on cue.
 
 It shares no code with the proxy, so a mistake in one cannot hide the same mistake in the other.
 """

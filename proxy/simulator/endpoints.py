@@ -1,31 +1,69 @@
 """The paths that are served, and the bodies of those that return no answer."""
 
 import base64
+import re
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from urllib.parse import unquote
 
-from proxy.simulator.formats import INPUT_TOKENS, Chat, Format, Messages, Responses
+from proxy.simulator.formats import (
+    INPUT_TOKENS,
+    BedrockClaude,
+    Chat,
+    Completions,
+    Converse,
+    Format,
+    Gemini,
+    Messages,
+    Responses,
+    Speech,
+    Transcript,
+    VertexClaude,
+)
+from proxy.simulator.steps import Seen
 from proxy.simulator.wire import Json
 
 _VECTOR = (0.5, -0.5, 0.5, -0.5)
+_IMAGE = base64.b64encode(b"\x89PNG\r\n\x1a\n").decode()
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     suffix: str
+    """A pattern for the end of the path, still percent-encoded."""
     format: type[Format]
     body: Callable[[Format], Json] | None = None
     """What it returns in place of the answer. Such an endpoint never streams."""
+    streams: bool | None = None
+    """None leaves it to the request."""
 
 
-def find(path: str) -> Endpoint | None:
-    """Any prefix will do, as Azure and gateways put their own in front."""
-    return next((endpoint for endpoint in _ENDPOINTS if path.endswith(endpoint.suffix)), None)
+def find(seen: Seen) -> Endpoint | None:
+    """Also notes in `seen` the model that it asks for, and whether as a stream."""
+    fields = seen.json if isinstance(seen.json, dict) else {}
+    for pattern, endpoint in _PATTERNS:
+        if match := pattern.search(seen.raw_path):
+            model = unquote(match["model"]) if pattern.groups else fields.get("model")
+            seen.model = model if isinstance(model, str) else None
+            asked = endpoint.body is None and fields.get("stream") not in (None, False, "false")
+            seen.stream = asked if endpoint.streams is None else endpoint.streams
+            return endpoint
+    return None
 
 
-def listing(models: Iterable[str], owner: str, *, anthropic: bool) -> Json:
-    if not anthropic:
+def likely_format(seen: Seen) -> type[Format]:
+    """For a request whose path is no endpoint."""
+    if "x-goog-api-key" in seen.headers or "/v1beta/models" in seen.path:
+        return Gemini
+    return Messages if "anthropic-version" in seen.headers else Chat
+
+
+def listing(models: Iterable[str], owner: str, format_: type[Format]) -> Json:
+    if format_ is Gemini:
+        methods = {"supportedGenerationMethods": ["generateContent", "countTokens"]}
+        return {"models": [{"name": f"models/{it}", "displayName": it, **methods} for it in models]}
+    if format_ is Chat:
         entry = {"object": "model", "created": 0, "owned_by": owner}
         return {"object": "list", "data": [{"id": model, **entry} for model in models]}
     entry = {"type": "model", "created_at": "1970-01-01T00:00:00Z", "lifecycle": "active"}
@@ -71,6 +109,37 @@ def _compaction(reply: Format) -> Json:
     return shared | {"object": "response.compaction", "output": [item]}
 
 
+def _moderation(reply: Format) -> Json:
+    given = reply.request.get("input")
+    several = isinstance(given, list) and all(isinstance(item, str) for item in given)
+    result = {"flagged": False, "categories": {"hate": False}, "category_scores": {"hate": 0.0}}
+    results = [result] * (len(reply.request["input"]) if several else 1)
+    return {"id": f"modr-{reply.tag}", "model": reply.model, "results": results}
+
+
+def _image(reply: Format) -> Json:
+    usage = {
+        "input_tokens": INPUT_TOKENS,
+        "input_tokens_details": {"text_tokens": INPUT_TOKENS, "image_tokens": 0},
+        "output_tokens": reply.length,
+        "total_tokens": INPUT_TOKENS + reply.length,
+    }
+    return {"created": 0, "data": [{"b64_json": _IMAGE}], "usage": usage}
+
+
+def _ranking(reply: Format) -> Json:
+    documents = reply.request.get("documents")
+    places = range(len(documents) if isinstance(documents, list) else 0)
+    return {
+        "id": f"rerank-{reply.tag}",
+        "model": reply.model,
+        "results": [{"index": at, "relevance_score": 1 / (at + 1)} for at in places],
+        "usage": {"total_tokens": INPUT_TOKENS},
+    }
+
+
+_AWS = "/model/(?P<model>[^/]+)/"
+_GOOGLE = "/models/(?P<model>[^/]+):"
 _ENDPOINTS = (
     Endpoint("/chat/completions", Chat),
     Endpoint("/responses", Responses),
@@ -79,4 +148,23 @@ _ENDPOINTS = (
     Endpoint("/messages/count_tokens", Messages, _token_count),
     Endpoint("/responses/compact", Responses, _compaction),
     Endpoint("/responses/input_tokens", Responses, _input_tokens),
+    Endpoint(_GOOGLE + "generateContent", Gemini, streams=False),
+    Endpoint(_GOOGLE + "streamGenerateContent", Gemini, streams=True),
+    Endpoint(_GOOGLE + "countTokens", Gemini, lambda _: {"totalTokens": INPUT_TOKENS}),
+    Endpoint("/models/count-tokens:rawPredict", VertexClaude, _token_count),
+    Endpoint(_GOOGLE + "(?:raw|streamRaw)Predict", VertexClaude),
+    Endpoint(_AWS + "converse", Converse, streams=False),
+    Endpoint(_AWS + "converse-stream", Converse, streams=True),
+    Endpoint(_AWS + "invoke", BedrockClaude, streams=False),
+    Endpoint(_AWS + "invoke-with-response-stream", BedrockClaude, streams=True),
+    Endpoint(_AWS + "count-tokens", BedrockClaude, lambda _: {"inputTokens": INPUT_TOKENS}),
+    Endpoint("/completions", Completions),
+    Endpoint("/moderations", Chat, _moderation),
+    Endpoint("/images/(?:generations|edits)", Chat, _image),
+    Endpoint("/audio/speech", Speech, streams=True),
+    Endpoint("/audio/transcriptions", Transcript),
+    Endpoint("/audio/translations", Transcript, streams=False),
+    Endpoint("/rerank", Chat, _ranking),
 )
+# Any prefix will do, as the clouds and gateways put their own in front.
+_PATTERNS = [(re.compile(f"{endpoint.suffix}$"), endpoint) for endpoint in _ENDPOINTS]

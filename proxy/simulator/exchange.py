@@ -13,10 +13,7 @@ from proxy.simulator.endpoints import Endpoint
 from proxy.simulator.formats import Format
 from proxy.simulator.parts import lay_out
 from proxy.simulator.steps import Drop, Ending, Raw, Reply, Seen, Silence, Status, Step
-from proxy.simulator.wire import encode
-
-JSON = "application/json"
-EVENTS = "text/event-stream"
+from proxy.simulator.wire import JSON, encode
 
 
 class Connection:
@@ -116,15 +113,16 @@ class Responder:
 
     async def _reply(self, step: Reply) -> None:
         parts = [] if step.fault == "empty" else lay_out(step.answer, self.provider)
-        answer = self.endpoint.format(self.tag, self.seen.json, parts, step.answer.at_limit)
+        request = self.seen.json | ({"model": self.seen.model} if self.seen.model else {})
+        answer = self.endpoint.format(self.tag, request, parts, step.answer.at_limit)
         answer.placeholders = step.placeholders
-        if self.endpoint.body is None and self.seen.json.get("stream"):
+        if self.seen.stream:
             await self._streamed(step, answer)
         else:
             await self._unstreamed(step, answer)
 
     async def _streamed(self, step: Reply, answer: Format) -> None:
-        await self.connection.open(EVENTS, headers={"Cache-Control": "no-cache"})
+        await self.connection.open(answer.stream_type, headers={"Cache-Control": "no-cache"})
         if step.fault == "empty":
             await self.connection.end(answer.empty())
             return
@@ -166,25 +164,25 @@ class Responder:
             await step.gate.wait()
         match step.fault:
             case None | "done":
-                await self.connection.send(self._body(answer, finished=step.fault is None))
+                await self.connection.send(*self._body(answer, finished=step.fault is None))
                 self._count(answer.length)
             case "error":
                 await self.connection.send(encode(answer.error(answer.overloaded_status, self.tag)))
             case "abort":
                 await self.connection.send(encode(answer.whole_aborted()))
             case "empty":
-                await self.connection.send(encode(answer.whole() | {"usage": None}))
+                await self.connection.send(encode(answer.whole_empty()))
             case "garbage":
                 await self.connection.send(b"<garbage>")
             case _:
-                body = self._body(answer, finished=True)
-                await self.connection.open(JSON)
+                body, content_type = self._body(answer, finished=True)
+                await self.connection.open(content_type)
                 await self.connection.write(body[: len(body) // 2])
                 await self.connection.end_by("end" if step.fault == "close" else step.fault)
 
-    def _body(self, answer: Format, *, finished: bool) -> bytes:
+    def _body(self, answer: Format, *, finished: bool) -> tuple[bytes, str]:
         instead = self.endpoint.body
-        return encode(instead(answer) if instead else answer.whole(finished=finished))
+        return (encode(instead(answer)), JSON) if instead else answer.body(finished=finished)
 
     async def _status(self, step: Status) -> None:
         content_type = JSON
@@ -197,10 +195,12 @@ class Responder:
                 body, content_type = step.body.encode(), "text/plain; charset=utf-8"
             case _:
                 body = encode(step.body)
+        self.connection.response.headers.update(self.endpoint.format.error_headers(step.code))
         await self.connection.send(body, content_type, step.code, step.headers)
 
     async def _raw(self, step: Raw) -> None:
-        await self.connection.open(EVENTS, step.status, step.headers)
+        content_type = self.endpoint.format.stream_type
+        await self.connection.open(content_type, step.status, step.headers)
         for chunk in step.chunks:
             if isinstance(chunk, asyncio.Event):
                 await chunk.wait()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from proxy.simulator.steps import Answer, Call
-from proxy.simulator.wire import encode
+from proxy.simulator.wire import decode, encode
 
 _WORD = re.compile(r"\s*\S+|\s+")
 
@@ -23,6 +23,12 @@ class Part:
     @property
     def whole(self) -> str:
         return "".join(self.pieces)
+
+    @property
+    def arguments(self) -> object:
+        """A call's arguments as a value, or as they are if they are not JSON."""
+        value = decode(self.whole or "{}")
+        return self.whole if value is None else value
 
 
 def usual_text(provider: str) -> str:

@@ -16,9 +16,10 @@ from yarl import URL
 from proxy.simulator import endpoints, strict
 from proxy.simulator.endpoints import Endpoint
 from proxy.simulator.exchange import Connection, Responder
-from proxy.simulator.formats import Chat, Messages
+from proxy.simulator.formats import Gemini
+from proxy.simulator.reading import read
 from proxy.simulator.steps import Reply, Seen, Status, Step
-from proxy.simulator.wire import decode, encode
+from proxy.simulator.wire import encode
 
 MAX_BODY = 128 * 1024 * 1024
 
@@ -105,21 +106,20 @@ class Simulator:
                 connection.transport.abort()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        seen = await _read(request)
+        seen = await read(request)
         seen.reused = request.task in self._used  # aiohttp has one such task for a connection.
         self._used.add(request.task)
         tag = f"{self._slug}_{next(self._numbers)}"
-        endpoint = endpoints.find(seen.path) if request.method == "POST" else None
+        endpoint = endpoints.find(seen) if request.method == "POST" else None
         is_listing = request.method == "GET" and seen.path.endswith("/models")
-        vendor = Messages if "anthropic-version" in seen.headers else Chat
-        format_ = endpoint.format if endpoint else vendor
+        format_ = endpoint.format if endpoint else endpoints.likely_format(seen)
         connection = Connection(request, {format_.request_id_header: f"req_{tag}"})
         if self._record:
             (self.listings if is_listing else self.requests).append(seen)
         self._changed.set()
         try:
             if is_listing:
-                models = endpoints.listing(self.models, self.name, anthropic=vendor is Messages)
+                models = endpoints.listing(self.models, self.name, format_)
                 await connection.send(encode(models))
             elif endpoint is None:
                 seen.step = Status(404)
@@ -148,21 +148,9 @@ class Simulator:
     def _objection(self, seen: Seen, endpoint: Endpoint) -> str | None:
         if not isinstance(seen.json, dict):
             return "The body is not a JSON object."
+        if endpoint.format is Gemini and seen.stream and seen.query.get("alt") != "sse":
+            return "The simulator streams only with alt=sse."
         if self.vendor is None or endpoint.body is not None:
             return None
         version = seen.headers.get("anthropic-version", "")
         return strict.refusal(self.vendor, self._slug, endpoint.format, seen.json, version)
-
-
-async def _read(request: web.Request) -> Seen:
-    host, port, *_ = request.get_extra_info("peername") or ("", 0)
-    body = await request.read()
-    return Seen(
-        path=request.path,
-        query=dict(request.query),
-        headers=request.headers,
-        body=body,
-        json=decode(body),
-        peer=(host, port),
-        started_at=time.monotonic(),
-    )

@@ -11,14 +11,17 @@ Ending = Literal["end", "hang", "reset"]
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """A tool call. It streams as two pieces, so that a fault can land in the middle of it."""
+    """A tool call. It streams as two pieces, so that a fault can land in the middle of it.
+
+    Gemini sends a call whole, with the second piece.
+    """
 
     name: str
     arguments: Mapping[str, Any] | str
     """An object, or a string that is sent as it is."""
     id: str | None = None
     custom: bool = False
-    """Whether the tool takes free text. Messages has no such tools and sends an ordinary call."""
+    """Whether the tool takes free text. Only OpenAI's formats have such tools."""
     signed: bool = False
     """Whether it has a thought signature in chat, as Gemini's calls do."""
 
@@ -56,6 +59,9 @@ class Reply:
     | done    | the end marker, no finish reason   | the answer, no finish reason   |
     | abort   | a finish that reports a failure    | the answer, with that finish   |
     | empty   | a finish with no content or usage  | the same                       |
+
+    In Bedrock's streams, garbage is a frame with a wrong checksum and the end marker of Converse
+    is its metadata. Gemini and speech have no end marker.
     """
 
     answer: Answer = Answer()
@@ -108,7 +114,7 @@ class Raw:
     chunks: Sequence[bytes | asyncio.Event]
     status: int = 200
     headers: Mapping[str, str] | None = None
-    """The content type is text/event-stream unless these name another."""
+    """The content type is that of the format's streams, unless these name another."""
     then: Ending = "end"
 
     def __post_init__(self) -> None:
@@ -124,14 +130,20 @@ class Seen:
     """A request as it arrived, and how far its reply has come."""
 
     path: str
+    raw_path: str = field(repr=False)
+    """Still percent-encoded."""
     query: Mapping[str, str]
     headers: Mapping[str, str]
     """Names are matched in any case."""
     body: bytes = field(repr=False)
     """After any content encoding is undone."""
     json: Any = field(repr=False)
-    """None if the body is not JSON."""
+    """A form's text fields, or None if the body is neither JSON nor a form."""
     peer: tuple[str, int]
+    model: str | None = None
+    """From the path, or else from the body."""
+    stream: bool = False
+    """Whether the path or the body asks for a stream."""
     reused: bool = False
     """Whether its connection had carried a request before."""
     sent: int = 0

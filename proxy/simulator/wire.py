@@ -8,6 +8,8 @@ import msgspec
 
 Json = dict[str, Any]
 
+JSON = "application/json"
+EVENTS = "text/event-stream"
 DONE = b"data: [DONE]\n\n"
 
 

@@ -1,8 +1,25 @@
-"""The three wire formats, as their vendors write them."""
+"""The wire formats, as their vendors write them."""
 
 from proxy.simulator.formats.base import INPUT_TOKENS, Format
+from proxy.simulator.formats.bedrock import BedrockClaude, Converse
 from proxy.simulator.formats.chat import Chat
+from proxy.simulator.formats.gemini import Gemini
 from proxy.simulator.formats.messages import Messages
+from proxy.simulator.formats.plain import Completions, Speech, Transcript
 from proxy.simulator.formats.responses import Responses
+from proxy.simulator.formats.vertex import VertexClaude
 
-__all__ = ["INPUT_TOKENS", "Chat", "Format", "Messages", "Responses"]
+__all__ = [
+    "INPUT_TOKENS",
+    "BedrockClaude",
+    "Chat",
+    "Completions",
+    "Converse",
+    "Format",
+    "Gemini",
+    "Messages",
+    "Responses",
+    "Speech",
+    "Transcript",
+    "VertexClaude",
+]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from proxy.simulator.parts import Part
-from proxy.simulator.wire import DONE, Json
+from proxy.simulator.wire import DONE, EVENTS, JSON, Json, encode
 
 INPUT_TOKENS = 10
 # Status: type, code and message.
@@ -27,6 +27,7 @@ class Format(ABC):
     """Writes one answer. A stream is `opening`, each of `pieces`, then `closing`."""
 
     request_id_header: ClassVar[str] = "x-request-id"
+    stream_type: ClassVar[str] = EVENTS
     end_marker: ClassVar[bytes] = DONE
     garbage: ClassVar[bytes]
     overloaded_status: ClassVar[int] = 503
@@ -63,6 +64,14 @@ class Format(ABC):
         close = self._close(self.parts[-1]) if self.parts else b""
         return close + (self._finish() if finished else self.end_marker)
 
+    def body(self, *, finished: bool) -> tuple[bytes, str]:
+        """`whole` as it is sent, and its content type."""
+        return encode(self.whole(finished=finished)), JSON
+
+    def whole_empty(self) -> Json:
+        """The unstreamed form of `empty`."""
+        return self.whole() | {"usage": None}
+
     @abstractmethod
     def whole(self, *, finished: bool = True) -> Json:
         """The unstreamed body."""
@@ -88,26 +97,36 @@ class Format(ABC):
     def error(cls, status: int, tag: str, message: str | None = None) -> Json:
         """The body that goes with an HTTP error."""
 
-    @abstractmethod
-    def _start(self) -> bytes: ...
+    @classmethod
+    def error_headers(cls, status: int) -> dict[str, str]:
+        return {}
 
-    @abstractmethod
-    def _open(self, part: Part) -> bytes: ...
+    def _start(self) -> bytes:
+        return b""
+
+    def _open(self, part: Part) -> bytes:
+        return b""
 
     @abstractmethod
     def _delta(self, part: Part, piece: str) -> bytes: ...
 
-    @abstractmethod
-    def _close(self, part: Part) -> bytes: ...
+    def _close(self, part: Part) -> bytes:
+        return b""
 
     @abstractmethod
     def _finish(self) -> bytes: ...
+
+    @property
+    def _reasoning_tokens(self) -> int:
+        return sum(len(part.pieces) for part in self.parts if part.kind == "reasoning")
 
 
 class OpenAIFormat(Format):
     def __init__(self, tag: str, request: Json, parts: list[Part], at_limit: bool = False) -> None:
         super().__init__(tag, request, parts, at_limit)
         self.created = int(time.time())
+        options = request.get("stream_options")
+        self._wants_usage = isinstance(options, dict) and bool(options.get("include_usage"))
 
     @classmethod
     def error(cls, status: int, tag: str, message: str | None = None) -> Json:
@@ -120,7 +139,3 @@ class OpenAIFormat(Format):
 
     def _call_id(self, part: Part) -> str:
         return part.call.id or f"call_{self.tag}_{part.index}"
-
-    @property
-    def _reasoning_tokens(self) -> int:
-        return sum(len(part.pieces) for part in self.parts if part.kind == "reasoning")

@@ -14,8 +14,6 @@ class Chat(OpenAIFormat):
 
     def __init__(self, tag: str, request: Json, parts: list[Part], at_limit: bool = False) -> None:
         super().__init__(tag, request, parts, at_limit)
-        options = request.get("stream_options")
-        self._wants_usage = isinstance(options, dict) and bool(options.get("include_usage"))
         self._envelope = self._head("chat.completion.chunk")
         if self._wants_usage:
             self._envelope["usage"] = None
@@ -60,9 +58,6 @@ class Chat(OpenAIFormat):
             return self._chunk({_FIELDS[part.kind]: piece})
         kind, field = _call_fields(part)
         return self._chunk({"tool_calls": [{"index": self._call_index, kind: {field: piece}}]})
-
-    def _close(self, part: Part) -> bytes:
-        return b""
 
     def _finish(self) -> bytes:
         finish = self._chunk({}, self._finish_reason)

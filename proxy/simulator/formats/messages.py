@@ -2,7 +2,7 @@
 
 from proxy.simulator.formats.base import INPUT_TOKENS, Format
 from proxy.simulator.parts import Part
-from proxy.simulator.wire import Json, decode, event
+from proxy.simulator.wire import Json, event
 
 # Status: type and message.
 _ERRORS = {
@@ -47,7 +47,7 @@ class Messages(Format):
         }
 
     def overloaded(self) -> bytes:
-        return event(self.error(self.overloaded_status, self.tag))
+        return self._event(self.error(self.overloaded_status, self.tag))
 
     def aborted(self) -> bytes:
         return self._ending(_ABORTED)
@@ -57,26 +57,35 @@ class Messages(Format):
 
     def empty(self) -> bytes:
         message = self._message(0) | {"usage": {"input_tokens": 0, "output_tokens": 0}}
-        return event({"type": "message_start", "message": message}) + self._ending("end_turn", 0)
+        return self._event({"type": "message_start", "message": message}) + self._ending(
+            "end_turn", 0
+        )
 
     def _start(self) -> bytes:
         # Anthropic already counts a token here, which catches readers that add up the usages.
         message = self._message(output_tokens=min(1, self.length))
-        return event({"type": "message_start", "message": message}) + event({"type": "ping"})
+        return self._event({"type": "message_start", "message": message}) + self._event(
+            {"type": "ping"}
+        )
 
     def _open(self, part: Part) -> bytes:
         block = self._block(part, done=False)
-        return event({"type": "content_block_start", "index": part.index, "content_block": block})
+        return self._event(
+            {"type": "content_block_start", "index": part.index, "content_block": block}
+        )
 
     def _delta(self, part: Part, piece: str) -> bytes:
         kind, field = _DELTAS[part.kind]
-        return _block_delta(part, {"type": kind, field: piece})
+        return self._block_delta(part, {"type": kind, field: piece})
 
     def _close(self, part: Part) -> bytes:
-        stop = event({"type": "content_block_stop", "index": part.index})
+        stop = self._event({"type": "content_block_stop", "index": part.index})
         if part.kind != "reasoning":
             return stop
-        return _block_delta(part, {"type": "signature_delta", "signature": self._signature}) + stop
+        return (
+            self._block_delta(part, {"type": "signature_delta", "signature": self._signature})
+            + stop
+        )
 
     def _finish(self) -> bytes:
         return self._ending(self._stop_reason, self.length)
@@ -84,7 +93,9 @@ class Messages(Format):
     def _ending(self, reason: str, output_tokens: int = 1) -> bytes:
         delta = {"stop_reason": reason, "stop_sequence": None}
         usage = {"output_tokens": output_tokens}
-        return event({"type": "message_delta", "delta": delta, "usage": usage}) + self.end_marker
+        return (
+            self._event({"type": "message_delta", "delta": delta, "usage": usage}) + self.end_marker
+        )
 
     def _message(self, output_tokens: int) -> Json:
         return {
@@ -110,12 +121,11 @@ class Messages(Format):
         if part.kind == "reasoning":
             signature = self._signature if done else ""
             return {"type": "thinking", "thinking": whole, "signature": signature}
-        arguments = decode(whole or "{}")
         return {
             "type": "tool_use",
             "id": part.call.id or f"toolu_{self.tag}_{part.index}",
             "name": part.call.name,
-            "input": whole if arguments is None else arguments,
+            "input": part.arguments if done else {},
         }
 
     @property
@@ -126,6 +136,8 @@ class Messages(Format):
     def _stop_reason(self) -> str:
         return "max_tokens" if self.at_limit else "tool_use" if self.has_calls else "end_turn"
 
+    def _block_delta(self, part: Part, delta: Json) -> bytes:
+        return self._event({"type": "content_block_delta", "index": part.index, "delta": delta})
 
-def _block_delta(part: Part, delta: Json) -> bytes:
-    return event({"type": "content_block_delta", "index": part.index, "delta": delta})
+    def _event(self, value: Json) -> bytes:
+        return event(value)
