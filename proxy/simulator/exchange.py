@@ -47,6 +47,20 @@ class Connection:
         await self.open(content_type, status, headers)
         await self.response.write_eof()
 
+    async def send_status(self, step: Status, format_: type[Format], tag: str) -> None:
+        content_type = JSON
+        match step.body:
+            case None:
+                body = encode(format_.error(step.code, tag, step.message))
+            case bytes():
+                body = step.body
+            case str():
+                body, content_type = step.body.encode(), "text/plain; charset=utf-8"
+            case _:
+                body = encode(step.body)
+        self.response.headers.update(format_.error_headers(step.code))
+        await self.send(body, content_type, step.code, step.headers)
+
     async def end(self, last: bytes = b"") -> None:
         """`last` shares a write with the end of the body, so no peer can leave between them."""
         await self.response.write_eof(last)
@@ -99,7 +113,7 @@ class Responder:
             case Reply():
                 await self._reply(step)
             case Status():
-                await self._status(step)
+                await self.connection.send_status(step, self.endpoint.format, self.tag)
             case Raw():
                 await self._raw(step)
             case Silence():
@@ -183,20 +197,6 @@ class Responder:
     def _body(self, answer: Format, *, finished: bool) -> tuple[bytes, str]:
         instead = self.endpoint.body
         return (encode(instead(answer)), JSON) if instead else answer.body(finished=finished)
-
-    async def _status(self, step: Status) -> None:
-        content_type = JSON
-        match step.body:
-            case None:
-                body = encode(self.endpoint.format.error(step.code, self.tag, step.message))
-            case bytes():
-                body = step.body
-            case str():
-                body, content_type = step.body.encode(), "text/plain; charset=utf-8"
-            case _:
-                body = encode(step.body)
-        self.connection.response.headers.update(self.endpoint.format.error_headers(step.code))
-        await self.connection.send(body, content_type, step.code, step.headers)
 
     async def _raw(self, step: Raw) -> None:
         content_type = self.endpoint.format.stream_type

@@ -14,6 +14,7 @@ async def read(request: web.Request) -> Seen:
     body = await request.read()
     is_form = request.content_type == "multipart/form-data"
     return Seen(
+        method=request.method,
         path=request.path,
         raw_path=request.raw_path.partition("?")[0],
         query=dict(request.query),

@@ -129,6 +129,7 @@ Step = Reply | Status | Silence | Drop | Raw
 class Seen:
     """A request as it arrived, and how far its reply has come."""
 
+    method: str = field(repr=False)
     path: str
     raw_path: str = field(repr=False)
     """Still percent-encoded."""

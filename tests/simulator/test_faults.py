@@ -221,3 +221,33 @@ async def test_an_answer_can_be_aborted_by_its_finish_or_be_empty(sim, post, pat
     assert "<3>" in aborted and ('"abort"' in aborted or "enforcement_failed" in aborted)
     assert "<1>" not in empty and '_tokens":10' not in empty
     assert finishes(empty) or '"status":"completed"' in empty
+
+
+@pytest.mark.parametrize(
+    ("path", "stream"),
+    [
+        ("/models/m:generateContent", False),
+        ("/models/m:streamGenerateContent?alt=sse", True),
+        ("/models/m:streamRawPredict", True),
+        ("/model/m/converse", False),
+        ("/model/m/converse-stream", True),
+        ("/model/m/invoke", False),
+        ("/model/m/invoke-with-response-stream", True),
+        ("/completions", False),
+        ("/completions", True),
+        ("/audio/speech", True),
+        ("/audio/transcriptions", True),
+        ("/images/generations", False),
+    ],
+)
+async def test_every_fault_works_at_the_other_endpoints(sim, post, path, stream):
+    faults = ("close", "error", "garbage", "done", "abort", "empty")
+    sim.script(*(Reply(WORDS, fault=fault, after=2) for fault in faults), Reply(fault="reset"))
+
+    replies = [await post(path, stream=stream) for _ in faults]
+
+    assert {reply.status for reply in replies} == {200}
+    cut, error, garbage, *_ = [await reply.read() for reply in replies]
+    assert b"verloaded" in error and cut != garbage
+    assert not stream or [seen.sent for seen in sim.requests] == [2, 2, 2, 2, 2, 0]
+    assert (await read_to_the_end(sim, path, stream))[1]

@@ -19,6 +19,7 @@ _BLOCKS = {
     "redacted_thinking": "data",
     "tool_use": "id name input caller",
     "tool_result": "tool_use_id content is_error",
+    "tool_reference": "tool_name",
 }
 _THINKING = ("thinking", "redacted_thinking")
 _IMAGES = {"image/jpeg": "/9j/", "image/png": "iVBOR", "image/gif": "R0lGOD", "image/webp": "UklGR"}
@@ -37,7 +38,7 @@ def check(context: StrictContext, body: Json) -> None:
     _tools(body)
     config = body.get("output_config", {})
     need(config.get("effort") in _EFFORTS, "output_config.effort: Input should be 'low' to 'max'")
-    if str(body["model"]).endswith("-4-6"):
+    if re.search(r"-4-6(?!\d)", str(body["model"])):
         need(config.get("effort") != "xhigh", "This model does not support effort level 'xhigh'.")
     need(b'"oneOf":' not in encode(config), "Schema type 'oneOf' is not supported")
     for node in rules.object_schemas(config.get("format")):
@@ -59,7 +60,7 @@ def check(context: StrictContext, body: Json) -> None:
 def _tools(body: Json) -> None:
     need(isinstance(tools := body.get("tools", []), list), "tools: Input should be a valid list")
     need(tools or "tool_choice" not in body, "tool_choice may only be specified with tools")
-    if _NEVER_FORCED.match(str(body["model"])):
+    if _NEVER_FORCED.search(str(body["model"])):
         is_free = body.get("tool_choice", {}).get("type") not in ("any", "tool")
         need(is_free, "tool_choice: type 'tool' and 'any' are not supported for this model.")
     rules.tool_names([tool["name"] for tool in tools], 128)

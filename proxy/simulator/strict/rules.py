@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from proxy.simulator.formats import Chat, Format, Messages, Responses
+from proxy.simulator.formats import (
+    BedrockClaude,
+    Chat,
+    Converse,
+    Format,
+    Gemini,
+    Messages,
+    Responses,
+    VertexClaude,
+)
 from proxy.simulator.wire import Json
 
 
@@ -30,6 +39,10 @@ class Vendor:
     """Whether it thinks unless it is told not to, and takes no forced call while it does."""
     groups_calls: bool = False
     """Whether the assistant's next words close the group of calls before them."""
+    wants_text: bool = False
+    """Whether it refuses a Gemini turn that is only empty text."""
+    counts_whole_requests: bool = False
+    """Whether countTokens takes a system instruction and tools beside the contents."""
 
 
 VENDORS = {
@@ -54,6 +67,9 @@ VENDORS = {
         thinks=True,
         groups_calls=True,
     ),
+    "google": Vendor((Gemini,)),
+    "bedrock": Vendor((Converse, BedrockClaude, Messages, Chat, Responses)),
+    "vertex": Vendor((Gemini, VertexClaude), wants_text=True, counts_whole_requests=True),
 }
 
 
@@ -61,8 +77,11 @@ VENDORS = {
 class StrictContext:
     vendor: Vendor
     slug: str
+    model: str
     version: str
     """The `anthropic-version` header."""
+    betas: list[str]
+    """The `anthropic-beta` header."""
 
     def made(self, token: object) -> bool:
         """Whether a signature or an id is one of this simulator's own."""
