@@ -14,6 +14,7 @@ from proxy.clients.access import Access
 from proxy.clients.meter import Meter
 from proxy.clients.reservations import Reservations
 from proxy.config import Config
+from proxy.config.prices import listed_tariff
 from proxy.core.clock import Clock
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
@@ -42,6 +43,7 @@ from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.tasks import TaskHealth, supervise
 from proxy.telemetry.traces import recorder_from_environment
 from proxy.telemetry.traffic import Traffic
+from proxy.transport.auth import SignIns
 from proxy.transport.provider import Upstreams
 from proxy.transport.server import HANDLER_ARGS
 
@@ -102,6 +104,7 @@ class _Core:
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
         self.tasks = TaskHealth(bus)
         self.health = Health(config, bus, clock)
+        self.sign_ins = SignIns(clock)
         self.capacity = Capacity(config.limits.buffered)
         self.store = store = build_store(
             config, bus, clock, active_requests.any_of, active_requests.sessions
@@ -126,7 +129,11 @@ class _Core:
     def generation(self, config: Config, generations: Generations) -> Generation:
         store, bus, clock, capacity = self.store, self.bus, self.clock, self.capacity
         active_requests, pending_approvals = self.active_requests, self.pending_approvals
-        access, upstreams, hooks = Access(config), Upstreams(config), Hooks(config, self.feed, bus)
+        access, upstreams, hooks = (
+            Access(config),
+            Upstreams(config, self.sign_ins),
+            Hooks(config, self.feed, bus),
+        )
         services = Services(config, upstreams, store, self.health, capacity.memory, bus, clock)
 
         reviewer = None
@@ -137,9 +144,7 @@ class _Core:
         )
         handler = Lifecycle(services, phases, self.recorder).handler
         catalogue = Catalogue(config, access, upstreams, clock)
-        public = [
-            web.post(path, handler(endpoint)) for path, endpoint in paths.model_paths().items()
-        ]
+        public = [web.post(it.path, handler(it)) for it in paths.model_paths()]
         public += [web.get(path, catalogue.list_models) for path in paths.LISTING_PATHS]
 
         apis = (
@@ -182,7 +187,7 @@ def _load_prices(config: Config) -> None:
     """Now, so that no request waits for it."""
     for route in config.routes:
         for target in route.targets:
-            config.tariff(target, route.model[0])
+            listed_tariff(None if target.price else config.providers[target.provider].preset, "")
 
 
 def _application(config: Config, core: _Core) -> web.Application:

@@ -12,7 +12,7 @@ from proxy.config.keys import digest_of
 from proxy.core.failure import ProxyError
 from proxy.core.request import Caller
 
-_CREDENTIALS = ("x-backstay-key", "authorization", "x-api-key", "api-key")
+_CREDENTIALS = ("x-backstay-key", "authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 class Access:
@@ -24,20 +24,22 @@ class Access:
         """Raises a 401 or 403 for a caller who may not call."""
         self.guard(http)
         headers, client, own = http.headers, None, {}
-        offered = [name for name in _CREDENTIALS if name in headers]
-        for name in offered:
-            if self._clients and (owner := self._owner(headers[name])):
+        offered = {name: headers[name] for name in _CREDENTIALS if name in headers}
+        if (query := http.query) and (key := query.get("key", "")).isprintable() and key:
+            offered.setdefault("x-goog-api-key", key)
+        for name, value in offered.items():
+            if self._clients and (owner := self._owner(value)):
                 client = client or owner
             elif name != "x-backstay-key":
-                own[name] = headers[name]
+                own[name] = value
         if not self._clients:
-            return Caller(headers, http.query, own)
+            return Caller(headers, query, own)
         if client is None:
             problem = "The client key is not valid." if offered else "A client key is needed."
             how = "Send it as `Authorization: Bearer KEY`, `x-api-key` or `x-backstay-key`."
             challenge = {"www-authenticate": "Bearer"}
             raise ProxyError(401, "invalid_api_key", f"{problem} {how}", headers=challenge)
-        return Caller(headers, http.query, own, client, self._config.clients[client].routes)
+        return Caller(headers, query, own, client, self._config.clients[client].routes)
 
     def guard(self, http: web.Request, listen: Address | None = None) -> None:
         """With no client keys, any web page that the operator visits could call the proxy."""

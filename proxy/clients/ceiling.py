@@ -68,7 +68,7 @@ class Ceiling:
             return stated
         if provider.preset != "openai":  # Elsewhere a name need not tell the model.
             return _LONGEST_ANSWER
-        model = target.model or self._request.model
+        model = target.base_model or self._request.model
         believed = profile_of(provider.preset, provider.api[0]).for_model(model).max_output_tokens
         return max(believed or _LONGEST_ANSWER, _USUAL_ANSWER)
 
@@ -78,15 +78,19 @@ class Ceiling:
             return 0
         # A target of another format may have its own format's limit in `params`.
         names = {name for each in FORMATS.values() for name in each.output_limits}
-        limit = max(count(target.params.get(name)) for name in names)
+        limit = max(count(json.inside(target.params, name)) for name in names)
         for name in FORMATS[request.endpoint.api].output_limits:
-            if name not in target.params and (asked := count(json.field(request.fields, name))):
+            is_set = name in target.params or json.inside(target.params, name)
+            if not is_set and (asked := count(json.nested_field(request.fields, name))):
                 limit = max(limit, min(asked, target.max_output_tokens or asked))
-        return (limit or unlimited) * (count(_sent(request, target, "n")) or 1)
+        choices = FORMATS[request.endpoint.api].choices_fields
+        return (limit or unlimited) * max(1, *(count(_sent(request, target, it)) for it in choices))
 
 
 def _sent(request: Request, target: Target, name: str) -> Any:
-    return target.params[name] if name in target.params else json.field(request.fields, name)
+    if name in target.params:
+        return target.params[name]
+    return json.inside(target.params, name) or json.nested_field(request.fields, name)
 
 
 def _is_added_to(request: Request) -> bool:
@@ -95,4 +99,5 @@ def _is_added_to(request: Request) -> bool:
         any(json.field(request.fields, name) for name in _ADDING_FIELDS)
         or any(tool.get("type") not in _CLIENTS_TOOLS for tool in tools)
         or any(it.is_in(request.body) for it in _REFERENCES)
+        or FORMATS[request.endpoint.api].is_added_to(request)
     )

@@ -64,7 +64,7 @@ def require_prices(context: RequestContext) -> None:
     """`check` cannot know which names a glob will be sent, and a budget must have no free model."""
     config, request = context.services.config, context.request
     for target in context.route.targets if context.claim and context.claim.per else ():
-        if config.tariff(target, request.model) is None:
+        if not target.objection and config.tariff(target, request.model) is None:
             message = (
                 f"This client has a budget, and '{shorten(request.model, 200)}' has no known "
                 f"price at target '{target.name}'. An operator must set its `price`."

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from proxy.config.errors import without_keys
 from proxy.config.globs import compile_globs, is_glob
+from proxy.config.providers import Provider
 from proxy.config.root import Config
 from proxy.config.routes import Continuation, Pool
 from proxy.core.failure import FINAL_KINDS
@@ -38,11 +39,15 @@ def _fallbacks_in_other_formats(config: Config) -> Iterator[str]:
                     f"{where} is skipped for {_listed(lacking)} requests: with forward_auth "
                     "nothing is translated for it, since it would get another vendor's key"
                 )
-            elif len(lacking) == len(wanted) and target.model is None:
+            elif len(lacking) == len(wanted) and not (target.model or _renames(provider)):
                 yield (
                     f"{where} speaks another format than the primary, {primary.name}, but would "
                     "be asked for the same model; give it a `model` of its own"
                 )
+
+
+def _renames(provider: Provider) -> bool:
+    return bool(provider.models or provider.cloud)
 
 
 def _idle_continuations(config: Config) -> Iterator[str]:

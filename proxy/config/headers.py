@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from proxy.config.errors import Invalid, Problem
 from proxy.config.globs import compile_globs, is_glob
 
-CREDENTIAL_HEADERS = frozenset({"authorization", "x-api-key", "api-key"})
+CREDENTIAL_HEADERS = frozenset({"authorization", "x-api-key", "api-key", "x-goog-api-key"})
 
 _TOKEN = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING = frozenset(
@@ -19,7 +19,6 @@ NEVER_FORWARDED = "is never passed on, as it holds a credential; see forward_aut
 _PRIVATE = CREDENTIAL_HEADERS | {
     "cookie",
     "proxy-authorization",
-    "x-goog-api-key",
     "x-backstay-key",
 }
 _OF_ONE_HOP = _FRAMING | {

@@ -23,9 +23,10 @@ from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
 from proxy.config.globs import is_glob
 from proxy.config.hooks import Hook
 from proxy.config.keys import digest_of
+from proxy.config.naming import resolved
 from proxy.config.prices import VENDORS, Tariff, listed_tariff
 from proxy.config.providers import Provider
-from proxy.config.routes import Route, Target, repeated_names
+from proxy.config.routes import PLACEHOLDER, Route, Target, repeated_names
 from proxy.config.state import RedisUrl, default_state, parse_state
 from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
 from proxy.config.units import Duration
@@ -41,9 +42,14 @@ def _with_presets(providers: object) -> object:
 
 
 def _with_preset(name: str, block: object) -> object:
-    if name in PRESETS and isinstance(block, Mapping | None):
-        return {"preset": name, **(block or {})}
-    return block
+    if name not in PRESETS or not isinstance(block, Mapping | None):
+        return block
+    # These vendors serve OpenAI's formats too, at addresses that their presets are not for.
+    given = f"{block.get('base_url')} {block.get('api')}".lower() if block else ""
+    is_compatible = any(word in given for word in ("openai", "openapi", "chat", "responses"))
+    if is_compatible and name in ("google", "bedrock", "vertex"):
+        return block
+    return {"preset": name, **(block or {})}
 
 
 _ProviderBlock = Annotated[Provider, BlankIsEmpty]
@@ -94,6 +100,11 @@ class Config(Section):
                 return route
         return None
 
+    def resolve(self, model: str) -> Route | None:
+        """The same, with each target as it is for that model. It is worth caching."""
+        route = self.route_for(model)
+        return route and resolved(route, self.providers, model)
+
     def timeouts_for(self, target: Target) -> Timeouts:
         """The target's timeouts over the top-level ones; `model_fields_set` covers both."""
         if (own := target.timeouts) is None:
@@ -103,9 +114,12 @@ class Config(Section):
         )
 
     def tariff(self, target: Target, asked_for: str) -> Tariff | None:
+        """For a resolved target."""
         if target.price:
             return target.price.cost
-        return listed_tariff(self.providers[target.provider].preset, target.model or asked_for)
+        provider, base = self.providers[target.provider], target.base_model or asked_for
+        tariff = listed_tariff(provider.preset, provider.name_for(base) or base)
+        return tariff or listed_tariff(provider.preset, base)
 
     def problems(self) -> Iterator[Problem]:
         """With the rules that span blocks."""
@@ -170,17 +184,19 @@ class Config(Section):
             if (user := next(users, None)) is None:
                 continue
             for target in route.targets:
-                if not all(self._is_priced(target, pattern) for pattern in route.model):
+                if not all(self._is_priced(route, target, pattern) for pattern in route.model):
                     yield Problem(
                         ("clients", user, "budget"),
                         f"target {target.name} of route {route.name} has no known price; give it "
                         "`price: {input: DOLLARS, output: DOLLARS}`, per million tokens",
                     )
 
-    def _is_priced(self, target: Target, pattern: str) -> bool:
-        if is_glob(pattern) and not (target.model or target.price):
+    def _is_priced(self, route: Route, target: Target, pattern: str) -> bool:
+        varies = PLACEHOLDER.search(target.base_model or target.model or "{model}")
+        if is_glob(pattern) and varies and not target.price:
             return self.providers[target.provider].preset in VENDORS
-        return self.tariff(target, pattern) is not None
+        named = resolved(route, self.providers, pattern).targets[route.targets.index(target)]
+        return self.tariff(named, pattern) is not None
 
     def _access_problems(self) -> Iterator[Problem]:
         if isinstance(self.state, RedisUrl) and not self.admin.all_tokens:

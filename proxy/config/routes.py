@@ -1,11 +1,12 @@
 """A route: the ordered targets for some model names."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -37,6 +38,8 @@ from proxy.config.values import as_json
 from proxy.core.failure import FailureKind
 from proxy.providers.presets import PRESETS
 
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+ENDPOINT_GROUPS = ("completions", "moderations", "images", "audio", "rerank")
 _RESERVED_PARAMS = {
     "model": "cannot be set here; use the target's own `model`",
     "stream": "is for the client to choose; remove it",
@@ -97,7 +100,11 @@ class Target(Section):
     name: Name = ""
     """For metrics. Default: the provider's, or PROVIDER/MODEL if the route repeats it."""
     model: Name | None = None
-    """The model to ask for. Default: the one that the client asked for."""
+    """The model to ask for, where {model} is the client's and {1} what the first * matched."""
+    base_model: Name | None = None
+    """The model that it is, for prices and its profile. It takes the same placeholders."""
+    context_window: Count | None = None
+    """In tokens, for the list of models."""
     max_output_tokens: Count | None = None
     """A cap on the output tokens that the client asks for."""
     params: Annotated[_Params, BlankIsEmpty] = Field(default_factory=dict, repr=False)
@@ -114,6 +121,12 @@ class Target(Section):
     """It is tried only after a failure of these kinds. Default: after any."""
     pin: bool = True
     """false lets it rescue, but no session is ever pinned to it."""
+
+    # Set by `resolved`, and no keys of the config.
+    objection: ClassVar[str | None] = None
+    """Why its provider cannot be asked for the model that a client named."""
+    formats: ClassVar[tuple[str, ...]] = ()
+    """Those in which its provider serves that model."""
 
     @property
     def may_pin(self) -> bool:
@@ -163,6 +176,12 @@ class Route(Section):
     """With no content by then, the next target starts too."""
     fallback_on: _Kinds = ()
     """Kinds of failure that go on to the next target, besides the usual ones."""
+    keep_responses: Duration | None = None
+    """How long stored Responses are kept here, so that any target can go on from one."""
+    endpoints: Annotated[
+        tuple[Annotated[str, one_of("endpoint", ENDPOINT_GROUPS)], ...], OneOrMany
+    ] = ()
+    """Further OpenAI-style endpoints that it serves."""
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -198,7 +217,32 @@ class Route(Section):
         places = [at for at, step in enumerate(steps) for _ in _members(step)]
         refuse(repeated_names("targets", (target.name for target in self.targets), places))
         refuse(_never_first(steps[0]))
+        refuse(self._wrong_placeholders())
         return self
+
+    def _wrong_placeholders(self) -> Iterator[Problem]:
+        stars = min(pattern.count("*") for pattern in self.model)
+        known = ["model", *map(str, range(1, stars + 1))]
+        for at, step in enumerate(self.steps):
+            for place, target in enumerate(_members(step)):
+                inside = ("pool", place) if isinstance(step, Pool) else ()
+                for key in ("model", "base_model"):
+                    if wrong := set(PLACEHOLDER.findall(getattr(target, key) or "")) - set(known):
+                        usable = ", ".join(f"{{{each}}}" for each in known)
+                        why = f"has {{{min(wrong)}}}; this route's patterns allow only {usable}"
+                        yield Problem(("targets", at, *inside, key), why)
+
+    def with_targets(self, change: Callable[[Target], Target]) -> "Route":
+        steps = tuple(
+            step.model_copy(update={"pool": tuple(map(change, step.pool))})
+            if isinstance(step, Pool)
+            else change(step)
+            for step in self.steps
+        )
+        # Not `model_copy`, which would bring the cached properties along.
+        fields: dict[str, Any] = {name: getattr(self, name) for name in Route.model_fields}
+        fields["steps"] = steps
+        return Route.model_construct(**fields)
 
 
 def _never_first(step: Target | Pool) -> Iterator[Problem]:

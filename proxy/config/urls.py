@@ -41,15 +41,15 @@ class BaseUrl:
         return self.origin + self._root_path(api, preset)
 
     def _root_path(self, api: str, preset: Preset | None) -> str:
-        adds_version = FORMATS[api].sdk_adds_version
+        adds_version, version = FORMATS[api].sdk_adds_version, FORMATS[api].version
         if self.endpoint_api and FORMATS[self.endpoint_api].sdk_adds_version == adds_version:
             return self.path
         if preset and api in preset.roots and self.is_home_of(preset):
             start = self.path.removesuffix("/v1") + "/"
             if any(f"{root}/".startswith(start) for root in preset.roots.values()):
                 return preset.roots[api]
-        if not self.path or adds_version:
-            return self.path.removesuffix("/v1") + "/v1"
+        if (not self.path or adds_version) and not self.path.endswith(("/v1", version or "/")):
+            return self.path + version
         return self.path
 
 
@@ -105,6 +105,7 @@ def _origin(url: SplitResult) -> str:
 
 def _without_endpoint(path: str) -> tuple[str, str | None]:
     for endpoint in endpoints():
-        if path.endswith(suffix := f"/{endpoint.path}"):
-            return path.removesuffix(suffix), endpoint.api
+        for form in filter(None, (endpoint.path, endpoint.stream_path)):
+            if found := re.search(f"/{form.partition('?')[0].format(model='[^/]+')}$", path):
+                return path[: found.start()], endpoint.api
     return (path.removesuffix("/models") if path.endswith("/v1/models") else path), None

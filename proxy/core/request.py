@@ -16,6 +16,7 @@ class Endpoint:
     """A provider path that the proxy relays."""
 
     path: str
+    """With `{model}` where the model is named here, and not in the body."""
     api: str
     """The name of its format."""
     generates: bool = False
@@ -27,6 +28,16 @@ class Endpoint:
     counts_tokens: bool = False
     probes: tuple[dict[str, Any], ...] = field(default=(), compare=False)
     """Small bodies, less `model`, that show it to work. Each is tried if the last is refused."""
+    stream_path: str = ""
+    """Where a stream is asked for by another path, and not in the body."""
+    names_model: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names_model", "{model}" in self.path)
+
+    def address(self, model: str, stream: bool) -> str:
+        """`model` is already percent-encoded."""
+        return ((stream and self.stream_path) or self.path).format(model=model)
 
 
 class Caller(Struct, frozen=True):

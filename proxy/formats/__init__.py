@@ -4,12 +4,13 @@ from contextlib import suppress
 
 from proxy.core.failure import ProxyError
 from proxy.core.request import Endpoint
-from proxy.formats import chat, json, messages, responses
+from proxy.formats import chat, converse, gemini, json, messages, responses
 from proxy.formats.base import members
 from proxy.formats.format import Format
 
 FORMATS: dict[str, Format] = {
-    each.name: each for each in (chat.FORMAT, responses.FORMAT, messages.FORMAT)
+    each.name: each
+    for each in (chat.FORMAT, responses.FORMAT, messages.FORMAT, gemini.FORMAT, converse.FORMAT)
 }
 """By name. Read it when a config is loaded or later, and never on import, so that it can grow."""
 DEFAULT_FORMAT = chat.FORMAT

@@ -46,7 +46,7 @@ def _read(payload: object, *, relayed: bool = False) -> ProviderError:
     if not isinstance(error, dict):
         return ProviderError(_text(error))
 
-    message = _text(error.get("message") or error.get("detail") or error)
+    message = _text(error.get("message") or error.get("Message") or error.get("detail") or error)
     codes = [string(members(payload).get("error_type")), *_codes(error)]
     # OpenRouter says only "Provider returned error", and quotes the vendor here.
     metadata = members(error.get("metadata") or members(payload).get("metadata"))

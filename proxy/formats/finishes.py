@@ -19,7 +19,7 @@ _FAILED = {
     "DeepSeek": "insufficient_system_resource",
     "Gemini": """
         malformed_function_call malformed_tool_call malformed_response unexpected_tool_call
-        too_many_tool_calls missing_thought_signature
+        too_many_tool_calls missing_thought_signature pup_limited_disabled
     """,
     "Mistral, OpenRouter": "error",
     "OpenAI": "failed cancelled",
@@ -33,7 +33,7 @@ _FILTERED = {
     "Bedrock": "content_filtered guardrail_intervened",
     "Cohere": "error_toxic",
     "Gemini": """
-        safety recitation blocklist prohibited_content spii model_armor
+        safety recitation blocklist prohibited_content spii model_armor escalation
         image_safety image_prohibited_content image_recitation
     """,
     "OpenAI, Azure": "content_filter",

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
 from proxy.core.failure import ProxyError
 from proxy.core.prompt import Prompt
 from proxy.core.request import Conversation, Endpoint, Request
 from proxy.core.stream import Frame, StreamEvent
 from proxy.core.usage import Usage
+from proxy.formats import sse
 from proxy.formats.base import CallNormalizer, Decoder, Encoder, Extender, Json, Results, Unchanged
 from proxy.formats.calls import CallEditor, SeenCall
 from proxy.formats.conversion.adapter import PromptAdapter
-from proxy.formats.conversion.answer import ResponseEncoder
+from proxy.formats.conversion.answer import ResponseEncoder, ResponseMeta
 from proxy.providers.profiles import Profile
 
 
@@ -45,8 +47,14 @@ class StoredResponses:
     """Adds each call's `stand_ins`, unless the request has a result of its own for it."""
 
 
+def _not_served(*_: Any) -> NoReturn:
+    raise NotImplementedError("no client speaks this format")
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Format:
+    """One that only providers speak leaves out the fields that are `_not_served` by default."""
+
     name: str
     """As a provider's `api` names it."""
     endpoint: Endpoint
@@ -64,25 +72,32 @@ class Format:
     """Passed on if the caller's query has them with these values."""
     listing_query: Mapping[str, str] = field(default_factory=dict)
     """Added to `GET models`."""
+    listing_field: str = "data"
+    version: str = "/v1"
     sdk_adds_version: bool = False
-    """Whether its SDK adds `/v1` to a base URL, or expects to find it there."""
-    error_body: Callable[[ProxyError], Json]
-    is_error_body: Callable[[Json], bool]
+    """Whether its SDK adds `version` to a base URL, or expects to find it there."""
+    error_body: Callable[[ProxyError], Json] = _not_served
+    is_error_body: Callable[[Json], bool] = _not_served
     final_status: int = 400
     """The status on which its agents give up. They retry nearly any other."""
 
     # Requests.
-    decode_request: Callable[[Request], Prompt]
+    decode_request: Callable[[Request], Prompt] = _not_served
     encode_request: Callable[[PromptAdapter, bool, Json], Json]
     """Also takes whether to stream, and the fields that the config sets."""
-    conversation: Callable[[Request], Conversation]
-    results: Results
+    conversation: Callable[[Request], Conversation] = _not_served
+    results: Results = field(default=Results("", _not_served, _not_served, _not_served))
     output_limits: tuple[str, ...]
-    """The fields that limit the answer's length."""
-    effort_field: tuple[str, ...] = ()
-    """The keys that lead to the reasoning effort."""
-    output_field: tuple[str, ...] = ()
-    """The keys that lead to the object whose `type` is the shape asked of the answer."""
+    """The fields that limit the answer's length. Here and below, `a.b` is a field inside `a`."""
+    choices_fields: tuple[str, ...] = ("n",)
+    """Those that ask for several answers."""
+    effort_field: str = ""
+    output_field: str = ""
+    """The object whose `type` is the shape asked of the answer."""
+    settings_field: str = ""
+    """An object that a target's `params` add to, and do not replace."""
+    is_added_to: Callable[[Request], bool] = lambda request: False
+    """Whether the provider adds to the prompt, in a way that is the format's own."""
     without_thinking: Callable[[Request], Json] = lambda request: {}
     """The other fields that must change when `thinking` is taken out."""
     relabelled: Callable[[Request], Request] = lambda request: request
@@ -113,15 +128,20 @@ class Format:
     """The same for an unstreamed answer: the events that would have streamed it."""
     usage_in: Callable[[Json], Usage | None] = lambda payload: None
     """For an error, or the reply of an endpoint that does not generate."""
-    encode_response: type[ResponseEncoder]
-    event: Callable[[Json], bytes]
+    encode_response: Callable[[ResponseMeta], ResponseEncoder] = _not_served
+    event: Callable[[Json], bytes] = _not_served
     end_marker: bytes = b""
     """What follows the finish, unless that is itself the last event."""
-    encoder: Callable[[Request, str], Encoder]
+    encoder: Callable[[Request, str], Encoder] = _not_served
     """Writes a client's stream. Takes the request and its id."""
+    keep_alive: bytes = sse.COMMENT
     normalizer: Callable[[Request], CallNormalizer] = lambda request: Unchanged()
     drop_doubled_calls: Callable[[Json], bool] = lambda answer: False
     """Alters an unstreamed answer in place, and tells whether it did."""
-    calls: Callable[[], CallEditor]
+    calls: Callable[[], CallEditor] = _not_served
     extender: type[Extender] | None = None
     """Without one, a broken answer is not continued."""
+
+    @property
+    def is_served(self) -> bool:
+        return self.decode_request is not _not_served

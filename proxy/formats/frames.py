@@ -1,6 +1,7 @@
 """What one server-sent event is in any format: an error, the end, a keep-alive or a payload."""
 
 import re
+from contextlib import suppress
 
 from proxy.core.stream import End, Frame
 from proxy.formats import errors, json, sse
@@ -28,18 +29,21 @@ def frame_of(raw: bytes, wire: Format) -> Frame | None:
     name, data = sse.parse(raw)
     if data is None:
         if raw.lstrip().startswith((b"{", b"[", b"<")):
+            with suppress(ValueError):  # Google sends an error so.
+                if error := errors.inside(json.loads(raw)):
+                    return Frame(raw, [error])
             raise MalformedError("the reply is not an event stream")
         return Frame(raw)
     if len(data) < 16 and data.strip() == b"[DONE]":
         return Frame(wire.end_marker if wire.end_marker.startswith(b"event:") else raw, [End()])
     try:
         payload = json.loads(data)
-    except ValueError as error:
+    except ValueError as fault:
         if not data.strip() or name in _KEEP_ALIVES:
             return None  # It says nothing, and would crash the SDKs.
         if name == b"error":
             return Frame(raw, [errors.from_payload(data.decode(errors="replace"))])
-        raise not_json("an event", error) from None
+        raise not_json("an event", fault) from None
     if name == b"error" or errors.inside(payload):
         return Frame(
             raw, after_usage(wire.usage_in(members(payload)), errors.from_payload(payload))

@@ -20,11 +20,14 @@ _RANDOM_ID = re.compile(r"(?=\D*\d)(?!.*[\W_]\d{1,4}\Z).{20}")
 
 
 def conversation(request: Request, *, history: str, system: str = "") -> Conversation:
+    return conversation_of(text_of(json.field(request.fields, system)), items_of(request, history))
+
+
+def conversation_of(system: str, items: Iterator[Json]) -> Conversation:
     """Read only as far as it takes to tell one from another, however long the history is."""
-    prompt = [text_of(json.field(request.fields, system))]
+    prompt = [system]
     first: str | None = None
     asked: list[str] = []
-    items = _items(request, history)
     for item in items:
         role = item.get("role")
         if role == "assistant" or (role is None and string(item.get("call_id"))):
@@ -77,7 +80,7 @@ def _call_ids(item: Json) -> list[str]:
     return [string(item.get("call_id")), *(string(call.get("id")) for call in calls)]
 
 
-def _items(request: Request, name: str) -> Iterator[Json]:
+def items_of(request: Request, name: str) -> Iterator[Json]:
     if name not in request.fields:
         return
     history, read = request.fields[name], 0

@@ -8,7 +8,7 @@ import operator
 import re
 import secrets
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import accumulate, chain
 from typing import Any
@@ -118,12 +118,22 @@ def field(members: Mapping[str, Raw], name: str) -> Any:
     return loads(members[name]) if name in members else None
 
 
-def nested_field(members: Mapping[str, Raw], path: Sequence[str]) -> Any:
-    """The same for a value that these keys lead to."""
-    value = field(members, path[0]) if path else None
-    for key in path[1:]:
+def nested_field(members: Mapping[str, Raw], path: str) -> Any:
+    """The same for a path such as `reasoning.effort`."""
+    name, dot, rest = path.partition(".")
+    return inside(field(members, name), rest) if dot else field(members, name)
+
+
+def inside(value: object, path: str) -> Any:
+    for key in path.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def nested_change(members: Mapping[str, Raw], path: str, value: object) -> dict[str, Any]:
+    """The member that holds a path which exists, with another value there."""
+    name, dot, key = path.partition(".")
+    return {name: {**field(members, name), key: value} if dot else value}
 
 
 def is_whole(text: str) -> bool:

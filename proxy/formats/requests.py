@@ -15,15 +15,25 @@ _LONGEST_MODEL = 2048
 _SLICE = 64 * 1024
 
 
-def parse(endpoint: Endpoint, body: bytes, headers: Container[str] = ()) -> Request:
+def parse(
+    endpoint: Endpoint,
+    body: bytes,
+    headers: Container[str] = (),
+    named: str | None = None,
+    streams: bool = False,
+) -> Request:
+    """`named` is the path's model, if any, and `streams` whether the path asks for a stream."""
     body = body.removeprefix(BOM_UTF8)
     fields = _split(body)
-    model = json.field(fields, "model")
+    if named and not endpoint.names_model:
+        fields["model"] = json.raw(named)
+        body = json.join_object(fields)
+    model = named or json.field(fields, "model")
     if model is None or model == "":
         raise bad_request("The request has no `model`.")
     if not isinstance(model, str) or len(model) > _LONGEST_MODEL or not model.isprintable():
         raise bad_request("`model` must be a string that names a model.")
-    stream = json.field(fields, "stream")
+    stream = streams if endpoint.names_model else json.field(fields, "stream")
     if not isinstance(stream, bool | None):
         raise bad_request("`stream` must be true or false.")
     beta = FORMATS[endpoint.api].beta_header in headers

@@ -27,6 +27,7 @@ CODES: dict[Kind, ByVendor] = {
             cmek_not_approved user_profile_not_billable user_profile_billing_not_authorized
         """,
         "Gemini": "api_key_invalid billing_disabled service_disabled consumer_suspended",
+        "Gemini, as a finish": "pup_limited_disabled",
         "Groq": "blocked_api_access organization_restricted model_terms_required",
         "OpenRouter": "payment_required token_limit_exceeded",
         "Moonshot": "exceeded_current_quota_error",
@@ -56,7 +57,7 @@ CODES: dict[Kind, ByVendor] = {
         "OpenAI": "rate_limit_exceeded slow_down",
         "Anthropic": "ramp_limit_exceeded",
         "Azure": "too_many_requests rate_limit_reached ratelimitreached no_capacity",
-        "Bedrock": "throttlingexception servicequotaexceededexception",
+        "Bedrock": "throttlingexception servicequotaexceededexception modelnotreadyexception",
         "Moonshot": "rate_limit_reached_error",
     },
     Kind.SERVER: {
@@ -147,6 +148,7 @@ WORDINGS: dict[Kind, WordingsByVendor] = {
             r"\blimit: 0\b(?!\.\d)",
         ],
         "Vertex": [r"not allowed to use publisher model", r"not servable in region"],
+        "Bedrock": [r"don.t have access to the model", r"use case details have not been submitted"],
         "DeepSeek, Moonshot, Z.ai": [r"insufficient balance"],
         "OpenRouter": [r"(budget|key) limit exceeded", r"insufficient credits"],
         "LiteLLM": [r"budget has been exceeded"],
@@ -225,9 +227,45 @@ STATUS_CODES: dict[int, ByVendor] = {
         "OpenRouter": "authentication",
         "Gemini": "unauthenticated",
     },
-    403: {"Anthropic": "permission_error", "OpenRouter, Gemini": "permission_denied"},
-    404: {"Anthropic": "not_found_error", "OpenRouter, Gemini": "not_found"},
+    403: {
+        "Anthropic": "permission_error",
+        "OpenRouter, Gemini": "permission_denied",
+        "Bedrock": "accessdeniedexception",
+    },
+    404: {
+        "Anthropic": "not_found_error",
+        "OpenRouter, Gemini": "not_found",
+        "Bedrock": "resourcenotfoundexception",
+    },
     413: {"Anthropic": "request_too_large", "OpenRouter": "payload_too_large"},
     429: {"Anthropic": "rate_limit_error", "Gemini": "resource_exhausted"},
     529: {"Anthropic": "overloaded_error"},
+}
+
+# What an operator can do about a cloud's refusal, by preset. The first wording that fits holds.
+ADVICE: dict[str, dict[str, str]] = {
+    "bedrock": {
+        r"expired": "The AWS credentials have expired; sign in again.",
+        r"token .{0,40}invalid|signature|unrecognizedclient|api key": (
+            "AWS does not accept these credentials, or the region is not enabled for the account."
+        ),
+        r"access to the model|use case details|marketplace": (
+            "The account lacks access to this model; ask for it in Bedrock's console."
+        ),
+        r"not authorized|accessdenied": (
+            "These credentials need bedrock:InvokeModel and bedrock:InvokeModelWithResponseStream."
+        ),
+        r"identifier is invalid|on-demand throughput|resourcenotfound|does not resolve": (
+            "The region has no such model; check `region`, or give its profile in `models`."
+        ),
+    },
+    "vertex": {
+        r"unauthenticated": "Google does not accept these credentials; sign in again.",
+        r"service_disabled|billing": "Enable Vertex AI and billing in the project.",
+        r"not_found|not servable|publisher model|does not resolve": (
+            "Enable this model for the project in Model Garden, and check `region`."
+        ),
+        r"permission_denied": "These credentials need the role Vertex AI User in `project`.",
+    },
+    "azure": {r"principal|lacks the required": "Give it the role Cognitive Services OpenAI User."},
 }

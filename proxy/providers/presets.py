@@ -1,9 +1,9 @@
 """What is known about each vendor, as data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from proxy.providers import profiles
+from proxy.providers import names, profiles
 from proxy.providers.profiles import Profile, Vendor
 
 
@@ -38,6 +38,10 @@ class Preset:
     """How it differs from each format's own vendor."""
     prefill: Mapping[str, Prefill] | None = None
     """The formats in which it takes a prefill, and how. None where that is not known."""
+    spell: Callable[[str, str], str | None] | None = None
+    """Gives its own name for a vendor's model, in a region."""
+    cloud: str | None = None
+    """The extra that signs in to it. Its address depends on a region."""
 
 
 def _three_under(root: str) -> dict[str, str]:
@@ -71,12 +75,34 @@ PRESETS: Mapping[str, Preset] = {
         "OPENROUTER_API_KEY",
         auth_header="authorization",
         vendor=profiles.OPENROUTER,
+        spell=names.on_openrouter,
     ),
     "gemini": Preset(
         "https://generativelanguage.googleapis.com",
         {"chat": "/v1beta/openai"},
         "GEMINI_API_KEY",
         vendor=profiles.GEMINI,
+    ),
+    "google": Preset(
+        "https://generativelanguage.googleapis.com",
+        {"gemini": "/v1beta"},
+        "GEMINI_API_KEY",
+        prefill={},
+        spell=names.on_google,
+    ),
+    "bedrock": Preset(
+        None,
+        {"messages": "", "converse": ""},
+        auth_header="authorization",
+        spell=names.on_bedrock,
+        cloud="aws",
+    ),
+    "vertex": Preset(
+        None,
+        {"messages": "", "gemini": ""},
+        auth_header="authorization",
+        spell=names.on_vertex,
+        cloud="google",
     ),
     "deepseek": Preset(
         "https://api.deepseek.com",

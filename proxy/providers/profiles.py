@@ -72,6 +72,8 @@ class Profile:
     """Whether it takes sampling settings at the effort `none`, which is then its default."""
     thinking_switch: bool = False
     """Whether `thinking: disabled` stands for the effort `none`, and a forced call needs it."""
+    thinking_budgets: bool = False
+    """Whether an effort must be given as a number of tokens."""
     refused_thinking: tuple[str, ...] = ()
     """The types of `thinking` that it refuses."""
     late_system: bool = True
@@ -177,6 +179,24 @@ _CLAUDE: dict[str, Changes] = {
     r"claude-3-[a-z]": {"max_output_tokens": 4096},
 }
 
+_GEMINI: dict[str, Changes] = {
+    r"gemini-2\.5": {"efforts": _THREE, "max_output_tokens": 65536, "thinking_budgets": True},
+    r"gemini-2\.5-flash": {"efforts": ("none", *_THREE)},
+    r"gemini-2\.0": {"max_output_tokens": 8192},
+    r"gemini-([3-9]|(pro|flash|flash-lite)-latest)": {
+        "efforts": _THREE,
+        "max_output_tokens": 65536,
+    },
+    r"gemini-3-pro": {"efforts": ("low", "high")},
+    r"gemini-3(-flash|\.1-flash-lite)": {"efforts": ("minimal", *_THREE)},
+}
+_ON_BEDROCK: dict[str, Changes] = {
+    r"nova-(micro|lite|pro)": {"max_output_tokens": 10000, "json_schemas": False},
+    r"nova-micro|llama3-[13]|gpt-oss|deepseek|palmyra": {"images": False},
+    r"llama": {"max_output_tokens": 8192, "forced_calls": False, "json_schemas": False},
+}
+_SKIP_SIGNATURE = "skip_thought_signature_validator"
+
 VENDORS: Vendor = {
     "chat": Profile(
         output_limit="max_completion_tokens",
@@ -203,6 +223,26 @@ VENDORS: Vendor = {
         blank_stops=False,
         late_system=False,
         by_model=_CLAUDE,
+    ),
+    "gemini": Profile(
+        efforts=(),
+        max_output_tokens=65536,
+        hints=False,
+        stops=5,
+        any_document=True,
+        signature_filler=_SKIP_SIGNATURE,
+        by_model=_GEMINI,
+    ),
+    "converse": Profile(
+        efforts=(),
+        max_output_tokens=8192,
+        call_id=r"[a-zA-Z0-9_.:-]{1,64}",
+        hints=False,
+        any_image=False,
+        any_document=True,
+        stops=0,
+        heeds_none=False,
+        by_model=_CLAUDE | _ON_BEDROCK,
     ),
 }
 """Each format's own vendor, whose rules hold wherever a preset has none."""
@@ -253,7 +293,7 @@ GEMINI = _compatible(
     efforts=_THREE,
     max_output_tokens=65536,
     named_results=True,
-    signature_filler="skip_thought_signature_validator",
+    signature_filler=_SKIP_SIGNATURE,
     refuses=_OPENAI_ONLY | {"parallel_tool_calls", "prompt_cache_key"},
     by_model={r"gemini-2\.5-flash": {"efforts": ("none", *_THREE)}},
 )

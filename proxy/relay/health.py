@@ -29,6 +29,8 @@ class _TargetHealth:
     circuit: Circuit = field(default_factory=Circuit)
     retries: RetryBudget = field(default_factory=RetryBudget)
     wanted_at: float = 0.0
+    users: set[tuple[str, str]] = field(default_factory=set)
+    """The routes and targets that have been sent to it."""
 
 
 class Health:
@@ -69,7 +71,8 @@ class Health:
         key = target.provider, target.model or request.model
         # Counting tokens can work, or not, whatever state the model is in.
         counts = request.endpoint.generates or request.endpoint.embeds
-        return TargetSlot(self, self._record(key), key, (route.name, target.name), counts)
+        (record := self._record(key)).users.add(user := (route.name, target.name))
+        return TargetSlot(self, record, key, user, counts)
 
     def reports(self) -> list[TargetReport]:
         return [self._report(route, each) for route in self.config.routes for each in route.targets]
@@ -89,7 +92,10 @@ class Health:
             record
             for (provider, model), record in self._records.items()
             if provider == target.provider
-            and (model == target.model if target.model else route.matches(model))
+            and (
+                (route.name, target.name) in record.users
+                or (model == target.model if target.model else route.matches(model))
+            )
         ]
         # A model that nobody asks for any more gets no trial, and would stay down for ever.
         recent = max((each.wanted_at for each in records), default=0) - _FORGOTTEN_MODEL

@@ -10,7 +10,7 @@ from aiohttp.http import StreamWriter
 from proxy.core.failure import ProxyError
 from proxy.core.stream import Frame, StreamEvent
 from proxy.deadlines import Deadline
-from proxy.formats import FORMATS, error_body, sse
+from proxy.formats import FORMATS, error_body
 from proxy.formats.base import Encoder
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.sessions.transcript import Transcript
@@ -244,6 +244,6 @@ class Writer:
         if self.transcript.ended:
             return
         self._wrote_at = self._loop.time()
-        data = self._encoder.heartbeat() if needs_event else b""
+        data = (self._encoder.heartbeat() if needs_event else b"") or FORMATS[self._api].keep_alive
         with suppress(ConnectionError):  # The handler is about to be cancelled for it.
-            await (self._out or await self._open()).write(data or sse.COMMENT, drain=False)
+            await (self._out or await self._open()).write(data, drain=False)

@@ -52,7 +52,7 @@ def plan(
     ordered = order_for(route, session)
     able = [*filter(eligible.may_take, ordered)]
     if request.endpoint.embeds:
-        able, pinned_to = _with_primarys_model(route, request, able), None
+        able, pinned_to = _with_primarys_model(route, able), None
 
     primary = ordered[0]
     if able and able[0] is primary and not (pinned_to or broke) and eligible.takes(primary):
@@ -98,10 +98,10 @@ def _distance(session: str, member: Member) -> float:
     return -math.log(uniform) / member.weight
 
 
-def _with_primarys_model(route: Route, request: Request, able: list[Target]) -> list[Target]:
+def _with_primarys_model(route: Route, able: list[Target]) -> list[Target]:
     """Vectors from two models cannot be compared."""
-    model = route.targets[0].model or request.model
-    same = [each for each in able if (each.model or request.model) == model]
+    model = route.targets[0].base_model
+    same = [each for each in able if each.base_model == model]
     if able and not same:
         message = f"No target of route '{route.name}' serves embeddings from '{model}'."
         raise ProxyError(400, "no_target", message)

@@ -17,6 +17,7 @@ from proxy.core.turn import CancelCause, Outcome
 from proxy.deadlines import is_being_cancelled
 from proxy.relay.context import RequestContext, Services, cancel_error
 from proxy.relay.writer import ClientGoneError
+from proxy.server.paths import ModelPath
 from proxy.server.phases import Phase, Phases
 from proxy.telemetry.events import RequestFinished
 
@@ -32,8 +33,8 @@ class Lifecycle:
         self._active_requests, self._capacity = phases.active_requests, phases.capacity
         self._secrets = [*secrets_of(services.config)]
 
-    def handler(self, endpoint: Endpoint) -> Handler:
-        serve, recorder = partial(self._serve, endpoint, self._phases.of(endpoint)), self._recorder
+    def handler(self, path: ModelPath) -> Handler:
+        serve, recorder = partial(self._serve, path.endpoint, self._phases.of(path)), self._recorder
         if recorder is None:
             return serve
 
@@ -90,7 +91,7 @@ class Lifecycle:
         if turn.outcome is Outcome.CANCELLED:
             turn.cancelled_by = context.cause
         if turn.outcome in (Outcome.CANCELLED, Outcome.INTERRUPTED):
-            secrets = [*self._secrets, *secrets_in(context.http.headers)]
+            secrets = [*self._secrets, *secrets_in(context.http.headers, context.http.query)]
             turn.partial_text = writer.transcript.partial_text(secrets)
         if error and turn.outcome is not Outcome.OK:
             turn.error = error.code

@@ -1,5 +1,9 @@
 """The paths that the proxy answers, and errors for all the others."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import parse_qsl
+
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -10,21 +14,52 @@ from proxy.formats import DEFAULT_FORMAT, FORMATS, endpoints
 from proxy.relay.writer import error_response
 
 # People set base URLs with and without /v1, and their SDKs add it or do not.
-PREFIXES = ("/v1", "", "/v1/v1")
+PREFIXES = ("/v1", "", "/v1/v1", "/openai", "/openai/v1")
 LISTING_PATHS = tuple(f"{prefix}/models" for prefix in PREFIXES)
+_DEPLOYMENT = "/openai/deployments/{model}"
+_ANY_NAME = "{model:.+}"
 
 
-def model_paths() -> dict[str, Endpoint]:
-    return {f"{prefix}/{each.path}": each for prefix in PREFIXES for each in endpoints()}
+@dataclass(frozen=True, slots=True)
+class ModelPath:
+    path: str
+    """As aiohttp's router takes it. A `model` in it is the request's, whatever the body says."""
+    endpoint: Endpoint
+    streams: bool = False
+    """Whether the path itself asks for a stream."""
+
+    @property
+    def query(self) -> list[tuple[str, str]]:
+        """What the caller must add to it."""
+        return parse_qsl(self.endpoint.stream_path.partition("?")[2]) if self.streams else []
+
+
+def model_paths() -> Iterator[ModelPath]:
+    for endpoint in endpoints():
+        wire = FORMATS[endpoint.api]
+        if not wire.is_served:
+            continue
+        if not endpoint.names_model:
+            for prefix in (*PREFIXES, _DEPLOYMENT):
+                yield ModelPath(f"{prefix}/{endpoint.path}", endpoint)
+            continue
+        for prefix in (wire.version, "/v1", "", f"/v1{wire.version}", wire.version * 2):
+            for form in filter(None, (endpoint.path, endpoint.stream_path)):
+                path = form.partition("?")[0].format(model=_ANY_NAME)
+                yield ModelPath(f"{prefix}/{path}", endpoint, form == endpoint.stream_path)
+
+
+def _endpoint_at(path: str) -> Endpoint | None:
+    return next((it.endpoint for it in model_paths() if it.path == path), None)
 
 
 def callers_format(request: web.Request) -> str:
     """By its path, or else by a header that only one format has."""
-    if endpoint := model_paths().get(request.path):
+    if endpoint := _endpoint_at(request.path):
         return endpoint.api
     for each in FORMATS.values():
         own = {each.auth_header, *each.version_headers} - {DEFAULT_FORMAT.auth_header}
-        if any(name in request.headers for name in own):
+        if each.is_served and any(name in request.headers for name in own):
             return each.name
     return DEFAULT_FORMAT.name
 
@@ -42,7 +77,7 @@ async def errors_in_callers_format(request: web.Request, handler: Handler) -> we
 def _not_served(request: web.Request) -> ProxyError:
     if request.headers.get("upgrade", "").lower() == "websocket":
         return ProxyError(426, "websocket_unsupported", "backstay has no WebSocket API; use HTTP.")
-    hint = " Use POST." if request.path in model_paths() else ""
+    hint = " Use POST." if _endpoint_at(request.path) else ""
     message = (
         f"backstay does not serve {request.method} {shorten(request.rel_url.raw_path, 200)}.{hint}"
     )

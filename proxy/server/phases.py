@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from urllib.parse import quote
 
 from proxy.approvals.gate import open_gate, wait_for_gate
@@ -10,10 +10,9 @@ from proxy.approvals.reviewer import CallReviewer
 from proxy.clients import meter
 from proxy.clients.access import Access
 from proxy.clients.reservations import Reservations, wait_for_budget
-from proxy.config import Config
-from proxy.core.failure import ProxyError
+from proxy.config import Config, Route
+from proxy.core.failure import ProxyError, bad_request
 from proxy.core.hooks import HookRequest
-from proxy.core.request import Endpoint
 from proxy.core.session import Session
 from proxy.core.text import shorten
 from proxy.core.turn import CancelCause
@@ -26,12 +25,15 @@ from proxy.relay.offload import offload
 from proxy.relay.planning import plan_targets, read_pin
 from proxy.server import body
 from proxy.server.active import ActiveRequests, Capacity
+from proxy.server.paths import ModelPath
 from proxy.sessions import identity, repair
+
+_MOST_MODELS = 1024
 
 Phase = Callable[[RequestContext], Awaitable[None] | None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Phases:
     config: Config
     access: Access
@@ -41,23 +43,28 @@ class Phases:
     hooks: Hooks
     reviewer: CallReviewer | None
 
-    def of(self, endpoint: Endpoint) -> list[Phase]:
+    @cached_property
+    def _route_for(self) -> Callable[[str], Route | None]:
+        return lru_cache(_MOST_MODELS)(self.config.resolve)
+
+    def of(self, path: ModelPath) -> list[Phase]:
         """Made once for each config. A phase that is off is not in the list."""
-        config, clients = self.config, self.config.clients.values()
+        config, clients, endpoint = self.config, self.config.clients.values(), path.endpoint
         counts = endpoint.counts_tokens
         reserves = not counts and any(it.counts_tokens for it in clients)
         phases: list[tuple[Phase, object]] = [
             # By the headers alone.
             (self.identify_client, True),
             (self.refuse_if_draining, True),
+            (partial(require_query, path), path.query),
             (name_session, True),
             (meter.claim_limits, any(it.is_limited for it in clients)),
             (self.take_place, True),
             # With the body.
-            (self.read_request, True),
+            (partial(self.read_request, path), True),
             (infer_session, config.sessions.infer),
             (check_stops_and_limits, True),
-            (choose_route, True),
+            (partial(choose_route, self._route_for), True),
             (meter.require_prices, any(it.budget for it in clients)),
             (RequestContext.announce, True),
             (self.ask_hooks, self.hooks.reviews_requests),
@@ -88,13 +95,14 @@ class Phases:
             await _check_before_upload(context)
         self.capacity.enter(context, self.config.limits.concurrent, uploading=uploading)
 
-    async def read_request(self, context: RequestContext) -> None:
+    async def read_request(self, path: ModelPath, context: RequestContext) -> None:
         http, turn = context.http, context.turn
         data = await body.read_body(http, self.config.limits.body, context.body_memory)
         context.body = data
         self.capacity.uploaded(context)
+        named = http.match_info.get("model")
         context.request = request = await offload(
-            len(data), requests.parse, context.endpoint, data, http.headers
+            len(data), requests.parse, context.endpoint, data, http.headers, named, path.streams
         )
         turn.model, turn.stream = request.model, request.stream
 
@@ -105,6 +113,12 @@ class Phases:
     def gate_calls(self, context: RequestContext) -> Awaitable[None]:
         assert self.reviewer
         return open_gate(context, self.reviewer)
+
+
+def require_query(path: ModelPath, context: RequestContext) -> None:
+    for name, value in path.query:
+        if context.http.query.get(name) != value:
+            raise bad_request(f"backstay streams this only with `?{name}={value}`.")
 
 
 def name_session(context: RequestContext) -> None:
@@ -147,9 +161,9 @@ async def check_stops_and_limits(context: RequestContext) -> None:
         raise meter.limit_error(admission.refusal, claim, context.endpoint.api)
 
 
-def choose_route(context: RequestContext) -> None:
+def choose_route(route_for: Callable[[str], Route | None], context: RequestContext) -> None:
     model, caller = context.request.model, context.caller
-    route = context.services.config.route_for(model)
+    route = route_for(model)
     if route is None:
         message = f"No route matches the model '{shorten(model, 200)}'."
         raise ProxyError(404, "model_not_found", message)

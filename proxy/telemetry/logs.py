@@ -27,6 +27,7 @@ _LOGGED = set(EVENT_TYPES) - {
     "approval.heartbeat",
 }
 _MODELS_WORDS = ("arguments", "command")
+_SIGN_IN_LIBRARIES = ("azure", "botocore", "google", "msal")
 _BACKLOG = 20_000
 _BATCH_SECONDS = 0.05
 
@@ -98,6 +99,8 @@ def _escape(_logger: object, _level: str, entry: EventDict) -> EventDict:
 class _LibraryLogs(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
+        if record.name.startswith(_SIGN_IN_LIBRARIES):
+            return  # They may quote a credential, and `sign_in.failed` tells what matters.
         if type(error).__module__ == "aiohttp.http_exceptions":
             # Its text quotes the offending header, which may be a key.
             log.warning("http.unreadable", error=type(error).__name__)

@@ -40,7 +40,7 @@ def is_plain_text(request: Request) -> bool:
         and wire.extender.is_plain_text(request)
         and not any(json.field(fields, name) for name in _TOOL_FIELDS + _SHAPE_FIELDS)
         and members(json.nested_field(fields, wire.output_field)).get("type", "text") == "text"
-        and json.field(fields, "n") in (None, 1)
+        and all(json.nested_field(fields, name) in (None, 1) for name in wire.choices_fields)
     )
 
 
@@ -74,8 +74,10 @@ def continuing(sent: Request, said: str, target: Target, provider: Provider) -> 
 
     spent = len(said) // _CHARACTERS_PER_TOKEN
     for limit in wire.output_limits if "thinking" not in fields else ():
-        if type(asked := json.field(fields, limit)) is int:
-            changes[limit] = max(asked - spent, min(asked, _LEAST_LIMIT))
+        if type(asked := json.nested_field(fields, limit)) is int:
+            changes |= json.nested_change(
+                fields, limit, max(asked - spent, min(asked, _LEAST_LIMIT))
+            )
     fields |= {key: json.raw(value) for key, value in changes.items()}
     return replace(sent, endpoint=endpoint, body=json.join_object(fields), fields=fields)
 

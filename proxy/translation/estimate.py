@@ -5,7 +5,7 @@ import re
 
 from proxy.core.request import Request
 from proxy.formats import FORMATS, json
-from proxy.formats.base import members
+from proxy.formats.base import members, string
 
 BYTES_PER_TOKEN = 3.5
 """Lower than for prose, since an agent that counts too few overruns its context."""
@@ -15,7 +15,7 @@ _STRIDE = 4096
 _BASE64 = re.compile(rb"[\w+/\\]{64}")
 # A data URL or a field of data, and then how PNG, JPEG, GIF and WebP begin.
 _FILE = re.compile(rb'(;base64,|data": ?"(?!data:))(?P<image>iVBOR|\\?/9j|R0lGO|UklGR.{6}XRUJQ)?')
-_UNREAD = ("model", "type", "signature", "encrypted_content", "cache_control")
+_UNREAD = ("model", "type", "signature", "thoughtSignature", "encrypted_content", "cache_control")
 
 
 def tokens_in_text(characters: int) -> int:
@@ -45,8 +45,9 @@ def _tokens(value: object) -> float:
         return sum(map(_tokens, value))
     if not isinstance(value, dict):
         return len(str(value).encode(errors="replace")) / BYTES_PER_TOKEN
-    if value.get("type") in ("image", "input_image", "image_url"):
+    label = string(value.get("mimeType") or value.get("mime_type"))
+    if value.get("type") in ("image", "input_image", "image_url") or label.startswith("image/"):
         return _TOKENS_PER_IMAGE
-    if value.get("file_data") or members(value.get("source")).get("type") == "base64":
+    if label or value.get("file_data") or members(value.get("source")).get("type") == "base64":
         return max(len(json.dumps(value)) / _PDF_BYTES_PER_TOKEN, _TOKENS_PER_IMAGE)
     return sum(1 + _tokens(each) for key, each in value.items() if key not in _UNREAD)

@@ -15,6 +15,7 @@ _ABOUT_STATE = re.compile(
 _MISLABELLED = re.compile(r"image.{0,40} media type", re.IGNORECASE)  # Anthropic
 _LONGEST_ANSWER = re.compile(
     r"max_\w*tokens` must be less than or equal to `(\d{1,9})`"  # Groq
+    r"|exceeds the model limit of (\d{1,9})"  # Bedrock
     r"|supports at most (\d{1,9}) completion tokens"  # OpenAI
     r"|max_tokens: \d+ > (\d{1,9}), which is the maximum"  # Anthropic
     r"|range of max_tokens (?:is|should be) \[1, ?(\d{1,9})\]"  # DeepSeek, Alibaba
@@ -24,6 +25,7 @@ _TEXT_ONLY = re.compile(
     r"|is not a multimodal model"  # vLLM
     r"|missing data required for image input"  # Ollama
     r"|support image input"  # OpenRouter
+    r"|doesn.t support the image content block"  # Bedrock
     r"|image_url is only supported by certain models"  # OpenAI
     r"|unknown variant `image_url`",  # DeepSeek
     re.IGNORECASE,

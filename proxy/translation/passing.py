@@ -16,6 +16,7 @@ from proxy.core.request import Request
 from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, members
 from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
+from proxy.formats.conversion.editing import with_params
 from proxy.providers.profiles import Profile
 
 _IMAGES = ("image", "image_url", "input_image")
@@ -27,7 +28,7 @@ def suits(request: Request, profile: Profile) -> bool:
     """Whether the target takes all that is not a mere setting."""
     lacks = profile.lacks + _IMAGES * (not profile.images) + _DOCUMENTS * (not profile.documents)
     wire = FORMATS[request.endpoint.api]
-    output = () if profile.json_schemas else wire.output_field
+    output = "" if profile.json_schemas else wire.output_field
     return not (
         _misses_tools(request, profile)
         or members(json.nested_field(request.fields, output)).get("type") == "json_schema"
@@ -70,11 +71,17 @@ def for_target(request: Request, target: Target) -> Request:
     """The client's own request, unless the target's settings change something."""
     changes: dict[str, object] = {}
     if target.model not in (None, request.model):
-        changes["model"] = target.model
+        if request.endpoint.names_model:
+            request = replace(request, model=target.model or request.model)
+        else:
+            changes["model"] = target.model
     if request.endpoint.generates:
         if target.max_output_tokens:
             changes |= _capped(request, target.max_output_tokens)
-        changes |= target.params
+        if params := target.params:
+            name = FORMATS[request.endpoint.api].settings_field
+            settings = {name: changes.get(name) or json.field(request.fields, name)}
+            changes |= with_params(settings, params, name) if name in params else params
     if not changes:
         return request
 
@@ -91,9 +98,9 @@ def for_target(request: Request, target: Target) -> Request:
 def _capped(request: Request, cap: int) -> dict[str, object]:
     changes: dict[str, object] = {}
     for name in FORMATS[request.endpoint.api].output_limits:
-        asked = json.field(request.fields, name)
+        asked = json.nested_field(request.fields, name)
         if isinstance(asked, int | float) and asked > cap:
-            changes[name] = cap
+            changes |= json.nested_change(request.fields, name, cap)
 
     # A thinking budget must stay below the limit, or the cap would turn the request into a 400.
     thinking = members(json.field(request.fields, "thinking"))
@@ -137,12 +144,12 @@ def _effort(request: Request) -> object:
 
 
 def _with_effort(request: Request, effort: str | None) -> Json:
-    holder, *inner = FORMATS[request.endpoint.api].effort_field
+    holder, _, inner = FORMATS[request.endpoint.api].effort_field.partition(".")
     if not inner:
         return {holder: effort}
-    settings = members(json.field(request.fields, holder)) | {inner[0]: effort}
+    settings = members(json.field(request.fields, holder)) | {inner: effort}
     if effort is None:
-        del settings[inner[0]]
+        del settings[inner]
         settings.pop("summary", None)
     return {holder: settings or None}
 

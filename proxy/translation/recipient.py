@@ -18,8 +18,9 @@ class Recipient:
     def __init__(self, target: Target, provider: Provider, request: Request, first: bool) -> None:
         self.target = target
         self.model = target.model or request.model
+        self._base = target.base_model or self.model
         self.lessons = _NONE_YET
-        self.is_meant = self.model == request.model and (first or not vendor_of(provider.preset))
+        self.is_meant = self._base == request.model and (first or not vendor_of(provider.preset))
         """Whether the client wrote its request for this model, at this vendor."""
         self._provider = provider
         self._api = request.endpoint.api
@@ -35,19 +36,19 @@ class Recipient:
         return cap and min(cap, self.override.max_output_tokens or cap)
 
     def profile(self, api: str) -> Profile:
-        return cautious_profile(self._provider.preset, api, self.model, self.override)
+        return cautious_profile(self._provider.preset, api, self._base, self.override)
 
     def demands(self) -> Profile | None:
         """What a request must meet to pass in the client's own format."""
         override = self.override
-        demands = _demands(self._provider.preset, self._api, self.model, override, self.is_meant)
+        demands = _demands(self._provider.preset, self._api, self._base, override, self.is_meant)
         if demands and self.target.max_output_tokens:
             return replace(demands, max_output_tokens=override.max_output_tokens)
         return demands
 
     def formats(self, prompt: Prompt) -> list[str]:
         """Those that a prompt may be written in, the best first."""
-        spoken = self._provider.api
+        spoken = self.target.formats
         if self.target.params or self._provider.forward_auth:  # Either is meant for one format.
             return [self._api if self._api in spoken else spoken[0]]
 

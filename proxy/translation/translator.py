@@ -56,7 +56,7 @@ class ResponseTranslator:
         except MalformedError as error:
             reader.fail_translation(error)
         event, decode = self._event, self._decode
-        out = [Frame(event(each), decode(each), each) for each in sequencer.output]
+        out = [Frame(event(each), decode(each), each) for each in sequencer.output if each]
         sequencer.output.clear()
         # In steps, so that the memory limit is not asked at every event.
         reader.pending += sequencer.kept // _MEMORY_STEP * _MEMORY_STEP

@@ -54,7 +54,7 @@ class RequestVariants:
         """Why, for each target that cannot take the request."""
 
     def speaks(self, target: Target) -> bool:
-        return self._api in self._providers[target.provider].api
+        return self._api in target.formats
 
     def may_take(self, target: Target) -> bool:
         """False where that is plain without reading the history."""
@@ -115,7 +115,9 @@ class RequestVariants:
 
     def _objection(self, target: Target) -> str | None:
         request = self._request
-        if self._api not in self._providers[target.provider].api:
+        if target.objection:
+            return target.objection
+        if self._api not in target.formats:
             if not request.endpoint.generates:
                 return f"it has no /{request.endpoint.path}"
             if self._providers[target.provider].forward_auth:
@@ -213,7 +215,9 @@ class RequestVariants:
         fit = PromptAdapter(prompt, profile, None if to.lessons.refuses_state else owner, to.cap)
         if request.beta and self._format.beta_header != FORMATS[api].beta_header:
             fit.dropped.add(self._format.beta_header)
-        body = {"model": model, **FORMATS[api].encode_request(fit, request.stream, target.params)}
+        body = FORMATS[api].encode_request(fit, request.stream, target.params)
+        if not FORMATS[api].endpoint.names_model:
+            body = {"model": model, **body}
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
         if to.lessons.refuses_state and profile.reasoning_filler:

@@ -17,8 +17,9 @@ from proxy.formats import errors
 from proxy.formats.base import MalformedError
 from proxy.routing.failures import classify
 from proxy.transport import faults, headers
+from proxy.transport.auth.cache import SignInError
 from proxy.transport.pool import EPILOGUE_SECONDS, Response, Sending
-from proxy.transport.provider import Upstream
+from proxy.transport.provider import Sent, Upstream
 
 ReadAnswer = Callable[[Response], Awaitable[ProviderError | Failure | None]]
 """Reads a reply whose status is a success. It may raise MalformedError."""
@@ -59,19 +60,28 @@ class UpstreamCall:
 
         `first_timeout` is a name and a length. `read_answer` may set others on `watchdog`.
         """
-        watchdog, response = self.watchdog, None
+        watchdog, response, sent = self.watchdog, None, Sent()
         error: ProviderError | Failure | None
         try:
             with watchdog:
                 watchdog.allow(*first_timeout)
-                raise_if_cancelled()
-                response = await self._upstream.post(request, caller, self.sending)
-                raise_if_cancelled()
-                if response.status >= 300:
+                while True:
+                    raise_if_cancelled()
+                    response = await self._upstream.post(request, caller, self.sending, sent)
+                    raise_if_cancelled()
+                    if response.status < 300:
+                        error = await read_answer(response)
+                        break
                     watchdog.excused = True
                     error = await _read_error(response)
-                else:
-                    error = await read_answer(response)
+                    if not self._upstream.may_do_better(error, sent):
+                        break
+                    response.close()
+                    watchdog.excused = self.sending.sent = self.sending.replied = False
+        except SignInError as fault:
+            raise BrokenCallError(
+                Failure(FailureKind.ACCOUNT, f"it cannot sign in: {fault}")
+            ) from None
         except MalformedError as fault:
             raise BrokenCallError(Failure(FailureKind.MALFORMED, str(fault))) from None
         except OSError as fault:
@@ -115,4 +125,6 @@ async def _read_error(response: Response) -> ProviderError:
         while len(body) < _LONGEST_ERROR and (chunk := await response.read()):
             body += chunk
     _raise_if_cancelled()
-    return errors.from_http(response.status, body[:_LONGEST_ERROR])
+    error = errors.from_http(response.status, body[:_LONGEST_ERROR])
+    name = response.headers.get("x-amzn-errortype", "").partition(":")[0]
+    return replace(error, codes=(name, *error.codes)) if name.isalnum() else error

@@ -16,6 +16,10 @@ class TransportError(OSError):
     """Stands for one of aiohttp's errors, whose text may quote the URL."""
 
 
+class DamagedStreamError(OSError):
+    """An OSError, since like a break it takes nothing from an answer that has finished."""
+
+
 def underlying(error: OSError) -> BaseException:
     return (error.__cause__ or error) if isinstance(error, TransportError) else error
 
@@ -28,6 +32,8 @@ def describe(raised: OSError) -> Failure:
     if isinstance(error, OSError) and (number := _own_fault(error)):
         raise overloaded(f"backstay cannot open a connection: {os.strerror(number)}.") from error
     match error:
+        case DamagedStreamError():
+            return Failure(FailureKind.MALFORMED, str(error))
         case TimeoutError():
             return Failure(FailureKind.TIMEOUT, "no connection within timeouts.connect", 504)
         case aiohttp.ClientHttpProxyError():

@@ -13,7 +13,14 @@ from proxy.formats.format import Format
 
 # These say whose account a forwarded credential is for.
 _ACCOUNT = ("openai-organization", "openai-project", "chatgpt-account-id")
-_RETURNED = {"request-id", "x-request-id", "apim-request-id", "retry-after", "retry-after-ms"}
+_RETURNED = {
+    "request-id",
+    "x-request-id",
+    "apim-request-id",
+    "x-amzn-requestid",
+    "retry-after",
+    "retry-after-ms",
+}
 
 
 class RequestHeaders:

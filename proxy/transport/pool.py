@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -42,28 +42,23 @@ class Sending:
 _sending: ContextVar[Sending] = ContextVar("sending")
 
 
+Read = Callable[[], Awaitable[bytes]]
+
+
 class Response:
     """A reply whose head has arrived. Its reader must close it."""
 
-    __slots__ = ("_raw", "_released", "headers", "status")
+    __slots__ = ("_raw", "_released", "headers", "read", "status")
 
     def __init__(self, raw: aiohttp.ClientResponse) -> None:
         self._raw, self._released = raw, False
         self.status, self.headers = raw.status, raw.headers
+        self.read: Read = partial(_read, raw.content)
+        """More of the body, or nothing at its end. What arrived before a break is never lost."""
 
     @property
     def request_headers(self) -> Mapping[str, str]:
         return self._raw.request_info.headers
-
-    async def read(self) -> bytes:
-        """More of the body, or nothing at its end. What arrived before a break is never lost."""
-        try:
-            return await self._raw.content.readany()
-        except _AIOHTTP_ERRORS as error:
-            # aiohttp reports the break ahead of the bytes that it still holds.
-            if held := self._raw.content._read_nowait(-1):
-                return held
-            raise TransportError from error
 
     def release(self) -> None:
         """Spares the connection from `close`, to be used again if the body ends in time."""
@@ -76,6 +71,16 @@ class Response:
         if not self._released:
             with suppress(Exception):  # Failing to close must not hide how the request ended.
                 self._raw.close()
+
+
+async def _read(content: aiohttp.StreamReader) -> bytes:
+    try:
+        return await content.readany()
+    except _AIOHTTP_ERRORS as error:
+        # aiohttp reports the break ahead of the bytes that it still holds.
+        if held := content._read_nowait(-1):
+            return held
+        raise TransportError from error
 
 
 class HttpClient:

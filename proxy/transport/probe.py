@@ -1,6 +1,7 @@
 """Sending each target a tiny request, to learn before an outage whether it would answer."""
 
 import asyncio
+import re
 import time
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,18 +10,24 @@ from functools import partial
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from proxy.config import Config, Route, Target, is_glob
+from proxy.config.naming import resolved
+from proxy.config.routes import PLACEHOLDER
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.request import Caller, Request
 from proxy.formats import FORMATS, endpoints, json, requests
 from proxy.formats.base import count
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import StreamReader
+from proxy.providers.errors import ADVICE
 from proxy.translation.passing import for_target
+from proxy.transport.auth import SignIns
 from proxy.transport.call import BrokenCallError, UpstreamCall
 from proxy.transport.pool import Response
 from proxy.transport.provider import Upstream, Upstreams
 
 _NOBODY = Caller(CIMultiDictProxy(CIMultiDict()), {}, {})
+_ON_A_CLOUD = ("claude-haiku-4-5", "claude-sonnet-4-5", "claude-opus-4-5", "gemini-2.5-flash")
+"""Guesses for a provider that has no list of its models."""
 _AGENTS_CONTEXT = 64_000
 """The least that Ollama advises for a coding agent."""
 
@@ -40,7 +47,7 @@ class Result:
 
 
 async def probe_all(config: Config) -> list[Result]:
-    async with Upstreams(config) as upstreams:
+    async with Upstreams(config, SignIns(time.time)) as upstreams:
 
         async def probe(route: Route, target: Target) -> Result:
             outcome = await _Probe(config, upstreams, route, target).run()
@@ -60,9 +67,13 @@ class _Probe:
     async def run(self) -> tuple[Verdict, str]:
         if self._upstream.settings.forward_auth:
             return Verdict.SKIPPED, "it takes each caller's own key"
-        model, known = await self._model()
-        began, failure = time.perf_counter(), None
-        for request in _requests(self._format(), model):
+        asked, known = await self._model()
+        route = resolved(self._route, self._config.providers, asked)
+        self._target = route.targets[self._route.targets.index(self._target)]
+        if objection := self._target.objection:
+            return Verdict.FAILED if known else Verdict.SKIPPED, objection
+        model, began, failure = self._target.model or asked, time.perf_counter(), None
+        for request in _requests(self._format(route), model):
             failure = await self._send(request)
             if failure is None:
                 answered = f"{model} answered in {time.perf_counter() - began:.2f} s"
@@ -73,7 +84,13 @@ class _Probe:
             return Verdict.SKIPPED, "no probe is known for its format"
         if failure.kind is FailureKind.REQUEST and not known:
             return Verdict.SKIPPED, f"it is reachable, but refused {model}: {failure.message}"
-        return Verdict.FAILED, f"{failure.kind}: {failure.message}"
+        return Verdict.FAILED, f"{failure.kind}: {failure.message}{self._advice(failure)}"
+
+    def _advice(self, failure: Failure) -> str:
+        said = f"{failure.code} {failure.message}".lower()
+        known = ADVICE.get(self._upstream.settings.preset or "", {})
+        fitting = (f" {advice}" for wording, advice in known.items() if re.search(wording, said))
+        return "" if "cannot sign in" in said else next(fitting, "")
 
     async def _context_warning(self, model: str) -> str:
         if self._upstream.settings.preset != "ollama":
@@ -91,20 +108,23 @@ class _Probe:
             f"For an agent, start it with OLLAMA_CONTEXT_LENGTH={_AGENTS_CONTEXT}"
         )
 
-    def _format(self) -> str:
+    def _format(self, route: Route) -> str:
         """One that the route's clients can be expected to use."""
-        own = self._upstream.settings.api
-        primary = self._config.providers[self._route.targets[0].provider].api
+        own, primary = self._target.formats, route.targets[0].formats
         return next((api for api in own if api in primary), own[0])
 
     async def _model(self) -> tuple[str, bool]:
         """A model to ask for, and whether the config names it. Else it is only a guess."""
-        literal = (pattern for pattern in self._route.model if not is_glob(pattern))
-        if named := self._target.model or next(literal, None):
+        route, own = self._route, self._target.model
+        if named := next((pattern for pattern in route.model if not is_glob(pattern)), None):
             return named, True
+        guess = route.model[0].replace("*", "probe")
+        if own and not PLACEHOLDER.search(own):
+            return guess, True
         listed = await self._upstream.model_names(_NOBODY, self._timeouts.connect)
-        guess = self._route.model[0].replace("*", "probe")
-        return next(filter(self._route.matches, listed), guess), False
+        if self._upstream.settings.cloud:
+            listed += _ON_A_CLOUD
+        return next(filter(route.matches, listed), guess), False
 
     async def _send(self, request: Request) -> Failure | None:
         request = for_target(request, self._target)
@@ -138,5 +158,4 @@ def _requests(api: str, model: str) -> list[Request]:
     endpoint = FORMATS[api].endpoint
     if "embed" in model.lower():
         endpoint = next(each for each in endpoints() if each.embeds)
-    bodies = (json.dumps({"model": model, **body}) for body in endpoint.probes)
-    return [requests.parse(endpoint, body) for body in bodies]
+    return [requests.parse(endpoint, json.dumps(it), (), model, True) for it in endpoint.probes]

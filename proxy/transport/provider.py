@@ -1,70 +1,177 @@
 """A provider, ready to be called: its addresses, its headers and its key."""
 
+import asyncio
+import re
 from collections.abc import Awaitable, Mapping
 from contextlib import closing, suppress
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
+from urllib.parse import quote
 
 import structlog
 from yarl import URL
 
+from proxy.clouds.bedrock import Bedrock
+from proxy.clouds.envelope import Envelope
+from proxy.clouds.vertex import Vertex
 from proxy.config import Config, Provider, read_key_file
+from proxy.core.failure import ProviderError
 from proxy.core.request import Caller, Request
 from proxy.core.secrets import secrets_in
 from proxy.deadlines import Deadline
 from proxy.formats import DEFAULT_FORMAT, FORMATS, json
 from proxy.formats.base import Json, members, string
+from proxy.transport import unwrap
+from proxy.transport.auth import SignIns
+from proxy.transport.auth.cache import Credential, CredentialCache, SignInError
 from proxy.transport.egress import Egress
 from proxy.transport.headers import RequestHeaders
 from proxy.transport.pool import HttpClient, Response, Sending
 
+_ENVELOPES: dict[str | None, type[Bedrock | Vertex]] = {"aws": Bedrock, "google": Vertex}
+_STALE_AT_AWS = {
+    "ExpiredTokenException",
+    "UnrecognizedClientException",
+    "InvalidSignatureException",
+}
+"""It refuses these with a 403."""
+_SIGNATURE = re.compile(r"(?:Credential|Signature)=(\w+)")
+_HUGE = 1024 * 1024
 _LONGEST_LISTING = 16 * 1024 * 1024
 
 log = structlog.get_logger()
 
 
+@dataclass(slots=True)
+class Sent:
+    """What a request last went out with, and how often it has been sent again."""
+
+    credential: Credential | None = None
+    headers: Mapping[str, str] | None = None
+    """Before they were wrapped."""
+    renewed: bool = False
+    rewrapped: int = 0
+
+
 class Upstream:
-    def __init__(self, name: str, provider: Provider, client: HttpClient) -> None:
+    def __init__(
+        self, name: str, provider: Provider, client: HttpClient, sign_in: CredentialCache | None
+    ) -> None:
         self.settings = provider
         self._client = client
         self._key = _Key(name, provider)
+        self._sign_in = sign_in
+        envelope = _ENVELOPES.get(provider.cloud)
+        self._envelope: Envelope | None = envelope(provider) if envelope else None
         self._url = cache(lambda api, path: URL(provider.url(api, path)).with_query(provider.query))
         self._headers = cache(lambda api: RequestHeaders(provider, FORMATS[api]))
         self._egress = Egress(URL(provider.base_url), provider.proxy, provider.ca_file)
 
-    def post(self, request: Request, caller: Caller, sending: Sending) -> Awaitable[Response]:
-        api = request.endpoint.api
-        url = self._url(api, request.endpoint.path)
-        if caller.query:
-            passed_on = FORMATS[api].forwarded_query
-            if passed_on and all(caller.query.get(name) == passed_on[name] for name in passed_on):
-                url = url.update_query(passed_on)
-        headers = self._headers(api).of(caller, self._key.get())
+    def post(
+        self, request: Request, caller: Caller, sending: Sending, sent: Sent
+    ) -> Awaitable[Response]:
+        """Raises SignInError, or OSError."""
+        if self._sign_in or self._envelope or request.endpoint.names_model:
+            return self._post_wrapped(request, caller, sending, sent)
+        headers = self._headers(request.endpoint.api).of(caller, self._key.get())
+        url = self._plain_url(request, caller)
         return self._client.send(url, headers, request.body, self._egress, sending)
+
+    def may_do_better(self, error: ProviderError, sent: Sent) -> bool:
+        """Whether a refused request should be sent again: with a new credential, or envelope."""
+        is_stale = error.status == 401 or not _STALE_AT_AWS.isdisjoint(error.codes)
+        if is_stale and self._sign_in and sent.credential and not sent.renewed:
+            sent.renewed = True
+            return self._sign_in.refused(sent.credential)
+        sent.rewrapped += 1
+        if self._envelope and sent.rewrapped <= Envelope.LESSONS:
+            return self._envelope.learn(error, sent.headers or {})
+        return False
 
     def secrets(self, sent: Mapping[str, str]) -> list[str]:
         """Every credential of a request that went out with these headers."""
         signed = {"key": sent.get(self.settings.auth_header or "", "")}
-        return secrets_in(sent, signed, self.settings.query)
+        parts: list[str] = _SIGNATURE.findall(sent.get("authorization", ""))
+        return secrets_in(sent, signed, self.settings.query) + parts
 
     async def model_names(self, caller: Caller, seconds: float) -> list[str]:
-        api = self.settings.api[0]
-        url = self._url(api, "models").update_query(FORMATS[api].listing_query)
-        listed = await self._listed(url, api, "data", caller, seconds)
+        if self._envelope:  # A cloud lists its models at another service.
+            return [*self.settings.models]
+        wire = FORMATS[self.settings.api[0]]
+        url = self._url(wire.name, "models").update_query(wire.listing_query)
+        listed = await self._listed(url, wire.name, wire.listing_field, caller, seconds)
         # Gemini lists its models with a prefix that requests do without.
-        names = (string(each.get("id")).removeprefix("models/") for each in listed)
-        return [name for name in names if name and name.isprintable()]
+        names = (string(it.get("id") or it.get("name")).removeprefix("models/") for it in listed)
+        return [*self.settings.models, *(name for name in names if name and name.isprintable())]
 
     async def loaded_models(self, caller: Caller, seconds: float) -> list[Json]:
         """Ollama's own list, which lies beside the formats' endpoints."""
         url = URL(self.settings.base_url.removesuffix("/v1")) / "api/ps" % self.settings.query
         return await self._listed(url, DEFAULT_FORMAT.name, "models", caller, seconds)
 
+    def _plain_url(self, request: Request, caller: Caller) -> URL:
+        url = self._url(api := request.endpoint.api, request.endpoint.path)
+        if caller.query:
+            passed_on = FORMATS[api].forwarded_query
+            if passed_on and all(caller.query.get(name) == passed_on[name] for name in passed_on):
+                return url.update_query(passed_on)
+        return url
+
+    async def _post_wrapped(
+        self, request: Request, caller: Caller, sending: Sending, sent: Sent
+    ) -> Response:
+        headers, sent.credential = await self._signed_in(request.endpoint.api, caller)
+        sent.headers = {**headers}
+        wrap = partial(self._wrapped, request, caller, headers, sent.credential)
+        url, body = await asyncio.to_thread(wrap) if len(request.body) >= _HUGE else wrap()
+        response = await self._client.send(url, headers, body, self._egress, sending)
+        if response.status >= 300:
+            return response
+        if response.headers.get("content-type", "").startswith(unwrap.EVENT_STREAM):
+            response.read = unwrap.from_event_stream(response.read)
+        elif self._envelope and (keys := self._envelope.renamed_in_reply(request)):
+            response.read = unwrap.with_key_renamed(response.read, *keys)
+        return response
+
+    async def _signed_in(
+        self, api: str, caller: Caller
+    ) -> tuple[dict[str, str], Credential | None]:
+        if self._sign_in is None:
+            return self._headers(api).of(caller, self._key.get()), None
+        credential = await self._sign_in.get()
+        return {**credential.headers, **self._headers(api).of(caller, credential.key)}, credential
+
+    def _wrapped(
+        self,
+        request: Request,
+        caller: Caller,
+        headers: dict[str, str],
+        credential: Credential | None,
+    ) -> tuple[URL, bytes]:
+        """Edits the headers. The signature comes last, since it covers the URL and the body."""
+        endpoint, body, provider = request.endpoint, request.body, self.settings
+        if self._envelope:
+            path, body = self._envelope.wrap(request, headers)
+            url = self._encoded(re.sub(r"/v1(beta1)?$", "", provider.base_url) + "/", path)
+        elif endpoint.names_model:
+            path = endpoint.address(quote(request.model, safe=":@"), request.stream)
+            url = self._encoded(provider.url(endpoint.api, ""), path)
+        else:
+            url = self._plain_url(request, caller)
+        if credential and credential.sign:
+            headers.update(credential.sign("POST", str(url), body))
+        return url, body
+
+    def _encoded(self, root: str, path: str) -> URL:
+        url = URL(f"{URL(root)}{path}", encoded=True)
+        return url.extend_query(self.settings.query) if self.settings.query else url
+
     async def _listed(
         self, url: URL, api: str, field: str, caller: Caller, seconds: float
     ) -> list[Json]:
         """Empty if the provider does not answer in time, or not with a list."""
-        with suppress(OSError, ValueError), Deadline(seconds):
-            headers, body = self._headers(api).of(caller, self._key.get()), bytearray()
+        with suppress(OSError, ValueError, SignInError), Deadline(seconds):
+            (headers, _), body = await self._signed_in(api, caller), bytearray()
             reply = await self._client.send(url, headers, None, self._egress, Sending())
             with closing(reply):
                 while len(body) < _LONGEST_LISTING and (chunk := await reply.read()):
@@ -78,14 +185,16 @@ class Upstream:
 class Upstreams:
     """All of a config's providers, over one client."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, sign_ins: SignIns) -> None:
+        self._config, self._sign_ins = config, sign_ins
         self._by_name: dict[str, Upstream] = {}
 
     async def __aenter__(self) -> "Upstreams":
         self._client = HttpClient()
         for name, provider in self._config.providers.items():
-            self._by_name[name] = Upstream(name, provider, self._client)
+            self._by_name[name] = Upstream(
+                name, provider, self._client, self._sign_ins.of(provider)
+            )
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -38,7 +38,7 @@ CALL = [
 USED = Usage(11, 7)
 
 
-@pytest.fixture(params=[*FORMATS, toy.FORMAT.name])
+@pytest.fixture(params=[*(name for name, it in FORMATS.items() if it.is_served), toy.FORMAT.name])
 def wire(request, with_toy):
     return FORMATS[request.param]
 
@@ -49,7 +49,7 @@ def adapter_for(wire, prompt=PROMPT):
 
 def request_in(wire, stream=True, prompt=PROMPT):
     body = wire.encode_request(adapter_for(wire, prompt), stream, {})
-    return requests.parse(wire.endpoint, json.dumps({"model": "m", **body}))
+    return requests.parse(wire.endpoint, json.dumps(body), (), "m", stream)
 
 
 def reader_for(wire):
@@ -74,6 +74,7 @@ def frames_of(wire, stream, data):
         return [Frame(data, read_whole(wire.endpoint, data), json.loads(data))]
     reader = reader_for(wire)
     frames = [it for byte in data if not reader.over for it in reader.feed(bytes([byte]))]
+    frames += [] if reader.over else reader.feed(b"")
     assert reader.is_whole
     return frames
 
@@ -92,13 +93,13 @@ def test_a_prompt_comes_back_from_its_request(wire, stream):
     assert (request.stream, prompt.system, prompt.limit) == (stream, PROMPT.system, 100)
     assert prompt.messages == PROMPT.messages
     assert [(tool.name, tool.schema) for tool in prompt.tools] == [("read", SCHEMA)]
-    assert 100 in [json.field(request.fields, name) for name in wire.output_limits]
+    assert 100 in [json.nested_field(request.fields, name) for name in wire.output_limits]
 
 
 def test_its_probes_are_requests(wire):
     assert wire.endpoint.probes
     for probe in wire.endpoint.probes:
-        request = requests.parse(wire.endpoint, json.dumps({"model": "m", **probe}))
+        request = requests.parse(wire.endpoint, json.dumps(probe), (), "m")
         assert [each.role for each in wire.decode_request(request).messages] == ["user"]
 
 
@@ -114,11 +115,11 @@ def test_a_conversation_is_known_again_as_it_grows(wire):
 def test_a_missing_result_can_be_supplied(wire):
     request, results = request_in(wire), wire.results
     items = json.split_array(request.fields[results.history])
-    assert results.answers_in(json.loads(items.pop())) == ["call_0"]
-    assert results.calls_in(json.loads(items[-1])) == ["call_0"]
+    assert "call_0" in results.answers_in(json.loads(items.pop()))
+    assert "call_0" in results.calls_in(json.loads(items[-1]))
     results.supply(items, len(items) - 1, ["call_0"], "It was cut off.")
     body = json.join_object({**request.fields, results.history: json.raw(items)})
-    [call] = wire.decode_request(requests.parse(wire.endpoint, body)).messages[-1].parts
+    [call] = wire.decode_request(requests.parse(wire.endpoint, body, (), "m")).messages[-1].parts
     assert call.result == ["It was cut off."]
 
 
@@ -170,3 +171,20 @@ def test_its_errors_read_as_errors(wire):
     reader.feed(wire.encoder(request_in(wire), "id").error(error))
     reader.feed(b"")
     assert reader.error().message == error.message
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_can_be_sent_a_prompt_with_a_targets_params(name, stream):
+    wire = FORMATS[name]
+    body = wire.encode_request(adapter_for(wire), stream, {"extra": 1})
+    assert 100 in [json.inside(body, each) for each in wire.output_limits]
+    assert body["extra"] == 1
+    for said in ("Be brief.", WORDS, "a b", "Its text.", "call_0"):
+        assert json.dumps(said)[1:-1] in json.dumps(body)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("body", [b"{}", b"[]", b'{"output": 1, "choices": 1, "candidates": 1}'])
+def test_no_format_takes_nonsense_for_an_answer(name, body):
+    with pytest.raises(MalformedError):
+        read_whole(FORMATS[name].endpoint, body)

@@ -22,7 +22,8 @@ _PROVIDERS = {
 }
 _ROUTE = {"model": "*", "targets": [{"provider": name} for name in _PROVIDERS]}
 _CONFIG = parse_config({"providers": _PROVIDERS, "routes": [_ROUTE], "state": "memory"})
-TARGETS = {target.name: target for target in _CONFIG.routes[0].targets}
+_RESOLVED = _CONFIG.resolve("m")
+TARGETS = {target.name: target for target in _RESOLVED.targets}
 
 
 def parse(api, body):
@@ -30,9 +31,7 @@ def parse(api, body):
 
 
 def variants_for(request):
-    return RequestVariants(
-        _CONFIG, _CONFIG.routes[0], request, Turn("id", request.endpoint.path, 0)
-    )
+    return RequestVariants(_CONFIG, _RESOLVED, request, Turn("id", request.endpoint.path, 0))
 
 
 @cache

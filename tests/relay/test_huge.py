@@ -89,13 +89,13 @@ def test_depth_is_limited_exactly_in_a_long_body(opening):
 
 
 @pytest.fixture
-def packing_early(monkeypatch):
+def undecoded_early(monkeypatch):
     monkeypatch.setattr(frame_buffer, "_BATCH", 2)
-    monkeypatch.setattr(frame_buffer, "_MOST_UNPACKED", 3)
+    monkeypatch.setattr(frame_buffer, "_MOST_DECODED", 3)
 
 
 @pytest.mark.parametrize("speaks", ["chat", "responses", "messages"])
-async def test_a_packed_answer_arrives_whole(start, a, api, speaks, packing_early):
+async def test_an_answer_held_as_bytes_arrives_whole(start, a, api, speaks, undecoded_early):
     words = [f" w{number}" for number in range(20)]
     a.script(Reply(Answer(words, calls=[Call("read", {"path": "x"}, "call_1")]), pace=0.001))
     proxy = await start(route={"delivery": "whole"}, provider_a={"api": speaks})
@@ -103,7 +103,7 @@ async def test_a_packed_answer_arrives_whole(start, a, api, speaks, packing_earl
     assert (said.text, [call[1] for call in said.calls]) == ("".join(words), ["read"])
 
 
-async def test_an_event_too_deep_to_pack_is_held_as_it_is(start, a, packing_early):
+async def test_an_event_that_is_no_piece_is_held_as_it_is(start, a, undecoded_early):
     deep = b'data: {"x":%b%b}\n\n' % (b"[" * 700, b"]" * 700)
     stream = chunk({"content": "Hi"}) * 4 + deep + chunk({}, "stop") + DONE
     a.script(Raw([stream]))

@@ -30,9 +30,8 @@ class Eligible:
 def planned(pin=None, broke=None, path="messages", settings=None, **eligible):
     targets = [{"provider": name, **(settings or {}).get(name, {})} for name in "abc"]
     providers = {name: {"base_url": "127.0.0.1:1"} for name in "abc"}
-    [route] = parse_config(
-        {"providers": providers, "routes": [{"model": "m", "targets": targets}]}
-    ).routes
+    config = parse_config({"providers": providers, "routes": [{"model": "m", "targets": targets}]})
+    route = config.resolve("m")
     endpoint = next(each for each in endpoints() if each.path == path)
     request = requests.parse(endpoint, b'{"model": "m"}')
     got = plan(route, request, Eligible(**eligible), "s", pin, broke)

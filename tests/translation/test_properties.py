@@ -17,11 +17,14 @@ from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
 CONFIG = parse_config(
     {
-        "providers": {api: {"api": api, "base_url": "http://127.0.0.1:9"} for api in FORMATS},
+        "providers": {
+            api: {"preset": None, "api": api, "base_url": "http://127.0.0.1:9"} for api in FORMATS
+        },
         "routes": [{"model": "*", "targets": [{"provider": api} for api in FORMATS]}],
     }
 )
-TARGETS = {target.name: target for target in CONFIG.routes[0].targets}
+ROUTE = CONFIG.resolve("m")
+TARGETS = {target.name: target for target in ROUTE.targets}
 
 TEXT = st.text(min_size=1, max_size=12).filter(str.strip)
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-9, 9) | st.text(max_size=5)
@@ -39,7 +42,7 @@ TURNS = st.lists(st.tuples(TEXT, CALLS, TEXT), max_size=3)
 
 def variants_for(api, body):
     request = requests.parse(FORMATS[api.name].endpoint, json.dumps(body).encode())
-    return RequestVariants(CONFIG, CONFIG.routes[0], request, Turn("id", api.path, 0))
+    return RequestVariants(CONFIG, ROUTE, request, Turn("id", api.path, 0))
 
 
 def translated(body, source, target):

@@ -9,6 +9,7 @@ from proxy.core.prompt import EFFORTS, Content, HistoryCall, Output, Prompt, Tho
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import media, opaque_state, schemas
+from proxy.formats.conversion.decoding import paragraphs
 from proxy.formats.conversion.editing import given
 from proxy.formats.conversion.names import CallIds, ToolNames
 from proxy.formats.conversion.unfit import UnfitError, UnforcedError
@@ -23,6 +24,7 @@ SAMPLING = ("temperature", "top_p")
 NUDGE = "Continue."
 """What the user says where a target needs the user to speak."""
 
+_ONLY_JSON = "Write nothing before or after it, and no code fence."
 _RANKS: dict[object, int] = {name: rank for rank, name in enumerate(EFFORTS)}
 _RANKS["default"] = _RANKS["medium"]  # Groq's word for thinking that is on.
 _MOST_STOP_CHARACTERS = 4096
@@ -154,6 +156,27 @@ class PromptAdapter:
         self.loose_output = bool(output.strict) and not strict
         about = {"name": output.name or "answer", "description": output.description}
         return given({**about, "schema": output.schema, "strict": strict})
+
+    def closed_output(self) -> tuple[Json | None, str]:
+        """The schema that Anthropic and Bedrock can enforce, or else the same wish in words."""
+        if (output := self.prompt.output) is None:
+            return None, ""
+        if output.schema is None:
+            self.loose_output = True
+            return None, f"Answer with one JSON object. {_ONLY_JSON}"
+        try:
+            schema, loosened = schemas.closed(output.schema)
+        except schemas.InexpressibleError:
+            self.loose_output = True
+            self.dropped.add("strict")
+            rules = paragraphs(output.description, json.dumps(output.schema).decode())
+            return None, f"Answer with JSON that follows the schema below. {_ONLY_JSON}\n\n{rules}"
+        if output.description:
+            schemas.describe(schema, output.description)
+        if loosened:
+            self.dropped.add("schema_bounds")
+            self.loose_output = bool(output.strict)
+        return schema, ""
 
     def without_refused(self, body: Json) -> Json:
         body = given(body)

@@ -30,7 +30,7 @@ _REASONS = {
     Stop.SEQUENCE: "stop_sequence",
     Stop.LIMIT: """
         length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn
-        incomplete
+        incomplete continuation
     """,
 }
 _STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reasons.split()}
@@ -113,7 +113,8 @@ class ResponseEncoder(Protocol):
 
     def open(self, part: OutputPart) -> list[Json]: ...
 
-    def piece(self, part: OutputPart, text: str) -> Json: ...
+    def piece(self, part: OutputPart, text: str) -> Json:
+        """Empty if the format has no event for it."""
 
     def close(self, part: OutputPart) -> list[Json]: ...
 

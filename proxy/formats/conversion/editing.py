@@ -1,7 +1,8 @@
 """Reading and editing a body of unchecked shape, which is its provider's to judge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from proxy.core.request import Request
 from proxy.formats import json
@@ -12,6 +13,13 @@ from proxy.formats.conversion.opaque_state import is_marked
 def given(fields: Json) -> Json:
     """Without those that are None."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def with_params(body: Json, params: Mapping[str, Any], settings: str) -> Json:
+    """A target's `params` replace a body's fields, but add to the one that holds its settings."""
+    if not isinstance(added := params.get(settings), dict):
+        return {**body, **params}
+    return {**body, **params, settings: given(members(body.get(settings)) | added)}
 
 
 def remove(holder: Json, key: str, unwanted: Callable[[Json], bool]) -> bool:

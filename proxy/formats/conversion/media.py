@@ -40,6 +40,12 @@ def media_type(media: Media) -> str | None:
     return header.partition(";")[0].lower().replace("/jpg", "/jpeg") or "text/plain"
 
 
+def base64_of(media: Media) -> str:
+    """For a `data:` URL."""
+    header, _, data = media.url.partition(",")
+    return data if header.endswith(";base64") else base64.b64encode(unquote_to_bytes(data)).decode()
+
+
 def is_text(media: Media) -> bool:
     return media.kind == "document" and bool(_MAY_BE_TEXT.search(media_type(media) or ""))
 

@@ -2,18 +2,16 @@
 
 from msgspec import Raw, Struct
 
-from proxy.core.prompt import Content, HistoryCall, Media, Message, Output, Thought, Tool
+from proxy.core.prompt import Content, HistoryCall, Media, Message, Thought, Tool
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.conversion import schemas
 from proxy.formats.conversion.adapter import NUDGE, PromptAdapter, object_arguments, reminder
-from proxy.formats.conversion.decoding import paragraphs
 from proxy.formats.conversion.editing import given
 from proxy.formats.conversion.media import is_text, media_type, text_in
 from proxy.formats.messages.state import THINKING, is_budgeted, settle_thinking
 
 _BREAKPOINT = {"type": "ephemeral"}
-_ONLY_JSON = "Write nothing before or after it, and no code fence."
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
 
@@ -48,10 +46,10 @@ _NUDGE = _Message("user", [_Text(NUDGE)])
 
 def encode(adapter: PromptAdapter, stream: bool, params: Json) -> Json:
     prompt = adapter.prompt
-    adapter.dropped.update(
-        prompt.settings
-    )  # Its newer models and its newer version take no sampling.
-    output, in_words = _output(adapter, prompt.output)
+    # Its newer models and its newer version take no sampling.
+    adapter.dropped.update(prompt.settings)
+    schema, in_words = adapter.closed_output()
+    output = None if schema is None else {"type": "json_schema", "schema": schema}
     system = _blocks([*prompt.system, in_words])
     tools = [_tool(adapter, name, tool) for name, tool in adapter.tools()]
     for prefix in (tools, system):
@@ -157,25 +155,3 @@ def _choice(adapter: PromptAdapter) -> Json | None:
     if not adapter.prompt.parallel_calls and asked != "none":
         choice["disable_parallel_tool_use"] = True
     return None if choice == {"type": "auto"} else choice
-
-
-def _output(adapter: PromptAdapter, output: Output | None) -> tuple[Json | None, str]:
-    """The format that Anthropic can enforce or, where there is none, the same wish in words."""
-    if output is None:
-        return None, ""
-    if output.schema is None:
-        adapter.loose_output = True
-        return None, f"Answer with one JSON object. {_ONLY_JSON}"
-    try:
-        schema, loosened = schemas.closed(output.schema)
-    except schemas.InexpressibleError:
-        adapter.loose_output = True
-        adapter.dropped.add("strict")
-        rules = paragraphs(output.description, json.dumps(output.schema).decode())
-        return None, f"Answer with JSON that follows the schema below. {_ONLY_JSON}\n\n{rules}"
-    if output.description:
-        schemas.describe(schema, output.description)
-    if loosened:
-        adapter.dropped.add("schema_bounds")
-        adapter.loose_output = bool(output.strict)
-    return {"type": "json_schema", "schema": schema}, ""

@@ -1,0 +1,1 @@
+"""The envelopes in which clouds carry a format: its address, and the fields around it. Pure."""
