@@ -12,4 +12,3 @@ routes:
     targets:
       - provider: anthropic
       - provider: openrouter
-        model: anthropic/claude-sonnet-4.5

@@ -149,4 +149,34 @@ class Opencode(Agent):
         return any(message["role"] == "tool" for message in request["messages"])
 
 
+class GeminiCli(Agent):
+    """It sends no session header, so it is not among `AGENTS`."""
+
+    name = api = "gemini"
+
+    def start(self, sandbox, url, prompt):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+        }
+        (sandbox.home / ".gemini").mkdir(exist_ok=True)
+        (sandbox.home / ".gemini/settings.json").write_text(json.dumps(settings))
+        variables = {
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": "dummy",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "METADATA_SERVER_DETECTION": "none",
+        }
+        options = ["--yolo", "--model", "gemini-3.1-pro-preview"]
+        return sandbox.start([self.program, "-p", prompt, *options], variables)
+
+    def shell_call(self, request, command):
+        offered = "run_shell_command" in json.dumps(request.get("tools"))
+        return Call("run_shell_command", {"command": command}) if offered else None
+
+    def has_tool_result(self, request):
+        return any(it in json.dumps(request) for it in ('"functionResponse"', '"tool_result"'))
+
+
 AGENTS = (ClaudeCode(), Codex(), Opencode())

@@ -67,6 +67,7 @@ def variables_in(page):
 
 def actual_variables():
     read = {it[0] for it in source.calls_to(r"(os\.)?(environ\.get|getenv)") if it[0]}
+    read |= {name for it in source.calls_to("_first_set") for name in it if name}
     ours = read | source.strings(r"BACKSTAY_\w+") | {it.url_variable for it in PRESETS.values()}
     return {it for it in ours if it and not it.startswith("OTEL_")} | READ_BY_LIBRARIES
 

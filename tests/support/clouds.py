@@ -4,6 +4,7 @@ import os
 
 _NOWHERE = "127.0.0.1:1"
 _PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "GEMINI_", "CLOUD_ML_", "ANTHROPIC_", "IDENTITY_", "MSI_")
+_SWITCHES = ("BOTO_", "CLOUDSDK_", "GCE_", "NO_GCE_", "METADATA_")
 
 
 def isolate(folder):
@@ -26,3 +27,12 @@ def isolate(folder):
         AZURE_TOKEN_CREDENTIALS="EnvironmentCredential",
         AZURE_AUTHORITY_HOST=f"https://{_NOWHERE}",
     )
+
+
+def variables():
+    """For a child process: those above, as a test has changed them. None before `isolate`."""
+    if os.environ.get("GCE_METADATA_HOST") != _NOWHERE:
+        return {}
+    return {
+        name: it for name, it in os.environ.items() if name.startswith((*_PREFIXES, *_SWITCHES))
+    }

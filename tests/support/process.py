@@ -8,6 +8,7 @@ import sys
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
+from tests.support import clouds
 from tests.support.log import Log
 
 COMMAND = (sys.executable, "-m", "proxy")
@@ -15,7 +16,7 @@ COMMAND = (sys.executable, "-m", "proxy")
 
 def environment(folder, extra=None):
     """No proxy setting, key or state folder of the developer's reaches the child."""
-    return {"PATH": os.environ["PATH"], "HOME": str(folder), **(extra or {})}
+    return {"PATH": os.environ["PATH"], "HOME": str(folder), **clouds.variables(), **(extra or {})}
 
 
 @dataclass

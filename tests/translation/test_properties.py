@@ -132,7 +132,9 @@ def test_junk_at_any_place_is_translated_or_refused_with_a_reason(api, junk):
             for name, target in TARGETS.items():
                 if variants.takes(target):
                     variants.amend(target, refusal)
-                    assert json.loads(variants.variant(target).request.body).get("model", "m") == "m"
+                    assert (
+                        json.loads(variants.variant(target).request.body).get("model", "m") == "m"
+                    )
                 else:
                     assert f"Skipped '{name}': " in variants.no_target().message
             holder[key] = sound

@@ -50,4 +50,4 @@ def _suggest_next_steps() -> None:
     say()
     say("To try next: the console on live traffic, then real providers.", colour="cyan")
     say(f"   {command} demo --stay")
-    say(f"   {command} serve --primary anthropic --fallback openrouter/anthropic/claude-sonnet-4.5")
+    say(f"   {command} serve --primary anthropic --fallback openrouter")
