@@ -55,6 +55,7 @@ def logging_to_stderr() -> Iterator[None]:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
+    logging.captureWarnings(True)
     try:
         yield
     finally:

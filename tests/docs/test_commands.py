@@ -16,6 +16,7 @@ from tests.support.programs import require
 NOT_RUN = {
     ("README.md", "claude"): "a real agent; `make agents` runs it",
     ("docs/getting-started.md", "claude"): "a real agent; `make agents` runs it",
+    ("docs/getting-started.md", "gemini"): "a real agent; `make agents` runs it",
     ("docs/getting-started.md", "python3"): "installs from the network",
     ("docs/getting-started.md", ""): "activates what pip installed",
     ("docs/getting-started.md", "pip"): "installs from the network",

@@ -22,7 +22,14 @@ from proxy.formats import endpoints
 from proxy.telemetry.events import AttemptEnded
 
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
-_VENDORS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "mistral": "mistral_ai"}
+_VENDORS = {
+    "azure": "azure.ai.openai",
+    "gemini": "gcp.gemini",
+    "google": "gcp.gemini",
+    "vertex": "gcp.vertex_ai",
+    "bedrock": "aws.bedrock",
+    "mistral": "mistral_ai",
+}
 
 
 @dataclass(slots=True)

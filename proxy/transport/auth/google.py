@@ -1,6 +1,5 @@
 """Google's default credentials, through google-auth."""
 
-import warnings
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -44,8 +43,6 @@ class Source:
     def _find(self) -> Any:
         import google.auth
 
-        # It warns against files from strangers, and this one is the operator's own.
-        with warnings.catch_warnings(action="ignore"):
-            if self._file:
-                return google.auth.load_credentials_from_file(str(self._file), _SCOPES)[0]  # type: ignore[no-untyped-call]
-            return google.auth.default(_SCOPES)[0]
+        if self._file:
+            return google.auth.load_credentials_from_file(str(self._file), _SCOPES)[0]  # type: ignore[no-untyped-call]
+        return google.auth.default(_SCOPES)[0]
