@@ -61,6 +61,7 @@ class Gate:
         self._host = context.http.headers.get("Host", "")
         self._reviewer = reviewer
         self._endpoint, self._turn, self._writer = context.endpoint, context.turn, context.writer
+        self._next = context.outlet
         self._editor = FORMATS[context.endpoint.api].calls()
         self._limit = context.services.config.limits.body
         self._owed = owed
@@ -118,7 +119,7 @@ class Gate:
         self._owed.delivered(self._denials)
         if self._denials:
             body, events = await offload(len(body), self._rewritten, frame, calls)
-        await self._writer.answer(status, body, events)
+        await self._next.answer(status, body, events)
 
     async def wait_until_empty(self) -> None:
         if self._sender:
@@ -135,7 +136,7 @@ class Gate:
     async def _release(self, frames: Sequence[Frame]) -> None:
         if not self._queue:
             self._owed.delivered(self._denials)
-        await self._writer.send(frames)
+        await self._next.send(frames)
 
     def _scanned(self, body: bytes) -> tuple[Frame, Sequence[SeenCall]]:
         frame = Frame(body, [End()], json.loads(body))

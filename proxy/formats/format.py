@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+from msgspec import Raw
+
 from proxy.core.failure import ProxyError
 from proxy.core.prompt import Prompt
 from proxy.core.request import Conversation, Endpoint, Request
@@ -45,6 +47,16 @@ class StoredResponses:
     """The history items that tell a model, in these words, why its call has no result."""
     with_results: Callable[[Request, Sequence[Sequence[Json]]], Request]
     """Adds each call's `stand_ins`, unless the request has a result of its own for it."""
+    items_in: Callable[[Request], list[Raw] | None]
+    """Its history, or None if that has the wrong shape."""
+    with_items: Callable[[Request, Sequence[Raw], str], Request]
+    """With this history, and without the field of this name."""
+    reference: Callable[[Raw], str]
+    """The id of the stored item that this one stands for, if it does."""
+    finished_item: Callable[[Json], Json]
+    """The item that an event completes. Empty if there is none."""
+    output_of: Callable[[Json], list[Json] | None]
+    """An answer's items, or None if the provider is still at work on it."""
 
 
 def _not_served(*_: Any) -> NoReturn:

@@ -43,7 +43,7 @@ class Services:
 
 
 class Outlet(Protocol):
-    """Where the answer goes: the writer, or the approval gate before it."""
+    """Where the answer goes: the writer, or what stands before it, such as the approval gate."""
 
     async def send(self, frames: Sequence[Frame]) -> None: ...
 
@@ -81,7 +81,7 @@ class RequestContext:
         self.session: Session | None = None
         self.parent: str | None = None
         self.body = b""
-        """As the client sent it. `request` may have been repaired."""
+        """As the client sent it, with any kept items put in. `request` may have been repaired."""
         self.body_memory = MemoryReservation(services.memory)
         self.claim: Claim | None = None
         """Its share of its client's limits."""

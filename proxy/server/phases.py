@@ -16,11 +16,12 @@ from proxy.core.hooks import HookRequest
 from proxy.core.session import Session
 from proxy.core.text import shorten
 from proxy.core.turn import CancelCause
-from proxy.formats import final_error, json, requests
+from proxy.formats import FORMATS, final_error, json, requests
 from proxy.hooks.registry import Hooks
 from proxy.relay.context import RequestContext, cancel_error
 from proxy.relay.counting import count_or_estimate
 from proxy.relay.failover import fail_over
+from proxy.relay.kept import recall_kept
 from proxy.relay.offload import offload
 from proxy.relay.planning import plan_targets, read_pin
 from proxy.server import body
@@ -52,6 +53,8 @@ class Phases:
         config, clients, endpoint = self.config, self.config.clients.values(), path.endpoint
         counts = endpoint.counts_tokens
         reserves = not counts and any(it.counts_tokens for it in clients)
+        stores = FORMATS[endpoint.api].stored_responses
+        keeps = stores and any(it.keep_responses for it in config.routes)
         phases: list[tuple[Phase, object]] = [
             # By the headers alone.
             (self.identify_client, True),
@@ -62,6 +65,7 @@ class Phases:
             (self.take_place, True),
             # With the body.
             (partial(self.read_request, path), True),
+            (partial(recall_kept, self._route_for), keeps),
             (infer_session, config.sessions.infer),
             (check_stops_and_limits, True),
             (partial(choose_route, self._route_for), True),

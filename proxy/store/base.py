@@ -5,6 +5,7 @@ from typing import Protocol
 
 from proxy.config import Config
 from proxy.core.approval import Approval, Grant, Ruling
+from proxy.core.kept import Kept
 from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow
 from proxy.core.session import Admission, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
@@ -112,6 +113,15 @@ class Store(Protocol):
         """
 
     async def owed_results(self, key: str) -> str | None: ...
+
+    async def kept(self, keys: Sequence[str], room: int) -> Mapping[str, Kept]:
+        """These entries and all that come before them, as far as `room` bytes of items go."""
+
+    async def renew(self, keys: Sequence[str], seconds: float) -> Sequence[str]:
+        """Keep these entries for that long from now, and return the keys that have none."""
+
+    async def keep(self, session: str | None, entries: Mapping[str, Kept], seconds: float) -> None:
+        """They go when they lapse, when their session does, or to make room."""
 
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from proxy.core.approval import Grant
+from proxy.core.kept import Kept
 from proxy.core.ledger import UsageRow
 from proxy.core.session import Break, OpenCall, PinState, SessionSummary, Stop
 from proxy.sessions import effects
@@ -51,6 +52,12 @@ class Owed(Struct, frozen=True):
     results: str
 
 
+class StoredKept(Struct, gc=False):
+    until: float
+    session: str | None
+    entry: Kept
+
+
 @dataclass(slots=True)
 class Stored:
     """All that is read at start-up. Turns are read when they are asked for."""
@@ -60,6 +67,7 @@ class Stored:
     grants: dict[str, Grant] = field(default_factory=dict)
     usage: list[UsageRow] = field(default_factory=list)
     owed: dict[str, Owed] = field(default_factory=dict)
+    kept: dict[str, StoredKept] = field(default_factory=dict)
 
 
 class StoredTurn(Struct, frozen=True):

@@ -2,6 +2,12 @@
 
 from proxy.core.text import printable, shorten
 
+_KEPT = ("previous_response_id", "item_reference")
+_NOT_KEPT = (
+    ", and that backstay does not have: it keeps answers only with the route's `keep_responses`, "
+    "for that long and up to a size. Set that, or send the whole history with `store: false`"
+)
+
 
 class UnfitError(Exception):
     """The request would lose its meaning on the way to this target, which is therefore skipped."""
@@ -25,8 +31,10 @@ def untranslatable(what: str, kind: object, where: str) -> UnfitError:
 
 
 def not_stored(name: str) -> str:
-    return f"`{name}` refers to something that this provider has not stored"
+    advice = _NOT_KEPT if name in _KEPT else ""
+    return f"`{name}` refers to something that this provider has not stored{advice}"
 
 
 def never_stored(name: str) -> str:
-    return f"`{name}` refers to an answer that no provider stored; send the whole history instead"
+    advice = _NOT_KEPT if name in _KEPT else "; send the whole history instead"
+    return f"`{name}` refers to an answer that no provider stored{advice}"

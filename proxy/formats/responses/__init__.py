@@ -5,7 +5,7 @@ from functools import partial
 from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import history, openai, sse
 from proxy.formats.format import Format, StoredResponses
-from proxy.formats.responses import decode_request, encode_request, state
+from proxy.formats.responses import decode_request, encode_request, items, state
 from proxy.formats.responses.calls import ResponsesCalls, response_in
 from proxy.formats.responses.client import ResponsesEncoder
 from proxy.formats.responses.continuation import ResponsesExtender
@@ -49,6 +49,11 @@ FORMAT = Format(
         with_response=state.with_response,
         stand_ins=stand_ins,
         with_results=with_results,
+        items_in=items.items_in,
+        with_items=items.with_items,
+        reference=items.reference,
+        finished_item=items.finished_item,
+        output_of=items.output_of,
     ),
     decode_response=lambda _, with_state: ResponsesDecoder(with_state),
     decode_answer=decode_answer,

@@ -1,7 +1,6 @@
 """Tool calls and their results in a responses input."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import Raw
 
@@ -9,6 +8,7 @@ from proxy.core.request import Request
 from proxy.formats import json
 from proxy.formats.base import Json, Results, members, string
 from proxy.formats.calls import SeenCall
+from proxy.formats.responses.items import items_in, with_items
 
 _BLANK_SCREEN = {
     "type": "computer_screenshot",
@@ -52,16 +52,12 @@ def stand_ins(call: SeenCall, text: str) -> list[Json]:
 
 def with_results(request: Request, results: Sequence[Sequence[Json]]) -> Request:
     """Puts each call's `stand_ins` before the input, unless that has a result of its own."""
-    try:
-        items = json.split_array(request.fields["input"])
-    except (KeyError, ValueError):
-        said = json.field(request.fields, "input")
-        items = [json.raw({"role": "user", "content": said})] if said else []
+    if (items := items_in(request)) is None:
+        return request
     answered = {it for item in items for it in RESULTS.answers_in(members(json.loads(item)))}
     lacking = [item for each in results if each[0]["call_id"] not in answered for item in each]
     lacking.sort(key=lambda item: "role" in item)
-    fields = {**request.fields, "input": json.raw([*lacking, *items])}
-    return replace(request, fields=fields, body=json.join_object(fields))
+    return with_items(request, [*lacking, *items])
 
 
 def _supply(items: list[Raw], position: int, calls: list[str], text: str) -> None:

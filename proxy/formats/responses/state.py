@@ -42,7 +42,7 @@ def with_response(frame: Frame, response: Json) -> Frame:
 
 def stored_input(request: Request) -> str | None:
     items = json.field(request.fields, "input") if b'"id"' in request.body else None
-    if any(map(_is_reference, objects(items))):
+    if any(map(is_reference, objects(items))):
         return "item_reference"
     return editing.file_id(request, "input")
 
@@ -52,7 +52,7 @@ def unmarked(body: Json) -> None:
     remove(body, "input", _is_made_up_reasoning)
     for item in objects(body.get("input")):
         if is_marked(item.get("id")):
-            if _is_reference(item):
+            if is_reference(item):
                 raise UnfitError(never_stored("item_reference"))
             del item["id"]
 
@@ -98,7 +98,7 @@ def _is_call(item: Json) -> bool:
     return "call_id" in item and string(item.get("type")).endswith("_call")
 
 
-def _is_reference(item: Json) -> bool:
+def is_reference(item: Json) -> bool:
     """Its type is optional."""
     return "id" in item and "role" not in item and item.get("type") in (None, "item_reference")
 

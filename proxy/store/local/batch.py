@@ -11,7 +11,7 @@ from msgspec.json import encode
 from proxy.core.approval import Grant
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
-from proxy.store.records import Owed, SessionRecord, StoredTurn
+from proxy.store.records import Owed, SessionRecord, StoredKept, StoredTurn
 
 _ROWS_AT_ONCE = 200
 _SESSIONS_AT_ONCE = 1000
@@ -21,7 +21,7 @@ _COST_OF_A_TURN = 200
 
 @dataclass(slots=True)
 class Batch:
-    """However long writing fails, it holds no more than the sessions and 64 MiB of turns."""
+    """However long writing fails, it holds no more than the store does, and 64 MiB of turns."""
 
     max_turns: int
     forgotten: set[str] = field(default_factory=set)
@@ -32,6 +32,10 @@ class Batch:
     grants: dict[str, Grant | None] = field(default_factory=dict)
     usage: dict[UsageKey, UsageRow | None] = field(default_factory=dict)
     owed: dict[str, Owed | None] = field(default_factory=dict)
+    kept: dict[str, StoredKept] = field(default_factory=dict)
+    renewed: dict[str, float] = field(default_factory=dict)
+    unkept: set[str] = field(default_factory=set)
+    """Deleted first. It has only what may be in the file."""
     turn_bytes: int = 0
     lost_turns: int = 0
 
@@ -50,6 +54,13 @@ class Batch:
         while self.turn_bytes > _TURN_BYTES:
             self.lost_turns += len(self._take_turns(next(iter(self.turns))))
 
+    def save_kept(self, key: str, record: StoredKept | None) -> None:
+        self.renewed.pop(key, None)
+        if record:
+            self.kept[key] = record
+        elif self.kept.pop(key, None) is None:
+            self.unkept.add(key)
+
     def absorb(self, later: "Batch") -> None:
         for session in later.forgotten:
             self.forget(session)
@@ -58,6 +69,11 @@ class Batch:
         self.grants |= later.grants
         self.usage |= later.usage
         self.owed |= later.owed
+        for key in later.unkept:
+            self.save_kept(key, None)
+        for key, record in later.kept.items():
+            self.save_kept(key, record)
+        self.renewed |= later.renewed
         self.lost_turns += later.lost_turns
         for session, turns in later.turns.items():
             for turn in turns:
@@ -119,6 +135,14 @@ class Batch:
             "DELETE FROM owed WHERE id = ?": [(key,) for key in self.owed],
             "INSERT INTO owed VALUES (?, ?)": [
                 (key, encode(owed)) for key, owed in self.owed.items() if owed
+            ],
+            "DELETE FROM kept WHERE id = ?": [(key,) for key in self.unkept],
+            "INSERT OR REPLACE INTO kept VALUES (?, ?, ?, ?, ?)": [
+                (key, it.until, it.session, it.entry.before, it.entry.item)
+                for key, it in self.kept.items()
+            ],
+            "UPDATE kept SET until = ? WHERE id = ?": [
+                (until, key) for key, until in self.renewed.items()
             ],
         }
 

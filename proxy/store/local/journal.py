@@ -7,7 +7,7 @@ from typing import Protocol
 from proxy.core.approval import Grant
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
-from proxy.store.records import Owed, SessionRecord, Stored, StoredTurn
+from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn
 
 _SWEEP_BATCH = 1000
 
@@ -29,6 +29,10 @@ class Journal(Protocol):
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None: ...
 
     def save_owed(self, key: str, owed: Owed | None) -> None: ...
+
+    def save_kept(self, key: str, record: StoredKept | None) -> None: ...
+
+    def renew_kept(self, key: str, until: float) -> None: ...
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         """Only the last `sessions.max_turns` are kept."""
@@ -74,6 +78,12 @@ class MemoryJournal:
         pass
 
     def save_owed(self, key: str, owed: Owed | None) -> None:
+        pass
+
+    def save_kept(self, key: str, record: StoredKept | None) -> None:
+        pass
+
+    def renew_kept(self, key: str, until: float) -> None:
         pass
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:

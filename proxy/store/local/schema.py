@@ -8,10 +8,11 @@ from typing import TypeVar
 import msgspec
 
 from proxy.core.approval import Grant
+from proxy.core.kept import Kept
 from proxy.core.ledger import UsageRow
 from proxy.core.session import Stop
 from proxy.store.base import StoreError
-from proxy.store.records import Owed, SessionRecord, Stored
+from proxy.store.records import Owed, SessionRecord, Stored, StoredKept
 
 T = TypeVar("T")
 
@@ -29,7 +30,13 @@ MIGRATIONS = (
     """,
     "CREATE TABLE grants (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
     "CREATE TABLE usage (id BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
-    "CREATE TABLE owed (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
+    """
+    CREATE TABLE owed (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE kept (
+        id TEXT PRIMARY KEY, until REAL NOT NULL, session TEXT, prior TEXT NOT NULL,
+        item BLOB NOT NULL
+    );
+    """,
 )
 
 _SMALLEST_DATABASE = 512
@@ -95,6 +102,10 @@ def _inspect(path: Path) -> tuple[int, Stored]:
             stored.usage = [*_read(db, "usage", UsageRow).values()]
         if version >= 5:
             stored.owed = _read(db, "owed", Owed)
+            stored.kept = {
+                key: StoredKept(until, session, Kept(item, before))
+                for key, until, session, before, item in db.execute("SELECT * FROM kept")
+            }
         return version, stored
 
 

@@ -16,7 +16,7 @@ from proxy.core.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.local.batch import Batch
 from proxy.store.local.schema import open_database, sync_to_disk
-from proxy.store.records import Owed, SessionRecord, Stored, StoredTurn
+from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
 
@@ -69,6 +69,12 @@ class SqliteJournal:
 
     def save_owed(self, key: str, owed: Owed | None) -> None:
         self._changing().owed[key] = owed
+
+    def save_kept(self, key: str, record: StoredKept | None) -> None:
+        self._changing().save_kept(key, record)
+
+    def renew_kept(self, key: str, until: float) -> None:
+        self._changing().renewed[key] = until
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
         self._changing().add_turn(session, turn)

@@ -13,6 +13,7 @@ import msgspec
 from proxy.config import Config
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
+from proxy.core.kept import Kept
 from proxy.core.ledger import Claim
 from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary, Stop
 from proxy.core.turn import Turn
@@ -22,6 +23,7 @@ from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
 from proxy.store.local.approvals import Grants, WithheldResults
 from proxy.store.local.journal import Journal
+from proxy.store.local.kept import KeptItems
 from proxy.store.local.ledger import LocalLedger
 from proxy.store.local.pins import Pins
 from proxy.store.local.table import Busy, SessionTable, was_served
@@ -49,6 +51,7 @@ class LocalStore:
         self._pins = Pins(config, self._records, journal, bus, clock)
         self._grants = Grants(journal)
         self._owed = WithheldResults(journal, clock)
+        self._kept = KeptItems(journal, clock)
         self._client_stops: dict[str, Stop] = {}
         self.ledger = LocalLedger(journal, clock)
         self.shared_approvals = None
@@ -71,6 +74,7 @@ class LocalStore:
         self._client_stops = stored.client_stops
         self._grants.load(stored.grants.values())
         self._owed.load(stored.owed)
+        self._kept.load(stored.kept)
         self.ledger.load(stored.usage)
         self._pins.load()
         await self._sweep_sessions()
@@ -81,6 +85,7 @@ class LocalStore:
     async def sweep(self) -> None:
         self.ledger.sweep()
         self._owed.sweep()
+        self._kept.sweep()
         await self._sweep_sessions()
         with suppress(StoreError):  # The journal has logged it.
             await self._journal.drop_turns(self._clock() - self._bounds.retention)
@@ -129,9 +134,7 @@ class LocalStore:
     async def record_rescue(self, session: str, route: str, rescue: Rescue) -> int:
         self._touch(session)
         count = self._pins.rescue(session, route, rescue)
-        if self.up:  # A failing disk must cost the client neither its answer nor time.
-            with suppress(StoreError):
-                await self._flush(_BRIEF_FLUSH, sync=False)
+        await self._flush_for_client()
         return count
 
     def note_break(self, session: str, route: str, target: str) -> None:
@@ -149,6 +152,17 @@ class LocalStore:
 
     async def owed_results(self, key: str) -> str | None:
         return self._owed.get(key)
+
+    async def kept(self, keys: Sequence[str], room: int) -> Mapping[str, Kept]:
+        return self._kept.find(keys, room)
+
+    async def renew(self, keys: Sequence[str], seconds: float) -> Sequence[str]:
+        return self._kept.renew(keys, seconds)
+
+    async def keep(self, session: str | None, entries: Mapping[str, Kept], seconds: float) -> None:
+        if session is None or session in self._records:  # Else it has just been deleted.
+            self._kept.keep(session, entries, seconds)
+            await self._flush_for_client()
 
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False
@@ -293,6 +307,7 @@ class LocalStore:
     def _forget(self, session: str) -> None:
         self._pins.unpin(session, "session_forgotten")
         self._grants.remove_session(session)
+        self._kept.remove_session(session)
         for orphan in self._table.remove(session):
             self._journal.save(orphan, self._records[orphan])
         self._journal.forget(session)
@@ -302,6 +317,11 @@ class LocalStore:
         for step, _ in enumerate(self._table.sweep(), start=1):
             if step % _STEPS_BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)
+
+    async def _flush_for_client(self) -> None:
+        if self.up:  # A failing disk must cost the client neither its answer nor time.
+            with suppress(StoreError):
+                await self._flush(_BRIEF_FLUSH, sync=False)
 
     async def _flush(self, seconds: float = _OPERATOR_FLUSH, *, sync: bool = True) -> None:
         try:

@@ -17,6 +17,7 @@ _PARTS = (
     "prelude",
     "families",
     "pins",
+    "kept",
     "bounds",
     "ledger",
     "requests",

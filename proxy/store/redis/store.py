@@ -9,8 +9,10 @@ from msgspec.json import decode, encode
 
 from proxy.config import Config
 from proxy.config.state import RedisUrl
+from proxy.core import kept
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
+from proxy.core.kept import Kept
 from proxy.core.ledger import Claim
 from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
@@ -168,6 +170,20 @@ class RedisStore:
 
     async def owed_results(self, key: str) -> str | None:
         return await self._runner.run("owed", id=key) or None
+
+    async def kept(self, keys: Sequence[str], room: int) -> Mapping[str, Kept]:
+        found = await self._runner.run("kept", ids=keys, room=room)
+        return {key: Kept(item.encode(), before) for key, item, before in found}
+
+    async def renew(self, keys: Sequence[str], seconds: float) -> Sequence[str]:
+        lacking: list[str] = await self._runner.run("renew", ids=keys, seconds=seconds)
+        return lacking
+
+    async def keep(self, session: str | None, entries: Mapping[str, Kept], seconds: float) -> None:
+        rows = [(key, it.item.decode(), it.before, it.size) for key, it in entries.items()]
+        await self._runner.run(
+            "keep", session=session, entries=rows, seconds=seconds, most=kept.MOST_BYTES
+        )
 
     def end_turn(
         self, session: str, turn: Turn, *, history: bytes = b"", cut: bool = False

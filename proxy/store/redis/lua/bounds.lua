@@ -23,7 +23,7 @@ local function persist(id)
   if parent then call('PERSIST', key('children', parent)) end
 end
 
--- Turns are the bulk of the data, and the one part that the server is left free to evict.
+-- Turns are the bulk of a session, and the one part that the server is left free to evict.
 local function keep(id, forever)
   if not forever then return expire(key('turns', id), rules.retention + 3600) end
   persist(id)
@@ -42,6 +42,7 @@ local function forget(id)
   for _, grant in ipairs(call('SMEMBERS', key('session-grants', id))) do
     call('HDEL', key('grants'), grant)
   end
+  drop_kept_of(id)
   local parent = parent_of(id)
   if parent then
     -- Its children must remain under any stop above.
@@ -156,5 +157,5 @@ function steps.sweep()
     call('HDEL', key('applied'), gone)
     call('ZREM', key('replicas'), gone)
   end
-  return sweep(SERVED) + sweep(UNSERVED)
+  return sweep(SERVED) + sweep(UNSERVED) + sweep_kept()
 end
