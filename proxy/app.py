@@ -145,7 +145,8 @@ class _Core:
         handler = Lifecycle(services, phases, self.recorder).handler
         catalogue = Catalogue(config, access, upstreams, clock)
         public = [web.post(it.path, handler(it)) for it in paths.model_paths()]
-        public += [web.get(path, catalogue.list_models) for path in paths.LISTING_PATHS]
+        public += [web.get(path, catalogue.list_models) for path in paths.listing_paths()]
+        public += [web.get(path, catalogue.describe_model) for path in paths.entry_paths()]
 
         apis = (
             SessionsApi(config, store, active_requests, pending_approvals),

@@ -13,6 +13,8 @@ from proxy.translation import estimate
 
 _LONGEST_ANSWER = 128_000
 _USUAL_ANSWER = 8192
+_FILE_BYTES_PER_TOKEN = 1000
+"""About right for compressed sound, and for an image."""
 _TOOL_INSTRUCTIONS = 1000
 """What a provider adds to a prompt that has tools."""
 _UNSEEN = 200_000
@@ -37,18 +39,27 @@ def terms(request: Request, target: Target) -> dict[str, str]:
     return {name: it for name in TERMS if isinstance(it := _sent(request, target, name), str)}
 
 
+def prompt_tokens(request: Request) -> int:
+    """An estimate."""
+    if not request.form_type:
+        return estimate.tokens_in_body(request.body)
+    text = estimate.tokens_in_body(json.join_object(request.fields))
+    return text + len(request.body) // _FILE_BYTES_PER_TOKEN
+
+
 class Ceiling:
     """Making one scans the body."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._prompt = estimate.tokens_in_body(request.body)
+        self._prompt = prompt_tokens(request)
         # An estimate is too low for dense text, but no token is shorter than a byte.
         self._longest_prompt = int(self._prompt * estimate.BYTES_PER_TOKEN)
         if "tools" in request.fields:
             self._longest_prompt += _TOOL_INSTRUCTIONS
-        if _is_added_to(request):
+        if request.form_type or (not request.endpoint.extra and _is_added_to(request)):
             self._longest_prompt += _UNSEEN
+        self._prompts = _prompts(request) if request.endpoint.extra else 1
         self._caches_long = any(it.is_in(request.body) for it in _LONG_LIFETIMES)
 
     def bills(self, target: Target, provider: Provider) -> list[Bill]:
@@ -73,8 +84,8 @@ class Ceiling:
         return max(believed or _LONGEST_ANSWER, _USUAL_ANSWER)
 
     def _output(self, target: Target, unlimited: int) -> int:
-        request = self._request
-        if request.endpoint.embeds:
+        request, extra = self._request, self._request.endpoint.extra
+        if request.endpoint.embeds or (extra and not extra.makes):
             return 0
         # A target of another format may have its own format's limit in `params`.
         names = {name for each in FORMATS.values() for name in each.output_limits}
@@ -83,8 +94,15 @@ class Ceiling:
             is_set = name in target.params or json.inside(target.params, name)
             if not is_set and (asked := count(json.nested_field(request.fields, name))):
                 limit = max(limit, min(asked, target.max_output_tokens or asked))
-        choices = FORMATS[request.endpoint.api].choices_fields
-        return (limit or unlimited) * max(1, *(count(_sent(request, target, it)) for it in choices))
+        choices = FORMATS[request.endpoint.api].choices_fields + (("best_of",) if extra else ())
+        answers = max(1, *(count(_sent(request, target, it)) for it in choices))
+        return (limit or unlimited) * answers * self._prompts
+
+
+def _prompts(request: Request) -> int:
+    """Each of a list is answered, unless the list is one prompt's tokens."""
+    prompt = json.field(request.fields, "prompt")
+    return max(sum(type(it) is not int for it in prompt), 1) if isinstance(prompt, list) else 1
 
 
 def _sent(request: Request, target: Target, name: str) -> Any:

@@ -15,8 +15,9 @@ from proxy.core.ledger import Amount, Charge, Claim, Refusal
 from proxy.core.request import Request
 from proxy.core.text import shorten
 from proxy.core.turn import Turn
-from proxy.core.usage import Bill, Usage
+from proxy.core.usage import Bill, Line, Usage
 from proxy.formats import final_error, json
+from proxy.formats.requests import may_report_tokens
 from proxy.relay.context import RequestContext
 from proxy.store import Store
 from proxy.telemetry import events
@@ -27,6 +28,7 @@ _BILLABLE = ("ok", "cancelled", FailureKind.TIMEOUT)
 _BROKEN = (FailureKind.CONNECTION, FailureKind.MALFORMED)
 _AT_WORK_SECONDS = 0.5
 """An attempt that breaks sooner, with nothing to show, is taken to have reached no model."""
+_SOME_TOKENS = Bill([Line(Usage(1, 1))])
 
 log = structlog.get_logger()
 
@@ -64,12 +66,29 @@ def require_prices(context: RequestContext) -> None:
     """`check` cannot know which names a glob will be sent, and a budget must have no free model."""
     config, request = context.services.config, context.request
     for target in context.route.targets if context.claim and context.claim.per else ():
-        if not target.objection and config.tariff(target, request.model) is None:
+        if key := _missing_price(config, target, request, context.services.store.now()):
             message = (
                 f"This client has a budget, and '{shorten(request.model, 200)}' has no known "
-                f"price at target '{target.name}'. An operator must set its `price`."
+                f"price at target '{target.name}'. An operator must set its `{key}`."
             )
             raise final_error(request.endpoint.api, "price_unknown", message)
+
+
+def _missing_price(config: Config, target: Target, request: Request, now: float) -> str | None:
+    extra = request.endpoint.extra
+    if target.objection or (extra and not request.endpoint.api_among(target.formats)):
+        return None
+    tariff = config.tariff(target, request.model)
+    if not _is_sold_whole(request) or target.has_request_price:
+        return None if tariff else "price"
+    # A listed price may be by the hour or the character, which nothing here counts.
+    by_tokens = target.price or (tariff and tariff(_SOME_TOKENS, now))
+    return None if by_tokens and may_report_tokens(request) else "price: {request: USD}"
+
+
+def _is_sold_whole(request: Request) -> bool:
+    """Whether its cost may have nothing to do with tokens."""
+    return request.endpoint.extra is not None and request.endpoint.extra.tokens != "always"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +104,11 @@ class Meter:
             return
         # By the config that the request began under, whatever has been reloaded since.
         config, route, request = context.services.config, context.route, context.request
-        amount = Amount()
-        if usage := _used(attempt, request, context.turn.attempts[-1].duration):
-            target = _target(route, attempt.target)
+        amount, target = Amount(), _target(route, attempt.target)
+        if usage := _used(attempt, request, target, context.turn.attempts[-1].duration):
             if (cost := self._cost(config, target, request, usage.bill)) is None:
                 self._warn_once(attempt)
-            usd, unpriced = cost or 0.0, cost is None or _runs_on(attempt, request)
+            usd, unpriced = cost or 0.0, cost is None or _is_untold(attempt, request, target)
             charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced)
             self.store.ledger.charge(charge)
             amount = Amount(usd, usage.total)
@@ -115,7 +133,9 @@ class Meter:
             log.warning("price.unknown", route=route, target=target, model=attempt.model)
 
 
-def _used(attempt: events.AttemptEnded, request: Request, seconds: float) -> Usage | None:
+def _used(
+    attempt: events.AttemptEnded, request: Request, target: Target, seconds: float
+) -> Usage | None:
     if request.endpoint.counts_tokens or not attempt.sent:
         return None
     reported = attempt.usage or Usage()
@@ -126,7 +146,10 @@ def _used(attempt: events.AttemptEnded, request: Request, seconds: float) -> Usa
     broke_at_work = attempt.result in _BROKEN and seconds >= _AT_WORK_SECONDS
     if not (reported.total or attempt.length or attempt.result in _BILLABLE or broke_at_work):
         return None
-    prompt = 0 if reported.prompt else estimate.tokens_in_body(request.body)
+    has_all_it_reports = _is_sold_whole(request) and (attempt.result == "ok" or not request.stream)
+    if has_all_it_reports and (reported.total or (target.price and target.price.request)):
+        return reported
+    prompt = 0 if reported.prompt else ceiling.prompt_tokens(request)
     output = 0 if is_final else max(estimate.tokens_in_text(attempt.length) - reported.output, 0)
     if not (prompt or output):
         return reported
@@ -135,9 +158,14 @@ def _used(attempt: events.AttemptEnded, request: Request, seconds: float) -> Usa
     return replace(bill, lines=[first, *others]).usage()
 
 
-def _runs_on(attempt: events.AttemptEnded, request: Request) -> bool:
-    """A response in the background is finished at the provider, where the proxy never sees it."""
-    return attempt.usage is None and json.field(request.fields, "background") is True
+def _is_untold(attempt: events.AttemptEnded, request: Request, target: Target) -> bool:
+    """Whether an estimate of its tokens may miss most of its cost."""
+    if attempt.usage:
+        return False
+    if _is_sold_whole(request):
+        return not target.has_request_price
+    # A response in the background is finished at the provider, where the proxy never sees it.
+    return json.field(request.fields, "background") is True
 
 
 def _target(route: Route, name: str) -> Target:

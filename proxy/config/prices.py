@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from operator import mul
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from msgspec.structs import astuple
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from proxy.config.errors import Problem, refuse
 from proxy.config.fields import Section
 from proxy.core.usage import Bill, Line
 
@@ -49,17 +50,26 @@ _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Price(Section):
-    """Dollars per million tokens."""
+    """Dollars per million tokens, for each request, or both."""
 
-    input: _Dollars
-    output: _Dollars
+    input: _Dollars | None = None
+    output: _Dollars | None = None
     cache_read: _Dollars | None = None
     """Default: the price of input."""
     cache_write: _Dollars | None = None
     """Default: the price of input."""
+    request: _Dollars | None = None
+    """Dollars for each attempt that is charged, besides its tokens."""
 
     def cost(self, bill: Bill, _now: float) -> float:
-        return sum(_cost(line, vars(self).get) for line in bill.lines)
+        return sum((_cost(line, vars(self).get) for line in bill.lines), self.request or 0.0)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if {name for name, value in vars(self).items() if value is not None} != {"request"}:
+            why = "is missing; a price has both input and output, or request alone"
+            refuse(Problem((it,), why) for it in ("input", "output") if vars(self)[it] is None)
+        return self
 
 
 def listed_tariff(preset: str | None, model: str) -> Tariff | None:

@@ -188,7 +188,8 @@ class Config(Section):
                     yield Problem(
                         ("clients", user, "budget"),
                         f"target {target.name} of route {route.name} has no known price; give it "
-                        "`price: {input: DOLLARS, output: DOLLARS}`, per million tokens",
+                        "`price: {input: DOLLARS, output: DOLLARS}`, per million tokens, or "
+                        "`price: {request: DOLLARS}`",
                     )
 
     def _is_priced(self, route: Route, target: Target, pattern: str) -> bool:

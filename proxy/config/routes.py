@@ -132,6 +132,10 @@ class Target(Section):
     def may_pin(self) -> bool:
         return self.pin and not self.only_for
 
+    @property
+    def has_request_price(self) -> bool:
+        return self.price is not None and self.price.request is not None
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.only_for and self.pin and "pin" in self.model_fields_set:

@@ -1,14 +1,33 @@
 """A client's request, parsed no further than the proxy needs, and the endpoint that it is for."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Raw, Struct
 from multidict import CIMultiDictProxy
 
 PROBE_TEXT = "Say OK."
 PROBE_TOKENS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Extra:
+    """What sets apart an endpoint that a route must open. Its replies are passed on as they are."""
+
+    group: str
+    """As a route's `endpoints` names it."""
+    apis: tuple[str, ...]
+    """A provider that speaks any of these formats may have it."""
+    makes: Literal["", "text", "image", "audio"] = ""
+    tokens: Literal["always", "maybe", "never"] = "maybe"
+    """Whether it is sold by the token. For most, that depends on the model."""
+    uncounted_formats: tuple[str, ...] = ()
+    """With these as its `response_format`, no tokens are reported."""
+    takes_files: bool = False
+    only_json: bool = True
+    default_model: str = ""
+    """What a request with no `model` is routed as."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +39,7 @@ class Endpoint:
     api: str
     """The name of its format."""
     generates: bool = False
-    """Whether it returns a model's answer. Only those stream, and only those are rescued."""
+    """Whether it returns a model's answer. Only those are translated, hedged and rescued."""
     answer_field: str = ""
     """For the others, a field that every true reply has."""
 
@@ -30,10 +49,16 @@ class Endpoint:
     """Small bodies, less `model`, that show it to work. Each is tried if the last is refused."""
     stream_path: str = ""
     """Where a stream is asked for by another path, and not in the body."""
+    extra: Extra | None = None
     names_model: bool = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names_model", "{model}" in self.path)
+
+    def api_among(self, formats: Container[str]) -> str:
+        """The format under which a provider of these has it, or nothing."""
+        apis = self.extra.apis if self.extra else (self.api,)
+        return next((api for api in apis if api in formats), "")
 
     def address(self, model: str, stream: bool) -> str:
         """`model` is already percent-encoded."""
@@ -49,6 +74,8 @@ class Caller(Struct, frozen=True):
     """The headers that hold the caller's own provider key. A client key is never among them."""
     client: str | None = None
     routes: tuple[str, ...] | None = None
+    form_type: str = ""
+    """That of the request which goes out for them."""
 
     def may_use(self, route: str) -> bool:
         return self.routes is None or route in self.routes
@@ -64,6 +91,8 @@ class Request:
     stream: bool
     beta: bool = False
     """Whether it came with its format's header for beta features."""
+    form_type: str = ""
+    """The content type of a body that is a multipart form. `fields` has its parts as JSON."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from proxy.core.prompt import Prompt
 from proxy.core.request import Conversation, Endpoint, Request
 from proxy.core.stream import Frame, StreamEvent
 from proxy.core.usage import Usage
-from proxy.formats import sse
+from proxy.formats import listing, sse
 from proxy.formats.base import CallNormalizer, Decoder, Encoder, Extender, Json, Results, Unchanged
 from proxy.formats.calls import CallEditor, SeenCall
 from proxy.formats.conversion.adapter import PromptAdapter
@@ -76,6 +76,8 @@ class Format:
     # HTTP.
     auth_header: str = "authorization"
     """Where a key goes. In `authorization` it is a bearer token."""
+    auth_parameter: str = ""
+    """Where in the query its clients may put a key instead."""
     version_headers: Mapping[str, str] = field(default_factory=dict)
     """Sent with every request: the caller's value, or else this one."""
     beta_header: str = ""
@@ -85,6 +87,9 @@ class Format:
     listing_query: Mapping[str, str] = field(default_factory=dict)
     """Added to `GET models`."""
     listing_field: str = "data"
+    model_listing: Callable[[Sequence[listing.Model]], Json] = listing.listing
+    """What its clients get for `GET models`."""
+    model_entry: Callable[[listing.Model], Json] = listing.entry
     version: str = "/v1"
     sdk_adds_version: bool = False
     """Whether its SDK adds `version` to a base URL, or expects to find it there."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from proxy.formats import json
 
+CONTENT_TYPE = "text/event-stream; charset=utf-8"
 COMMENT = b": keep-alive\n"
 """No blank line follows it: some clients parse JSON at every blank line, data or not."""
 

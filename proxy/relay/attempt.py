@@ -5,19 +5,23 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from io import BytesIO
 
+from msgspec import structs
+
 from proxy.config import Config, Target
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.stream import Finish, PartDelta, StreamEvent
 from proxy.core.usage import Usage
 from proxy.deadlines import is_being_cancelled
-from proxy.formats import finishes
+from proxy.formats import FORMATS, final_error, finishes
 from proxy.formats.base import MalformedError
+from proxy.formats.extra_replies import Reply, reply_to
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import Whole
 from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import offload
+from proxy.relay.upstream_reply import UpstreamReply
 from proxy.relay.upstream_stream import UpstreamStream, too_large
 from proxy.routing import plan, recovery
 from proxy.translation.upstream_request import UpstreamRequest
@@ -69,6 +73,8 @@ class Attempt:
         request, caller = self._variant.request, self._context.caller
         timeout = plan.patience(request, self._timeouts, last=last)
         read = self._relay_stream if request.stream else self._relay_unstreamed
+        if request.endpoint.extra:
+            read, caller = self._relay_extra, structs.replace(caller, form_type=request.form_type)
         try:
             failure = await self._call.run(request, caller, timeout, read, self._raise_if_cancelled)
         except BrokenCallError as error:
@@ -152,6 +158,52 @@ class Attempt:
         if reader.finished:
             response.release()
         return reader.error()
+
+    async def _relay_extra(self, response: Response) -> ProviderError | None:
+        context, limits = self._context, self._limits
+        request, trusted = context.request, self._upstream.settings.trust_end_marker
+        reply = reply_to(request, response.headers.get("content-type", ""), limits.event, trusted)
+        upstream_reply = UpstreamReply(
+            response,
+            reply,
+            self._watchdog,
+            self._memory,
+            idle=self._timeouts.idle,
+            limit=limits.body,
+        )
+        whole = context.route.is_whole or not reply.flows
+        try:
+            first = await upstream_reply.hold_back(whole=whole)
+            if not reply.fault:
+                self._require_tokens(reply)
+                self._on_content()
+                await self._commit(response)
+                encoder = FORMATS[request.endpoint.api].encoder(request, context.turn.id)
+                context.writer.begin_passing(encoder, reply.content_type)
+                if whole:
+                    self._delivery.keep(response.status, first.raw, [])
+                else:
+                    context.writer.transcript.begun = True
+                    await upstream_reply.pass_on(first, self._delivery.send)
+        finally:
+            self.usage, self.length = reply.usage, reply.length
+            self.answered = self.committed and reply.over and not reply.fault
+        if isinstance(reply.fault, MalformedError):
+            raise reply.fault
+        if self.answered:
+            response.release()
+        return reply.fault
+
+    def _require_tokens(self, reply: Reply) -> None:
+        """Only its reply tells whether a model reports tokens, and a budget has no free answer."""
+        claim, endpoint, target = self._context.claim, self._context.endpoint, self._target
+        is_estimable = reply.may_count or (endpoint.extra and endpoint.extra.tokens == "always")
+        if claim and claim.per and not (reply.usage or is_estimable or target.has_request_price):
+            message = (
+                f"This client has a budget, and target '{target.name}' reported no tokens for "
+                f"/{endpoint.path}. An operator must set its `price: {{request: USD}}`."
+            )
+            raise final_error(endpoint.api, "price_unknown", message)
 
     async def _rejected(self, flaw: FailureKind) -> Failure | None:
         """A finished answer with a flaw is passed on if no other target could do better."""

@@ -5,6 +5,7 @@ from proxy.relay.context import RequestContext
 from proxy.relay.offload import offload
 from proxy.routing.plan import plan
 from proxy.translation import continuation
+from proxy.translation.extras import ExtraVariants
 from proxy.translation.variants import RequestVariants
 
 
@@ -22,9 +23,10 @@ async def read_pin(context: RequestContext) -> None:
 async def plan_targets(context: RequestContext) -> None:
     """Once some target can take the request, heartbeats keep its client waiting."""
     config, request = context.services.config, context.request
-    context.variants = RequestVariants(config, context.route, request, context.turn)
+    variants = ExtraVariants if request.endpoint.extra else RequestVariants
+    context.variants = variants(config, context.route, request, context.turn)
     await offload(len(request.body), _plan, context)
-    if request.stream:
+    if request.stream and request.endpoint.generates:
         encoder = FORMATS[request.endpoint.api].encoder(request, context.turn.id)
         context.writer.begin_stream(encoder, heartbeat=config.heartbeat)
 
@@ -32,4 +34,5 @@ async def plan_targets(context: RequestContext) -> None:
 def _plan(context: RequestContext) -> None:
     route, request, who = context.route, context.request, context.turn.session or context.turn.id
     context.plan = plan(route, request, context.variants, who, context.pinned_to, context.broke)
-    context.continues = route.continues and request.stream and continuation.is_plain_text(request)
+    may_continue = route.continues and request.stream and request.endpoint.generates
+    context.continues = may_continue and continuation.is_plain_text(request)

@@ -1,6 +1,8 @@
 """The one writer to a client's socket."""
 
 import asyncio
+import socket
+import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -10,14 +12,14 @@ from aiohttp.http import StreamWriter
 from proxy.core.failure import ProxyError
 from proxy.core.stream import Frame, StreamEvent
 from proxy.deadlines import Deadline
-from proxy.formats import FORMATS, error_body
+from proxy.formats import FORMATS, error_body, sse
 from proxy.formats.base import Encoder
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.sessions.transcript import Transcript
 from proxy.transport.server import DeferredStreamResponse
 
 STREAM_HEADERS = {
-    "content-type": "text/event-stream; charset=utf-8",
+    "content-type": sse.CONTENT_TYPE,
     "cache-control": "no-cache, no-transform",
     "x-accel-buffering": "no",
 }
@@ -75,6 +77,7 @@ class Writer:
         self._heartbeat: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._period = 0.0
+        self._passed_type = ""
         self._wrote_at = self._event_at = self._loop.time()
         self.closed = False
 
@@ -98,7 +101,7 @@ class Writer:
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         """The whole reply to an unstreamed request."""
-        headers = self.headers | {"content-type": "application/json"}
+        headers = self.headers | {"content-type": self._passed_type or "application/json"}
         if self._fits(body):
             self._response = web.Response(status=status, body=body, headers=headers)
             return self._conclude(events)
@@ -129,6 +132,10 @@ class Writer:
         self._period = heartbeat
         self._wrote_at = self._event_at = self._loop.time()
         self._timer = self._loop.call_later(heartbeat, self._check_silence)
+
+    def begin_passing(self, encoder: Encoder, content_type: str) -> None:
+        """For a reply that keeps its provider's type, and so can have no heartbeats."""
+        self._encoder, self._passed_type = encoder, content_type
 
     async def send(self, frames: Sequence[Frame]) -> None:
         """Returns when the client has room for more, which is what slows a provider down."""
@@ -171,6 +178,9 @@ class Writer:
             if not self.delivered:
                 self._hang_up()  # Its length tells the client that the answer was cut.
             return self._response
+        if self._passed_type and not self.transcript.finished:
+            await self._cut(self._out, error)
+            return self.response
         if not self.transcript.finished:
             last = self._encoder.error(error)
         else:  # It came too late to matter: the client has its whole answer.
@@ -214,13 +224,31 @@ class Writer:
         if not wire.is_closing():
             wire.set_write_buffer_limits()
 
+    async def _cut(self, out: StreamWriter, error: ProxyError) -> None:
+        """Leaves the body without its end, which is the only error that sound can carry."""
+        if self._passed_type == sse.CONTENT_TYPE:
+            with suppress(ConnectionError):
+                await out.write(self._encoder.error(error), drain=False)
+        if not (wire := self._http.transport) or wire.is_closing():
+            return
+        if out.chunked:
+            wire.close()
+            self._loop.call_later(_LAST_WORD_SECONDS, wire.abort)
+        else:  # In HTTP/1.0 an orderly close is the end of the body, so it takes a reset.
+            linger = struct.pack("ii", 1, 0)
+            wire.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            wire.abort()
+
     def _hang_up(self) -> None:
         if transport := self._http.transport:
             transport.abort()
 
     async def _open(self) -> StreamWriter:
         # `prepare` never suspends here, so a heartbeat and the first content cannot both open.
-        self._response = DeferredStreamResponse(headers=self.headers | STREAM_HEADERS)
+        headers = self.headers | STREAM_HEADERS
+        if self._passed_type:
+            headers["content-type"] = self._passed_type
+        self._response = DeferredStreamResponse(headers=headers)
         out = await self._response.prepare(self._http)
         assert isinstance(out, StreamWriter)
         self._out = out

@@ -1,4 +1,4 @@
-"""`GET /v1/models`, in one shape that both vendors' SDKs read."""
+"""`GET /v1/models` and `/v1/models/{id}`, in the shape that the caller's SDK reads."""
 
 import asyncio
 
@@ -8,8 +8,11 @@ from proxy.clients.access import Access
 from proxy.config import Config, Route, is_glob
 from proxy.core.clock import Clock
 from proxy.core.request import Caller
-from proxy.formats import json
+from proxy.formats import FORMATS, json
 from proxy.formats.base import Json
+from proxy.formats.listing import Model
+from proxy.server.paths import callers_format
+from proxy.server.phases import no_route
 from proxy.transport.provider import Upstreams
 
 _FRESH_FOR = 300.0
@@ -29,15 +32,17 @@ class Catalogue:
         caller = self._access.identify(http)
         routes = [route for route in self._config.routes if caller.may_use(route.name)]
         found = await asyncio.gather(*(self._names(route, caller) for route in routes))
-        names = list(dict.fromkeys(name for each in found for name in each))
-        listing = {
-            "object": "list",
-            "data": [_entry(name) for name in names],
-            "has_more": False,
-            "first_id": names[0] if names else None,
-            "last_id": names[-1] if names else None,
-        }
-        return web.Response(body=json.dumps(listing), content_type="application/json")
+        named = {name: route for route, names in zip(routes, found, strict=True) for name in names}
+        models = [_model(name, route) for name, route in named.items()]
+        return _response(FORMATS[callers_format(http)].model_listing(models))
+
+    async def describe_model(self, http: web.Request) -> web.Response:
+        """Any name that a route takes, whether or not its provider lists it."""
+        caller, name = self._access.identify(http), http.match_info["model"]
+        route = self._config.route_for(name) if name.isprintable() else None
+        if not (route and caller.may_use(route.name)):
+            raise no_route(name)
+        return _response(FORMATS[callers_format(http)].model_entry(_model(name, route)))
 
     async def _names(self, route: Route, caller: Caller) -> list[str]:
         names = [pattern for pattern in route.model if not is_glob(pattern)]
@@ -61,7 +66,10 @@ class Catalogue:
         return await self._upstreams[provider].model_names(caller, self._config.timeouts.connect)
 
 
-def _entry(name: str) -> Json:
-    openai = {"object": "model", "created": 0, "owned_by": "backstay"}
-    anthropic = {"type": "model", "created_at": "1970-01-01T00:00:00Z", "display_name": name}
-    return {"id": name, **openai, **anthropic}
+def _model(name: str, route: Route) -> Model:
+    primary = route.targets[0]
+    return Model(name, primary.context_window, primary.max_output_tokens)
+
+
+def _response(body: Json) -> web.Response:
+    return web.Response(body=json.dumps(body), content_type="application/json")

@@ -11,11 +11,11 @@ from proxy.core.failure import ProxyError
 from proxy.core.request import Endpoint
 from proxy.core.text import shorten
 from proxy.formats import DEFAULT_FORMAT, FORMATS, endpoints
+from proxy.formats.format import Format
 from proxy.relay.writer import error_response
 
 # People set base URLs with and without /v1, and their SDKs add it or do not.
 PREFIXES = ("/v1", "", "/v1/v1", "/openai", "/openai/v1")
-LISTING_PATHS = tuple(f"{prefix}/models" for prefix in PREFIXES)
 _DEPLOYMENT = "/openai/deployments/{model}"
 _ANY_NAME = "{model:.+}"
 
@@ -43,10 +43,24 @@ def model_paths() -> Iterator[ModelPath]:
             for prefix in (*PREFIXES, _DEPLOYMENT):
                 yield ModelPath(f"{prefix}/{endpoint.path}", endpoint)
             continue
-        for prefix in (wire.version, "/v1", "", f"/v1{wire.version}", wire.version * 2):
+        for prefix in ("/v1", "", *_own_prefixes(wire)):
             for form in filter(None, (endpoint.path, endpoint.stream_path)):
                 path = form.partition("?")[0].format(model=_ANY_NAME)
                 yield ModelPath(f"{prefix}/{path}", endpoint, form == endpoint.stream_path)
+
+
+def listing_paths() -> list[str]:
+    own = (prefix for wire in FORMATS.values() for prefix in _own_prefixes(wire))
+    return [f"{prefix}/models" for prefix in dict.fromkeys((*PREFIXES, *own))]
+
+
+def entry_paths() -> list[str]:
+    return [f"{path}/{_ANY_NAME}" for path in listing_paths()]
+
+
+def _own_prefixes(wire: Format) -> tuple[str, ...]:
+    is_own = wire.is_served and wire.version != DEFAULT_FORMAT.version
+    return (wire.version, f"/v1{wire.version}", wire.version * 2) if is_own else ()
 
 
 def _endpoint_at(path: str) -> Endpoint | None:
@@ -54,10 +68,15 @@ def _endpoint_at(path: str) -> Endpoint | None:
 
 
 def callers_format(request: web.Request) -> str:
-    """By its path, or else by a header that only one format has."""
+    """By its path, or else by a header or a parameter that only one format has."""
     if endpoint := _endpoint_at(request.path):
         return endpoint.api
     for each in FORMATS.values():
+        if any(request.path.startswith(f"{prefix}/") for prefix in _own_prefixes(each)):
+            return each.name
+    for each in FORMATS.values():
+        if each.auth_parameter and each.auth_parameter in request.query:
+            return each.name
         own = {each.auth_header, *each.version_headers} - {DEFAULT_FORMAT.auth_header}
         if each.is_served and any(name in request.headers for name in own):
             return each.name

@@ -24,7 +24,7 @@ from proxy.relay.failover import fail_over
 from proxy.relay.kept import recall_kept
 from proxy.relay.offload import offload
 from proxy.relay.planning import plan_targets, read_pin
-from proxy.server import body
+from proxy.server import body, extras
 from proxy.server.active import ActiveRequests, Capacity
 from proxy.server.paths import ModelPath
 from proxy.sessions import identity, repair
@@ -51,7 +51,9 @@ class Phases:
     def of(self, path: ModelPath) -> list[Phase]:
         """Made once for each config. A phase that is off is not in the list."""
         config, clients, endpoint = self.config, self.config.clients.values(), path.endpoint
-        counts = endpoint.counts_tokens
+        counts, extra = endpoint.counts_tokens, endpoint.extra
+        if extra and not any(extra.group in route.endpoints for route in config.routes):
+            return [self.identify_client, extras.refuse_everywhere]
         reserves = not counts and any(it.counts_tokens for it in clients)
         stores = FORMATS[endpoint.api].stored_responses
         keeps = stores and any(it.keep_responses for it in config.routes)
@@ -66,9 +68,11 @@ class Phases:
             # With the body.
             (partial(self.read_request, path), True),
             (partial(recall_kept, self._route_for), keeps),
+            (extras.name_model, extra and extra.default_model),
             (infer_session, config.sessions.infer),
             (check_stops_and_limits, True),
             (partial(choose_route, self._route_for), True),
+            (extras.require_open, extra),
             (meter.require_prices, any(it.budget for it in clients)),
             (RequestContext.announce, True),
             (self.ask_hooks, self.hooks.reviews_requests),
@@ -100,14 +104,20 @@ class Phases:
         self.capacity.enter(context, self.config.limits.concurrent, uploading=uploading)
 
     async def read_request(self, path: ModelPath, context: RequestContext) -> None:
-        http, turn = context.http, context.turn
+        http, turn, endpoint = context.http, context.turn, context.endpoint
         data = await body.read_body(http, self.config.limits.body, context.body_memory)
         context.body = data
         self.capacity.uploaded(context)
         named = http.match_info.get("model")
-        context.request = request = await offload(
-            len(data), requests.parse, context.endpoint, data, http.headers, named, path.streams
-        )
+        if endpoint.extra:
+            label = http.headers.get("content-type", "")
+            request = await offload(len(data), requests.parse_extra, endpoint, data, label, named)
+            context.body = request.body  # An upload is not held twice.
+        else:
+            request = await offload(
+                len(data), requests.parse, endpoint, data, http.headers, named, path.streams
+            )
+        context.request = request
         turn.model, turn.stream = request.model, request.stream
 
     async def ask_hooks(self, context: RequestContext) -> None:
@@ -169,12 +179,16 @@ def choose_route(route_for: Callable[[str], Route | None], context: RequestConte
     model, caller = context.request.model, context.caller
     route = route_for(model)
     if route is None:
-        message = f"No route matches the model '{shorten(model, 200)}'."
-        raise ProxyError(404, "model_not_found", message)
+        raise no_route(model)
     context.route, context.turn.route = route, route.name
     if not caller.may_use(route.name):
         message = f"Client '{caller.client}' may not use the route '{route.name}'."
         raise ProxyError(403, "route_forbidden", message)
+
+
+def no_route(model: str) -> ProxyError:
+    message = f"No route matches the model '{shorten(model, 200)}'."
+    return ProxyError(404, "model_not_found", message)
 
 
 async def _check_before_upload(context: RequestContext) -> None:
@@ -198,5 +212,5 @@ def _set_session(context: RequestContext, session: Session) -> None:
 
 def _for_hooks(context: RequestContext) -> HookRequest:
     turn, request, api = context.turn, context.request, context.endpoint.api
-    fields = json.loads(request.body)
+    fields = json.loads(json.join_object(request.fields) if request.form_type else request.body)
     return HookRequest(turn.session, turn.client, context.route.name, api, request.model, fields)

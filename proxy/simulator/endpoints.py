@@ -160,7 +160,7 @@ _ENDPOINTS = (
     Endpoint(_AWS + "count-tokens", BedrockClaude, lambda _: {"inputTokens": INPUT_TOKENS}),
     Endpoint("/completions", Completions),
     Endpoint("/moderations", Chat, _moderation),
-    Endpoint("/images/(?:generations|edits)", Chat, _image),
+    Endpoint("/images/(?:generations|edits|variations)", Chat, _image),
     Endpoint("/audio/speech", Speech, streams=True),
     Endpoint("/audio/transcriptions", Transcript),
     Endpoint("/audio/translations", Transcript, streams=False),

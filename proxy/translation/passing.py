@@ -17,6 +17,7 @@ from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, members
 from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
 from proxy.formats.conversion.editing import with_params
+from proxy.formats.requests import with_fields
 from proxy.providers.profiles import Profile
 
 _IMAGES = ("image", "image_url", "input_image")
@@ -70,29 +71,20 @@ def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
 def for_target(request: Request, target: Target) -> Request:
     """The client's own request, unless the target's settings change something."""
     changes: dict[str, object] = {}
-    if target.model not in (None, request.model):
+    extra = request.endpoint.extra  # Its body may leave the model to a default.
+    if target.model and (target.model != request.model or extra):
         if request.endpoint.names_model:
-            request = replace(request, model=target.model or request.model)
+            request = replace(request, model=target.model)
         else:
             changes["model"] = target.model
-    if request.endpoint.generates:
+    if request.endpoint.generates or extra:
         if target.max_output_tokens:
             changes |= _capped(request, target.max_output_tokens)
         if params := target.params:
             name = FORMATS[request.endpoint.api].settings_field
             settings = {name: changes.get(name) or json.field(request.fields, name)}
             changes |= with_params(settings, params, name) if name in params else params
-    if not changes:
-        return request
-
-    fields = dict(request.fields)
-    for name, value in changes.items():
-        if value is None:
-            fields.pop(name, None)
-        else:
-            fields[name] = json.raw(value)
-    model = target.model or request.model
-    return Request(request.endpoint, json.join_object(fields), fields, model, request.stream)
+    return with_fields(request, changes) if changes else request
 
 
 def _capped(request: Request, cap: int) -> dict[str, object]:

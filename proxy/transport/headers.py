@@ -48,6 +48,8 @@ class RequestHeaders:
         elif key:
             headers[self._key_header] = self._scheme + key
         headers |= provider.headers
+        if caller.form_type:
+            headers["content-type"] = caller.form_type
 
         if (beta := self._beta) in asked:
             listed = ",".join([headers.get(beta, ""), *asked.getall(beta)]).split(",")

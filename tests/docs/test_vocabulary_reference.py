@@ -12,7 +12,7 @@ from proxy.core.hooks import EVENT_TYPES, HOOK_METHODS
 from proxy.core.shell import SHELL_RULES
 from proxy.core.turn import CancelCause, Outcome, Routing, Turn
 from proxy.core.usage import Usage
-from proxy.formats import endpoints
+from proxy.server.paths import model_paths
 from proxy.shell import limits, review
 from proxy.shell.tools import SHELL_TOOLS
 from proxy.simulator import Reply
@@ -98,7 +98,7 @@ def actual_methods():
 
 def documented_endpoints(pages):
     rows = [row for row in pages[HTTP].rows("path") if row[0].startswith("`POST")]
-    return {each.partition("/v1/")[2] for row in rows for each in codes(row[0])}
+    return {each.split("/", 2)[2] for row in rows for each in codes(row[0])}
 
 
 def actual_attributes():
@@ -141,8 +141,8 @@ REFERENCES = {
     ),
     "endpoints": Reference(
         documented_endpoints,
-        lambda: {each.path for each in endpoints()},
-        [(HTTP, "`/v1/embeddings`", "`/v1/completions`")],
+        lambda: {it.endpoint.path for it in model_paths()},
+        [(HTTP, "`/v1/embeddings`", "`/v1/files`")],
     ),
     "a turn's fields": Reference(
         first_column(HTTP, "field", "Turns"),

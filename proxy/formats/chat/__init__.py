@@ -10,6 +10,7 @@ from proxy.formats.chat.client import ChatEncoder
 from proxy.formats.chat.continuation import END_MARKER, ChatExtender
 from proxy.formats.chat.decode_response import decode_answer, decoder
 from proxy.formats.chat.encode_response import ChatResponseEncoder
+from proxy.formats.chat.extras import EXTRAS
 from proxy.formats.chat.normalize import ChatNormalizer, drop_doubled_calls
 from proxy.formats.chat.results import RESULTS
 from proxy.formats.format import Format, UsageOption
@@ -24,6 +25,7 @@ FORMAT = Format(
         Endpoint(
             "embeddings", "chat", answer_field="data", embeds=True, probes=({"input": PROBE_TEXT},)
         ),
+        *EXTRAS,
     ),
     beta_header=openai.BETA_HEADER,
     error_body=openai.error_body,

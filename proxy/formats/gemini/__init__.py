@@ -3,7 +3,7 @@
 from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import sse
 from proxy.formats.format import Format
-from proxy.formats.gemini import client, decode_request, encode_request, history, state
+from proxy.formats.gemini import client, decode_request, encode_request, history, listing, state
 from proxy.formats.gemini.calls import GeminiCalls
 from proxy.formats.gemini.continuation import GeminiExtender
 from proxy.formats.gemini.decode_response import decode_answer, decoder, usage_in
@@ -30,8 +30,11 @@ FORMAT = Format(
         ),
     ),
     auth_header="x-goog-api-key",
+    auth_parameter="key",
     listing_query={"pageSize": "1000"},
     listing_field="models",
+    model_listing=listing.listing,
+    model_entry=listing.entry,
     version="/v1beta",
     sdk_adds_version=True,
     error_body=client.error_body,
