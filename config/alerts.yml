@@ -5,12 +5,12 @@ groups:
   - name: backstay
     rules:
       - alert: BackstayRouteDown
-        # Each replica has its own breakers, and one with no healthy target is failing requests.
-        expr: min by (route) (max without (target) (backstay_target_up)) == 0
+        # Each replica judges for itself, as its console and `backstay status` show.
+        expr: min by (route) (backstay_route_up) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Route {{ $labels.route }} has no healthy target.
+          summary: Route {{ $labels.route }} is down.
           runbook_url: docs/monitoring.md#backstayroutedown
 
       - alert: BackstayHighFailureRate

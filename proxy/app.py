@@ -102,7 +102,7 @@ class _Core:
         self.config, self.clock = config, clock
         self.bus, self.active_requests = bus, active_requests = Bus(), ActiveRequests()
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
-        self.tasks = TaskHealth(bus)
+        self.tasks, self.traffic = TaskHealth(bus), Traffic(self.metrics)
         self.health = Health(config, bus, clock)
         self.sign_ins = SignIns(clock)
         self.capacity = Capacity(config.limits.buffered)
@@ -111,7 +111,13 @@ class _Core:
         )
         self.pending_approvals = PendingApprovals(config.heartbeat, store, bus, clock)
         self.overview = OverviewApi(
-            store, active_requests, self.pending_approvals, self.health, self.feed, self.tasks
+            store,
+            active_requests,
+            self.pending_approvals,
+            self.health,
+            self.feed,
+            self.tasks,
+            self.traffic,
         )
         bus.subscribe(active_requests.on_event, *ActiveRequests.EVENTS)
         self.metrics.subscribe(bus)
@@ -121,7 +127,6 @@ class _Core:
         meter = Meter(active_requests.get, store, bus, self.reservations.attempt_ended)
         bus.subscribe(meter.charge, AttemptEnded)
         bus.subscribe(self.pending_approvals.on_event, StoreLost)
-        self.traffic = Traffic(self.metrics.registry)
         self.recorder = recorder_from_environment(clock)
         if self.recorder:
             bus.subscribe(self.recorder.on_event)

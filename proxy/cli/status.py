@@ -10,6 +10,8 @@ from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_a
 from proxy.cli.output import ago, counted, print_json, say, span, table
 from proxy.core.admin import Page, Status, TargetReport, UsageView
 
+_COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
+
 
 def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Show a running proxy and the health of its targets."""
@@ -25,6 +27,8 @@ def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
     busy = counted(proxy.in_flight, "request")
     pinned = counted(sum(proxy.pinned_sessions.values()), "session")
     say(f"backstay {proxy.version} at {admin.url}: {state}, {busy} in flight, {pinned} pinned")
+    for finding in (proxy.health.headline, *proxy.health.others) if proxy.health else ():
+        say(finding.text, colour=_COLOURS[finding.level])
     if waiting := proxy.approvals_pending:
         say(
             f"{counted(waiting, 'call')} to approve: see `backstay approvals list`", colour="yellow"
@@ -43,11 +47,18 @@ def _target_row(target: TargetReport) -> tuple[object, ...]:
 
 
 def _health(target: TargetReport) -> str:
-    if not target.up:
-        return f"down, trial in {span((target.down_until or 0) - time.time())}"
-    if (target.last_failure_at or 0) > (target.last_success_at or 0):
-        return "failing"
-    return "up" if target.attempts else "unused"
+    match target.health or ("up" if target.up else "down"):  # An earlier release sends none.
+        case "down":
+            wait = (target.down_until or 0) - time.time()
+            return f"down, trial in {span(wait)}" if wait >= 1 else "down, trial due"
+        case "untried":
+            return f"not tried since {ago(target.tried_at or 0)}"
+        case "silent":
+            return f"not answering, {counted(target.unanswered, 'request')} given up"
+        case "up" if target.sick_models:
+            return f"up, but not for {', '.join(target.sick_models)}"
+        case health:
+            return health
 
 
 def usage(

@@ -17,11 +17,38 @@ from proxy.core.turn import Turn
 T = TypeVar("T")
 
 SessionState = Literal["idle", "running", "waiting", "stopped"]
+TargetHealth = Literal["up", "unused", "failing", "silent", "down", "untried"]
+RouteHealth = Literal["up", "failing", "down"]
 
 
 class Page(Struct, Generic[T]):
     data: list[T]
     next: str | None
+
+
+class Finding(Struct):
+    level: Literal["good", "warn", "bad"]
+    text: str
+
+
+class Verdict(Struct):
+    """The worst that is wrong, if anything is, and then the rest."""
+
+    headline: Finding
+    others: list[Finding]
+
+
+class RouteTraffic(Struct, frozen=True):
+    """Requests that ended in the last five minutes.
+
+    `failed` includes the interrupted. `unanswered` are those whose client left before any answer.
+    """
+
+    requests: int
+    failed: int
+    rescues: int
+    refused: int
+    unanswered: int
 
 
 class Status(Struct):
@@ -32,6 +59,9 @@ class Status(Struct):
     pinned_sessions: dict[str, int]
     stopped_clients: list[str]
     failing_tasks: list[str]
+    health: Verdict | None = None
+    traffic: RouteTraffic | None = None
+    """On all routes, and what was refused before it had one."""
 
 
 class TargetReport(Struct):
@@ -40,7 +70,7 @@ class TargetReport(Struct):
     provider: str
     model: str | None
     up: bool = True
-    """False while its breaker is open."""
+    """False while its breaker is open, unless it is serving other models."""
     down_until: float | None = None
     """When a trial request is next let through."""
     in_flight: int = 0
@@ -50,6 +80,12 @@ class TargetReport(Struct):
     last_success_at: float | None = None
     last_failure_at: float | None = None
     last_error: str | None = None
+    health: TargetHealth | None = None
+    tried_at: float | None = None
+    sick_models: list[str] = []
+    """Some of those that it fails for, while it serves others."""
+    unanswered: int = 0
+    """The requests that were given up since it last answered."""
 
 
 class RouteView(Struct):

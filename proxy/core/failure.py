@@ -52,6 +52,8 @@ class Failure:
     """The provider refused the caller's own credential."""
     body: bytes = b""
     headers: Mapping[str, str] = field(default_factory=dict)
+    replied: int | None = None
+    """The provider's own HTTP status, if it gave an error."""
 
 
 @dataclass(eq=False)

@@ -1,5 +1,6 @@
 """Making text from users and providers safe to show."""
 
+import html
 import re
 
 # Unicode counts these as printable, but they show as nothing: fillers and variation selectors.
@@ -7,6 +8,9 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
+_PAGE = re.compile(r"\s*<(!doctype html|html|head|body)\b", re.I)
+_MARKUP = re.compile(r"<(head|script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>?", re.I | re.S)
+_TITLE = re.compile(r"<title>([^<]*)", re.I)
 
 
 def printable(text: str) -> str:
@@ -18,6 +22,14 @@ def printable(text: str) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def without_markup(text: str) -> str:
+    """The words of a gateway's error page. Any other text is left as it is."""
+    if not _PAGE.match(text):
+        return text
+    body, title = _MARKUP.sub(" ", text), "".join(_TITLE.findall(text)[:1]).strip()
+    return " ".join(html.unescape(body if title in body else f"{title} {body}").split())
 
 
 def label(text: str) -> str:

@@ -81,3 +81,8 @@ class Turn(Struct):
     """The code of the error that the client got."""
     dropped: list[str] = []
     """What was left out on the way to the targets that answered or, if none did, to the last."""
+
+    @property
+    def unanswered(self) -> bool:
+        """Whether its client left while a target had yet to answer."""
+        return self.cancelled_by is CancelCause.CLIENT and bool(self.attempts) and not self.target

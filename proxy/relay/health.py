@@ -1,19 +1,23 @@
 """What this process knows of its targets: who is failing, and who is full."""
 
 import math
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
-from proxy.core.admin import TargetReport
+from proxy.core.admin import RouteHealth, TargetReport
 from proxy.core.clock import Clock
 from proxy.core.failure import Failure, FailureKind
 from proxy.core.request import Request
+from proxy.core.secrets import mask
+from proxy.core.turn import Outcome, Turn
 from proxy.routing.breaker import Circuit, RetryBudget
+from proxy.routing.judgement import Signs, Streak, judge_route, judge_target
 from proxy.routing.recovery import is_targets_fault
-from proxy.telemetry.events import AttemptEnded, Bus, TargetDown, TargetUp
+from proxy.telemetry.events import AttemptEnded, Bus, RequestFinished, TargetDown, TargetUp
 from proxy.telemetry.traffic import TargetReports
 
 Key = tuple[str, str]
@@ -21,14 +25,15 @@ Key = tuple[str, str]
 
 # Clients choose model names, so only those most recently asked for are remembered.
 _MOST_KEYS = 4096
-_FORGOTTEN_MODEL = 300.0
+# A client that leaves sooner has more likely changed its mind than given up.
+_PATIENT_CLIENT = 10.0
 
 
 @dataclass(slots=True)
 class _TargetHealth:
     circuit: Circuit = field(default_factory=Circuit)
     retries: RetryBudget = field(default_factory=RetryBudget)
-    wanted_at: float = 0.0
+    signs: Signs = field(default_factory=Signs)
     users: set[tuple[str, str]] = field(default_factory=set)
     """The routes and targets that have been sent to it."""
 
@@ -41,6 +46,8 @@ class Health:
         self.clock = clock
         self._history = TargetReports(config, clock)
         bus.subscribe(self._history.count, AttemptEnded)
+        self._streaks: defaultdict[str | None, Streak] = defaultdict(Streak)
+        bus.subscribe(self._finished, RequestFinished)
         self._records: OrderedDict[Key, _TargetHealth] = OrderedDict()
         self.busy: Counter[str] = Counter()
         """The requests at each provider."""
@@ -51,7 +58,8 @@ class Health:
         self.providers |= config.providers
         self._history.configure(config)
         if config.breaker is None:
-            self._records.clear()
+            for record in self._records.values():
+                record.circuit = Circuit()
 
     def is_full(self, target: Target) -> bool:
         limit = self.providers[target.provider].concurrent
@@ -77,34 +85,40 @@ class Health:
     def reports(self) -> list[TargetReport]:
         return [self._report(route, each) for route in self.config.routes for each in route.targets]
 
-    def _report(self, route: Route, target: Target) -> TargetReport:
-        outage = self._outage(route, target)
-        return replace(
-            self._history.of(route.name, target.name),
-            up=outage is None,
-            down_until=outage.until if outage else None,
-            in_flight=self.busy[target.provider],
-        )
+    def routes(self, reports: list[TargetReport]) -> dict[str, RouteHealth]:
+        return {
+            name: judge_route([*targets], self._streaks[name], self.clock())
+            for name, targets in groupby(reports, lambda each: each.route)
+        }
 
-    def _outage(self, route: Route, target: Target) -> Circuit | None:
-        """The open breaker that a target is under, if any. It may be sent many models."""
-        records = [
-            record
+    def _report(self, route: Route, target: Target) -> TargetReport:
+        models = {
+            model: (record.signs, record.circuit)
             for (provider, model), record in self._records.items()
             if provider == target.provider
             and (
-                (route.name, target.name) in record.users
-                or (model == target.model if target.model else route.matches(model))
+                model == target.model
+                if target.model
+                else (route.name, target.name) in record.users or route.matches(model)
             )
-        ]
-        # A model that nobody asks for any more gets no trial, and would stay down for ever.
-        recent = max((each.wanted_at for each in records), default=0) - _FORGOTTEN_MODEL
-        circuits = (each.circuit for each in records if each.wanted_at >= recent)
-        return next((each for each in circuits if each.is_open), None)
+        }
+        report = self._history.of(route.name, target.name)
+        report = replace(report, in_flight=self.busy[target.provider])
+        return judge_target(report, models, self.clock())
+
+    def _finished(self, event: RequestFinished) -> None:
+        turn, streak = event.turn, self._streaks[event.turn.route]
+        if turn.outcome is Outcome.OK:
+            streak.length = 0
+        elif turn.outcome in (Outcome.FAILED, Outcome.INTERRUPTED) or self._met_silence(turn):
+            streak.length += 1
+            streak.last_at = self.clock()
+
+    def _met_silence(self, turn: Turn) -> bool:
+        return turn.unanswered and self.clock() - turn.started_at >= _PATIENT_CLIENT
 
     def _record(self, key: Key) -> _TargetHealth:
         record = self._records.get(key) or self._records.setdefault(key, _TargetHealth())
-        record.wanted_at = self.clock()
         self._records.move_to_end(key)
         if len(self._records) > _MOST_KEYS:
             self._records.popitem(last=False)
@@ -118,13 +132,14 @@ class TargetSlot:
         self, health: Health, record: _TargetHealth, key: Key, names: tuple[str, str], counts: bool
     ) -> None:
         self._health = health
-        self._circuit, self._retries = record.circuit, record.retries
+        self._circuit, self._retries, self._signs = record.circuit, record.retries, record.signs
         self._key = key
         self._names = names
         self._counts = counts
         self._left = False
         self._era = self._circuit.era
-        now = record.wanted_at
+        now = health.clock()
+        self._waiting_since = now if counts else None
         self._retries.count_request(now)
         health.busy[key[0]] += 1
         if counts and self._circuit.is_open and self._circuit.admits(now):
@@ -138,21 +153,30 @@ class TargetSlot:
         self._retries.count_retry(self._health.clock())
 
     def responded(self) -> None:
-        circuit = self._circuit
+        circuit, self._waiting_since = self._circuit, None
+        if self._counts:
+            self._signs.heard(self._health.clock())
         if self._counts and circuit.is_open and circuit.era == self._era:
             circuit.responded()
             self._era = circuit.era
             self._health.bus.emit(TargetUp(*self._names, *self._key))
 
     def succeeded(self) -> None:
-        if self._counts and not self._circuit.is_open:
+        if not self._counts:
+            return
+        self._signs.ended(self._health.clock(), answered=True)
+        if not self._circuit.is_open:
             self._circuit.failures = 0
 
     def failed(self, failure: Failure) -> None:
         config, circuit = self._health.config, self._circuit
+        self._waiting_since = None
         # A 4xx for the caller's own key is about the caller.
         callers = self._health.providers[self._key[0]].forward_auth and 400 <= failure.status < 500
-        if not (config.breaker and self._counts and is_targets_fault(failure)) or callers:
+        if not (self._counts and is_targets_fault(failure)) or callers:
+            return
+        self._signs.ended(self._health.clock(), answered=False)
+        if not config.breaker:
             return
         was_open = circuit.is_open
         rest = failure.wait if config.retry.max_wait < failure.wait < math.inf else 0
@@ -160,11 +184,18 @@ class TargetSlot:
             return  # An outage's time-outs go on arriving long after it, and would prolong it.
         circuit.failed(failure.kind, self._health.clock(), rest, config.breaker)
         if circuit.is_open and not was_open:
-            event = TargetDown(*self._names, *self._key, failure.kind, circuit.until)
-            self._health.bus.emit(event)
+            error = mask(failure.message)
+            self._health.bus.emit(
+                TargetDown(
+                    *self._names, *self._key, failure.kind, circuit.until, failure.replied, error
+                )
+            )
 
     def leave(self) -> None:
         self._health.busy[self._key[0]] -= not self._left
         self._left = True
+        if (since := self._waiting_since) is not None:
+            now, self._waiting_since = self._health.clock(), None
+            self._signs.gave_up(now, now - since)
         if self._circuit.trial is self:
             self._circuit.trial = None

@@ -40,8 +40,8 @@ def metrics_routes(
             pending=len(pending_approvals.pending()),
             store_up=store.up,
         )
-        for report in services.health.reports():
-            metrics.set_up(report.route, report.name, up=report.up)
+        reports = services.health.reports()
+        metrics.set_health(reports, services.health.routes(reports))
         return await render(http)
 
     return [web.get("/metrics", scrape)]

@@ -158,6 +158,8 @@ class TargetDown(TargetUp, frozen=True):
     type = "target.down"
     reason: str
     until: float
+    status: int | None = None
+    error: str | None = None
 
 
 class Charged(InternalEvent, frozen=True):

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from proxy.config import Config, Route
+from proxy.core.admin import RouteHealth, TargetReport
 from proxy.core.approval import Decider, Decision
 from proxy.core.failure import FailureKind
 from proxy.core.turn import CancelCause, Outcome, Routing
@@ -30,9 +31,11 @@ class Metrics:
     def __init__(self, config: Config) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        vars(self.registry)["metrics"] = self
 
         self.requests = self._counter("requests", "Requests ended.", "route target routing outcome")
+        self.unanswered = self._counter(
+            "requests_unanswered", "Requests whose client left before any answer.", "route"
+        )
         self.attempts = self._counter("attempts", "Tries at a target.", "route target result")
         self._tokens = self._counter("tokens", "Tokens, as reported.", "client route target kind")
         self._cost = self._counter(
@@ -55,6 +58,7 @@ class Metrics:
         self._approvals = self._counter("approvals", "Tool calls decided.", "decision")
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
+        self._route_up = self._gauge("route_up", "0 while it is judged to be down.", "route")
         self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route")
         self._in_flight = self._gauge("requests_in_flight", "Requests being served now.", "")
         self._store_up = self._gauge("store_up", "0 while the state cannot be written.", "")
@@ -65,7 +69,7 @@ class Metrics:
     def configure(self, config: Config) -> None:
         """Counters go on from where they are. Gauges of what has left the config are dropped."""
         self._routes = [route.name for route in config.routes]
-        for gauge in (self._up, self._pinned, self._budget, self._spent):
+        for gauge in (self._up, self._route_up, self._pinned, self._budget, self._spent):
             gauge.clear()
         for route in config.routes:
             self._start_at_zero(route)
@@ -96,8 +100,11 @@ class Metrics:
         self._budget.labels(client).set(usd)
         self._spent.labels(client).set(spent)
 
-    def set_up(self, route: str, target: str, *, up: bool) -> None:
-        self._up.labels(route, target).set(up)
+    def set_health(self, targets: list[TargetReport], routes: Mapping[str, RouteHealth]) -> None:
+        for target in targets:
+            self._up.labels(target.route, target.name).set(target.up)
+        for route, health in routes.items():
+            self._route_up.labels(route).set(health != "down")
 
     def _finished(self, event: events.RequestFinished) -> None:
         turn = event.turn
@@ -108,6 +115,7 @@ class Metrics:
             self.first_token.observe((route, target), turn.time_to_first_token)
         if turn.cancelled_by:
             self._cancellations[route, turn.cancelled_by] += 1
+            self.unanswered[(route,)] += turn.unanswered
 
     def _attempted(self, event: events.AttemptEnded) -> None:
         client, route, target = event.client or NONE, event.route, event.target
@@ -141,6 +149,7 @@ class Metrics:
     def _start_at_zero(self, route: Route) -> None:
         """`increase()` misses the event that creates a series, and these events are rare."""
         self._pins[(route.name,)] += 0
+        self.unanswered[(route.name,)] += 0
         for cause in CancelCause:
             self._cancellations[route.name, cause] += 0
         self.requests[route.name, NONE, NONE, Outcome.FAILED] += 0

@@ -5,10 +5,9 @@ from collections import Counter, defaultdict, deque
 from itertools import accumulate, pairwise
 
 from msgspec import Struct
-from prometheus_client import CollectorRegistry
 
 from proxy.config import Config
-from proxy.core.admin import TargetReport
+from proxy.core.admin import RouteTraffic, TargetReport
 from proxy.core.clock import Clock
 from proxy.core.turn import Outcome
 from proxy.routing.recovery import TARGETS_FAULT
@@ -40,21 +39,16 @@ class TargetTraffic(Struct, frozen=True):
     history: list[Step]
 
 
-class RouteTraffic(Struct, frozen=True):
-    """Requests that ended in the last five minutes. `failed` includes the interrupted."""
-
-    requests: int
-    failed: int
-    rescues: int
-
-
 class Window:
     def __init__(self, snapshots: list[_Snapshot]) -> None:
         self._snapshots = snapshots
 
     def route(self, route: str) -> RouteTraffic:
-        counts = self._growth(route, None)
-        return RouteTraffic(counts["requests"], counts["failed"], counts["rescues"])
+        return _requests(self._growth(route, None))
+
+    def total(self) -> RouteTraffic:
+        routes = [route for route, target in self._snapshots[-1] if target is None]
+        return _requests(sum((self._growth(route, None) for route in routes), Counter()))
 
     def target(self, route: str, target: str) -> TargetTraffic:
         counts = self._growth(route, target)
@@ -76,8 +70,8 @@ class Window:
 class Traffic:
     """Compares snapshots of the metrics' counts, so that requests pay nothing for it."""
 
-    def __init__(self, metrics: Metrics | CollectorRegistry) -> None:
-        self._metrics: Metrics = vars(metrics).get("metrics", metrics)
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
         self._snapshots = deque([self._snapshot()] * _STEPS, maxlen=_STEPS)
 
     async def watch(self) -> None:
@@ -97,6 +91,10 @@ class Traffic:
             snapshot[route, None]["requests"] += int(count)
             if outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
                 snapshot[route, None]["failed"] += int(count)
+            elif outcome == Outcome.REJECTED:
+                snapshot[route, None]["refused"] += int(count)
+        for (route,), count in self._metrics.unanswered.items():
+            snapshot[route, None]["unanswered"] += int(count)
         for (route, target, result), count in self._metrics.attempts.items():
             snapshot[route, target]["failed" if result in TARGETS_FAULT else result] += int(count)
         for (route, _, target), count in self._metrics.rescues.items():
@@ -106,6 +104,10 @@ class Traffic:
             for bound, count in zip(BUCKETS, accumulate(buckets), strict=True):
                 snapshot[route, target][bound] = int(count)
         return snapshot
+
+
+def _requests(counts: _Counts) -> RouteTraffic:
+    return RouteTraffic(*(counts[name] for name in RouteTraffic.__struct_fields__))
 
 
 def _quantile(counts: _Counts, share: float) -> float | None:

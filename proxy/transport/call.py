@@ -11,7 +11,7 @@ from proxy.config import Target
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.request import Caller, Request
 from proxy.core.secrets import redact
-from proxy.core.text import shorten
+from proxy.core.text import shorten, without_markup
 from proxy.deadlines import Deadline, Watchdog, is_being_cancelled
 from proxy.formats import errors
 from proxy.formats.base import MalformedError
@@ -107,10 +107,11 @@ class UpstreamCall:
         )
         # Classified as it came and shortened last, so that no half of a key is left unrecognised.
         hide = partial(redact, secrets=self._upstream.secrets(response.request_headers))
-        message = shorten(hide(failure.message), _LONGEST_MESSAGE)
+        message = shorten(without_markup(hide(failure.message)), _LONGEST_MESSAGE)
         return replace(
             failure,
             message=message or "The provider gave no reason.",
+            replied=error.status,
             code=shorten(hide(failure.code), _LONGEST_CODE),
             body=hide(failure.body.decode(errors="replace")).encode(),
             headers={name: hide(value) for name, value in passed_on.items()},

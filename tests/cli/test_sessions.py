@@ -44,7 +44,8 @@ async def test_a_generated_token_is_private_and_found_with_no_set_up(launch, run
     await proxy.text(CHAT, session="..")
     (token,) = tmp_path.rglob("admin.token")
     assert token.stat().st_mode & 0o777 == 0o600
-    assert "main   a       up" in await run("status")
+    status = await run("status")
+    assert ("All targets are up" in status, "main   a       up" in status) == (True, True)
     for action in ("cancel", "unpin", "resume", "delete"):
         assert json.loads(await run("sessions", action, "..", "--json"))["known"]
     assert "There is no session .." in await run("sessions", "cancel", "..", code=1)

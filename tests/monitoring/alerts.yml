@@ -6,11 +6,9 @@ tests:
   - name: all is quiet through the ordinary troubles of a healthy fleet
     interval: 1m
     input_series:
-      # Each replica still has one target.
+      # A fallback covers for a target that is down.
       - {series: 'backstay_target_up{instance="x", route="r", target="a"}', values: 0x30}
-      - {series: 'backstay_target_up{instance="x", route="r", target="b"}', values: 1x30}
-      - {series: 'backstay_target_up{instance="y", route="r", target="a"}', values: 1x30}
-      - {series: 'backstay_target_up{instance="y", route="r", target="b"}', values: 0x30}
+      - {series: 'backstay_route_up{instance="x", route="r"}', values: 1x30}
       - {series: 'backstay_requests_total{instance="x", route="r", outcome="ok"}', values: 0+100x30}
       - {series: 'backstay_requests_total{instance="y", route="r", outcome="failed"}', values: 0+2x30}
       - {series: 'backstay_requests_total{instance="y", route="r", outcome="cancelled"}', values: 0+50x30}
@@ -36,9 +34,8 @@ tests:
   - name: every alert fires in a bad half hour
     interval: 1m
     input_series:
-      - {series: 'backstay_target_up{instance="x", route="r", target="a"}', values: 0x30}
-      - {series: 'backstay_target_up{instance="x", route="r", target="b"}', values: 0x30}
-      - {series: 'backstay_target_up{instance="y", route="r", target="b"}', values: 1x30}
+      - {series: 'backstay_route_up{instance="x", route="r"}', values: 0x30}
+      - {series: 'backstay_route_up{instance="y", route="r"}', values: 1x30}
       - {series: 'backstay_requests_total{instance="x", route="r", outcome="failed"}', values: 0+5x30}
       - {series: 'backstay_requests_total{instance="x", route="r", outcome="interrupted"}', values: 0+5x30}
       - {series: 'backstay_requests_total{instance="y", route="r", outcome="ok"}', values: 0+90x30}
@@ -63,7 +60,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, route: r}
             exp_annotations:
-              summary: Route r has no healthy target.
+              summary: Route r is down.
               runbook_url: docs/monitoring.md#backstayroutedown
       - alertname: BackstayHighFailureRate
         eval_time: 30m

@@ -19,10 +19,12 @@ from proxy.formats import sse
 from proxy.hooks.feed import Feed, Subscription
 from proxy.relay.health import Health
 from proxy.relay.writer import STREAM_HEADERS
+from proxy.routing.judgement import verdict
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, page_of
 from proxy.store import Store
 from proxy.telemetry.tasks import TaskHealth
+from proxy.telemetry.traffic import Traffic
 
 _KEEP_ALIVE_SECONDS = 15.0
 _STALL_SECONDS = 60.0
@@ -46,6 +48,7 @@ class OverviewApi:
     health: Health
     feed: Feed
     tasks: TaskHealth
+    traffic: Traffic
     _readers: set[asyncio.Transport | None] = field(default_factory=set)
 
     def operations(self) -> list[Operation]:
@@ -58,14 +61,17 @@ class OverviewApi:
     async def status(self, _: AdminRequest[NoParams]) -> Status:
         """This process at a glance."""
         pins, clients = await self.store.pin_counts(), await self.store.stopped_clients()
+        targets, ready = self.health.reports(), self.active_requests.ready
         return Status(
             version("backstay"),
-            self.active_requests.ready,
+            ready,
             len(self.active_requests),
             len(await self.approvals.pending_anywhere()),
             {**pins},
             [*clients],
             self.tasks.failing(),
+            verdict(self.health.routes(targets), targets, store_up=self.store.up, ready=ready),
+            self.traffic.window().total(),
         )
 
     async def targets(self, request: AdminRequest[Paging]) -> Page[TargetReport]:

@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from proxy.config import Config, Route
 from proxy.config.routes import Pool
-from proxy.core.admin import Page, TargetReport
+from proxy.core.admin import Page, RouteHealth, RouteTraffic, TargetReport
 from proxy.relay.health import Health
 from proxy.server.admin.operations import AdminRequest, Operation, Paging, page_of
-from proxy.telemetry.traffic import RouteTraffic, TargetTraffic, Traffic, Window
+from proxy.telemetry.traffic import TargetTraffic, Traffic, Window
 
 
 class ChainLink(Struct):
@@ -23,6 +23,7 @@ class Chain(Struct):
     name: str
     models: tuple[str, ...]
     threshold: int
+    health: RouteHealth
     traffic: RouteTraffic
     steps: list[list[ChainLink]]
 
@@ -39,12 +40,18 @@ class RoutesApi:
     async def list_routes(self, request: AdminRequest[Paging]) -> Page[Chain]:
         """The routes, in order, and what this process has sent along each in five minutes."""
         routes, window = list(self.config.routes), self.traffic.window()
-        reports = {(each.route, each.name): each for each in self.health.reports()}
+        targets = self.health.reports()
+        reports, health = {(it.route, it.name): it for it in targets}, self.health.routes(targets)
         page = page_of(routes, request.params, routes.index)
-        return Page([self._chain(route, reports, window) for route in page.data], page.next)
+        chains = [self._chain(it, health[it.name], reports, window) for it in page.data]
+        return Page(chains, page.next)
 
     def _chain(
-        self, route: Route, reports: dict[tuple[str, str], TargetReport], window: Window
+        self,
+        route: Route,
+        health: RouteHealth,
+        reports: dict[tuple[str, str], TargetReport],
+        window: Window,
     ) -> Chain:
         steps = [
             [
@@ -54,4 +61,4 @@ class RoutesApi:
             for step in route.steps
         ]
         threshold = self.config.sticky.threshold
-        return Chain(route.name, route.model, threshold, window.route(route.name), steps)
+        return Chain(route.name, route.model, threshold, health, window.route(route.name), steps)

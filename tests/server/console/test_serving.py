@@ -38,7 +38,13 @@ async def test_a_route_reports_its_chain_and_its_traffic(start, a, b):
         await proxy.text(CHAT)
     await proxy.turn(3)
     (route,) = (await proxy.get("routes"))["data"]
-    assert route["traffic"] == {"requests": 3, "failed": 1, "rescues": 1}
+    assert route["traffic"] == {
+        "requests": 3,
+        "failed": 1,
+        "rescues": 1,
+        "refused": 0,
+        "unanswered": 0,
+    }
     seen = [
         (link["target"]["name"], link["traffic"]["rescues"], link["traffic"]["history"][-1])
         for (link,) in route["steps"]

@@ -1,6 +1,7 @@
 // The signed-in console: it keeps the current view's data fresh, and redraws the page from it.
 //
 // A view is `{ title, section, every?, load(query, signal), draw(data, app) }`. `app` is a Console.
+// What `draw` gives is hidden while it is outdated, but for the heading and the filters.
 
 import { all, get, token } from "./lib/api.js";
 import { notify } from "./lib/dialogs.js";
@@ -21,12 +22,14 @@ const VIEWS = new Map(Object.entries({ overview, approvals, sessions, session, u
 const ROLES = ["viewer", "approver", "admin"];
 const VIEW_EVERY_MS = 2000;
 const APPROVALS_EVERY_MS = 5000;
+const UNKNOWN = "Result unknown: it may still take effect, so check before you repeat it.";
 const EVENTS_KEPT = 12;
 
 export class Console {
   events = [];
   #page;
   #shown = null;
+  #outdated = null;
   #held = null;
   #streamLost = false;
   #acting = false;
@@ -65,6 +68,11 @@ export class Console {
     return !this.#streamLost && this.#shown.error?.status !== 0;
   }
 
+  /** Whether the figures at hand are those of another filter or period, and must not be shown. */
+  get outdated() {
+    return this.#shown.data == null;
+  }
+
   may(role) {
     return ROLES.indexOf(this.operator.role) >= ROLES.indexOf(role);
   }
@@ -73,17 +81,21 @@ export class Console {
   async act(action) {
     if (this.#acting) return notify("warn", "Not sent: the last action is still under way.");
     this.#acting = true;
+    notify("info", "Pending: waiting for the proxy…", { lasting: true });
     try {
       notify("good", await action());
     } catch (error) {
-      notify("bad", error.message);
+      // Only a refusal shows that nothing was done. A stalled proxy acts once it wakes.
+      if (error.status >= 400 && error.status < 500) notify("bad", error.message);
+      else notify("warn", `${UNKNOWN} ${error.message}`, { lasting: true });
     }
     this.#acting = false;
     this.#refresh();
   }
 
-  signOut() {
-    token.forget();
+  /** With `refused`, the token stays for `main.js` to try, so that the form says what is wrong. */
+  signOut({ refused = false } = {}) {
+    if (!refused) token.forget();
     location.reload();
   }
 
@@ -97,9 +109,12 @@ export class Console {
 
   /** A view that throws, as it may after the proxy is upgraded, must not leave a frozen page. */
   #content() {
-    const { data, error } = this.#shown;
+    const { data: fresh, error } = this.#shown;
+    // While a filter changes, the old page lends its controls, so the field being typed in stays.
+    const data = fresh ?? this.#outdated;
     try {
-      return { content: data && error?.status !== 404 ? this.view.draw(data, this) : null, error };
+      const content = data && error?.status !== 404 ? this.view.draw(data, this) : null;
+      return { content, error };
     } catch (fault) {
       return { content: null, error: new Error(`Try reloading the page. ${fault}`) };
     }
@@ -115,8 +130,7 @@ export class Console {
       load: (signal) => view.load(query, signal),
       every: view.every ?? VIEW_EVERY_MS,
     });
-    // The old rows stay while a filter changes, so that the field being typed in stays too.
-    if (refined) this.#shown.data = before.data;
+    this.#outdated = refined ? (before.data ?? this.#outdated) : null;
     this.draw();
     if (before && !refined) {
       scrollTo(0, 0);
@@ -129,7 +143,7 @@ export class Console {
   }
 
   #changed({ error }) {
-    if (error?.status === 401) this.signOut();
+    if (error?.status === 401) this.signOut({ refused: true });
     else this.draw();
   }
 

@@ -7,7 +7,7 @@ import { signIn } from "./views/sign-in.js";
 const page = document.getElementById("page");
 let app = null;
 
-async function enter() {
+async function enter(refusal) {
   try {
     const operator = await get("whoami");
     if (app) return; // The form was sent twice.
@@ -16,7 +16,7 @@ async function enter() {
   } catch (error) {
     const refused = error.status === 401;
     if (refused) token.forget();
-    askForToken(refused ? "The proxy does not accept this token." : error.message);
+    askForToken(refused ? refusal : error.message);
   }
 }
 
@@ -25,12 +25,12 @@ function askForToken(problem) {
     // A header can hold nothing else, and `fetch` would fail as if the proxy were down.
     if (!/^[ -~]+$/.test(given)) return askForToken("A token has only ASCII characters.");
     token.set(given);
-    enter();
+    enter("The proxy does not accept this token.");
   };
   patch(page, [signIn({ problem, onToken })]);
   page.querySelector("input").select();
 }
 
 restoreTheme();
-if (token.get()) enter();
+if (token.get()) enter("You were signed out: the proxy no longer accepts your token.");
 else askForToken();

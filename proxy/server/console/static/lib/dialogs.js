@@ -5,11 +5,14 @@ import { h, patch } from "./dom.js";
 const NOTICE_MS = 6000;
 let fading;
 
-export function notify(tone, message) {
+/** A `lasting` notice stays until the next one, or until it is dismissed. */
+export function notify(tone, message, { lasting = false } = {}) {
   const notices = document.getElementById("notices");
-  patch(notices, [h(`p.notice.${tone}`, message)]);
+  const clear = () => patch(notices, []);
+  const dismiss = lasting && h("button.quiet", { onclick: clear }, "Dismiss");
+  patch(notices, [h(`p.notice.${tone}`, h("span", message), dismiss)]);
   clearTimeout(fading);
-  fading = setTimeout(() => patch(notices, []), NOTICE_MS);
+  if (!lasting) fading = setTimeout(clear, NOTICE_MS);
 }
 
 /** Resolves to whether the operator went ahead. */

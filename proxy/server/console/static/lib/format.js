@@ -7,6 +7,7 @@ const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumFra
 const DOLLARS = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
+const DATE = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 const UNITS = [
   [86_400, "d"],
   [3600, "h"],
@@ -22,6 +23,12 @@ export const dollars = (usd) => (usd > 0 && usd < 0.005 ? "<$0.01" : DOLLARS.for
 export const clock = (seconds) => CLOCK.format(seconds * 1000);
 export const day = (date) => DAY.format(new Date(date));
 export const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
+
+/** The time, after the date unless that is today's. */
+export function moment(seconds) {
+  const [then, today] = [seconds, now()].map((it) => DATE.format(it * 1000));
+  return then === today ? clock(seconds) : `${then} ${clock(seconds)}`;
+}
 
 export function percent(part, whole) {
   const share = whole ? (100 * part) / whole : 0;

@@ -2,22 +2,27 @@
 
 import { now } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago, count, duration, percent, plural, sum, until } from "../lib/format.js";
+import { ago, count, duration, moment, percent, plural, until } from "../lib/format.js";
 import { badge, facts, muted } from "./parts.js";
 
 const RECENT_SECONDS = 300;
-const FAILING_SHARE = 0.1;
-const TONES = { Down: "bad", Failing: "warn", Healthy: "good" };
+const HEALTH = {
+  up: ["good", "Healthy"],
+  unused: ["plain", "Not tried yet"],
+  failing: ["warn", "Failing"],
+  silent: ["bad", "Not answering"],
+  down: ["bad", "Down"],
+  untried: ["plain", "Not tried lately"],
+};
 const CHART = { step: 10, bar: 7, height: 40 };
 
-export const linksOf = (route) => route.steps.flat();
-
 export function chain(route, pinned) {
-  const { requests, rescues, failed } = route.traffic;
+  const { requests, rescues, failed, unanswered } = route.traffic;
   const totals = [plural(requests, "request"), plural(rescues, "rescue")];
-  totals.push(`${count(failed)} failed`, `${count(pinned)} pinned`);
+  totals.push(`${count(failed)} failed`, unanswered && `${count(unanswered)} unanswered`);
+  totals.push(`${count(pinned)} pinned`);
   // One scale for the whole route, so that traffic can be seen to move along it.
-  const steps = linksOf(route).flatMap((link) => link.traffic.history);
+  const steps = route.steps.flat().flatMap((link) => link.traffic.history);
   const peak = Math.max(1, ...steps.map(({ ok, failed }) => ok + failed));
   const step = (links, index) =>
     h(
@@ -31,16 +36,16 @@ export function chain(route, pinned) {
     h(
       "header",
       h("h3", route.name),
+      route.health !== "up" && badge("bad", route.health),
       route.models.map((model) => h("code", model)),
-      muted(totals.join(" · ")),
+      muted(totals.filter(Boolean).join(" · ")),
     ),
     h("ol.chain", route.steps.map(step)),
   );
 }
 
 function target({ target, traffic }, peak) {
-  const health = healthOf({ target, traffic });
-  const tone = TONES[health] ?? "plain";
+  const [tone, health] = target.sick_models.length ? ["warn", "Serving"] : HEALTH[target.health];
   const via = target.provider !== target.name && ` at ${target.provider}`;
   return h(
     `div.target.${tone}`,
@@ -57,25 +62,29 @@ function target({ target, traffic }, peak) {
         traffic.first_token_p95 != null && h("small", `p95 ${duration(traffic.first_token_p95)}`),
       ],
     }),
-    lastError(target),
+    trouble(target),
   );
 }
 
-export function healthOf({ target, traffic }) {
-  if (!target.up) return "Down";
-  const lately = traffic.history.slice(-3);
-  const [ok, failed] = [sum(lately, (it) => it.ok), sum(lately, (it) => it.failed)];
-  if (failed > FAILING_SHARE * (ok + failed)) return "Failing";
-  return target.attempts ? "Healthy" : "Not tried yet";
+function trouble(target) {
+  const { health, sick_models, last_error, last_failure_at } = target;
+  const well = health === "up" && !sick_models.length;
+  const stands = last_error && (!well || now() - last_failure_at < RECENT_SECONDS);
+  const lines = [
+    ailment(target),
+    stands && [muted(`Failed ${ago(last_failure_at)}`), h("span", last_error)],
+  ].filter(Boolean);
+  return lines.length > 0 && h("p.last-error", lines);
 }
 
-function lastError({ up, down_until, last_error, last_failure_at }) {
-  if (!last_error || (up && now() - last_failure_at > RECENT_SECONDS)) return null;
-  return h(
-    "p.last-error",
-    muted(`Failed ${ago(last_failure_at)}`, !up && `, next trial ${until(down_until)}`),
-    h("span", { title: last_error }, last_error),
-  );
+function ailment({ health, sick_models, unanswered, tried_at, down_until }) {
+  const words = {
+    up: () => sick_models.length > 0 && `It fails for ${sick_models.join(", ")}`,
+    silent: () => `${plural(unanswered, "request")} given up with no answer`,
+    down: () => (down_until > now() + 1 ? `Next trial ${until(down_until)}` : "A trial is due"),
+    untried: () => `Not tried since ${moment(tried_at)}, when it was down`,
+  }[health]?.();
+  return words && h("strong", words);
 }
 
 function chart(history, peak) {

@@ -16,11 +16,12 @@ export const brand = () =>
   h("span.brand", h("img", { src: "console/logo.svg", alt: "" }), "backstay");
 
 export function frame(app, content, error) {
-  const main = { key: app.view.title, tabindex: -1, class: app.online ? null : "stale" };
+  const looks = [!app.online && "stale", content && app.outdated && "outdated"];
+  const main = { key: app.view.title, tabindex: -1, class: looks.filter(Boolean).join(" ") };
   return [
     h("header.bar", brand(), navigation(app), account(app)),
     h("div.trouble", { role: "alert" }, trouble(app, content && error)),
-    h("main", main, content ?? placeholder(error)),
+    h("main", main, content, (!content || app.outdated) && placeholder(error)),
   ];
 }
 
@@ -57,6 +58,7 @@ function trouble(app, error) {
 }
 
 function placeholder(error) {
-  if (!error) return h("p.loading.muted", "Loading…");
-  return empty(error.status === 404 ? "Not found" : "This view cannot be loaded", error.message);
+  if (!error) return h("p.placeholder.loading.muted", "Loading…");
+  const title = error.status === 404 ? "Not found" : "This view cannot be loaded";
+  return h("div.placeholder", empty(title, error.message));
 }

@@ -5,8 +5,10 @@ import { h } from "../lib/dom.js";
 import { count, percent, sum } from "../lib/format.js";
 import { address } from "../lib/places.js";
 import { activity } from "./activity.js";
-import { chain, healthOf, linksOf } from "./chain.js";
-import { heading, section } from "./parts.js";
+import { chain } from "./chain.js";
+import { badge, heading, section } from "./parts.js";
+
+const NO_STORE = { headline: { level: "bad", text: "The store is down" }, others: [] };
 
 export const overview = {
   title: "Overview",
@@ -19,7 +21,7 @@ export const overview = {
   },
 
   draw: ({ status, routes }, app) => [
-    heading(verdict(status, routes), "Traffic through this process in the last five minutes."),
+    verdict(status?.health ?? NO_STORE),
     tiles(status, routes, status && (app.pending?.length ?? status.approvals_pending)),
     section("Routes", routes.map((route) => chain(route, pinnedOn(route, status)))),
     section("Activity", activity(app.events)),
@@ -34,27 +36,17 @@ function unlessStoreDown(error) {
 
 const pinnedOn = (route, status) => status && (status.pinned_sessions[route.name] ?? 0);
 
-function verdict(status, routes) {
-  const dead = routes.filter((route) => linksOf(route).every(({ target }) => !target.up));
-  const say = (tone, text) => h(`span.verdict.${tone}`, text);
-
-  if (dead.length) return say("bad", `No healthy target for ${list(dead.map((it) => it.name))}`);
-  if (!status) return say("bad", "The store is down");
-  for (const trouble of ["Down", "Failing"]) {
-    const links = routes.flatMap(linksOf).filter((link) => healthOf(link) === trouble);
-    const sick = [...new Set(links.map(({ target }) => target.provider))];
-    const verb = sick.length > 1 ? "are" : "is";
-    if (sick.length) return say("warn", `${list(sick)} ${verb} ${trouble.toLowerCase()}`);
-  }
-  return status.ready ? say("good", "All targets are up") : say("warn", "The proxy is not ready");
-}
-
-const list = (names) => new Intl.ListFormat("en-GB").format(names);
+const verdict = ({ headline, others }) =>
+  heading(
+    h(`span.verdict.${headline.level}`, headline.text),
+    "Traffic through this process in the last five minutes.",
+    others.length > 0 && h("div.actions", others.map(({ level, text }) => badge(level, text))),
+  );
 
 function tiles(status, routes, waiting) {
-  const [requests, failed, rescues] = ["requests", "failed", "rescues"].map((name) =>
-    sum(routes, (route) => route.traffic[name]),
-  );
+  const total = (name) => status?.traffic[name] ?? sum(routes, (route) => route.traffic[name]);
+  const names = ["requests", "failed", "unanswered", "refused", "rescues"];
+  const [requests, failed, unanswered, refused, rescues] = names.map(total);
   const pinned = status && sum(routes, (route) => pinnedOn(route, status));
   const share = (part) => `${percent(part, requests)} of requests`;
   const sessions = (routing) => address("sessions", { routing });
@@ -62,6 +54,8 @@ function tiles(status, routes, waiting) {
     "div.tiles",
     tile("Requests", requests, `${count(status?.in_flight)} in flight`),
     tile("Failed", failed, share(failed), { tone: "bad" }),
+    tile("Unanswered", unanswered, "the client left first", { tone: "warn" }),
+    tile("Refused", refused, "by a limit, budget or stop", { tone: "warn" }),
     tile("Rescued", rescues, share(rescues), { href: sessions("rescued") }),
     tile("Pinned", pinned, "sessions on a fallback", { href: sessions("pinned") }),
     tile("Waiting", waiting, "for approval", { tone: "warn", href: address("approvals") }),

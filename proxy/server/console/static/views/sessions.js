@@ -6,6 +6,7 @@ import { NOTHING, ago, count } from "../lib/format.js";
 import { address, here, refine } from "../lib/places.js";
 import { badge, choice, empty, heading, muted, pips } from "./parts.js";
 import { sessionLink, stateBadge, table } from "./parts.js";
+import { outcome } from "./turn.js";
 
 const TYPING_MS = 250;
 const STATES = [
@@ -29,7 +30,7 @@ export const sessions = {
 
   async load(query, signal) {
     const [page, clients, routes] = await Promise.all([
-      get("sessions", { ...query, turns: 0 }, signal),
+      get("sessions", { ...query, turns: 1 }, signal),
       all("clients", {}, signal),
       get("routes", { limit: 1 }, signal),
     ]);
@@ -65,6 +66,7 @@ function filters(query, clients) {
 const columns = (threshold) => [
   { title: "Session", cell: ({ id }) => sessionLink(id) },
   { title: "State", cell: ({ state }) => stateBadge(state) },
+  { title: "Last request", cell: ({ turns }) => (turns.length ? outcome(turns[0]) : NOTHING) },
   { title: "Routing", cell: ({ routes }) => routing(routes, threshold) },
   { title: "Turns", numeric: true, cell: ({ turn_count }) => count(turn_count) },
   { title: "Last seen", numeric: true, cell: ({ seen_at }) => muted(ago(seen_at)) },

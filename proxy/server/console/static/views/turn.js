@@ -13,6 +13,13 @@ const CALLS = {
 
 const toneOf = (result) => TONES[result] ?? "bad";
 
+/** How a request ended, and why. */
+export function outcome({ outcome, error, cancelled_by }) {
+  const cause = error ?? (cancelled_by && `by ${cancelled_by}`);
+  const word = outcome === "rejected" ? "refused" : outcome;
+  return h("span", badge(toneOf(outcome), word), cause && muted(` ${cause}`));
+}
+
 export function turn(it) {
   const rerouted = it.routing && it.routing !== "primary";
   return h(

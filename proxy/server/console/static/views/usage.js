@@ -49,11 +49,11 @@ export const usage = {
       "Tokens and dollars by client. Days are in UTC.",
       choice("Period", "days", app.query.days, PERIODS),
     ),
-    section("Budgets", budgets(clients, app)),
+    section("Budgets", budgets(clients, rows, app)),
     section(
       "Spending",
       rows.length
-        ? [days.length > 1 && daily(rows, days), table(COLUMNS, totals(rows), keyOf)]
+        ? [daily(rows, days), table(COLUMNS, totals(rows), keyOf)]
         : empty("Nothing used in this period", "Tokens are counted as each request ends."),
     ),
   ],
@@ -97,13 +97,15 @@ function daily(rows, days) {
   return h(
     "div.card.daily",
     { key: "daily" },
-    h("p", h("strong", cost(rows)), muted(` in ${days.length} days`)),
-    h("div", { role: "img", "aria-label": "Cost by day" }, groups.map(bar)),
-    h("footer.muted", h("span", day(days[0])), h("span", day(days.at(-1)))),
+    h("p", h("strong", cost(rows)), muted(days.length > 1 ? ` in ${days.length} days` : " today")),
+    days.length > 1 && [
+      h("div", { role: "img", "aria-label": "Cost by day" }, groups.map(bar)),
+      h("footer.muted", h("span", day(days[0])), h("span", day(days.at(-1)))),
+    ],
   );
 }
 
-function budgets(clients, app) {
+function budgets(clients, rows, app) {
   if (!clients.length) {
     const key = h("code", "clients");
     return empty("No clients", "Give each team a key and a budget under ", key, " in the config.");
@@ -118,10 +120,15 @@ function budgets(clients, app) {
         client.stopped && badge("bad", "stopped"),
         app.may("admin") && stopOrResume(client, app),
       ),
-      client.budget ? spending(client.budget) : muted("No budget"),
+      client.budget ? spending(client.budget) : unbudgeted(rows.filter((it) => it.client === client.name)),
     );
   return h("div.panels", clients.map(card));
 }
+
+const unbudgeted = (rows) => [
+  h("p", h("strong", cost(rows)), muted(" in this period")),
+  muted("No budget"),
+];
 
 function spending({ usd, per, spent, resets_at }) {
   const tone = spent >= usd ? "bad" : spent >= usd * NEARLY_SPENT ? "warn" : "info";
