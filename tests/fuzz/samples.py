@@ -2,13 +2,22 @@
 
 from random import Random
 
+from proxy.clouds.event_stream import EventStream
+from proxy.formats.gemini.state import signature_for
 from proxy.simulator import Answer, Call, formats
 from proxy.simulator.chunking import Habits, chunks
 from proxy.simulator.parts import lay_out
+from tests.fuzz.apis import CONVERSE, GEMINI
 from tests.support.dialogue import SCHEMA, assistant, results, tool, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES
 
-_WRITERS = {"chat": formats.Chat, "responses": formats.Responses, "messages": formats.Messages}
+_WRITERS = {
+    "chat": formats.Chat,
+    "responses": formats.Responses,
+    "messages": formats.Messages,
+    "gemini": formats.Gemini,
+    "converse": formats.Converse,
+}
 _ANSWERS = (
     Answer("Hi é"),
     Answer("So", "Hm", [Call("weather", {"city": "Oslo"}, signed=True)]),
@@ -44,6 +53,25 @@ _SETTINGS = {
         "tool_choice": {"type": "auto"},
     },
 }
+_GEMINI_SCHEMA = {
+    "type": "OBJECT",
+    "properties": {
+        "city": {"type": "STRING", "enum": ["Oslo"], "nullable": True, "max_length": "9"}
+    },
+}
+_GEMINI_TOOLS = [{"functionDeclarations": [{"name": "weather", "parameters": _GEMINI_SCHEMA}]}]
+_GEMINI_SETTINGS = {
+    "system_instruction": {"parts": [{"text": "Be brief."}]},
+    "toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["weather"]}},
+    "generationConfig": {
+        "maxOutputTokens": 5000,
+        "temperature": 0.5,
+        "stopSequences": ["END"],
+        "thinkingConfig": {"thinkingBudget": 4000, "includeThoughts": True},
+        "responseMimeType": "application/json",
+        "responseJsonSchema": SCHEMA,
+    },
+}
 
 
 def _written(api):
@@ -52,18 +80,24 @@ def _written(api):
 
 
 def streams(api):
-    """Each answer whole, with no finish reason, and ended by an error."""
+    """Each answer whole, with no finish reason, and ended by an error, as its decoder gets it."""
     for ending in (
         lambda answer: answer.closing(),
         lambda answer: answer.closing(finished=False),
         lambda answer: answer.overloaded(),
     ):
         for answer in _written(api):
-            yield answer.opening() + b"".join(answer.pieces()) + ending(answer)
+            sent = answer.opening() + b"".join(answer.pieces()) + ending(answer)
+            # Mutations find the events by their line feeds.
+            yield (
+                b"".join(EventStream().feed(sent)) if api is CONVERSE else sent.replace(b"\r", b"")
+            )
 
 
 def odd_streams(api):
     """The same calls, cut as various servers do."""
+    if api in (GEMINI, CONVERSE):
+        return
     calls = [Call("weather", {"city": {"name": "Oslo"}}, "c1"), Call("weather", {}, "c2")]
     for chance in map(Random, range(8)):
         yield b"".join(chunks(api.name, calls, Habits.draw(chance), chance))
@@ -73,7 +107,15 @@ def answers(api):
     return [*(each.whole() for each in _written(api)), _WRITERS[api.name].error(429, "a1")]
 
 
+def plain(api, stream):
+    if api is GEMINI:
+        return {"contents": [_turn("user", {"text": "Hello"})], "tools": _GEMINI_TOOLS}
+    return api.body(tools=[tool(api)], stream=stream)
+
+
 def requests(api):
+    if api is GEMINI:
+        return _gemini_requests()
     calls = assistant(api, "Looking.", [("c1", "weather", {"city": "Oslo"}), ("c2", "weather", {})])
     history = [user("Go"), *calls, *results(api, [("c1", "Rain")]), user([_PICTURES[api]])]
     thought = _written(api)[1].whole()
@@ -86,3 +128,33 @@ def requests(api):
         api.body(*history, tools=[tool(api)]),
         api.body("Go", *echo, user("On"), tools=[tool(api)], **_SETTINGS[api]),
     ]
+
+
+def _gemini_requests():
+    go, call = _turn("user", {"text": "Go"}), {"id": "c1", "name": "weather"}
+    called = _turn(
+        "model",
+        {
+            "functionCall": {**call, "args": {"city": "Oslo"}},
+            "thoughtSignature": signature_for(["s"]),
+        },
+        {"function_call": {"id": "c2", "name": "weather"}},
+    )
+    answered = _turn(
+        "user",
+        {"functionResponse": {**call, "response": {"output": "Rain"}}},
+        {"inlineData": {"mimeType": "image/png", "data": "AAAA"}},
+    )
+    link = _turn(
+        "user", {"fileData": {"mimeType": "image/png", "fileUri": "https://example.com/a"}}
+    )
+    echo = _written(GEMINI)[1].whole()["candidates"][0]["content"]
+    return [
+        {"contents": [_turn("user", {"text": "Hi \ud83d"}), link]},
+        {"contents": [go, called, answered], "tools": [*_GEMINI_TOOLS, {"googleSearch": {}}]},
+        {"contents": [go, echo, go], "tools": _GEMINI_TOOLS, **_GEMINI_SETTINGS},
+    ]
+
+
+def _turn(role, *parts):
+    return {"role": role, "parts": parts}

@@ -4,12 +4,12 @@ from itertools import product
 
 from proxy.core.failure import Failure, FailureKind, ProxyError
 from tests.fuzz import samples
+from tests.fuzz.apis import CLIENTS
 from tests.fuzz.inputs import choose, seed, strictly
 from tests.fuzz.variants import TARGETS, parse, variants_for
-from tests.support.formats import FORMATS
 
-SOURCES = ["translation"]
-_VARIANTS = list(product(FORMATS, TARGETS))
+SOURCES = ["translation", "formats/*/*code_request.py", "formats/gemini"]
+_VARIANTS = list(product(CLIENTS, TARGETS))
 _ABOUT_STATE = Failure(FailureKind.REQUEST, "Invalid signature.")
 
 
@@ -30,10 +30,15 @@ def check(data):
         return
 
     sent = variants.variant(target).request
-    assert strictly(sent.body)["model"] == request.model
+    _check_sent(sent, request)
     assert variants.dropped(target).isascii()
     assert again.takes(target)
     assert again.variant(target).request.body == sent.body, "a prompt cache would miss"
 
     variants.amend(target, _ABOUT_STATE)
-    assert strictly(variants.variant(target).request.body)["model"] == request.model
+    _check_sent(variants.variant(target).request, request)
+
+
+def _check_sent(sent, request):
+    body = strictly(sent.body)
+    assert (sent.model if sent.endpoint.names_model else body["model"]) == request.model
