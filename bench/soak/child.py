@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil  # type: ignore[import-untyped]
 
+from bench import aws
 from bench.errors import BenchError
 from bench.soak.records import Census
 
@@ -33,7 +34,7 @@ class Child:
                 *(sys.executable, "-m", "bench.soak.launcher", ",".join(self._plants)),
                 *("serve", "--config", self.config),
                 cwd=_CHECKOUT,
-                env={"HOME": str(self._home)},
+                env={"HOME": str(self._home), **aws.ENVIRONMENT},
                 stdout=asyncio.subprocess.PIPE,
                 stderr=log,
             )

@@ -7,7 +7,11 @@ from typing import Literal, TypeVar
 
 T = TypeVar("T")
 
-APIS = ("chat", "responses", "messages")
+APIS = ("chat", "responses", "messages", "gemini")
+"""What clients speak."""
+TARGETS = (*APIS, "bedrock", "converse")
+"""`bedrock` is Claude in that cloud's envelope."""
+ROUTE_LENGTH = 3
 STORY = 4
 """A story is this many requests of one session, one after another."""
 
@@ -85,6 +89,10 @@ class Request:
         return route_name(self.style, self.racy, self.primary)
 
 
+def targets_from(primary: str) -> tuple[str, ...]:
+    return (TARGETS * 2)[TARGETS.index(primary) :][:ROUTE_LENGTH]
+
+
 def route_name(style: str, racy: bool, primary: str) -> str:
     return f"{style}-{'racy' if racy else 'sure'}-{primary}"
 
@@ -102,7 +110,7 @@ class Plan:
         dice = Random(f"{self.seed}/{index}")
         deed = self._scheduled(index) or _pick(dice, {None: 89, "stop": 10, "stop-client": 0.6})
         stops = deed in ("stop", "stop-client", "crash")
-        at, name, primary = dice.randrange(2), f"s{index}", dice.choice(APIS)
+        at, name, primary = dice.randrange(2), f"s{index}", dice.choice(TARGETS)
         inferred = deed is None and dice.random() < 0.05
         story = []
         for place in range(STORY):

@@ -11,12 +11,20 @@ from bench.soak.live import Live
 from bench.soak.plan import Request, Try
 from bench.soak.records import Arrival, Call
 from proxy import simulator as sim
+from proxy.simulator import endpoints, eventstream, formats
 from proxy.simulator.chunking import Habits, chunks
-from proxy.simulator.formats import Chat, Format, Messages, Responses
 from proxy.simulator.parts import lay_out
 from proxy.simulator.steps import OVERFLOW, SPENT
 
-_FORMATS: dict[str, type[Format]] = {"chat": Chat, "responses": Responses, "messages": Messages}
+FORMATS: dict[str, type[formats.Format]] = {
+    "chat": formats.Chat,
+    "responses": formats.Responses,
+    "messages": formats.Messages,
+    "gemini": formats.Gemini,
+    "bedrock": formats.BedrockClaude,
+    "converse": formats.Converse,
+}
+_TARGETS = {written: target for target, written in FORMATS.items()}
 _WORDED = {"spent": SPENT, "overflow": OVERFLOW}
 _NUMBER = re.compile(rb"soak#(\d+)")
 _ENDINGS = ("", "é", '"', "\U0001f600", "\\", "\ndata:", "\u2028x")
@@ -48,7 +56,8 @@ class Providers:
         step = request.tries[len(arrivals)] if len(arrivals) < len(request.tries) else Try()
         said = _said(seen.json)
         words, thoughts, calls = _content(request, len(arrivals), going_on=said is not None)
-        target = next(api for api in plan.APIS if api in seen.path)
+        endpoint = endpoints.find(seen)
+        assert endpoint
         text = "".join(words)
         if said and step.quirk == "repeat":  # As models do, and the client must not see it.
             prompted = _history(seen.json)[-1]["role"] == "user"
@@ -56,7 +65,7 @@ class Providers:
         pieces = len(words) + len(thoughts) + 2 * len(calls)
         arrival = Arrival(
             time.monotonic(),
-            target,
+            _TARGETS[endpoint.format],
             seen.reused,
             step,
             said,
@@ -117,7 +126,7 @@ def _step(live: Live, seen: sim.Seen, arrival: Arrival, answer: sim.Answer) -> s
     if fault == "silence":
         return sim.Silence()
     if request.stream and (fault == "torn" or step.quirk in ("dribble", "late-reset")):
-        written = _FORMATS[arrival.target]
+        written = FORMATS[arrival.target]
         return _bytes(written("soak", seen.json, lay_out(answer, ""), answer.at_limit), step)
     if request.stream and step.quirk == "rechunked" and arrival.target == "chat":
         return _rechunked(answer, Random(request.number))
@@ -128,18 +137,27 @@ def _step(live: Live, seen: sim.Seen, arrival: Arrival, answer: sim.Answer) -> s
     )
 
 
-def _bytes(answer: Format, step: Try) -> sim.Raw:
+def _bytes(answer: formats.Format, step: Try) -> sim.Raw:
     """A stream that is cut, or split, where no event ends."""
     opening, pieces = answer.opening(), answer.pieces()
     if step.fault:
         whole = opening + b"".join(islice(pieces, step.after))
         following = next(pieces, None) or answer.closing()
-        return sim.Raw([whole + following[: following.index(b"\n\n") * 2 // 3]])
+        return sim.Raw([whole + following[: _first_length(answer, following) * 2 // 3]])
     whole = opening + b"".join(pieces) + answer.closing()
     if step.quirk == "late-reset":
-        return sim.Raw([whole.removesuffix(answer.end_marker)], then="reset")
+        has_usage = isinstance(answer, formats.Converse)  # In its end marker, which so stays.
+        return sim.Raw(
+            [whole if has_usage else whole.removesuffix(answer.end_marker)], then="reset"
+        )
     size = len(whole) // 7 + 1
     return sim.Raw([whole[at : at + size] for at in range(0, len(whole), size)])
+
+
+def _first_length(answer: formats.Format, events: bytes) -> int:
+    if answer.stream_type == eventstream.CONTENT_TYPE:
+        return int.from_bytes(events[:4])
+    return len(re.split(rb"\n\r?\n", events)[0])
 
 
 def _rechunked(answer: sim.Answer, dice: Random) -> sim.Raw:
@@ -151,8 +169,9 @@ def _rechunked(answer: sim.Answer, dice: Random) -> sim.Raw:
 
 
 def _history(body: dict[str, Any]) -> Any:
-    return body.get("messages") or body["input"]
+    return body.get("messages") or body.get("contents") or body["input"]
 
 
 def _said(body: dict[str, Any]) -> str | None:
-    return next((it["content"] for it in _history(body) if it["role"] == "assistant"), None)
+    turns = (it for it in _history(body) if it["role"] in ("assistant", "model"))
+    return next((it.get("content") or it["parts"][0]["text"] for it in turns), None)

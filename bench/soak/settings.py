@@ -9,13 +9,14 @@ ADMIN_TOKEN = "soak-admin-token-0123456789"
 KEYS = {"main": "soak-main-key-0123456789", "solo": "soak-solo-key-0123456789"}
 LANES = 64
 """How many stories run at once."""
-
+_ON_BEDROCK = {"bedrock": "claude-sonnet-4-5", "converse": "amazon.nova-pro-v1:0"}
 _SHORT = dict.fromkeys(("first_token", "idle", "unstreamed", "response"), plan.SHORT_TIMEOUT)
 
 
 def config(provider: str, refuser: str, state: Path, edition: int) -> str:
     """JSON, which is YAML too. Editions differ, so that a reload has something to change."""
-    urls = {**dict.fromkeys(plan.APIS, provider), "refuser": refuser}
+    keyed = {"base_url": provider, "api_key": "none"}
+    cloud = {"preset": "bedrock", "region": "us-east-1", "base_url": provider}
     # A slot that is never given back would soon refuse a request, which the checker would report.
     limits = {"concurrent": 4 * LANES, "tokens_per_minute": 10**9}
     settings = {
@@ -24,14 +25,16 @@ def config(provider: str, refuser: str, state: Path, edition: int) -> str:
         "admin": {"token": ADMIN_TOKEN},
         "clients": {name: {"key": key, "limits": limits} for name, key in KEYS.items()},
         "providers": {
-            name: {"api": name if name in plan.APIS else "chat", "base_url": url, "api_key": "none"}
-            for name, url in urls.items()
+            **{api: {**keyed, "api": api} for api in plan.APIS},
+            "bedrock": cloud,
+            "converse": cloud | keyed,
+            "refuser": {**keyed, "api": "chat", "base_url": refuser},
         },
         "routes": [
-            _route(style, racy, first)
+            _route(style, racy, primary)
             for racy, styles in ((False, plan.STYLES), (True, plan.RACY_STYLES))
             for style in styles
-            for first in range(len(plan.APIS))
+            for primary in plan.TARGETS
         ],
         "sticky": {"threshold": 1 + edition % 2},
         "retry": {"backoff": 0.004 + 0.002 * (edition % 2)},
@@ -49,14 +52,13 @@ def config(provider: str, refuser: str, state: Path, edition: int) -> str:
     return json.dumps(settings, indent=1)
 
 
-def _route(style: str, racy: bool, first: int) -> dict[str, object]:
-    providers = [*plan.APIS[first:], *plan.APIS[:first]]
-    name = plan.route_name(style, racy, providers[0])
+def _route(style: str, racy: bool, primary: str) -> dict[str, object]:
+    providers, name = plan.targets_from(primary), plan.route_name(style, racy, primary)
     targets: list[dict[str, object]] = []
     for at, provider in enumerate(["refuser", *providers] if style == "refused" else providers):
         targets.append({"provider": provider, "price": {"input": 1, "output": 2}})
-        if at:
-            targets[-1]["model"] = "renamed"
+        if at or provider in _ON_BEDROCK:
+            targets[-1]["model"] = _ON_BEDROCK.get(provider, "renamed")
         if racy:
             targets[-1]["timeouts"] = _SHORT
         if style == "continued":

@@ -9,9 +9,9 @@ from bench.soak.check import answers, held, stops
 from bench.soak.check.case import Case
 from bench.soak.check.memory import Growth, Level
 from bench.soak.plan import APIS, Plan, Request, Try
+from bench.soak.providers import FORMATS
 from bench.soak.records import Arrival, Call, Order, Record, Round, Ruling, Story
 from proxy import simulator
-from proxy.simulator.formats import Chat, Messages, Responses
 from proxy.simulator.parts import lay_out
 from proxy.simulator.wire import event
 
@@ -24,8 +24,7 @@ REQUEST = Request(7, "chat", True, "live", False, "chat", 3, 0, ("once",), False
 def record(request):
     """A healthy exchange: the provider is asked at 1, the call allowed at 2, and all comes at 3."""
     answer = simulator.Answer(WORDS, calls=[simulator.Call(CALL.name, CALL.arguments, CALL.id)])
-    written = {"chat": Chat, "responses": Responses, "messages": Messages}[request.param]
-    stream = written("tag", {}, lay_out(answer, ""))
+    stream = FORMATS[request.param]("tag", {}, lay_out(answer, ""))
     return Record(
         replace(REQUEST, api=request.param),
         life=0,
@@ -34,7 +33,7 @@ def record(request):
         end="complete",
         status=200,
         headers={"content-type": "text/event-stream"},
-        chunks=[(3, it) for it in (stream.opening(), *stream.pieces(), stream.closing())],
+        chunks=[(3, it) for it in (stream.opening(), *stream.pieces(), stream.closing()) if it],
         arrivals=[Arrival(1, "chat", False, Try(), None, "".join(WORDS), "", [CALL], 5, True)],
         rulings=[Ruling(CALL.secret, "once", 2, 200)],
     )
@@ -49,12 +48,12 @@ def test_a_healthy_exchange_passes(record):
     assert broken(record) == set()
 
 
-@pytest.mark.parametrize("at", range(7))
-def test_no_piece_can_go_missing_or_come_twice(record, at):
-    before, piece, after = record.chunks[:at], record.chunks[at], record.chunks[at + 1 :]
+def test_no_piece_can_go_missing_or_come_twice(record):
+    for at, piece in enumerate(record.chunks):
+        before, after = record.chunks[:at], record.chunks[at + 1 :]
 
-    assert broken(replace(record, chunks=[*before, *after]))
-    assert broken(replace(record, chunks=[*before, piece, piece, *after]))
+        assert broken(replace(record, chunks=[*before, *after])), at
+        assert broken(replace(record, chunks=[*before, piece, piece, *after])), at
 
 
 def test_only_an_earlier_kill_excuses_a_broken_connection(record):

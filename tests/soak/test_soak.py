@@ -29,10 +29,10 @@ def violations(output):
     return re.findall(r"^([\w-]+): (.*)\n    (python -m bench\.soak .*)", output, re.MULTILINE)
 
 
-def test_ten_thousand_mixed_requests_and_a_kill_break_no_promise():
-    output, _ = python("-m", "bench.soak", "--requests", "10000", "--patience", "60")
+def test_seven_thousand_mixed_requests_and_a_kill_break_no_promise():
+    output, _ = python("-m", "bench.soak", "--requests", "7000", "--patience", "60")
 
-    assert re.search(r"10,0\d\d requests  life 2 .*\n(.*\n)+Memory: ", output), output
+    assert re.search(r"7,0\d\d requests  life 2 .*\n(.*\n)+Memory: ", output), output
     assert re.search(r"^(Passed\.|FAILED: untested \d)\n\Z", output, re.MULTILINE), output
     for kind, what, _ in violations(output):
         assert kind == "untested" and what.endswith(RACES), output

@@ -94,7 +94,7 @@ def _cause(case: Case) -> str | None:
     if not any(arrival.step.fault for arrival in blamed):
         return "no provider failed"
     final = any(it.step.fault == "400" or _commits(case, it) for it in record.arrivals)
-    if not final and len({it.target for it in record.arrivals}) < len(plan.APIS):
+    if not final and len({it.target for it in record.arrivals}) < plan.ROUTE_LENGTH:
         return "a target was left untried"
     return None
 

@@ -12,8 +12,8 @@ _PHASES = ("upload", "headers", "opening", "content", "backoff", "held", "anytim
 _MOMENTS = ("before content", "in text", "in a call", "unstreamed")
 _GROUPS = {
     "ending": ("whole", "error", "cancel", "stop", "left", "killed"),
-    "whole, streamed": [f"{a}>{b}" for a, b in product(plan.APIS, repeat=2)],
-    "whole, unstreamed": [f"{a}>{b}" for a, b in product(plan.APIS, repeat=2)],
+    "whole, streamed": [f"{a}>{b}" for a, b in product(plan.APIS, plan.TARGETS)],
+    "whole, unstreamed": [f"{a}>{b}" for a, b in product(plan.APIS, plan.TARGETS)],
     "whole, by route": plan.RACY_STYLES,
     "whole, with": ("reasoning", "calls", "output limit", "heartbeats", *plan.ODD_STREAMS),
     "recovery": ("rescued", "pinned", "diverted", "continued", "repeat trimmed", "hedge won"),

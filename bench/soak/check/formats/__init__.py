@@ -1,19 +1,21 @@
-"""A strict reader of the three formats, written apart from the proxy's and the simulator's."""
+"""A strict reader of the clients' formats, written apart from the proxy's and the simulator's."""
 
 import json
 import re
 from collections.abc import Iterator
 
 from bench.soak.check.formats.chat import Chat
+from bench.soak.check.formats.gemini import Gemini
 from bench.soak.check.formats.messages import Messages
 from bench.soak.check.formats.reading import Reading, UnreadableError, require
 from bench.soak.check.formats.responses import Responses
 from bench.soak.records import Record
 
-_READERS: dict[str, type[Chat | Messages | Responses]] = {
+_READERS: dict[str, type[Chat | Messages | Responses | Gemini]] = {
     "chat": Chat,
     "responses": Responses,
     "messages": Messages,
+    "gemini": Gemini,
 }
 _EVENT = re.compile(rb"(?:event: ([^\n]+)\n)?data: ([^\n]+)")
 _COMMENTS = re.compile(rb"^:[^\n]*\n", re.MULTILINE)
@@ -39,7 +41,8 @@ def _read(record: Record, reading: Reading) -> None:
     wanted = "text/event-stream" if streamed else "application/json"
     require(record.headers["content-type"].startswith(wanted), f"it is not {wanted}")
     if streamed:
-        for reading.now, name, data in _events(record):
+        events = _gemini_events if record.request.api == "gemini" else _events
+        for reading.now, name, data in events(record):
             require(not reading.over, "an event follows the last")
             reader.event(name, None if data == b"[DONE]" else json.loads(data.decode()))
         return
@@ -59,4 +62,14 @@ def _events(record: Record) -> Iterator[tuple[float, str | None, bytes]]:
             if not (found := _EVENT.fullmatch(block)):
                 raise UnreadableError(f"this is not an event: {block[:200]!r}")
             yield at, found[1].decode() if found[1] else None, found[2]
+    require(not rest or record.end != "complete", "it ends in the middle of an event")
+
+
+def _gemini_events(record: Record) -> Iterator[tuple[float, str | None, bytes]]:
+    """By lines, as Google's SDK reads them: it takes no comment, and an error is bare JSON."""
+    rest = b""
+    for at, chunk in record.chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in filter(None, map(bytes.strip, lines)):
+            yield at, None if line.startswith(b"data: ") else "error", line.removeprefix(b"data: ")
     require(not rest or record.end != "complete", "it ends in the middle of an event")

@@ -34,18 +34,27 @@ def count(tally: Tally, case: Case) -> None:
         )
 
     for arrival in record.arrivals:
-        planned = _RESULTS[arrival.step.fault] if arrival.step.fault else "ok"
+        planned = _planned(arrival, request.stream)
         results = ["cancelled" if arrival.step.waits and cut_short else planned]
         if not (case.ending == "whole" and arrival is case.source):
             results += races
         # A pooled connection that dies unanswered is replaced within the same attempt.
         if not (arrival.reused and arrival.step.fault in plan.NO_REPLY):
-            add(arrival.target, results, sure=True)
+            # So is a signature that is refused, unless its keys are new.
+            is_signed_again = (arrival.target, arrival.step.fault) == ("bedrock", "401")
+            add(arrival.target, results, sure=not is_signed_again)
         _tokens(tally, case, arrival, sure=len(results) == 1)
-    for target in plan.APIS if races else ():
+    for target in plan.targets_from(request.primary) if races else ():
         add(target, races, by=_TRIES)
     if request.style == "refused":
         add("refuser", ["connection", *races], by=_TRIES)
+
+
+def _planned(arrival: Arrival, stream: bool) -> str:
+    fault = arrival.step.fault
+    if fault == "error" and not stream and arrival.target in ("bedrock", "converse"):
+        return "malformed"  # Only its status tells Bedrock's error from any other object.
+    return _RESULTS[fault] if fault else "ok"
 
 
 def _tokens(tally: Tally, case: Case, arrival: Arrival, sure: bool) -> None:
@@ -54,10 +63,19 @@ def _tokens(tally: Tally, case: Case, arrival: Arrival, sure: bool) -> None:
     if request.stream and step.quirk == "rechunked" and arrival.target == "chat":
         return
     answered = arrival.finished and not (step.waits and case.ending != "whole")
-    if answered or (step.fault == "abort" and not request.stream):
+    if answered or (step.fault == "abort" and (arrival.target == "gemini" or not request.stream)):
         output = arrival.pieces
-    elif request.stream and arrival.target == "messages" and opened:
+    elif not (request.stream and opened):
+        return
+    elif arrival.target in ("messages", "bedrock"):
         output, sure = 1, sure and not step.waits  # Its opening tells a usage.
+    elif arrival.target == "converse" and step.fault in ("abort", "done"):
+        output = 1  # So does its end marker.
+    elif (
+        arrival.target == "gemini"
+    ):  # Each chunk tells the input, and a call's is its second piece.
+        has_chunk = step.after > (0 if arrival.text or arrival.reasoning else 1)
+        output, sure = 0, sure and has_chunk and not step.waits
     else:
         return
     for kind, tokens in (("input", _INPUT_TOKENS), ("output", output)):

@@ -66,7 +66,7 @@ def _targets(case: Case) -> list[str]:
     record, source = case.record, case.source
     if case.ending != "whole" and record.arrivals:
         if record.request.racy:
-            return [*plan.APIS, "none"]
+            return [*plan.targets_from(record.request.primary), "none"]
         if record.request.style == "continued" and source:
             return [arrival.target for arrival in record.arrivals if arrival.at >= source.at]
     return [source.target if source else "none"]
