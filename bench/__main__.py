@@ -42,7 +42,7 @@ async def _run(scenarios: Sequence[Scenario], rounds: int) -> bool:
             print(table.row(result), flush=True)
             missed += result.missed
     if any(scenario.baseline for scenario in scenarios):
-        print("\n(*) The first figure is backstay's own, with no translation.")
+        print("\n(*) The first figure is backstay's own with no translation, or SHA-256 alone.")
     print(f"\nEvery answer was whole. Targets missed: {missed}.")
     return not missed
 

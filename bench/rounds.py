@@ -25,15 +25,18 @@ class Result:
     def ratio(self) -> float:
         return self.ratio_of(self.scenario.gateways[-1], self.scenario.gateways[0])
 
-    def ratio_of(self, gateway: Gateway, baseline: Gateway) -> float:
+    def ratio_of(self, gateway: Gateway, baseline: Gateway, slack: float = 0) -> float:
         """Taken within each round, since a shared machine's speed drifts between them."""
         pairs = zip(self.samples[gateway], self.samples[baseline], strict=True)
-        return median(ours / theirs for ours, theirs in pairs)
+        return median((ours - slack) / theirs for ours, theirs in pairs)
 
     @property
     def missed(self) -> bool:
         scenario = self.scenario
-        judged = self.ratio if scenario.relative else self.figure(scenario.gateways[-1])
+        ours, theirs = scenario.gateways[-1], scenario.gateways[0]
+        judged = (
+            self.ratio_of(ours, theirs, scenario.slack) if scenario.relative else self.figure(ours)
+        )
         return scenario.target is not None and judged > scenario.target
 
 

@@ -22,7 +22,8 @@ def row(result: Result) -> str:
     ratio = f"{result.ratio:.2f}" if scenario.relative else ""
     verdict = ""
     if scenario.target is not None:
-        verdict = f"{scenario.target:g} {'MISSED' if result.missed else 'met'}"
+        slack = f" + {scenario.slack:g} {scenario.unit}" if scenario.slack else ""
+        verdict = f"{scenario.target:g}{slack} {'MISSED' if result.missed else 'met'}"
     return _line(scenario.title, *figures, ratio, verdict)
 
 

@@ -3,7 +3,16 @@
 from statistics import median
 
 from bench.payloads import CHAT, MESSAGES, RESPONSES
-from bench.scenarios import approvals, events, hangups, memory, requests, start, translation
+from bench.scenarios import (
+    approvals,
+    events,
+    hangups,
+    memory,
+    requests,
+    signing,
+    start,
+    translation,
+)
 from bench.scenarios.base import Scenario
 
 __all__ = ["SCENARIOS", "Scenario"]
@@ -22,6 +31,7 @@ SCENARIOS = (
     *(events.per_event(api, target=1.4) for api in (CHAT, RESPONSES, MESSAGES)),
     *(translation.per_event(*pair, target=2) for pair in _PAIRS),
     *(translation.per_history(*pair, target=4) for pair in _PAIRS),
+    signing.per_request(400, target=1.5, slack=300),
     memory.idle(),
     memory.at_streams(1000, target=2),
     start.to_ready(target=3),

@@ -28,3 +28,5 @@ class Scenario:
     """The last is the one on trial, and the first is its baseline."""
     baseline: Callable[[Rig], Awaitable[float]] | None = None
     """A round against backstay itself, to take the bare relay's place."""
+    slack: float = 0
+    """What the figure may be above `target` times its baseline, in its own unit."""
