@@ -49,7 +49,9 @@ def stored_input(request: Request) -> str | None:
     """An uploaded file is its project's alone."""
     if _STORED_FILE.is_in(request.body):
         for content in listed(field(request, "contents")):
-            links = (string(pick(pick(it, "fileData"), "fileUri")) for it in parts_of(content))
+            parts = parts_of(content)
+            parts += [it for part in parts for it in parts_of(pick(part, "functionResponse"))]
+            links = (string(pick(pick(it, "fileData"), "fileUri")) for it in parts)
             if any(map(is_upload, links)):
                 return "fileData"
     return None
