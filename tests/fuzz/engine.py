@@ -32,8 +32,15 @@ def main(name, folder, *flags):
         changed = mutated(data, chance, words) if chance.random() < 0.75 else None
         return changed if changed and len(changed) <= longest else atheris.Mutate(data, longest)
 
+    def check(data):
+        try:
+            module.check(data)
+        except Exception:  # atheris can exit on one before libFuzzer has kept its input.
+            Path(folder, f"crash-{hashlib.sha1(data).hexdigest()}").write_bytes(data)
+            raise
+
     arguments = [name, str(corpus), f"-dict={dictionary}", f"-artifact_prefix={folder}/", *flags]
-    atheris.Setup(arguments, module.check, custom_mutator=mutate)
+    atheris.Setup(arguments, check, custom_mutator=mutate)
     atheris.Fuzz()
 
 

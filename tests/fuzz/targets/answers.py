@@ -4,7 +4,7 @@ from proxy.core.failure import ProviderError, ProxyError
 from proxy.core.stream import Frame
 from proxy.formats import FORMATS, error_body, errors, json
 from proxy.formats.base import MalformedError
-from proxy.formats.replies import read_whole
+from proxy.formats.replies import read_reply, read_whole
 from proxy.routing.failures import classify
 from tests.fuzz import meaning, samples
 from tests.fuzz.inputs import choose, seed, strictly
@@ -30,7 +30,7 @@ def check(data):
         _check_error(request, failed[0])
         return
 
-    said = read_whole(variant.request.endpoint, data)
+    _, said = read_reply(variant.request.endpoint, data, False)  # Less any doubled call.
     assert meaning.letters(events) == meaning.letters(said), "text was lost or invented"
     if client is not provider:
         strictly(body)
