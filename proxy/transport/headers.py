@@ -13,6 +13,8 @@ from proxy.formats.format import Format
 
 # These say whose account a forwarded credential is for.
 _ACCOUNT = ("openai-organization", "openai-project", "chatgpt-account-id")
+_GOOGLES_KEY = "x-goog-api-key"
+"""It holds a `?key=` too, and no other vendor has a use for it."""
 _RETURNED = {
     "request-id",
     "x-request-id",
@@ -34,6 +36,7 @@ class RequestHeaders:
         self._key_header = provider.auth_header or wire.auth_header
         self._scheme = "Bearer " if self._key_header == "authorization" else ""
         self._beta = wire.beta_header
+        self._is_googles = wire.auth_header == _GOOGLES_KEY
 
     def of(self, caller: Caller, key: str | None) -> dict[str, str]:
         provider, asked, headers = self._provider, caller.headers, {**self._defaults}
@@ -44,6 +47,8 @@ class RequestHeaders:
             headers |= _forwarded(provider, asked)
         if provider.forward_auth:
             headers |= caller.credentials
+            if not self._is_googles:
+                headers.pop(_GOOGLES_KEY, None)
             headers |= {name: asked[name] for name in _ACCOUNT if name in asked}
         elif key:
             headers[self._key_header] = self._scheme + key

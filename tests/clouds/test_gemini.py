@@ -9,6 +9,7 @@ from google.genai import errors, types
 from proxy.simulator import Answer, Call, Reply, Status
 from tests.support.dialogue import echoed, tool, user
 from tests.support.dialogue import results as answers
+from tests.support.formats import CHAT
 from tests.support.rig import FROM_A, FROM_B
 
 MODEL = "gemini-3-pro"
@@ -197,3 +198,12 @@ async def test_a_stream_that_is_not_of_events_is_refused(start):
     proxy = await start(provider_a=GOOGLE)
     async with proxy.http.post(f"{proxy.url}/v1beta/models/m:streamGenerateContent", json={}) as it:
         assert (it.status, "alt=sse" in (await it.json())["error"]["message"]) == (400, True)
+
+
+async def test_a_key_for_google_is_forwarded_in_no_other_format(start, a):
+    own = {"api_key": None, "forward_auth": True}
+    proxy = await start(provider_a=own, provider_b=own)
+    async with proxy.http.get(f"{proxy.url}/v1beta/models?key=for-google") as listed:
+        assert listed.status == 200
+    await proxy.ask(CHAT, headers={"x-goog-api-key": "for-google"})
+    assert a.requests and "for-google" not in str([it.headers for it in a.requests])
