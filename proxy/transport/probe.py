@@ -82,9 +82,15 @@ class _Probe:
                 break
         if failure is None:
             return Verdict.SKIPPED, "no probe is known for its format"
-        if failure.kind is FailureKind.REQUEST and not known:
+        if not known and self._may_be_the_guess(failure):
             return Verdict.SKIPPED, f"it is reachable, but refused {model}: {failure.message}"
         return Verdict.FAILED, f"{failure.kind}: {failure.message}{self._advice(failure)}"
+
+    def _may_be_the_guess(self, failure: Failure) -> bool:
+        """A cloud's guesses are real models, so one that it lacks is worth a failure."""
+        lacks_model = failure.kind is FailureKind.ACCOUNT and failure.status in (400, 404)
+        is_cloud = self._upstream.settings.cloud is not None
+        return failure.kind is FailureKind.REQUEST or (lacks_model and not is_cloud)
 
     def _advice(self, failure: Failure) -> str:
         said = f"{failure.code} {failure.message}".lower()

@@ -149,3 +149,10 @@ async def test_a_probe_says_when_there_are_no_credentials(a, b, cloud, monkeypat
         monkeypatch.delenv(name, raising=False)
     result = (await probe_all(parse_config(config_for(a, b, provider_b=cloud))))[1]
     assert (result.verdict, "credentials were found" in result.detail) == ("failed", True)
+
+
+async def test_a_probe_does_not_fail_a_target_for_a_name_that_it_made_up(a, b):
+    a.script(Status(404, message="The model does not exist."), repeat=True)
+    config = config_for(a, b, route={"model": "team/*"}, target_a={"model": "prod-{1}"})
+    result = (await probe_all(parse_config(config)))[0]
+    assert (result.verdict, "refused prod-probe" in result.detail) == ("skipped", True)
