@@ -105,7 +105,7 @@ def _role(text: str) -> str:
 
 _CREDENTIAL_KEYS = ("api_key", "api_key_file", "api_key_command", "forward_auth")
 _BEDROCK_KEY = "AWS_BEARER_TOKEN_BEDROCK"
-_CLOUD_KEYS = {
+CLOUD_KEYS = {
     "region": ("bedrock", "vertex"),
     "profile": ("bedrock",),
     "role_arn": ("bedrock",),
@@ -263,7 +263,7 @@ class Provider(Section):
         self._fill(region=region, base_url=self.base_url or clouds.origin(cloud, region))
 
     def _misplaced_keys(self, preset: Preset | None) -> Iterator[Problem]:
-        for key, presets in _CLOUD_KEYS.items():
+        for key, presets in CLOUD_KEYS.items():
             if getattr(self, key) and self.preset not in presets:
                 yield Problem(
                     (key,), f"is for `preset: {' or '.join(presets)}`; set that, or remove it"

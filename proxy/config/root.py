@@ -1,5 +1,6 @@
 """The whole config, and the rules that span its blocks."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -25,7 +26,7 @@ from proxy.config.hooks import Hook
 from proxy.config.keys import digest_of
 from proxy.config.naming import resolved
 from proxy.config.prices import VENDORS, Tariff, listed_tariff
-from proxy.config.providers import Provider
+from proxy.config.providers import CLOUD_KEYS, Provider
 from proxy.config.routes import PLACEHOLDER, Route, Target, repeated_names
 from proxy.config.state import RedisUrl, default_state, parse_state
 from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
@@ -44,12 +45,18 @@ def _with_presets(providers: object) -> object:
 def _with_preset(name: str, block: object) -> object:
     if name not in PRESETS or not isinstance(block, Mapping | None):
         return block
-    # These vendors serve OpenAI's formats too, at addresses that their presets are not for.
-    given = f"{block.get('base_url')} {block.get('api')}".lower() if block else ""
-    is_compatible = any(word in given for word in ("openai", "openapi", "chat", "responses"))
-    if is_compatible and name in ("google", "bedrock", "vertex"):
+    if block and name in ("google", "bedrock", "vertex") and _is_compatible(block):
         return block
     return {"preset": name, **(block or {})}
+
+
+def _is_compatible(block: Mapping[str, object]) -> bool:
+    """Whether it is an address in OpenAI's or Anthropic's style, which no cloud's preset is for."""
+    api, url = str(block.get("api")).lower(), str(block.get("base_url")).lower()
+    if block.keys() & CLOUD_KEYS or re.search("gemini|converse", api):
+        return False
+    path = r"/(openai|openapi|chat|responses|messages)(/|$)|(/anthropic|(?<!googleapis\.com)/v1)/?$"
+    return bool(re.search("chat|responses", api) or re.search(path, url.partition("?")[0]))
 
 
 _ProviderBlock = Annotated[Provider, BlankIsEmpty]

@@ -152,3 +152,21 @@ def test_two_presets_are_enough(monkeypatch):
 def test_a_clouds_name_on_its_openai_address_implies_no_preset(name, url):
     provider = config_with({name: {"base_url": url, "api_key": "k"}}).providers[name]
     assert (provider.preset, provider.url(provider.api[0], "x")) == (None, f"{url}/x")
+
+
+@pytest.mark.parametrize(
+    ("name", "block", "preset"),
+    [
+        ("bedrock", {"base_url": "http://gateway.example/api/v1/"}, None),
+        ("bedrock", {"base_url": "https://mantle.example/anthropic", "api": "messages"}, None),
+        ("google", {"base_url": "http://gateway.example/v1"}, None),
+        ("google", {"base_url": "http://gateway.example/v1", "api": "gemini"}, "google"),
+        ("google", {"base_url": "https://generativelanguage.googleapis.com/v1"}, "google"),
+        ("google", {"base_url": "https://chatops.example"}, "google"),
+        ("vertex", {"base_url": "https://link.example/v1", "project": "acme"}, "vertex"),
+    ],
+)
+def test_a_clouds_name_is_no_preset_at_another_kind_of_address(name, block, preset):
+    routes = [{"model": "*", "targets": [{"provider": name}]}]
+    config = parse_config({"providers": {name: {"api_key": "k", **block}}, "routes": routes})
+    assert config.providers[name].preset == preset
