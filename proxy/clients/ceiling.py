@@ -1,5 +1,6 @@
 """The most that one attempt at a target may use, as far as its request tells."""
 
+from contextlib import suppress
 from typing import Any
 
 from proxy.config import Provider, Target
@@ -39,6 +40,12 @@ def terms(request: Request, target: Target) -> dict[str, str]:
     return {name: it for name in TERMS if isinstance(it := _sent(request, target, name), str)}
 
 
+def pieces(request: Request, target: Target) -> int:
+    """Images are sold one by one."""
+    extra = request.endpoint.extra
+    return _how_many(_sent(request, target, "n")) if extra and extra.makes == "image" else 1
+
+
 def prompt_tokens(request: Request) -> int:
     """An estimate."""
     if not request.form_type:
@@ -68,7 +75,8 @@ class Ceiling:
         output = self._output(target, self._longest_answer(target, provider))
         long = {"cache_write_1h": prompt if self._caches_long else 0}
         lines = Line(Usage(prompt, output)), Line(Usage(0, output, 0, prompt), long)
-        return [Bill([line], terms(self._request, target)) for line in lines]
+        asked, times = terms(self._request, target), pieces(self._request, target)
+        return [Bill([line], asked, pieces=times) for line in lines]
 
     def tokens(self, target: Target) -> int:
         """Less wary than `bills`, since a rate that was passed recovers within a minute."""
@@ -95,7 +103,7 @@ class Ceiling:
             if not is_set and (asked := count(json.nested_field(request.fields, name))):
                 limit = max(limit, min(asked, target.max_output_tokens or asked))
         choices = FORMATS[request.endpoint.api].choices_fields + (("best_of",) if extra else ())
-        answers = max(1, *(count(_sent(request, target, it)) for it in choices))
+        answers = max((_how_many(_sent(request, target, it)) for it in choices), default=1)
         return (limit or unlimited) * answers * self._prompts
 
 
@@ -103,6 +111,15 @@ def _prompts(request: Request) -> int:
     """Each of a list is answered, unless the list is one prompt's tokens."""
     prompt = json.field(request.fields, "prompt")
     return max(sum(type(it) is not int for it in prompt), 1) if isinstance(prompt, list) else 1
+
+
+def _how_many(sent: Any) -> int:
+    """A form has its numbers as text, and may repeat them."""
+    most = 1
+    for each in sent if isinstance(sent, list) else [sent] if sent else ():
+        with suppress(TypeError, ValueError, OverflowError):
+            most = max(most, count(int(float(each))))
+    return most
 
 
 def _sent(request: Request, target: Target, name: str) -> Any:

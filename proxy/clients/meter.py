@@ -124,6 +124,8 @@ class Meter:
             return None
         if asked := ceiling.terms(request, target):
             bill = replace(bill, terms={**asked, **bill.terms})
+        if request.endpoint.extra:
+            bill = replace(bill, pieces=ceiling.pieces(request, target))
         return tariff(bill, self.store.now())
 
     def _warn_once(self, attempt: events.AttemptEnded) -> None:

@@ -59,10 +59,11 @@ class Price(Section):
     cache_write: _Dollars | None = None
     """Default: the price of input."""
     request: _Dollars | None = None
-    """Dollars for each attempt that is charged, besides its tokens."""
+    """Dollars for each attempt that is charged, or each of its images, besides its tokens."""
 
     def cost(self, bill: Bill, _now: float) -> float:
-        return sum((_cost(line, vars(self).get) for line in bill.lines), self.request or 0.0)
+        fee = (self.request or 0.0) * bill.pieces
+        return sum((_cost(line, vars(self).get) for line in bill.lines), fee)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -62,6 +62,8 @@ class Bill(Struct, frozen=True):
     """The answer's own tokens, where the lines hold other work too."""
     reasoning: int = 0
     """How many of the output's tokens were reasoning."""
+    pieces: int = 1
+    """How many times a price for each request is due."""
 
     def usage(self) -> Usage:
         usage = replace(self.lines[0].tokens)

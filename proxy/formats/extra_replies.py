@@ -126,6 +126,7 @@ class _Events(Reply):
         self._framer = sse.Framer()
         self._unfinished: set[int] = set()
         self._finished = False
+        self._choices_due = count(json.field(request.fields, "n")) * (extra.tokens == "always")
 
     def _read(self, chunk: bytes) -> list[Frame]:
         events = self._framer.feed(chunk)
@@ -142,6 +143,7 @@ class _Events(Reply):
         rest = self._framer.flush()
         frames = self._event(sse.closed(rest)) if rest.strip() else []
         if not (self.over or self.fault):
+            self._finished &= self._choices_due <= 0  # It may have been cut between two.
             self._conclude(trusted=False)
         return frames
 
@@ -173,6 +175,7 @@ class _Events(Reply):
                 raise MalformedError(f"its answer ended with `{reason}`")
             if reason:
                 self._unfinished.discard(index)
+                self._choices_due -= 1
                 self._finished = True
             elif choice.get("text") or choice.get("delta"):
                 self._unfinished.add(index)

@@ -296,6 +296,18 @@ async def test_a_price_for_each_request_spends_a_budget(start, a):
     ] * 2
 
 
+async def test_it_is_paid_for_each_image(start):
+    fee = {"price": {"request": 0.5}}
+    settings = with_clients(budget={"usd": 3, "per": "day"}) | {"target_a": fee, "target_b": fee}
+    proxy = await start(route=OPEN, **settings)
+    async with openai_client(proxy.url, "key-red") as client:
+        await client.images.generate(model="m", prompt="A cat", n=2)
+        await client.images.edit(model="m", prompt="A cat", image=FILE, n=4)
+        with pytest.raises(openai.APIStatusError, match="budget_exceeded"):
+            await client.images.generate(model="m", prompt="A cat")
+    assert (await usage(proxy))[0]["usd"] == 3
+
+
 async def test_it_adds_to_the_price_of_tokens(start):
     proxy = await start(route=OPEN, target_a={"price": PRICE["price"] | {"request": 0.5}})
     async with openai_client(proxy.url) as client:
@@ -365,3 +377,12 @@ async def test_azures_client_reaches_every_endpoint(start, a, deployment):
     for seen in a.requests:
         assert seen.model == ("m" if seen.path in by_body else deployment or "m")
         assert not seen.query and "api-key" not in seen.headers
+
+
+async def test_a_stream_that_ends_between_two_choices_is_not_whole(start, a):
+    a.script(Raw([b'data: {"choices": [{"index": 0, "text": "x", "finish_reason": "stop"}]}\n\n']))
+    proxy = await start(route=OPEN)
+    async with openai_client(proxy.url) as client:
+        stream = client.completions.create(model="m", prompt="Hi", n=2, stream=True)
+        with pytest.raises(openai.APIError, match="ended before its answer"):
+            await joined(stream, str)
