@@ -16,6 +16,7 @@ from proxy.clients.reservations import Reservations
 from proxy.config import Config
 from proxy.config.prices import listed_tariff
 from proxy.core.clock import Clock
+from proxy.history import History
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
 from proxy.relay.context import Services
@@ -24,6 +25,8 @@ from proxy.server import monitoring, paths, process
 from proxy.server.active import ActiveRequests, Capacity
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
+from proxy.server.admin.history import HistoryApi
+from proxy.server.admin.names import SessionNames
 from proxy.server.admin.overview import OverviewApi
 from proxy.server.admin.reload import ReloadApi
 from proxy.server.admin.routes import RoutesApi
@@ -76,6 +79,9 @@ def create_app(
                 stack.push_async_callback(core.recorder.export.close)
             await generations.start()
             stack.push_async_callback(generations.close)
+            if core.history:
+                stack.push_async_callback(core.history.close)
+                core.history.start()
             await core.store.open()
             stack.push_async_callback(core.store.close)
             stack.callback(supervise("sweep", partial(_sweep, core.store), core.bus).cancel)
@@ -109,7 +115,9 @@ class _Core:
         self.store = store = build_store(
             config, bus, clock, active_requests.any_of, active_requests.sessions
         )
-        self.pending_approvals = PendingApprovals(config.heartbeat, store, bus, clock)
+        place = config.history_store
+        self.history = History(config, place, bus, clock) if place else None
+        self.pending_approvals = PendingApprovals(config.heartbeat, store, self.history, bus, clock)
         self.overview = OverviewApi(
             store,
             active_requests,
@@ -153,17 +161,20 @@ class _Core:
         public += [web.get(path, catalogue.list_models) for path in paths.listing_paths()]
         public += [web.get(path, catalogue.describe_model) for path in paths.entry_paths()]
 
+        names = SessionNames(config, store, self.history)
+        sessions = SessionsApi(config, store, self.history, active_requests, pending_approvals)
         apis = (
-            SessionsApi(config, store, active_requests, pending_approvals),
-            ApprovalsApi(pending_approvals, store),
-            UsageApi(config, store),
+            sessions,
+            HistoryApi(self.history, names, sessions),
+            ApprovalsApi(pending_approvals, store, bus),
+            UsageApi(config, store, self.history),
             RoutesApi(config, self.health, self.traffic),
             ReloadApi(generations),
             self.overview,
         )
         tokens = Tokens(config.admin)
         admin = admin_routes(
-            config, access, tokens, (it for api in apis for it in api.operations())
+            config, access, tokens, names, bus, (it for api in apis for it in api.operations())
         )
         admin += monitoring.metrics_routes(
             services, self.metrics, active_requests, pending_approvals, access, tokens
@@ -183,6 +194,8 @@ class _Core:
         before, self.config = self.config, config
         for part in (self.metrics, self.health, self.store, self.reservations):
             part.configure(config)
+        if self.history:
+            self.history.configure(config)
         self.pending_approvals.heartbeat = config.heartbeat
         self.active_requests.cancel_all_but(config.clients)
         if config.admin != before.admin:

@@ -9,6 +9,7 @@ from hypothesis import settings
 from proxy.simulator import Simulator
 from tests.support import clouds
 from tests.support.formats import FORMATS
+from tests.support.postgres import PostgresServer
 from tests.support.rig import in_process, real_process
 from tests.support.servers import RedisServer
 
@@ -18,7 +19,7 @@ settings.load_profile("seeded")
 
 _HOOK_NUMBERS = count()
 
-_SERVERS = {"a", "b", "aiohttp_server", "redis"}
+_SERVERS = {"a", "b", "aiohttp_server", "redis", "postgres"}
 _SLOW = (
     *("agents/", "bench/", "cli/", "docs/", "e2e/", "fleet/", "fuzz/", "monitoring/", "soak/"),
     *("simulator/", "shell/test_limits.py", "transport/test_private_names.py"),
@@ -96,6 +97,19 @@ async def launch(a, b, tmp_path):
 async def redis(tmp_path):
     async with RedisServer(tmp_path) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def _postgres_server():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(_postgres_server):
+    """A real server, whose `url` leads to a new database."""
+    _postgres_server.renew()
+    return _postgres_server
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def wait_for_gate(context: RequestContext) -> Awaitable[None]:
 
 class Gate:
     def __init__(self, context: RequestContext, reviewer: CallReviewer, owed: OwedResults) -> None:
-        self._host = context.http.headers.get("Host", "")
+        self._http = context.http
         self._reviewer = reviewer
         self._endpoint, self._turn, self._writer = context.endpoint, context.turn, context.writer
         self._next = context.outlet
@@ -200,7 +200,7 @@ class Gate:
             await ready.wait()
             if call in self._passed:
                 return None
-            return await self._reviewer.verdict(call, self._turn, self._host)
+            return await self._reviewer.verdict(call, self._turn, self._http)
 
         self._holds[call] = _Hold(ready, asyncio.create_task(verdict()))
         self._incomplete.add(call)

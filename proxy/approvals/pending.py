@@ -20,12 +20,14 @@ from proxy.core.failure import ProxyError
 from proxy.core.secrets import mask
 from proxy.core.text import label
 from proxy.deadlines import Deadline
+from proxy.history import History
 from proxy.store import Store, StoreError
 from proxy.telemetry.events import (
     ApprovalHeartbeat,
     ApprovalRequested,
     ApprovalResolved,
     Bus,
+    GrantCreated,
     InternalEvent,
     StoreLost,
 )
@@ -45,7 +47,10 @@ class _Waiting:
 
 
 class PendingApprovals:
-    def __init__(self, heartbeat: float, store: Store, bus: Bus, clock: Clock) -> None:
+    def __init__(
+        self, heartbeat: float, store: Store, history: History | None, bus: Bus, clock: Clock
+    ) -> None:
+        self._history = history
         self.heartbeat = heartbeat
         self._store = store
         self._bus = bus
@@ -129,7 +134,7 @@ class PendingApprovals:
         return waiting.approval
 
     async def _carry_out(self, waiting: _Waiting, ruling: Ruling) -> Exception | None:
-        approval, decision, by = waiting.approval, ruling.decision, ruling.by
+        approval, decision, by, grant = waiting.approval, ruling.decision, ruling.by, None
         if decision is not Decision.DENY:
             grant = self._grant(waiting, decision, by)
             try:
@@ -143,6 +148,10 @@ class PendingApprovals:
                 await self._store.revoke(approval.grant)
             return self._too_late(approval.id)
         self.resolve(approval, decision, by, ruling.reason)
+        if grant:
+            self._bus.emit(GrantCreated(grant))
+        if self._history:  # Here, since another replica may be the one that acknowledges it.
+            await self._history.flush()
         return None
 
     def _grant(self, waiting: _Waiting, scope: Decision, by: str) -> Grant | None:
@@ -158,7 +167,7 @@ class PendingApprovals:
             approval.client,
             approval.rules,
             approval.tool,
-            label(mask(approval.command[:_SEARCHED])),
+            label(mask(approval.command[:_SEARCHED], approval.secrets)),
             waiting.digest,
             approval.created_at,
             by,

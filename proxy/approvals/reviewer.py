@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from pathlib import Path
 
+from aiohttp import web
+
 from proxy.approvals.pending import PendingApprovals
 from proxy.approvals.rules import Rulebook, denial, is_granted
 from proxy.config import Config
@@ -14,6 +16,7 @@ from proxy.config.state import state_folder
 from proxy.core.approval import Approval, Decider, Decision, Finding
 from proxy.core.clock import Clock
 from proxy.core.hooks import ToolCall
+from proxy.core.secrets import secrets_in
 from proxy.core.shell import Action, Rule, Site
 from proxy.core.turn import Turn
 from proxy.formats.calls import SeenCall
@@ -55,10 +58,11 @@ class CallReviewer:
     def may_yet_care_about(self, call: SeenCall) -> bool:
         return self._rulebook.could_come_to_match(call)
 
-    async def verdict(self, call: SeenCall, turn: Turn, host: str) -> str | None:
+    async def verdict(self, call: SeenCall, turn: Turn, http: web.Request) -> str | None:
         """None if the call may go to the client, else the text to send in its place."""
         if call.named and not (call.contradicted or self.cares_about(call)):
             return None  # It was held for a path that never came.
+        host = http.headers.get("Host", "")
         # In a thread, so that parsing a long script does not stall the other streams.
         finding = await asyncio.get_running_loop().run_in_executor(
             _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, copy(call), host
@@ -73,7 +77,7 @@ class CallReviewer:
 
         own_session = turn.session is not None and not identity.is_inferred(turn.session)
         if denying := _denying(rules):
-            approval = self._approval(finding, denying, turn)
+            approval = self._approval(call, finding, denying, turn, http)
             self._pending_approvals.resolve(approval, Decision.DENY, Decider.RULE, None)
             return denial(approval)
         try:
@@ -82,7 +86,7 @@ class CallReviewer:
             )
         except StoreError:
             grants = None
-        approval = self._approval(finding, rules, turn)
+        approval = self._approval(call, finding, rules, turn, http)
         if grants is None:
             self._pending_approvals.resolve(
                 approval, Decision.DENY, Decider.ERROR, "Its grants are unknown."
@@ -93,14 +97,17 @@ class CallReviewer:
             await self._pending_approvals.wait(approval, finding.digest, own_session=own_session)
         return denial(approval) if approval.decision is Decision.DENY else None
 
-    def _approval(self, finding: Finding, rules: list[Rule], turn: Turn) -> Approval:
+    def _approval(
+        self, call: SeenCall, finding: Finding, rules: list[Rule], turn: Turn, http: web.Request
+    ) -> Approval:
         # No two are made at the same time, so that a time can serve as a cursor.
         now = self._newest = max(self._clock(), self._newest + _TICK)
         expires_at = now + self._timeout
         if not turn.stream:
             expires_at = min(expires_at, turn.started_at + _LONGEST_UNSTREAMED)
-        return Approval(
-            os.urandom(6).hex(),
+        call.approval = os.urandom(6).hex()
+        approval = Approval(
+            call.approval,
             turn.session,
             turn.client,
             finding.tool,
@@ -111,11 +118,14 @@ class CallReviewer:
             now,
             expires_at,
         )
+        approval.secrets.extend(secrets_in(http.headers, http.query))
+        return approval
 
 
 def _site(config: Config) -> Site:
     listeners = filter(None, (config.listen, config.admin.listen))
-    files = [state_folder(), *([config.state] if isinstance(config.state, Path) else ())]
+    stores = (config.state, config.history_store)
+    files = [state_folder(), *(each for each in stores if isinstance(each, Path))]
     names = [file.as_posix() for file in files]
     home = Path(os.environ.get("HOME", "/"))
     inside = (file.relative_to(home) for file in files if file.is_relative_to(home))

@@ -90,7 +90,8 @@ def _usage_row(row: UsageView) -> tuple[str, ...]:
     counts = map(
         "{:,}".format, (row.requests, row.input, row.output, row.cache_read, row.cache_write)
     )
-    return row.day, row.client or "-", row.route, row.target, *counts, _cost([row], "{:,.4f}")
+    names = (row.day, row.client, row.route, row.target)
+    return *(name or "-" for name in names), *counts, _cost([row], "{:,.4f}")
 
 
 def _cost(rows: list[UsageView], style: str) -> str:

@@ -14,7 +14,7 @@ from proxy.core.failure import FailureKind, ProxyError
 from proxy.core.ledger import Amount, Charge, Claim, Refusal
 from proxy.core.request import Request
 from proxy.core.text import shorten
-from proxy.core.turn import Turn
+from proxy.core.turn import Turn, known_cost
 from proxy.core.usage import Bill, Line, Usage
 from proxy.formats import final_error, json
 from proxy.formats.requests import may_report_tokens
@@ -111,9 +111,12 @@ class Meter:
             usd, unpriced = cost or 0.0, cost is None or _is_untold(attempt, request, target)
             charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced)
             self.store.ledger.charge(charge)
+            _note_cost(context.turn, charge)
             amount = Amount(usd, usage.total)
             if usd:
                 self.bus.emit(events.Charged(charge))
+        if not request.stream:
+            context.writer.headers["x-backstay-cost-usd"] = _in_digits(context.turn.usd)
         self.on_charged(attempt, amount)
 
     def _cost(self, config: Config, target: Target, request: Request, bill: Bill) -> float | None:
@@ -133,6 +136,16 @@ class Meter:
         if which not in self._unpriced:
             self._unpriced.add(which)
             log.warning("price.unknown", route=route, target=target, model=attempt.model)
+
+
+def _note_cost(turn: Turn, charge: Charge) -> None:
+    usd, attempts = known_cost(charge.usd, charge.unpriced), turn.attempts
+    attempts[-1] = replace(attempts[-1], usage=charge.usage, usd=usd, unpriced=charge.unpriced)
+    turn.usd = known_cost((turn.usd or 0.0) + charge.usd, charge.unpriced or turn.usd is None)
+
+
+def _in_digits(usd: float | None) -> str:
+    return "unknown" if usd is None else f"{usd:.12f}".rstrip("0").rstrip(".")
 
 
 def _used(

@@ -8,6 +8,7 @@ from proxy.config.globs import compile_globs, is_glob
 from proxy.config.providers import Provider
 from proxy.config.root import Config
 from proxy.config.routes import Continuation, Pool
+from proxy.config.state import RedisUrl
 from proxy.core.failure import FINAL_KINDS
 from proxy.providers.presets import prefill_of
 
@@ -22,6 +23,7 @@ def warnings(config: Config) -> list[str]:
         _unused_providers,
         _dated_azure_versions,
         _idle_skips,
+        _unshared_history,
     )
     return [without_keys(line) for check in checks for line in check(config)]
 
@@ -123,6 +125,14 @@ def _dated_azure_versions(config: Config) -> Iterator[str]:
 def _idle_skips(config: Config) -> Iterator[str]:
     if config.approvals and "unreadable" in config.approvals.skip:
         yield "approvals.skip: unreadable cannot be skipped, so such calls are held; remove it"
+
+
+def _unshared_history(config: Config) -> Iterator[str]:
+    if isinstance(config.state, RedisUrl) and config.history and not config.history.store:
+        yield (
+            "history: each replica keeps its own file, and shows only its own requests; "
+            "set history.store to a postgresql:// URL to share one"
+        )
 
 
 def _listed(names: Iterable[str]) -> str:

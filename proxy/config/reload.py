@@ -12,6 +12,7 @@ S = TypeVar("S", bound=Section)
 NEED_RESTART = (
     "listen",
     "state",
+    "history",
     "admin.listen",
     "allowed_origins",
     "limits.buffered",

@@ -22,6 +22,7 @@ from proxy.config.clients import Client, ClientName
 from proxy.config.errors import Problem, refuse, shown, suggest
 from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
 from proxy.config.globs import is_glob
+from proxy.config.history import History, PostgresUrl
 from proxy.config.hooks import Hook
 from proxy.config.keys import digest_of
 from proxy.config.naming import resolved
@@ -88,6 +89,8 @@ class Config(Section):
     sessions: Sessions = Sessions()
     state: _State = Field(default_factory=default_state)
     """A SQLite file's path, a Redis URL, or `memory`. Default: backstay.db in the state folder."""
+    history: History | None = History()
+    """null keeps none."""
     admin: Annotated[Admin, BlankIsEmpty] = Admin()
     allow_anonymous: bool = False
     """Serve beyond loopback with no client keys."""
@@ -99,6 +102,16 @@ class Config(Section):
     """Absent: no tool call is ever held."""
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(lambda value: value or ())] = ()
     """Python hooks and webhooks."""
+
+    @property
+    def history_store(self) -> Path | PostgresUrl | None:
+        """None if no history is kept."""
+        if self.history and self.history.store:
+            return self.history.store
+        if self.history is None or self.state == "memory":
+            return None
+        beside = self.state if isinstance(self.state, Path) else default_state()
+        return beside.with_name(f"{beside.stem}.history.db")
 
     def route_for(self, model: str) -> Route | None:
         """The first route that takes the model."""
@@ -137,6 +150,7 @@ class Config(Section):
             self._access_problems(),
             self._hook_problems(),
             self._hedge_problems(),
+            self._history_problems(),
         )
 
     @model_validator(mode="after")
@@ -154,6 +168,10 @@ class Config(Section):
                 yield Problem(where, "can never fire with one target; add another, or remove it")
             elif all(self.timeouts_for(each).first_token <= route.hedge_after for each in early):
                 yield Problem(where, "can never fire, as timeouts.first_token ends first; lower it")
+
+    def _history_problems(self) -> Iterator[Problem]:
+        if self.history_store == self.state:
+            yield Problem(("history", "store"), "is the state's file; name another")
 
     def _hook_problems(self) -> Iterator[Problem]:
         for index, hook in enumerate(self.hooks):

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel, SecretStr
 
+from proxy.config.history import PostgresUrl
 from proxy.config.keys import read_key_file
 from proxy.config.root import Config
 from proxy.config.state import RedisUrl
@@ -20,6 +21,8 @@ def secrets_of(config: Config) -> list[str]:
                 found.append(read_key_file(provider.api_key_file))
     if isinstance(config.state, RedisUrl) and config.state.password:
         found.append(config.state.password)
+    if isinstance(config.history_store, PostgresUrl):
+        found += config.history_store.passwords
     return found
 
 

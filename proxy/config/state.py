@@ -52,8 +52,12 @@ def parse_state(value: object, info: ValidationInfo) -> Path | RedisUrl | Litera
             "this kind of URL is not supported; write a redis:// or rediss:// one, "
             "a SQLite file's path, or memory"
         )
+    return database_path(value, info)
+
+
+def database_path(value: object, info: ValidationInfo) -> Path:
     path = absolute_path(value, info)
-    if text.endswith("/") or _is_folder(path):
+    if str(value).strip().endswith("/") or _is_folder(path):
         raise ValueError("is a folder; add a file name, such as backstay.db")
     return path
 

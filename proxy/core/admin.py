@@ -6,11 +6,9 @@ proxy of an earlier release, so a new field needs a default.
 
 from typing import Annotated, Generic, Literal, TypeVar
 
-from msgspec import Meta, Struct
-from msgspec.structs import astuple
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from proxy.core.approval import Decision
-from proxy.core.ledger import UsageRow
 from proxy.core.session import Effects, Pin, Stop
 from proxy.core.turn import Turn
 
@@ -105,6 +103,11 @@ class SessionView(Struct):
     routes: dict[str, RouteView]
     turn_count: int
     turns: list[Turn]
+    children: list[str] = []
+    """Its descendants, which its `effects` covers."""
+    requests: int = 0
+    usd: float | None = None
+    """Its own, from history. Null with no history, or if no cost is known."""
 
 
 class Acted(Struct):
@@ -123,16 +126,32 @@ class ClientView(Struct):
     cancelled: int
 
 
-class UsageView(UsageRow):
-    """`usd` is the cost that is known. It is null, not 0, if some attempts are `unpriced`."""
+class UsageView(Struct):
+    """`day` is in UTC. What the row is not grouped by is null.
 
-    usd: float | None  # type: ignore[assignment]
+    `usd` is the cost that is known. It is null, not 0, if some attempts are `unpriced`.
+    """
 
-    @classmethod
-    def of(cls, row: UsageRow) -> "UsageView":
-        view = cls(*astuple(row))
-        view.usd = None if row.unpriced and not row.usd else row.usd
-        return view
+    day: str | None = None
+    client: str | None = None
+    route: str | None = None
+    target: str | None = None
+    requests: int = 0
+    """The attempts that were charged."""
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    usd: float | None = None
+    unpriced: int = 0
+    model: str | UnsetType | None = UNSET
+    tag: str | UnsetType | None = UNSET
+    """NAME=VALUE, or null for the requests with none. A request counts under each of its tags."""
+
+
+class UsagePage(Page[UsageView]):
+    total: UsageView | None = None
+    """Of all the pages, with each request counted once. Only the first page has it."""
 
 
 class Deciding(Struct, forbid_unknown_fields=True):

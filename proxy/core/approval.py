@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -49,7 +50,7 @@ class Finding:
     """The digest of the whole call, which a grant has if its tool was not known for a shell."""
 
 
-class Approval(Struct):
+class Approval(Struct, dict=True):
     """`decision` is null while it is pending."""
 
     id: str
@@ -66,6 +67,11 @@ class Approval(Struct):
     reason: str | None = None
     decided_by: str | None = None
     grant: str | None = None
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """Its caller's, to be masked wherever it is kept. It is no field, so it is never sent."""
+        return []
 
 
 class Ruling(Struct, frozen=True):

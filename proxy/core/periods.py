@@ -12,6 +12,10 @@ def day_of(now: float) -> int:
     return int(now // _DAY)
 
 
+def name_of(day: int) -> str:
+    return (FIRST_DAY + timedelta(day)).isoformat()
+
+
 def first_day(per: Period, now: float) -> int:
     return _span(per, day_of(now))[0]
 

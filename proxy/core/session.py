@@ -1,6 +1,6 @@
 """Sessions, and what is known of each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -81,6 +81,10 @@ class Effects(StrEnum):
     PARTIAL = "partial"
     UNKNOWN = "unknown"
 
+    @classmethod
+    def worst(cls, several: Iterable["Effects"]) -> "Effects":
+        return max(several, key=[*cls].index, default=cls.NONE)
+
 
 class Admission(Struct, frozen=True):
     stopped: bool
@@ -100,3 +104,4 @@ class SessionSummary(Struct, frozen=True):
     turn_count: int
     running: bool = False
     """Whether any replica has a request of it in flight, as far as a shared store knows."""
+    descendants: Sequence[str] = ()

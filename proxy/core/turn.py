@@ -1,10 +1,14 @@
 """The record of one request."""
 
+from collections.abc import Collection
 from enum import StrEnum
 
 from msgspec import Struct
 
 from proxy.core.usage import Usage
+
+LONGEST_KEPT = 4096
+"""The bytes that history keeps of a call's arguments."""
 
 
 class Outcome(StrEnum):
@@ -50,6 +54,16 @@ class AttemptRecord(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
     sent: bool = True
     """False if the request never reached the provider."""
+    model: str | None = None
+    status: int | None = None
+    """The provider's HTTP status."""
+    provider_id: str | None = None
+    """The provider's id for the request."""
+    usage: Usage | None = None
+    """What it was charged for, which is an estimate if the provider reported nothing."""
+    usd: float | None = None
+    unpriced: bool = False
+    """Whether some or all of its cost is not known, and so is not in `usd`."""
 
 
 class Turn(Struct):
@@ -86,3 +100,27 @@ class Turn(Struct):
     def unanswered(self) -> bool:
         """Whether its client left while a target had yet to answer."""
         return self.cancelled_by is CancelCause.CLIENT and bool(self.attempts) and not self.target
+
+    usd: float | None = None
+    """What its attempts are known to have cost. It is null, not 0, if some are `unpriced`."""
+    tags: dict[str, str] = {}
+
+
+class Notes(Struct):
+    """What history alone is told of a request, besides its turn."""
+
+    parent: str | None = None
+    caller_id: str | None = None
+    answered: Collection[str] = ()
+    """The earlier calls whose results it brought."""
+    arguments: dict[str, str] = {}
+    """Those that are to be kept, by their call's id. They are not masked yet."""
+    approvals: dict[str, str] = {}
+    """The id of each held call's approval."""
+    secrets: Collection[str] = ()
+    """The caller's own, to be masked in the arguments."""
+
+
+def known_cost(usd: float, unpriced: float) -> float | None:
+    """A cost that is not known is never shown as 0."""
+    return None if unpriced and not usd else usd

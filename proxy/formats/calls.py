@@ -27,6 +27,8 @@ class SeenCall:
     """How many characters of arguments and of earlier names it has taken in."""
     kind: str = ""
     """Its item's type, in the responses format."""
+    approval: str = ""
+    """The id of its approval, once a rule has matched it."""
 
     @property
     def tool(self) -> str:

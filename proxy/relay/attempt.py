@@ -54,8 +54,8 @@ class Attempt:
         self._delivery = delivery
         self._on_content = on_content
         self._has_fallback = has_fallback
-        self._call = UpstreamCall(upstream, target, self._timeouts.connect)
-        self._watchdog = self._call.watchdog
+        self.call = UpstreamCall(upstream, target, self._timeouts.connect)
+        self._watchdog = self.call.watchdog
         self._memory = MemoryReservation(context.services.memory)
         self.committed = False
         self.answered = False
@@ -66,7 +66,7 @@ class Attempt:
     @property
     def sent(self) -> bool:
         """Whether the provider had the request, and so may bill for it."""
-        return self._call.sending.sent
+        return self.call.sending.sent
 
     async def run(self, *, last: bool) -> Failure | None:
         """Returns None if the answer is whole. However it ends, the upstream closes."""
@@ -76,7 +76,7 @@ class Attempt:
         if request.endpoint.extra:
             read, caller = self._relay_extra, structs.replace(caller, form_type=request.form_type)
         try:
-            failure = await self._call.run(request, caller, timeout, read, self._raise_if_cancelled)
+            failure = await self.call.run(request, caller, timeout, read, self._raise_if_cancelled)
         except BrokenCallError as error:
             message = f"Target '{self._target.name}' failed: {error.failure.message}."
             return replace(error.failure, message=message)

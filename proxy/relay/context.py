@@ -16,7 +16,7 @@ from proxy.core.ledger import Claim
 from proxy.core.request import Caller, Endpoint, Request
 from proxy.core.session import Session
 from proxy.core.stream import Frame, StreamEvent
-from proxy.core.turn import CancelCause, Turn
+from proxy.core.turn import CancelCause, Notes, Turn
 from proxy.formats import final_error
 from proxy.relay.health import Health
 from proxy.relay.memory import MemoryLimit, MemoryReservation
@@ -69,9 +69,11 @@ class RequestContext:
         config = services.config
         self.services, self.http, self.endpoint = services, http, endpoint
         self.arrived = time.perf_counter()
-        self.turn = Turn(os.urandom(12).hex(), endpoint.path, services.clock())
+        self.turn = Turn(os.urandom(12).hex(), endpoint.path, services.clock(), usd=0.0)
         """The record that is stored and published at the end."""
-        transcript = Transcript(keep_text=config.sessions.keep_partial)
+        self.notes = Notes()
+        kept = config.history.tool_calls if config.history else "none"
+        transcript = Transcript(keep_text=config.sessions.keep_partial, keep_arguments=kept)
         self.writer = Writer(
             http, endpoint.api, transcript, services.memory, config.timeouts.response
         )

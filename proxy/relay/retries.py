@@ -9,6 +9,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_random
 from proxy.config import Target
 from proxy.core.failure import Failure
 from proxy.core.secrets import mask
+from proxy.core.text import label
 from proxy.core.turn import AttemptRecord
 from proxy.relay.attempt import Attempt
 from proxy.relay.context import RequestContext
@@ -139,8 +140,10 @@ class TargetRetries:
         result = failure.kind if failure else "ok" if attempt.answered else "cancelled"
         error = mask(failure.message) if failure else None
         duration = round(time.perf_counter() - began, 4)
+        model, call = target.model or self._context.request.model, attempt.call
+        asked = attempt.sent, label(model), call.status, call.provider_id
         turn.attempts.append(
-            AttemptRecord(target.name, result, started_at, duration, error, attempt.sent)
+            AttemptRecord(target.name, result, started_at, duration, error, *asked)
         )
         if attempt.committed or (attempt.sent and not self._delivery.committed):
             self._delivery.note_dropped(target)
@@ -153,11 +156,12 @@ class TargetRetries:
                 turn.client,
                 self._context.route.name,
                 target.name,
-                target.model or self._context.request.model,
+                model,
                 result,
                 error,
                 attempt.usage,
                 attempt.length,
                 attempt.sent,
+                call.status,
             )
         )

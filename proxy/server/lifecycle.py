@@ -13,7 +13,7 @@ from proxy.config.secrets import secrets_of
 from proxy.core.failure import ProxyError, overloaded
 from proxy.core.request import Endpoint
 from proxy.core.secrets import secrets_in
-from proxy.core.turn import CancelCause, Outcome
+from proxy.core.turn import CancelCause, Notes, Outcome
 from proxy.deadlines import is_being_cancelled
 from proxy.relay.context import RequestContext, Services, cancel_error
 from proxy.relay.writer import ClientGoneError
@@ -103,7 +103,7 @@ class Lifecycle:
             cut = context.cause is not None or turn.outcome is Outcome.INTERRUPTED
             store.end_turn(turn.session, turn, history=context.body, cut=cut)
         context.announce()
-        self._services.bus.emit(RequestFinished(turn))
+        self._services.bus.emit(RequestFinished(turn, _notes(context)))
 
 
 async def _run(phases: list[Phase], context: RequestContext) -> web.StreamResponse:
@@ -115,6 +115,15 @@ async def _run(phases: list[Phase], context: RequestContext) -> web.StreamRespon
     finally:
         while context.cleanups:
             context.cleanups.pop()()
+
+
+def _notes(context: RequestContext) -> Notes:
+    notes, http = context.notes, context.http
+    notes.parent, notes.caller_id = context.parent, http.headers.get("x-request-id")
+    if context.turn.tool_calls:
+        context.writer.transcript.note_calls(notes)
+        notes.secrets = secrets_in(http.headers, http.query) if notes.arguments else ()
+    return notes
 
 
 def _outcome(context: RequestContext) -> Outcome:

@@ -27,7 +27,7 @@ from proxy.relay.planning import plan_targets, read_pin
 from proxy.server import body, extras
 from proxy.server.active import ActiveRequests, Capacity
 from proxy.server.paths import ModelPath
-from proxy.sessions import identity, repair
+from proxy.sessions import identity, repair, tags
 
 _MOST_MODELS = 1024
 
@@ -63,6 +63,7 @@ class Phases:
             (self.refuse_if_draining, True),
             (partial(require_query, path), path.query),
             (name_session, True),
+            (read_tags, True),
             (meter.claim_limits, any(it.is_limited for it in clients)),
             (self.take_place, True),
             # With the body.
@@ -143,6 +144,11 @@ def name_session(context: RequestContext) -> None:
     context.parent = identity.named_parent(headers, client)
 
 
+def read_tags(context: RequestContext) -> None:
+    if given := context.http.headers.getall(tags.HEADER, None):
+        context.turn.tags = tags.tags_in(",".join(given))
+
+
 async def infer_session(context: RequestContext) -> None:
     if context.session is None:
         caller, size = context.caller, len(context.body)
@@ -168,7 +174,7 @@ async def check_stops_and_limits(context: RequestContext) -> None:
             len(context.body), repair.reconcile, context.request, admission.open_calls
         )
         store.note_history(session.id, history.answered, history.repaired)
-        context.request = history.request
+        context.request, context.notes.answered = history.request, history.answered
     if admission.stopped:
         raise cancel_error(CancelCause.STOP, context.endpoint.api)
     if claim and admission.refusal:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from proxy.core.secrets import mask
 from proxy.core.stream import End, Finish, PartDelta, PartEnd, PartKind, PartStart, StreamEvent
 from proxy.core.text import label
-from proxy.core.turn import CallStatus, ToolCallRecord
+from proxy.core.turn import LONGEST_KEPT, CallStatus, Notes, ToolCallRecord
 from proxy.formats import json
 from proxy.formats.calls import SeenCall
 
@@ -17,6 +17,9 @@ _READ_BACK = _KEPT_BYTES + 16 * 1024
 _COST_OF_A_PIECE = 128
 _TEXT = PartKind.TEXT  # Looking up a member is slow, for something done at every event.
 _LONGEST_ARGUMENTS = 1024 * 1024
+_BEGINNING = 2 * LONGEST_KEPT
+"""More than is kept, since masking may shorten it."""
+_MOST_KEPT_CALLS = 256
 
 
 @dataclass(slots=True)
@@ -26,6 +29,8 @@ class _SentCall:
     arguments: list[str] = field(default_factory=list)
     size: int = 0
     closed: bool = False
+    beginning: str = ""
+    """Of its arguments, if those are kept."""
 
     def add(self, piece: str) -> None:
         self.size += len(piece)
@@ -36,7 +41,9 @@ class _SentCall:
 
 
 class Transcript:
-    def __init__(self, *, keep_text: bool) -> None:
+    def __init__(self, *, keep_text: bool, keep_arguments: str = "none") -> None:
+        self.keep_arguments = keep_arguments
+        """Whose, for history: `none`, `held` or `all`."""
         self._keep_text = keep_text
         self._text: list[str] = []
         self._unjoined = 0
@@ -57,6 +64,8 @@ class Transcript:
                     if self._unjoined > _KEPT_BYTES:
                         self._text, self._unjoined = [self._tail()], 0
                 elif call := self._calls.get(event.index):
+                    if call.size < _BEGINNING and self._keeps_sent():
+                        call.beginning += event.text[: _BEGINNING - call.size]
                     call.add(event.text)
             elif type(event) is PartStart and event.kind is PartKind.TOOL_CALL:
                 self._calls[event.index] = _SentCall(label(event.call_id), label(event.name))
@@ -95,6 +104,17 @@ class Transcript:
         return sent + [
             ToolCallRecord(label(it.id), label(it.name), CallStatus.WITHHELD) for it in kept_back
         ]
+
+    def note_calls(self, notes: Notes) -> None:
+        """A call that was only looked at, and matched no rule, does not count as held."""
+        held = {label(it.id): it for it in self.held if it.approval}
+        notes.approvals = {call_id: it.approval for call_id, it in held.items()}
+        notes.arguments = {it.id: it.beginning for it in self._calls.values() if it.beginning}
+        if self.keep_arguments != "none":
+            notes.arguments |= {call_id: it.text[:_BEGINNING] for call_id, it in held.items()}
+
+    def _keeps_sent(self) -> bool:
+        return self.keep_arguments == "all" and len(self._calls) <= _MOST_KEPT_CALLS
 
     def _tail(self) -> str:
         return "".join(self._text)[-_READ_BACK:]

@@ -81,6 +81,7 @@ def summarise(
     record: SessionRecord,
     stop: Stop | None,
     routes: Mapping[str, PinState],
+    descendants: Sequence[str],
     *,
     running: bool = False,
 ) -> SessionSummary:
@@ -96,4 +97,5 @@ def summarise(
         routes,
         record.turns,
         running,
+        descendants,
     )

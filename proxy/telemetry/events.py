@@ -6,11 +6,11 @@ from typing import Any, ClassVar, TypeVar
 
 import msgspec
 import structlog
-from msgspec import Struct
+from msgspec import Struct, field
 
-from proxy.core.approval import Approval
+from proxy.core.approval import Approval, Grant
 from proxy.core.ledger import Charge
-from proxy.core.turn import Turn
+from proxy.core.turn import Notes, Turn
 from proxy.core.usage import Usage
 
 log = structlog.get_logger()
@@ -38,6 +38,7 @@ class RequestStarted(InternalEvent, frozen=True):
 class RequestFinished(InternalEvent, frozen=True):
     type = "request.finished"
     turn: Turn
+    notes: Notes = field(default_factory=Notes)
 
     def data(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self.turn)
@@ -60,6 +61,7 @@ class AttemptEnded(InternalEvent, frozen=True):
     """How many characters of answer had arrived."""
     sent: bool = True
     """Whether the request reached the provider. One that did not costs nothing."""
+    status: int | None = None
 
 
 class AttemptFailed(AttemptEnded, frozen=True):
@@ -144,6 +146,37 @@ class ApprovalHeartbeat(InternalEvent, frozen=True):
     expires_at: float
 
 
+class GrantCreated(InternalEvent, frozen=True):
+    type = "grant.created"
+    grant: Grant
+
+    def data(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self.grant)
+
+
+class GrantRevoked(GrantCreated, frozen=True):
+    type = "grant.revoked"
+
+
+class AdminActed(InternalEvent, frozen=True):
+    """`id` is what it acted on, and `status` is that of its answer."""
+
+    type = "admin.action"
+    by: str
+    action: str
+    id: str | None
+    status: int | None
+    session: str | None
+    client: str | None
+    params: dict[str, Any]
+
+
+class HistoryChanged(InternalEvent, frozen=True):
+    type = "history.changed"
+    up: bool
+    dropped: int = 0
+
+
 class TargetUp(InternalEvent, frozen=True):
     """`route` and `target` are those of the request that showed it."""
 
@@ -195,12 +228,16 @@ class Bus:
     """Listeners run at once and must not wait, so that a finaliser can emit with no `await`."""
 
     def __init__(self) -> None:
-        self._subscribed: list[tuple[Listener, tuple[type[InternalEvent], ...]]] = []
+        self._subscribed: list[tuple[Listener, Callable[[type[InternalEvent]], bool]]] = []
         self._listeners_of = cache(self._find_listeners)
 
     def subscribe(self, listener: Callable[[_Kind], None], *kinds: type[_Kind]) -> None:
         """It gets these kinds of event and their subclasses, or all if none is named."""
-        self._subscribed.append((listener, kinds or (InternalEvent,)))
+        self._subscribed.append((listener, lambda kind: not kinds or issubclass(kind, kinds)))
+        self._listeners_of.cache_clear()
+
+    def subscribe_to_types(self, listener: Listener, wants: Callable[[str], bool]) -> None:
+        self._subscribed.append((listener, lambda kind: wants(kind.type)))
         self._listeners_of.cache_clear()
 
     def emit(self, event: InternalEvent) -> None:
@@ -211,4 +248,4 @@ class Bus:
                 log.exception("listener.failed", type=event.type)
 
     def _find_listeners(self, kind: type[InternalEvent]) -> list[Listener]:
-        return [listener for listener, kinds in self._subscribed if issubclass(kind, kinds)]
+        return [listener for listener, wants in self._subscribed if wants(kind)]

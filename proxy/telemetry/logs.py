@@ -39,7 +39,7 @@ log = structlog.get_logger()
 def log_event(event: events.InternalEvent) -> None:
     """One line a request, and one for each change to a session."""
     if event.type in _LOGGED:
-        fields = {key: it for key, it in event.data().items() if it is not None}
+        fields = {key: it for key, it in event.data().items() if it is not None or key == "usd"}
         for key in _MODELS_WORDS:
             fields.pop(key, None)
         log.info(event.type, **fields)

@@ -55,6 +55,10 @@ class Metrics:
         )
         self._task_failures = self._counter("task_failures", "Errors in background tasks.", "")
         self._task_failures[()] = 0.0
+        self._history_dropped = self._counter("history_dropped", "Records not written.", "")
+        self._history_dropped[()] = 0.0
+        self._history_up = self._gauge("history_up", "0 while history cannot be written.", "")
+        self._history_up.set(1)
         self._approvals = self._counter("approvals", "Tool calls decided.", "decision")
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
@@ -85,6 +89,7 @@ class Metrics:
         bus.subscribe(self._session_pinned, events.SessionPinned)
         bus.subscribe(self._event_dropped, events.EventDropped)
         bus.subscribe(self._task_failed, TaskFailed)
+        bus.subscribe(self._history_changed, events.HistoryChanged)
 
     def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
@@ -142,6 +147,10 @@ class Metrics:
 
     def _event_dropped(self, event: events.EventDropped) -> None:
         self._dropped[(event.hook,)] += 1
+
+    def _history_changed(self, event: events.HistoryChanged) -> None:
+        self._history_up.set(event.up)
+        self._history_dropped[()] += event.dropped
 
     def _task_failed(self, _: TaskFailed) -> None:
         self._task_failures[()] += 1

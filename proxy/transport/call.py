@@ -47,6 +47,8 @@ class UpstreamCall:
         self._target = target
         self.sending = Sending(connect_timeout)
         self.watchdog = Watchdog()
+        self.status: int | None = None
+        self.provider_id: str | None = None
 
     async def run(
         self,
@@ -68,6 +70,7 @@ class UpstreamCall:
                 while True:
                     raise_if_cancelled()
                     response = await self._upstream.post(request, caller, self.sending, sent)
+                    self.status, self.provider_id = response.status, headers.id_in(response.headers)
                     raise_if_cancelled()
                     if response.status < 300:
                         error = await read_answer(response)

@@ -9,20 +9,15 @@ from multidict import CIMultiDictProxy
 from proxy.config import Provider
 from proxy.config.headers import is_forwarded
 from proxy.core.request import Caller
+from proxy.core.text import label
 from proxy.formats.format import Format
 
 # These say whose account a forwarded credential is for.
 _ACCOUNT = ("openai-organization", "openai-project", "chatgpt-account-id")
 _GOOGLES_KEY = "x-goog-api-key"
 """It holds a `?key=` too, and no other vendor has a use for it."""
-_RETURNED = {
-    "request-id",
-    "x-request-id",
-    "apim-request-id",
-    "x-amzn-requestid",
-    "retry-after",
-    "retry-after-ms",
-}
+_IDS = ("request-id", "x-request-id", "apim-request-id", "x-amzn-requestid")
+_RETURNED = {*_IDS, "retry-after", "retry-after-ms"}
 
 
 class RequestHeaders:
@@ -77,6 +72,14 @@ def for_client(received: CIMultiDictProxy[str]) -> dict[str, str]:
         for name, value in received.items()
         if ((lower := name.lower()) in _RETURNED or "ratelimit" in lower) and value.isprintable()
     }
+
+
+def id_in(received: CIMultiDictProxy[str]) -> str | None:
+    """The provider's id for the request."""
+    for name in _IDS:
+        if value := received.get(name):
+            return label(value)
+    return None
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:

@@ -1,9 +1,12 @@
 """The admin API. Each operation is declared once, and both its route and its description follow."""
 
 import asyncio
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -13,17 +16,34 @@ from proxy.config import Config
 from proxy.core.admin import Page
 from proxy.core.failure import ProxyError
 from proxy.formats import json
+from proxy.history import HistoryError
 from proxy.relay.offload import HUGE
+from proxy.server.admin.names import SessionNames
 from proxy.server.admin.openapi import describe
-from proxy.server.admin.operations import AdminRequest, NoParams, Operation, read_request
+from proxy.server.admin.operations import (
+    LONGEST_ID,
+    AdminRequest,
+    NoParams,
+    Operation,
+    read_request,
+)
 from proxy.server.admin.tokens import Operator, Tokens
 from proxy.store import StoreError
+from proxy.telemetry.events import AdminActed, Bus
+
+_SESSION = "/admin/sessions/{id}"
+_SUBJECTS = (_SESSION, "/admin/clients/{name}")
 
 log = structlog.get_logger()
 
 
 def admin_routes(
-    config: Config, access: Access, tokens: Tokens, operations: Iterable[Operation]
+    config: Config,
+    access: Access,
+    tokens: Tokens,
+    names: SessionNames,
+    bus: Bus,
+    operations: Iterable[Operation],
 ) -> list[web.RouteDef]:
     async def openapi(_: object) -> dict[str, Any]:
         """This description."""
@@ -32,9 +52,11 @@ def admin_routes(
     def handler_for(operation: Operation) -> Handler:
         async def handle(http: web.Request) -> web.StreamResponse:
             access.guard(http, config.admin.listen)
-            operator, status = tokens.identify(http), None
+            operator, status, request = tokens.identify(http), None, None
             try:
-                response = await _perform(operation, http, operator)
+                with _explaining_outages():
+                    request = await _admitted(operation, http, operator, names)
+                    response = await _answer(await operation.run(request))
                 status = response.status
                 return response
             except ProxyError as error:
@@ -42,12 +64,26 @@ def admin_routes(
                 raise
             finally:
                 if operation.method != "GET":
-                    action, subject = operation.run.__name__, http.match_info.get("id")
-                    log.info(
-                        "admin.action", by=operator.name, action=action, id=subject, status=status
-                    )
+                    subject = request.id if request else http.match_info.get("id")
+                    await put_on_record(operation, operator, subject, request, status)
 
         return handle
+
+    async def put_on_record(
+        operation: Operation,
+        operator: Operator,
+        subject: str | None,
+        request: AdminRequest[Any] | None,
+        status: int | None,
+    ) -> None:
+        by, action = operator.name, operation.run.__name__
+        subject = subject[:LONGEST_ID] if subject else None
+        log.info("admin.action", by=by, action=action, id=subject, status=status)
+        session, client = (subject if operation.path.startswith(it) else None for it in _SUBJECTS)
+        params = msgspec.to_builtins(request.params) if request else {}
+        bus.emit(AdminActed(by, action, subject, status, session, client, params))
+        if names.history:
+            await names.history.flush()
 
     everything = [
         *operations,
@@ -76,16 +112,29 @@ def _refusing_all_but(methods: list[str]) -> Handler:
     return refuse
 
 
-async def _perform(
-    operation: Operation, http: web.Request, operator: Operator
-) -> web.StreamResponse:
+async def _admitted(
+    operation: Operation, http: web.Request, operator: Operator, names: SessionNames
+) -> AdminRequest[Any]:
     if not operator.role.includes(operation.role):
         message = f"This needs the {operation.role} role, and this token's is {operator.role}."
         raise ProxyError(403, "role_forbidden", message)
+    request = await read_request(operation, http, operator)
+    if operation.path.startswith(_SESSION):
+        return dataclasses.replace(request, id=await names.whole(request.id))
+    return request
+
+
+@contextmanager
+def _explaining_outages() -> Iterator[None]:
     try:
-        result = await operation.run(await read_request(operation, http, operator))
+        yield
     except StoreError as error:
         raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
+    except HistoryError as error:
+        raise ProxyError(503, "history_unavailable", str(error), retryable=True) from None
+
+
+async def _answer(result: object) -> web.StreamResponse:
     if isinstance(result, web.StreamResponse):
         return result
     body, headers = await _encoded(result), {"cache-control": "no-store"}
@@ -102,4 +151,4 @@ async def _encoded(result: object) -> bytes:
     for item in result.data:  # A thousand sessions with their turns take many megabytes.
         items.append(json.raw(item))
         await asyncio.sleep(0)
-    return json.dumps(Page(items, result.next))
+    return json.dumps(msgspec.structs.replace(result, data=items))

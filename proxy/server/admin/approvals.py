@@ -10,6 +10,7 @@ from proxy.core.approval import Approval, Grant, Ruling
 from proxy.core.failure import ProxyError
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, page_of
 from proxy.store import Store
+from proxy.telemetry.events import Bus, GrantRevoked
 
 _CREATED_AT = attrgetter("created_at")
 
@@ -18,6 +19,7 @@ _CREATED_AT = attrgetter("created_at")
 class ApprovalsApi:
     approvals: PendingApprovals
     store: Store
+    bus: Bus
 
     def operations(self) -> list[Operation]:
         return [
@@ -44,5 +46,6 @@ class ApprovalsApi:
     async def revoke(self, request: AdminRequest[NoParams]) -> Grant:
         """Take a grant back."""
         if grant := await self.store.revoke(request.id):
+            self.bus.emit(GrantRevoked(grant))
             return grant
         raise ProxyError(404, "grant_not_found", "No grant has this id.")

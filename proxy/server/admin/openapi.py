@@ -57,7 +57,7 @@ def describe(operations: Sequence[Operation]) -> Json:
                 "default": {"description": "Not done.", **content(Error)},
             },
         }
-        if operation.method == "GET":
+        if operation.takes_query:
             described["parameters"] += _query(operation.takes)
         elif operation.takes is not NoParams:
             described["requestBody"] = {"required": True, **content(operation.takes)}
@@ -76,8 +76,8 @@ def describe(operations: Sequence[Operation]) -> Json:
 
 
 def _query(takes: type[Struct]) -> list[Json]:
-    fields = schema_components([takes])[1][takes.__name__]["properties"]
+    found = schema_components([takes], ref_template="#/components/schemas/{name}")[1]
     return [
         {"name": name, "in": "query", "allowEmptyValue": True, "schema": each}
-        for name, each in fields.items()
+        for name, each in found[takes.__name__]["properties"].items()
     ]

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from proxy.config.admin import Role
 from proxy.core.admin import Page
 from proxy.core.failure import ProxyError, bad_request
+from proxy.history import History
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.server.admin.tokens import Operator
 from proxy.server.body import read_body
@@ -51,7 +52,7 @@ class AdminRequest(Generic[T]):
     id: str
     """The path's one variable, if it has one."""
     params: T
-    """The query of a GET, or the body of any other request."""
+    """The query of a GET or a DELETE, or the body of any other request."""
     operator: Operator
 
 
@@ -70,9 +71,22 @@ class Operation:
         return self.open_to or (Role.VIEWER if self.method == "GET" else Role.ADMIN)
 
     @property
+    def takes_query(self) -> bool:
+        return self.method in ("GET", "DELETE")
+
+    @property
     def pattern(self) -> str:
         """An id may hold anything, slashes included."""
         return re.sub(r"\{\w+\}", "{id:(?s:.+)}", self.path)
+
+
+def required(history: History | None) -> History:
+    if history is None:
+        message = (
+            "No history is kept: `history` is null, or `state` is memory with no history.store."
+        )
+        raise ProxyError(404, "history_off", message)
+    return history
 
 
 async def read_request(
@@ -82,14 +96,14 @@ async def read_request(
     if len(path_id) > LONGEST_ID or path_id != path_id.encode(errors="replace").decode():
         raise bad_request(f"`id` must be UTF-8 text of at most {LONGEST_ID} characters.")
     try:
-        if operation.method == "GET":
+        if operation.takes_query:
             query = {name: value for name, value in http.query.items() if value}
             params = msgspec.convert(query, operation.takes, strict=False)
         else:
             body = (await _body(http)).removeprefix(BOM_UTF8).strip()
             params = msgspec.json.decode(body or b"{}", type=operation.takes)
     except (ValueError, RecursionError) as error:
-        where = "query" if operation.method == "GET" else "body"
+        where = "query" if operation.takes_query else "body"
         raise bad_request(f"The {where} is not valid: {str(error).replace('$.', '')}.") from None
     return AdminRequest(http, path_id, params, operator)
 

@@ -3,12 +3,13 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.config import Config
@@ -23,11 +24,20 @@ from proxy.core.admin import (
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.session import Effects, SessionSummary
 from proxy.core.turn import CallStatus, CancelCause
+from proxy.history import History, sessions
+from proxy.history.sums import Sums
 from proxy.relay.context import RequestContext
 from proxy.server.active import ActiveRequests
-from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging
+from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, required
 from proxy.sessions import identity
 from proxy.store import Store
+
+_Active = defaultdict[str | None, list[RequestContext]]
+_SORTED_BY = {"requests": "turn_count", "seen": "seen_at"}
+
+
+class Deleting(Struct, forbid_unknown_fields=True):
+    history: Annotated[bool, Meta(description="Also erase its requests from history.")] = False
 
 
 class SessionFilter(Paging):
@@ -38,6 +48,9 @@ class SessionFilter(Paging):
     routing: Annotated[
         Literal["", "rescued", "pinned"],
         Meta(description="`rescued` takes those with a rescue in the window, and the pinned."),
+    ] = ""
+    sort: Annotated[
+        Literal["", "usd", "requests", "seen"], Meta(description="The highest first.")
     ] = ""
 
     def takes_routing_of(self, summary: SessionSummary) -> bool:
@@ -51,6 +64,7 @@ class SessionFilter(Paging):
 class SessionsApi:
     config: Config
     store: Store
+    history: History | None
     active_requests: ActiveRequests
     approvals: PendingApprovals
 
@@ -59,36 +73,36 @@ class SessionsApi:
         return [
             Operation("GET", "/admin/sessions", self.list_sessions, SessionFilter),
             Operation("GET", "/admin/sessions/{id}", self.show),
-            Operation("DELETE", "/admin/sessions/{id}", self.delete),
+            Operation("DELETE", "/admin/sessions/{id}", self.delete, Deleting),
             *(Operation("POST", f"/admin/sessions/{{id}}/{it.__name__}", it) for it in actions),
             Operation("POST", "/admin/clients/{name}/stop", self.stop_client),
             Operation("POST", "/admin/clients/{name}/resume", self.resume_client),
         ]
 
     async def list_sessions(self, request: AdminRequest[SessionFilter]) -> Page[SessionView]:
-        """The sessions, the newest first."""
+        """The sessions, the newest first unless they are sorted."""
         wanted, active = request.params, self._active_by_session()
-        before = math.inf if wanted.position is None else wanted.position
-        views: list[SessionView] = []
-        found = self.store.summaries(wanted.client or None, before, wanted.search.lower())
-        async for summary in found:
-            if not wanted.takes_routing_of(summary):
-                continue
-            running = active.get(summary.id, [])
-            if wanted.state in ("", await self._state(summary, running)):
-                if len(views) == wanted.limit:
-                    return Page(views, repr(views[-1].created_at))
-                views.append(await self._view(summary, running, wanted.turns))
-                await asyncio.sleep(0)  # Turns that come from memory are decoded with no wait.
-        return Page(views, None)
+        page = await (self._sorted if wanted.sort else self._newest)(wanted, active)
+        views = []
+        for summary in page.data:
+            views.append(await self._view(summary, active, wanted.turns))
+            await asyncio.sleep(0)  # Turns that come from memory are decoded with no wait.
+        await self._add_totals(views)
+        return Page(views, page.next)
 
     async def show(self, request: AdminRequest[NoParams]) -> SessionView:
         """One session, with its turns, the oldest first."""
-        summary = await self.store.summary(request.id)
-        if summary is None:
-            raise ProxyError(404, "session_not_found", "No session has this id.")
-        running = self._active_by_session()[request.id]
-        return await self._view(summary, running, self.config.sessions.max_turns)
+        if (view := await self.view_of(request.id, self.config.sessions.max_turns)) is None:
+            raise no_session()
+        await self._add_totals([view])
+        return view
+
+    async def view_of(self, session: str, turns: int = 0) -> SessionView | None:
+        summary = await self.store.summary(session)
+        return await self._view(summary, self._active_by_session(), turns) if summary else None
+
+    async def summaries_of(self, ids: Iterable[str]) -> list[SessionSummary]:
+        return [summary for each in ids if (summary := await self.store.summary(each))]
 
     async def cancel(self, request: AdminRequest[NoParams]) -> Acted:
         """End what is in flight. The session's next request works."""
@@ -110,9 +124,12 @@ class SessionsApi:
         """Drop the session's pins."""
         return await self._act(request.id, self.store.unpin)
 
-    async def delete(self, request: AdminRequest[NoParams]) -> Acted:
+    async def delete(self, request: AdminRequest[Deleting]) -> Acted:
         """Cancel the session, then forget all about it, its stop included."""
-        return await self._act(request.id, self.store.delete)
+        acted = await self._act(request.id, self.store.delete)
+        if request.params.history and self.history:
+            await self.history.erase(request.id)
+        return acted
 
     async def stop_client(self, request: AdminRequest[NoParams]) -> ClientView:
         """Stop all of a client's sessions, whatever ids it picks."""
@@ -130,8 +147,7 @@ class SessionsApi:
     async def _act(self, session: str, step: Callable[[str], Awaitable[None]]) -> Acted:
         known = await self.store.summary(session) is not None
         cancelled = await self._ended_by(step(session))
-        if summary := await self.store.summary(session):
-            view = await self._view(summary, self._active_by_session()[session], turns=0)
+        if view := await self.view_of(session):
             return Acted(session, view.state, view.effects, known, cancelled)
         return Acted(session, "idle", Effects.NONE, known, cancelled)
 
@@ -142,15 +158,52 @@ class SessionsApi:
         await self.active_requests.settled()
         return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
 
-    async def _view(
-        self, summary: SessionSummary, running: list[RequestContext], turns: int
-    ) -> SessionView:
+    async def _matching(
+        self, wanted: SessionFilter, active: _Active, before: float = math.inf
+    ) -> AsyncIterator[SessionSummary]:
+        found = self.store.summaries(wanted.client or None, before, wanted.search.lower())
+        async for summary in found:
+            if wanted.takes_routing_of(summary) and (
+                not wanted.state or wanted.state == await self._state(summary, active)
+            ):
+                yield summary
+
+    async def _newest(self, wanted: SessionFilter, active: _Active) -> Page[SessionSummary]:
+        found: list[SessionSummary] = []
+        before = math.inf if wanted.position is None else wanted.position
+        async for summary in self._matching(wanted, active, before):
+            if len(found) == wanted.limit:
+                return Page(found, repr(found[-1].created_at))
+            found.append(summary)
+        return Page(found, None)
+
+    async def _sorted(self, wanted: SessionFilter, active: _Active) -> Page[SessionSummary]:
+        """The cursor is a rank, since these orders change with every request."""
+        found = [summary async for summary in self._matching(wanted, active)]
+        if wanted.sort == "usd":
+            query = partial(sessions.sums_of, sessions=[each.id for each in found])
+            sums = await required(self.history).read(query)
+            found.sort(key=lambda it: sums[it.id].usd if it.id in sums else 0, reverse=True)
+        else:
+            found.sort(key=attrgetter(_SORTED_BY[wanted.sort]), reverse=True)
+        end = int(wanted.position or 0) + wanted.limit
+        return Page(found[end - wanted.limit : end], str(end) if end < len(found) else None)
+
+    async def _add_totals(self, views: list[SessionView]) -> None:
+        query = partial(sessions.sums_of, sessions=[view.id for view in views])
+        if self.history and (sums := await self.history.glance(query)) is not None:
+            for view in views:
+                view.usd = sums.get(view.id, Sums()).totals()["usd"]
+
+    async def _view(self, summary: SessionSummary, active: _Active, turns: int) -> SessionView:
+        family = [summary, *await self.summaries_of(summary.descendants)]
+        running = (each for member in family for each in active.get(member.id, ()))
         sent = (call for each in running for call in each.writer.transcript.tool_calls())
         running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
         return SessionView(
             summary.id,
-            await self._state(summary, running),
-            Effects.UNKNOWN if running_calls else summary.effects,
+            await self._state(summary, active),
+            Effects.UNKNOWN if running_calls else Effects.worst(it.effects for it in family),
             summary.client,
             summary.parent,
             summary.created_at,
@@ -159,10 +212,12 @@ class SessionsApi:
             {name: RouteView(len(each.rescues), each.pin) for name, each in summary.routes.items()},
             summary.turn_count,
             await self.store.turns(summary.id, turns) if turns and summary.turn_count else [],
+            sorted(summary.descendants),
+            summary.turn_count,
         )
 
-    def _active_by_session(self) -> defaultdict[str | None, list[RequestContext]]:
-        by_session = defaultdict(list)
+    def _active_by_session(self) -> _Active:
+        by_session: _Active = defaultdict(list)
         for active in self.active_requests:
             by_session[active.turn.session].append(active)
         return by_session
@@ -171,10 +226,14 @@ class SessionsApi:
         if name not in self.config.clients:
             raise ProxyError(404, "client_not_found", "No client in the config has this name.")
 
-    async def _state(self, summary: SessionSummary, running: list[RequestContext]) -> SessionState:
+    async def _state(self, summary: SessionSummary, active: _Active) -> SessionState:
         if summary.stop:
             return "stopped"
-        if not (running or summary.running):
+        if not (summary.id in active or summary.running):
             return "idle"
         held = await self.approvals.pending_anywhere()
         return "waiting" if any(each.session == summary.id for each in held) else "running"
+
+
+def no_session() -> ProxyError:
+    return ProxyError(404, "session_not_found", "No session has this id.")

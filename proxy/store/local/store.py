@@ -261,7 +261,8 @@ class LocalStore:
         if (record := self._records.get(session)) is None:
             return None
         routes = {route: self._pins.pin_state(session, route) for route in record.routes}
-        return summarise(session, record, self._stop_over(session, record.client), routes)
+        stop = self._stop_over(session, record.client)
+        return summarise(session, record, stop, routes, self._table.descendants(session))
 
     async def summaries(
         self, client: str | None, before: float, search: str = ""

@@ -336,11 +336,11 @@ class RedisStore:
         return pins.as_of(pin_state, self.now(), self._config.sticky)
 
     def _summary(
-        self, session: str, fields: list[str], stop: str | None, running: int
+        self, session: str, fields: list[str], stop: str | None, running: int, below: list[str]
     ) -> SessionSummary | None:
         if not fields:
             return None
         record = decode_record(fields)
         routes = {route: self._current(pin_state) for route, pin_state in record.routes.items()}
         over = decode_stop(stop) if stop else None
-        return summarise(session, record, over, routes, running=bool(running))
+        return summarise(session, record, over, routes, below, running=bool(running))

@@ -101,7 +101,8 @@ end
 local function summary(id)
   local client = call('HGET', key('session', id), 'client')
   local stop = stop_over(id) or (client and call('HGET', key('client-stops'), client))
-  return {id, call('HGETALL', key('session', id)), stop, is_leased(key('running'), id) and 1 or 0}
+  local running = is_leased(key('running'), id) and 1 or 0
+  return {id, call('HGETALL', key('session', id)), stop, running, descendants(id)}
 end
 
 function steps.summary()

@@ -1,0 +1,101 @@
+"""What a session and its descendants did."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from proxy.core.history import AuditEntry, Report, ReportedCall, RequestRecord, TargetTotals
+from proxy.core.session import Effects
+from proxy.core.turn import CallStatus
+from proxy.history import audit, outages, requests, sessions
+from proxy.history.database import Database, Row, marks, parts
+from proxy.history.schema import LAST_KEY, key_at
+from proxy.history.sessions import Seen
+from proxy.history.sums import COLUMNS, Sums, shares
+
+_MOST = 1000
+"""Of the audit trail's entries, and of the requests that have calls."""
+_MOST_OUTAGES = 100
+
+
+def report(db: Database, family: Sequence[Seen], since: float) -> Report:
+    """From `since` on. `family` has the session first."""
+    ids, first = [member.id for member in family], key_at(since)
+    by_session, by_target = defaultdict(list), defaultdict(list)
+    is_whole = since <= min(member.started_at for member in family)
+    for session, *where, sums in _rolled_up(db, ids) if is_whole else _added_up(db, ids, first):
+        by_session[session].append(sums)
+        by_target[tuple(where)].append(sums)
+    own = {session: Sums.of(each) for session, each in by_session.items()}
+    run = sessions.as_run(family, own)
+
+    last = requests.of_sessions(db, "session", ids[:1], 1, first, LAST_KEY)
+    last = last or requests.of_sessions(db, "session", ids[1:], 1, first, LAST_KEY)
+    calling = requests.of_sessions(db, "calls", ids, _MOST, first, LAST_KEY)
+    found = (audit.matching(db, _MOST, first, LAST_KEY, sessions=it) for it in parts(ids))
+    trail = [entry for _, entry in sorted(row for rows in found for row in rows)[-_MOST:]]
+    routes = {route for route, *_ in by_target}
+    during = outages.during(db, max(run.started_at, since), key_at(run.seen_at + 1), _MOST_OUTAGES)
+    full = {
+        "tool_calls": len(calling) == _MOST,
+        "outages": len(during) == _MOST_OUTAGES,
+        **dict.fromkeys(("pins", "decisions", "events"), len(trail) == _MOST),
+    }
+    return Report(
+        **asdict(run),
+        last_request=last[0][1] if last else None,
+        targets=[
+            TargetTotals(*where, **Sums.of(each).totals())
+            for where, each in sorted(by_target.items())
+            if where[1]
+        ],
+        outages=[outage for _, outage in reversed(during) if outage.route in routes],
+        pins=_data_of(trail, "session.pinned"),
+        decisions=_data_of(trail, "approval.resolved"),
+        events=[it for it in trail if it.type not in ("session.pinned", "approval.resolved")],
+        tool_calls=[*_calls([record for _, record in calling])][::-1],
+        effects=Effects.worst(map(_effects, own.values())),
+        truncated=[name for name, is_full in full.items() if is_full],
+    )
+
+
+def _rolled_up(db: Database, ids: Sequence[str]) -> Iterator[Row]:
+    query = f"SELECT session, route, target, model, {COLUMNS} FROM history_session_sums"
+    for part in parts(ids):
+        for row in db.run(f"{query} WHERE session IN {marks(part)}", *part):
+            yield *row[:4], row[4:]
+
+
+def _added_up(db: Database, ids: Sequence[str], first: int) -> Iterator[Row]:
+    """The roll-up has no times, so a part of a run is added up from its requests."""
+    before = LAST_KEY
+    while found := requests.of_sessions(db, "session", ids, _MOST, first, before):
+        before, alike = found[-1][0], defaultdict(list)
+        for _, record in found:
+            for _, target, model, share in shares(record):
+                alike[record.session, record.route or "", target, model].append(share)
+        yield from ((*where, Sums.of(each)) for where, each in alike.items())
+
+
+def _calls(newest_first: Sequence[RequestRecord]) -> Iterator[ReportedCall]:
+    """Results are counted off, since some providers number calls afresh each turn."""
+    results: Counter[tuple[str | None, str]] = Counter()
+    for record in newest_first:
+        for call in reversed(record.tool_calls):
+            if call.status is CallStatus.DELIVERED and results[record.session, call.id]:
+                results[record.session, call.id] -= 1
+                call.status = CallStatus.ANSWERED
+            yield ReportedCall(record.id, record.session, record.started_at, **asdict(call))
+        results.update((record.session, call_id) for call_id in record.answered)
+
+
+def _effects(sums: Sums) -> Effects:
+    if sums.delivered > sums.answered:
+        return Effects.UNKNOWN
+    return Effects.PARTIAL if sums.answered else Effects.NONE
+
+
+def _data_of(trail: Sequence[AuditEntry], kind: str) -> list[dict[str, Any]]:
+    return [it.data | {"timestamp": it.timestamp} for it in trail if it.type == kind]
