@@ -82,3 +82,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its state."
           runbook_url: docs/monitoring.md#backstaystoredown
+
+      - alert: BackstayHistoryDown
+        expr: |
+          min by (instance) (backstay_history_up) == 0
+          or sum by (instance) (increase(backstay_history_dropped_total[10m])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write all of its history."
+          runbook_url: docs/monitoring.md#backstayhistorydown

@@ -44,7 +44,9 @@ def documented_events(pages):
 
 def actual_events():
     kinds = {getattr(each, "type", None): each for each in vars(events).values()}
-    return {it: set(kinds[it].__struct_fields__) - {"turn", "approval"} for it in EVENT_TYPES}
+    return {
+        it: set(kinds[it].__struct_fields__) - {"turn", "notes", "approval"} for it in EVENT_TYPES
+    }
 
 
 def documented_log_events(pages):

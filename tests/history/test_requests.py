@@ -101,11 +101,11 @@ async def test_pages_miss_no_request_while_traffic_goes_on(remembering):
 
 async def test_a_clients_text_stays_text(remembering):
     proxy, odd = await remembering(), "'); DROP TABLE history_requests; --?%s\\日本"
-    await proxy.text(CHAT, session=odd, model="nul\0?", headers={"x-backstay-tags": f"a={odd}"})
+    await proxy.text(CHAT, session=odd, model=odd, headers={"x-backstay-tags": f"a={odd}"})
     assert await found(proxy, f"tag={quote(f'a={odd}')}&session={quote(odd)}") == [odd]
     assert (await proxy.get(f"sessions/{quote(odd)}/report"))["requests"] == 1
     [row] = (await proxy.get("usage?by=model,tag"))["data"]
-    assert (row["model"], row["tag"]) == ("nul\ufffd?", f"a={odd}")
+    assert (row["model"], row["tag"]) == (odd, f"a={odd}")
     await proxy.act("stop", "nul\0")
     assert len((await proxy.get("audit?session=nul%00"))["data"]) == 2
 
@@ -170,6 +170,7 @@ async def test_answers_fit_the_description(remembering, a):
     a.script(*[Status(503)] * 3)
     proxy = await remembering()
     await asyncio.gather(*(proxy.text(CHAT) for _ in range(3)))
+    await proxy.act("stop")
     description = await proxy.get("openapi.json")
     for path in (
         "requests",

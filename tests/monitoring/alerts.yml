@@ -28,6 +28,8 @@ tests:
       - {series: 'backstay_budget_spent_usd{instance="x", client="c"}', values: 60x30}
       - {series: 'backstay_budget_spent_usd{instance="y", client="c"}', values: 60x30}
       - {series: 'backstay_store_up{instance="x"}', values: 1x30}
+      - {series: 'backstay_history_up{instance="x"}', values: 1x30}
+      - {series: 'backstay_history_dropped_total{instance="x"}', values: 7x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
@@ -54,7 +56,20 @@ tests:
       - {series: 'backstay_budget_spent_usd{instance="y", client="c"}', values: 95x30}
       - {series: 'backstay_store_up{instance="x"}', values: 0x30}
       - {series: 'backstay_store_up{instance="y"}', values: 1x30}
+      - {series: 'backstay_history_up{instance="x"}', values: 0x30}
+      - {series: 'backstay_history_dropped_total{instance="y"}', values: 0+1x30}
     alert_rule_test:
+      - alertname: BackstayHistoryDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: x}
+            exp_annotations:
+              summary: x cannot write all of its history.
+              runbook_url: docs/monitoring.md#backstayhistorydown
+          - exp_labels: {severity: warning, instance: y}
+            exp_annotations:
+              summary: y cannot write all of its history.
+              runbook_url: docs/monitoring.md#backstayhistorydown
       - alertname: BackstayRouteDown
         eval_time: 30m
         exp_alerts:
