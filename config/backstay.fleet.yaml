@@ -4,6 +4,8 @@
 
 listen: 0.0.0.0:8787
 state: ${REDIS_URL}
+history:
+  store: ${POSTGRES_URL:-}              # without it, each replica keeps its own
 
 providers:
   anthropic: {api_key: "${ANTHROPIC_API_KEY}"}

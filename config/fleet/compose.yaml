@@ -1,4 +1,4 @@
-# Two replicas behind nginx, with Redis, Prometheus and Grafana. See docs/operating.md.
+# Two replicas behind nginx, with Redis, PostgreSQL, Prometheus and Grafana. See docs/operating.md.
 # Validated, but never started.
 
 name: backstay
@@ -9,8 +9,10 @@ x-replica: &replica
   stop_grace_period: 920s  # drain_delay and drain, and 10 s more
   depends_on:
     redis: {condition: service_healthy}
+    postgres: {condition: service_healthy}
   environment:
     REDIS_URL: redis://:${REDIS_PASSWORD:?use letters and digits}@redis:6379
+    POSTGRES_URL: postgresql://backstay:${POSTGRES_PASSWORD:?use letters and digits}@postgres/backstay
     ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:?}
     OPENAI_API_KEY: ${OPENAI_API_KEY:?}
     RESEARCH_KEY_SHA256: ${RESEARCH_KEY_SHA256:?run backstay keygen}
@@ -50,6 +52,18 @@ services:
     volumes:
       - redis:/data
 
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: backstay
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, backstay]
+      interval: 5s
+    volumes:
+      - postgres:/var/lib/postgresql/data
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
@@ -75,4 +89,5 @@ secrets:
 
 volumes:
   redis:
+  postgres:
   prometheus:

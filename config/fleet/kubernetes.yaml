@@ -1,5 +1,5 @@
-# Three replicas on a Redis of yours. docs/operating.md makes the ConfigMap and the Secret.
-# Validated, but never started.
+# Three replicas on a Redis and a PostgreSQL of yours. docs/operating.md makes the ConfigMap and
+# the Secret. Validated, but never started.
 
 apiVersion: apps/v1
 kind: Deployment
@@ -37,6 +37,7 @@ spec:
             - secretRef: {name: backstay}
           volumeMounts:
             - {name: config, mountPath: /etc/backstay, readOnly: true}
+            - {name: state, mountPath: /var/lib/backstay}  # for history, if POSTGRES_URL is not set
           startupProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 1
@@ -60,6 +61,8 @@ spec:
       volumes:
         - name: config
           configMap: {name: backstay}
+        - name: state
+          emptyDir: {}
 ---
 apiVersion: v1
 kind: Service

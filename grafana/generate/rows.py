@@ -192,5 +192,16 @@ ROWS: dict[str, Sequence[Builder[Panel]]] = {
             "{{instance}}",
             f"min by (instance) ({series('store_up')})",
         ).span(12),
+        graph(
+            "Dropped history records",
+            "A minute: requests and audit entries that could not be written.",
+            {"{{instance}}": per_minute("history_dropped_total", by="instance")},
+        ).span(12),
+        health(
+            "History",
+            "Red while a replica cannot write its history.",
+            "{{instance}}",
+            f"min by (instance) ({series('history_up')})",
+        ).span(12),
     ],
 }

@@ -29,9 +29,8 @@ class PostgresUrl:
 
 
 def _store(value: object, info: ValidationInfo) -> Path | PostgresUrl | None:
-    if value is None:
+    if value is None or not (text := str(value).strip()):
         return None
-    text = str(value).strip()
     if text.lower().startswith(("postgresql:", "postgres:")):
         return _postgres_url(text)
     if re.match(r"(?i)[a-z][\w+.-]+://|:?memory:?$", text):

@@ -37,6 +37,7 @@ def _what_the_examples_need(_own_environment, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "k")
     monkeypatch.setenv("RESEARCH_KEY_SHA256", "ab" * 32)
     monkeypatch.setenv("REDIS_URL", "redis://redis")
+    monkeypatch.setenv("POSTGRES_URL", "postgresql://postgres/backstay")
     monkeypatch.setenv("BACKSTAY_ADMIN_TOKEN", "t")
     trustme.CA().cert_pem.write_to_path("company-ca.pem")
     Path("gpu.key").write_text("k")

@@ -28,6 +28,7 @@ TABLES = {
     ("docs/operating.md", "Prices"): "routes.targets.price.",
     ("docs/approvals.md", "Approvals"): "approvals.",
     ("docs/hooks.md", "Settings"): "hooks.",
+    ("docs/history.md", "History"): "",
 }
 # A default of None or of nothing, whose effect the manual gives in words.
 UNSET = "no value"

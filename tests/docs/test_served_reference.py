@@ -153,7 +153,7 @@ async def test_the_admin_calls_are_those_served(proxy):
 
 
 async def test_the_reply_headers_are_those_sent(proxy):
-    translated = proxy.post(MESSAGES, headers=KEY, top_k=1)
+    translated = proxy.post(MESSAGES, headers=KEY, stream=False, top_k=1)
     counted = proxy.http.post(
         f"{proxy.url}/v1/messages/count_tokens", json=MESSAGES.body(), headers=KEY
     )

@@ -59,17 +59,6 @@ tests:
       - {series: 'backstay_history_up{instance="x"}', values: 0x30}
       - {series: 'backstay_history_dropped_total{instance="y"}', values: 0+1x30}
     alert_rule_test:
-      - alertname: BackstayHistoryDown
-        eval_time: 30m
-        exp_alerts:
-          - exp_labels: {severity: warning, instance: x}
-            exp_annotations:
-              summary: x cannot write all of its history.
-              runbook_url: docs/monitoring.md#backstayhistorydown
-          - exp_labels: {severity: warning, instance: y}
-            exp_annotations:
-              summary: y cannot write all of its history.
-              runbook_url: docs/monitoring.md#backstayhistorydown
       - alertname: BackstayRouteDown
         eval_time: 30m
         exp_alerts:
@@ -126,3 +115,14 @@ tests:
             exp_annotations:
               summary: x cannot write its state.
               runbook_url: docs/monitoring.md#backstaystoredown
+      - alertname: BackstayHistoryDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: x}
+            exp_annotations:
+              summary: x cannot write all of its history.
+              runbook_url: docs/monitoring.md#backstayhistorydown
+          - exp_labels: {severity: warning, instance: y}
+            exp_annotations:
+              summary: y cannot write all of its history.
+              runbook_url: docs/monitoring.md#backstayhistorydown
