@@ -104,7 +104,8 @@ def _origin(url: SplitResult) -> str:
 
 
 def _without_endpoint(path: str) -> tuple[str, str | None]:
-    for endpoint in endpoints():
+    """Not an extra one, since a gateway's own root may well be called `/completions`."""
+    for endpoint in (each for each in endpoints() if not each.extra):
         for form in filter(None, (endpoint.path, endpoint.stream_path)):
             if found := re.search(f"/{form.partition('?')[0].format(model='[^/]+')}$", path):
                 return path[: found.start()], endpoint.api

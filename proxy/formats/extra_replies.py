@@ -126,7 +126,7 @@ class _Events(Reply):
         self._framer = sse.Framer()
         self._unfinished: set[int] = set()
         self._finished = False
-        self._choices_due = count(json.field(request.fields, "n")) * (extra.tokens == "always")
+        self._choices_due = count(json.field(request.fields, "n"))
 
     def _read(self, chunk: bytes) -> list[Frame]:
         events = self._framer.feed(chunk)
@@ -168,7 +168,9 @@ class _Events(Reply):
         return [Frame(frame.raw, [PartDelta(0, PartKind.TEXT, text)] if text else [])]
 
     def _follow(self, payload: Json) -> None:
-        self._finished |= string(payload.get("type")).endswith(_LAST_EVENTS)
+        if string(payload.get("type")).endswith(_LAST_EVENTS):
+            self._choices_due -= 1
+            self._finished = True
         for choice in objects(payload.get("choices")):
             index, reason = count(choice.get("index")), choice.get("finish_reason")
             if reason in _FAILED:

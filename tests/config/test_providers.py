@@ -32,6 +32,7 @@ def test_every_spelling_of_a_base_url_reaches_the_same_endpoint(provider, base_u
         (None, "https://h/team", "chat", "https://h/team"),
         (None, "https://h/team", "messages", "https://h/team/v1"),
         (None, "https://h/chat/completions", "chat", "https://h"),
+        (None, "https://h/completions", "chat", "https://h/completions"),
         (None, "https://h/x/messages", "messages", "https://h/x"),
         (None, "localhost:8000", "chat", "http://localhost:8000/v1"),
         (None, "[::1]:8000", "chat", "http://[::1]:8000/v1"),

@@ -386,3 +386,12 @@ async def test_a_stream_that_ends_between_two_choices_is_not_whole(start, a):
         stream = client.completions.create(model="m", prompt="Hi", n=2, stream=True)
         with pytest.raises(openai.APIError, match="ended before its answer"):
             await joined(stream, str)
+
+
+async def test_a_stream_that_ends_between_two_images_is_not_whole(start, a):
+    a.script(Raw([b'data: {"type": "image_generation.completed", "b64_json": "eA=="}\n\n']))
+    proxy = await start(route=OPEN)
+    async with openai_client(proxy.url) as client:
+        stream = client.images.generate(model="m", prompt="A cat", n=2, stream=True)
+        with pytest.raises(openai.APIError, match="ended before its answer"):
+            await joined(stream, str)
