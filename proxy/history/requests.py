@@ -6,13 +6,25 @@ from functools import lru_cache
 import msgspec
 
 from proxy.core.history import RequestRecord
+from proxy.core.turn import Outcome
 from proxy.history.database import Database, marks, parts
 from proxy.history.records import encoded
 from proxy.history.schema import LAST_KEY, label
 
 Keyed = tuple[int, RequestRecord]
 
-FILTERS = ("id", "session", "error", "tag", "client", "target", "route", "outcome", "routing")
+FILTERS = (
+    "id",
+    "session",
+    "error",
+    "trouble",
+    "tag",
+    "client",
+    "target",
+    "route",
+    "outcome",
+    "routing",
+)
 """Those that tend to match the fewest come first."""
 _USUAL = (("outcome", "ok"), ("routing", "primary"))
 
@@ -92,6 +104,12 @@ def _decoded(rows: Iterable[tuple[int, str]]) -> list[Keyed]:
     return [(key, _decode(record)) for key, record in rows]
 
 
+def _trouble(record: RequestRecord) -> str | None:
+    if record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
+        return "failed"
+    return "unanswered" if record.unanswered else None
+
+
 def _labels(record: RequestRecord) -> set[int]:
     named = [
         ("session", record.session),
@@ -101,6 +119,7 @@ def _labels(record: RequestRecord) -> set[int]:
         ("outcome", record.outcome),
         ("routing", record.routing),
         ("error", record.error),
+        ("trouble", _trouble(record)),
     ]
     if record.tool_calls or record.answered:
         named.append(("calls", record.session))

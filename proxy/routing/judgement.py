@@ -33,7 +33,7 @@ _AILMENTS: dict[TargetHealth, str] = {
 class Signs:
     """What requests have shown of one model at one provider, with or without a breaker."""
 
-    results: deque[tuple[float, bool]] = field(default_factory=lambda: deque(maxlen=100))
+    results: deque[tuple[float, bool]] = field(default_factory=lambda: deque(maxlen=50))
     """When each of the last ended, and whether it was answered."""
     tried_at: float = 0.0
     abandoned: int = 0

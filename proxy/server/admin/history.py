@@ -62,6 +62,12 @@ class RequestFilter(PeriodPaging):
     target: Annotated[str, Meta(description="The one that answered.")] = ""
     outcome: Outcome | None = None
     routing: Routing | None = None
+    trouble: Annotated[
+        Literal["", "failed", "unanswered"],
+        Meta(
+            description="`failed` takes the interrupted too. `unanswered`: its client left first."
+        ),
+    ] = ""
     error: Annotated[str, Meta(description="The code of the error that the client got.")] = ""
     tag: Annotated[str, Meta(description="NAME=VALUE, or a name alone.")] = ""
     id: Annotated[str, Meta(description="The caller's or a provider's, which may repeat.")] = ""

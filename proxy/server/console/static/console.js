@@ -1,7 +1,7 @@
 // The signed-in console: it keeps the current view's data fresh, and redraws the page from it.
 //
 // A view is `{ title, section, every?, load(query, signal), draw(data, app) }`. `app` is a Console.
-// What `draw` gives is hidden while it is outdated, but for the heading and the filters.
+// What `draw` gives is hidden while it is outdated, but for headings, filters and `.current`.
 
 import { all, get, token } from "./lib/api.js";
 import { notify } from "./lib/dialogs.js";
@@ -12,18 +12,23 @@ import { steadily } from "./lib/steady.js";
 import { Watch } from "./lib/watch.js";
 import { EVENT_TYPES } from "./views/activity.js";
 import { approvals } from "./views/approvals.js";
+import { audit } from "./views/audit.js";
 import { frame } from "./views/frame.js";
 import { overview } from "./views/overview.js";
+import { request } from "./views/request.js";
+import { requests } from "./views/requests.js";
 import { session } from "./views/session.js";
 import { sessions } from "./views/sessions.js";
 import { usage } from "./views/usage.js";
 
-const VIEWS = new Map(Object.entries({ overview, approvals, sessions, session, usage }));
+const VIEWS = new Map(
+  Object.entries({ overview, approvals, sessions, session, requests, request, audit, usage }),
+);
 const ROLES = ["viewer", "approver", "admin"];
 const VIEW_EVERY_MS = 2000;
 const APPROVALS_EVERY_MS = 5000;
 const UNKNOWN = "Result unknown: it may still take effect, so check before you repeat it.";
-const EVENTS_KEPT = 12;
+const EVENTS_KEPT = 200;
 
 export class Console {
   events = [];

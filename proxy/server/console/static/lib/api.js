@@ -2,15 +2,24 @@
 
 const TOKEN = "backstay.token";
 const PATIENCE_MS = 20_000;
+const HISTORY_PATIENCE_MS = 5000;
 let skew = 0;
 
 /** `status` is 0 if the proxy could not be reached. */
 export class ApiError extends Error {
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, code });
   }
 }
+
+/** For `catch`: a failure with one of these codes becomes null. */
+export const unless =
+  (...codes) =>
+  (error) => {
+    if (codes.includes(error.code)) return null;
+    throw error;
+  };
 
 export const token = {
   get: () => sessionStorage.getItem(TOKEN),
@@ -33,12 +42,24 @@ export const remove = (where) => call(where, { method: "DELETE" });
 /** Every item of a list, from all its pages. */
 export async function all(where, query = {}, signal = undefined) {
   const items = [];
-  for (let cursor = ""; cursor !== null; ) {
+  for (let cursor = query.cursor ?? ""; cursor !== null; ) {
     const page = await get(where, { ...query, limit: 1000, cursor }, signal);
     items.push(...page.data);
     cursor = page.next;
   }
   return items;
+}
+
+/** For a page that can do without history: null if none is kept, or a `problem` if it is down. */
+export async function fromHistory(load, signal) {
+  try {
+    return await load(AbortSignal.any([signal, AbortSignal.timeout(HISTORY_PATIENCE_MS)]));
+  } catch (error) {
+    if (error.code === "history_off") return null;
+    if (error.code === "history_unavailable") return { problem: error.message };
+    if (error.status === 0) return { problem: "It did not answer in time." };
+    throw error;
+  }
 }
 
 /** The response to a call that succeeded, with its body still to be read. */
@@ -47,7 +68,8 @@ export async function send(where, options) {
   const response = await fetch(`admin/${where}`, { ...options, headers }).catch(unreachable);
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
-  throw new ApiError(response.status, body?.error?.message ?? `HTTP ${response.status}`);
+  const { message = `HTTP ${response.status}`, code } = body?.error ?? {};
+  throw new ApiError(response.status, message, code);
 }
 
 async function call(where, { signal, ...options }) {

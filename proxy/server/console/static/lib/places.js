@@ -13,5 +13,5 @@ export function address(view, query = {}) {
 /** Changes the view's query, and leaves no step in the browser's history. */
 export function refine(changes) {
   const { view, query } = here();
-  location.replace(address(view, { ...query, ...changes }));
+  location.replace(address(view || "overview", { ...query, ...changes }));
 }

@@ -9,6 +9,8 @@ const SECTIONS = {
   overview: "Overview",
   approvals: "Approvals",
   sessions: "Sessions",
+  requests: "Requests",
+  audit: "Audit",
   usage: "Usage",
 };
 
@@ -16,12 +18,12 @@ export const brand = () =>
   h("span.brand", h("img", { src: "console/logo.svg", alt: "" }), "backstay");
 
 export function frame(app, content, error) {
-  const looks = [!app.online && "stale", content && app.outdated && "outdated"];
+  const looks = [!app.online && "stale", content && app.outdated && "outdated", error && "failed"];
   const main = { key: app.view.title, tabindex: -1, class: looks.filter(Boolean).join(" ") };
   return [
     h("header.bar", brand(), navigation(app), account(app)),
     h("div.trouble", { role: "alert" }, trouble(app, content && error)),
-    h("main", main, content, (!content || app.outdated) && placeholder(error)),
+    h("main", main, content, (!content || (app.outdated && error)) && placeholder(error)),
   ];
 }
 
@@ -59,6 +61,7 @@ function trouble(app, error) {
 
 function placeholder(error) {
   if (!error) return h("p.placeholder.loading.muted", "Loading…");
-  const title = error.status === 404 ? "Not found" : "This view cannot be loaded";
+  const missing = error.code === "history_off" ? "This page needs history" : "Not found";
+  const title = error.status === 404 ? missing : "This view cannot be loaded";
   return h("div.placeholder", empty(title, error.message));
 }

@@ -1,7 +1,8 @@
 // The pieces that views share. A tone is "good", "warn", "bad", "info" or "plain".
 
 import { h } from "../lib/dom.js";
-import { address, refine } from "../lib/places.js";
+import { count } from "../lib/format.js";
+import { address } from "../lib/places.js";
 
 const STATE_TONES = { idle: "plain", running: "good", waiting: "warn", stopped: "bad" };
 
@@ -19,6 +20,11 @@ export const empty = (title, ...advice) => h("div.card.empty", h("strong", title
 
 export const sessionLink = (id) =>
   id == null ? muted("no session") : h("a.id", { href: address("session", { id }) }, id);
+
+export const requestLink = (id, text) => h("a", { href: address("request", { id }) }, text);
+
+export const noHistory = (consequence) =>
+  empty("No history is kept", `So ${consequence}. See `, h("code", "history"), " in the config.");
 
 /** `{ label: value }`, less those with no value. */
 export function facts(values) {
@@ -42,18 +48,19 @@ export function pips(rescues, threshold) {
   );
 }
 
-/** A menu that sets one value of the view's query. `options` is a list of `[value, text]`. */
-export function choice(label, name, value, options) {
-  const onchange = (event) => refine({ [name]: event.target.value, cursor: "" });
+/** `figure` is a number, or text. */
+export function tile(label, figure, detail, { tone, href } = {}) {
   return h(
-    "select",
-    { key: name, "aria-label": label, value: value ?? "", onchange },
-    options.map(([value, text]) => h("option", { key: value, value }, text)),
+    `${href ? "a" : "div"}.card.tile.${(figure && tone) || "plain"}`,
+    { href },
+    h("span", label),
+    h("strong", typeof figure === "string" ? figure : count(figure)),
+    h("small", detail),
   );
 }
 
 /** `columns` is a list of `{ title, cell(row), numeric }`. On a phone, each row becomes a card. */
-export function table(columns, rows, keyOf) {
+export function table(columns, rows, keyOf, total) {
   const align = (column) => (column.numeric ? ".numeric" : "");
   const head = columns.map((it) => h(`th${align(it)}`, { scope: "col" }, it.title));
   const cells = (row) =>
@@ -64,6 +71,7 @@ export function table(columns, rows, keyOf) {
       "table",
       h("thead", h("tr", head)),
       h("tbody", rows.map((row) => h("tr", { key: keyOf(row) }, cells(row)))),
+      total && h("tfoot", h("tr", cells(total))),
     ),
   );
 }

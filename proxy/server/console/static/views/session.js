@@ -1,13 +1,14 @@
 // One session: where it stands, what it has done, and what an operator can do to it.
 
-import { get, path, post } from "../lib/api.js";
+import { ApiError, fromHistory, get, path, post, unless } from "../lib/api.js";
 import { confirmed } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { ago, plural, until } from "../lib/format.js";
 import { address } from "../lib/places.js";
-import { badge, empty, facts, heading, muted, pips, section } from "./parts.js";
+import { badge, empty, facts, heading, muted, noHistory, pips, section } from "./parts.js";
 import { sessionLink, stateBadge } from "./parts.js";
-import { turn } from "./turn.js";
+import { report, totals } from "./report.js";
+import { outcome, turn } from "./turn.js";
 
 const EFFECTS = {
   none: ["plain", "No tool call has reached the agent."],
@@ -20,31 +21,59 @@ export const session = {
   section: "sessions",
 
   async load({ id = "" }, signal) {
-    const loads = [get(path`sessions/${id}`, {}, signal), get("routes", { limit: 1 }, signal)];
-    const [it, routes] = await Promise.all(loads);
-    return { it, threshold: routes.data[0].threshold };
+    const load = (where, signal) => get(where, {}, signal).catch(unless("session_not_found"));
+    const [it, past, routes] = await Promise.all([
+      load(path`sessions/${id}`, signal),
+      fromHistory((signal) => load(path`sessions/${id}/report`, signal), signal),
+      get("routes", { limit: 1 }, signal),
+    ]);
+    const [run, problem] = past?.problem ? [null, past.problem] : [past];
+    if (!it && !run) throw new ApiError(problem ? 503 : 404, problem ?? "No session has this id.");
+    return { it, run, problem, threshold: routes.data[0].threshold };
   },
 
-  draw: ({ it, threshold }, app) => [
-    heading(h("span.id", it.id), summary(it), app.may("admin") && actions(it, app)),
-    h(
-      "div.panels",
-      panel("State", stateBadge(it.state), stateDetail(it)),
-      panel("Toward a pin", standings(it.routes, threshold)),
-      panel("Effects", badge(EFFECTS[it.effects][0], it.effects), h("p", EFFECTS[it.effects][1])),
-    ),
-    section("Turns", timeline(it)),
-  ],
+  /** `it` is null once the store has forgotten the session, and `run` with no history. */
+  draw({ it, run, problem, threshold }, app) {
+    const { id, effects } = run ?? it;
+    const last = run?.last_request ?? it?.turns.at(-1);
+    const lacking = problem
+      ? empty("The history cannot be read", problem)
+      : noHistory("its spend, commands and decisions cannot be shown");
+    return [
+      heading(h("span.id", id), summary(it, run), it && app.may("admin") && actions(it, app)),
+      run && totals(run),
+      h(
+        "div.panels",
+        panel(
+          "State",
+          it ? [stateBadge(it.state), stateDetail(it)] : h("p", `Last seen ${ago(run.seen_at)}.`),
+          last && h("p", muted("Last request "), outcome(last)),
+        ),
+        it && panel("Toward a pin", standings(it.routes, threshold)),
+        panel("Effects", badge(EFFECTS[effects][0], effects), h("p", EFFECTS[effects][1])),
+      ),
+      run ? report(run) : lacking,
+      section(
+        "Turns",
+        it && timeline(it, { linked: Boolean(run) }),
+        run && h("a", { href: address("requests", { session: id }) }, "All its requests"),
+      ),
+    ];
+  },
 };
 
 const panel = (title, ...content) =>
   h("div.card.panel", { role: "group", "aria-label": title }, h("h2", title), content);
 
-const summary = ({ turn_count, created_at, client, parent }) => [
-  `${plural(turn_count, "turn")}, begun ${ago(created_at)}`,
-  client && ` by ${client}`,
-  parent && [", under ", sessionLink(parent)],
-];
+function summary(it, run) {
+  const { client } = it ?? run;
+  const parent = it ? it.parent : run.sessions[0].parent;
+  return [
+    `Begun ${ago(run?.started_at ?? it.created_at)}`,
+    client && ` by ${client}`,
+    parent && [", under ", sessionLink(parent)],
+  ];
+}
 
 function stateDetail({ id, state, stop, seen_at }) {
   if (state === "waiting") return h("p", h("a", { href: address("approvals") }, "See what waits"));
@@ -85,11 +114,11 @@ function actions({ id, stop, routes }, app) {
   );
 }
 
-function timeline({ turns, turn_count }) {
+function timeline({ turns, turn_count }, { linked }) {
   if (!turns.length) return empty("No turns yet", "A request appears here once it has ended.");
   const dropped = turn_count - turns.length;
   return [
-    h("ol.card.timeline", turns.toReversed().map(turn)),
-    dropped > 0 && muted(`${plural(dropped, "earlier turn")} no longer kept.`),
+    h("ol.card.timeline", turns.toReversed().map((it) => turn(it, { linked }))),
+    dropped > 0 && !linked && muted(`${plural(dropped, "earlier turn")} no longer kept.`),
   ];
 }

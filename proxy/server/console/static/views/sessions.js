@@ -1,14 +1,20 @@
 // Finding a session. The proxy does the searching, so the page holds only one screenful.
 
-import { all, get } from "../lib/api.js";
+import { all, get, unless } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { NOTHING, ago, count } from "../lib/format.js";
-import { address, here, refine } from "../lib/places.js";
-import { badge, choice, empty, heading, muted, pips } from "./parts.js";
+import { NOTHING, ago, cost, count, plural } from "../lib/format.js";
+import { address } from "../lib/places.js";
+import { PERIODS, choice, filters, named, noMatch, pages, searchField } from "./filters.js";
+import { badge, empty, heading, muted, noHistory, pips } from "./parts.js";
 import { sessionLink, stateBadge, table } from "./parts.js";
 import { outcome } from "./turn.js";
 
-const TYPING_MS = 250;
+const MOST_SUB_AGENTS = 5;
+const ORDERS = [
+  ["", "Newest first"],
+  ["usd", "Most spent"],
+  ["requests", "Most requests"],
+];
 const STATES = [
   ["", "Any state"],
   ["running", "Running"],
@@ -22,55 +28,96 @@ const ROUTINGS = [
   ["pinned", "Pinned"],
 ];
 
-let typing;
-
 export const sessions = {
   title: "Sessions",
   section: "sessions",
 
-  async load(query, signal) {
-    const [page, clients, routes] = await Promise.all([
-      get("sessions", { ...query, turns: 1 }, signal),
+  /** A ranking is of whole runs, which only history can add up. */
+  async load({ since = "24h", ...query }, signal) {
+    const { sort, client = "", cursor = "" } = query;
+    const ranking = () => get("runs", { sort, client, cursor, since }, signal);
+    const [runs, clients, routes] = await Promise.all([
+      sort && ranking().catch(unless("history_off")),
       all("clients", {}, signal),
       get("routes", { limit: 1 }, signal),
     ]);
-    return { page, clients, threshold: routes.data[0].threshold };
+    const live = { ...query, sort: sort ? "requests" : "", turns: 1 };
+    const page = runs ?? (await get("sessions", live, signal));
+    return { page, ranked: Boolean(runs), clients, threshold: routes.data[0].threshold };
   },
 
-  draw: ({ page, clients, threshold }, { query }) => [
-    heading("Sessions", "Conversations and agent runs, the newest first."),
-    filters(query, clients),
-    page.data.length ? table(columns(threshold), page.data, ({ id }) => id) : nothing(query),
-    pages(query, page.next),
+  draw: ({ page, ranked, clients, threshold }, { query }) => [
+    heading(
+      "Sessions",
+      ranked
+        ? "Runs that were active in the period, with all that they and their sub-agents have used."
+        : `Conversations and agent runs, the ${query.sort ? "busiest" : "newest"} first.`,
+      choice("Order", "sort", query.sort, ORDERS),
+    ),
+    filters(
+      ranked
+        ? choice("Period", "since", query.since ?? "24h", PERIODS)
+        : [
+            searchField("Search by id", query.search),
+            choice("State", "state", query.state, STATES),
+            choice("Routing", "routing", query.routing, ROUTINGS),
+          ],
+      named("Client", "client", query.client, clients),
+    ),
+    query.sort === "usd" && !ranked && noHistory("a session’s spend is not known"),
+    page.data.length === 0 && noMatch("session", noneYet()),
+    page.data.length > 0 &&
+      (ranked
+        ? table(RUN_COLUMNS, page.data.flatMap((it) => runRows(it, query.sort)), keyOf)
+        : table(liveColumns(threshold), nested(page.data), keyOf)),
+    pages(page.next),
   ],
 };
 
-function filters(query, clients) {
-  const oninput = ({ target }) => {
-    const search = () => here().view === "sessions" && refine({ search: target.value, cursor: "" });
-    clearTimeout(typing);
-    typing = setTimeout(search, TYPING_MS);
-  };
-  const field = { type: "search", "aria-label": "Search", placeholder: "Search by id" };
-  const names = [["", "Any client"], ...clients.map(({ name }) => [name, name])];
-  return h(
-    "div.filters",
-    { key: "filters", role: "search" },
-    h("input", { ...field, value: query.search ?? "", oninput }),
-    choice("State", "state", query.state, STATES),
-    choice("Routing", "routing", query.routing, ROUTINGS),
-    clients.length > 0 && choice("Client", "client", query.client, names),
-  );
+const keyOf = ({ id, depth }) => `${depth} ${id}`;
+const indented = (depth, ...content) =>
+  h(depth ? "span.child" : "span", { "--depth": Math.min(depth, 4) }, content);
+const lastSeen = { title: "Last seen", numeric: true, cell: ({ seen_at }) => muted(ago(seen_at)) };
+
+const RUN_COLUMNS = [
+  { title: "Session", cell: (it) => indented(it.depth, it.label ?? sessionLink(it.id)) },
+  { title: "Requests", numeric: true, cell: (it) => count(it.requests) },
+  { title: "Failed", numeric: true, cell: (it) => count(it.failures) },
+  { title: "Spent", numeric: true, cell: (it) => h(it.depth ? "span" : "strong", cost(it)) },
+  lastSeen,
+];
+
+function runRows(run, sort) {
+  const children = run.sessions.slice(1).sort((one, other) => other[sort] - one[sort]);
+  const href = address("session", { id: run.id });
+  const all = h("a.muted", { href }, ` with ${plural(children.length, "sub-agent")}`);
+  return [
+    { ...run, depth: 0, label: [sessionLink(run.id), children.length > 0 && all] },
+    ...children.slice(0, MOST_SUB_AGENTS).map((it) => ({ ...it, depth: 1 })),
+  ];
 }
 
-const columns = (threshold) => [
-  { title: "Session", cell: ({ id }) => sessionLink(id) },
+const liveColumns = (threshold) => [
+  { title: "Session", cell: liveName },
   { title: "State", cell: ({ state }) => stateBadge(state) },
   { title: "Last request", cell: ({ turns }) => (turns.length ? outcome(turns[0]) : NOTHING) },
   { title: "Routing", cell: ({ routes }) => routing(routes, threshold) },
-  { title: "Turns", numeric: true, cell: ({ turn_count }) => count(turn_count) },
-  { title: "Last seen", numeric: true, cell: ({ seen_at }) => muted(ago(seen_at)) },
+  { title: "Requests", numeric: true, cell: ({ requests }) => count(requests) },
+  { title: "Spent", numeric: true, cell: (it) => (it.usd == null ? NOTHING : cost(it)) },
+  lastSeen,
 ];
+
+const liveName = ({ id, parent, depth }) =>
+  indented(depth, sessionLink(id), parent && !depth && muted(" under ", parent));
+
+/** Each session after its parent, if that is on the page too. */
+function nested(list) {
+  const ids = new Set(list.map(({ id }) => id));
+  const byParent = Map.groupBy(list, ({ parent }) => (ids.has(parent) ? parent : null));
+  const under = (parent, depth) =>
+    (byParent.get(parent) ?? []).flatMap((it) => [{ ...it, depth }, ...under(it.id, depth + 1)]);
+  return under(null, 0);
+}
 
 function routing(routes, threshold) {
   const standings = Object.values(routes);
@@ -80,16 +127,7 @@ function routing(routes, threshold) {
   return rescues ? pips(rescues, threshold) : muted(NOTHING);
 }
 
-function pages(query, next) {
-  const link = (cursor, text) => h("a", { href: address("sessions", { ...query, cursor }) }, text);
-  const links = [query.cursor && link("", "← Newest"), next && link(next, "Older →")];
-  return h("nav.pages", { "aria-label": "Pages" }, links);
-}
-
-function nothing(query) {
-  if (Object.keys(query).length) {
-    return empty("No session matches", h("a", { href: address("sessions") }, "Clear the filters"));
-  }
+function noneYet() {
   const header = h("code", "x-backstay-session");
   return empty("No sessions yet", "Point a client at the proxy. ", header, " names its session.");
 }

@@ -1,16 +1,30 @@
-// What each client has spent, against its budget.
+// What was spent in a period, grouped as the operator chooses.
 
-import { all, now, path, post } from "../lib/api.js";
-import { confirmed } from "../lib/dialogs.js";
+import { all, get, now, unless } from "../lib/api.js";
+import { download } from "../lib/csv.js";
 import { h } from "../lib/dom.js";
-import { NOTHING, count, day, dollars, percent, sum, until } from "../lib/format.js";
-import { badge, choice, empty, heading, meter, muted, section, table } from "./parts.js";
+import { NOTHING, cost, count, day } from "../lib/format.js";
+import { budgets } from "./budgets.js";
+import { choice } from "./filters.js";
+import { empty, heading, muted, noHistory, section, table } from "./parts.js";
 
-const NEARLY_SPENT = 0.9;
+const DAY_MS = 86_400_000;
+const MOST_ROWS = 200;
+const USUAL_GROUPS = "client,route,target";
 const PERIODS = [
   ["1", "Today"],
   ["7", "Last 7 days"],
   ["", "Last 30 days"],
+  ["month", "This month"],
+  ["last-month", "Last month"],
+];
+const GROUPINGS = [
+  ["", "By client and target"],
+  ["client", "By client"],
+  ["client,model", "By client and model"],
+  ["model", "By model"],
+  ["tag", "By tag"],
+  ["day,client", "By day and client"],
 ];
 const COUNTS = {
   requests: "Requests",
@@ -19,17 +33,6 @@ const COUNTS = {
   cache_read: "Cache read",
   cache_write: "Cache write",
 };
-const COLUMNS = [
-  { title: "Client", cell: ({ client }) => h("strong", client || NOTHING) },
-  { title: "Route", cell: ({ route }) => route },
-  { title: "Target", cell: ({ target }) => target },
-  ...Object.entries(COUNTS).map(([name, title]) => ({
-    title,
-    numeric: true,
-    cell: (row) => count(row[name]),
-  })),
-  { title: "Cost", numeric: true, cell: (row) => cost([row]) },
-];
 
 export const usage = {
   title: "Usage",
@@ -37,117 +40,95 @@ export const usage = {
   every: 10_000,
 
   async load(query, signal) {
-    const days = lastDays({ 1: 1, 7: 7 }[query.days] ?? 30);
-    const loads = [all("clients", {}, signal), all("usage", { since: days[0] }, signal)];
-    const [clients, rows] = await Promise.all(loads);
-    return { clients, rows, days };
+    const [days, by] = [daysOf(query.days), query.by ?? USUAL_GROUPS];
+    const period = { since: days[0], until: days.at(-1) };
+    const first = (by) => get("usage", { ...period, by, limit: 1000 }, signal);
+    const [clients, byDay, byClient, grouped] = await Promise.all([
+      all("clients", {}, signal),
+      first("day"),
+      all("usage", { ...period, by: "client" }, signal),
+      first(by).catch(unless("history_off")),
+    ]);
+    if (grouped?.next) {
+      grouped.data.push(...(await all("usage", { ...period, by, cursor: grouped.next }, signal)));
+    }
+    return { clients, byDay, byClient, grouped, days, groups: by.split(",") };
   },
 
-  draw: ({ clients, rows, days }, app) => [
+  draw: (data, app) => [
     heading(
       "Usage",
-      "Tokens and dollars by client. Days are in UTC.",
-      choice("Period", "days", app.query.days, PERIODS),
+      "Tokens and dollars. Days are in UTC.",
+      h(
+        "div.actions",
+        choice("Period", "days", app.query.days, PERIODS),
+        choice("Group", "by", app.query.by, GROUPINGS),
+      ),
     ),
-    section("Budgets", budgets(clients, rows, app)),
     section(
       "Spending",
-      rows.length
-        ? [daily(rows, days), table(COLUMNS, totals(rows), keyOf)]
+      data.byDay.data.length
+        ? [daily(data), data.grouped ? breakdown(data) : noHistory("models and tags are not known")]
         : empty("Nothing used in this period", "Tokens are counted as each request ends."),
     ),
+    section("Budgets", budgets(data.clients, data.byClient, app)),
   ],
 };
 
-const keyOf = ({ client, route, target }) => JSON.stringify([client, route, target]);
-
-const known = (rows) => sum(rows, ({ usd }) => usd ?? 0);
-
-function cost(rows) {
-  const usd = known(rows);
-  if (!rows.some(({ unpriced }) => unpriced)) return dollars(usd);
-  return usd ? `${dollars(usd)} + unknown` : "unknown";
+function daysOf(period) {
+  const today = new Date(now() * 1000);
+  const [year, month, date] = [today.getUTCFullYear(), today.getUTCMonth(), today.getUTCDate()];
+  const last = Date.UTC(year, month, period === "last-month" ? 0 : date);
+  const length = period?.endsWith("month")
+    ? new Date(last).getUTCDate()
+    : ({ 1: 1, 7: 7 }[period] ?? 30);
+  const before = (days) => new Date(last - days * DAY_MS).toISOString().slice(0, 10);
+  return Array.from({ length }, (_, index) => before(length - 1 - index));
 }
 
-function lastDays(length) {
-  const daysAgo = (days) => new Date((now() - days * 86_400) * 1000).toISOString().slice(0, 10);
-  return Array.from({ length }, (_, index) => daysAgo(length - 1 - index));
-}
-
-function totals(rows) {
-  const added = (group) =>
-    [...Object.keys(COUNTS), "usd", "unpriced"].map((name) => [
-      name,
-      sum(group, (row) => row[name] ?? 0),
-    ]);
-  return [...Map.groupBy(rows, keyOf).values()]
-    .map((group) => ({ ...group[0], ...Object.fromEntries(added(group)) }))
-    .sort((one, other) => other.usd - one.usd);
-}
-
-function daily(rows, days) {
-  const byDay = Map.groupBy(rows, (row) => row.day);
-  const groups = days.map((date) => byDay.get(date) ?? []);
-  const peak = Math.max(...groups.map(known)) || 1;
-  const bar = (group, index) =>
-    h("i", {
-      title: `${day(days[index])}: ${cost(group)}`,
-      "--share": `${(100 * known(group)) / peak}%`,
-    });
+function daily({ byDay: { data, total }, days }) {
+  const peak = Math.max(...data.map(({ usd }) => usd)) || 1;
+  const bar = (date) => {
+    const row = data.find((it) => it.day === date) ?? { usd: 0 };
+    return h("i", { title: `${day(date)}: ${cost(row)}`, "--share": `${(100 * row.usd) / peak}%` });
+  };
   return h(
     "div.card.daily",
     { key: "daily" },
-    h("p", h("strong", cost(rows)), muted(days.length > 1 ? ` in ${days.length} days` : " today")),
+    h("p", h("strong", cost(total)), muted(days.length > 1 ? ` in ${days.length} days` : " today")),
     days.length > 1 && [
-      h("div", { role: "img", "aria-label": "Cost by day" }, groups.map(bar)),
+      h("div", { role: "img", "aria-label": "Cost by day" }, days.map(bar)),
       h("footer.muted", h("span", day(days[0])), h("span", day(days.at(-1)))),
     ],
   );
 }
 
-function budgets(clients, rows, app) {
-  if (!clients.length) {
-    const key = h("code", "clients");
-    return empty("No clients", "Give each team a key and a budget under ", key, " in the config.");
-  }
-  const card = (client) =>
-    h(
-      "article.card.panel.budget",
-      { key: client.name, "aria-label": `Client ${client.name}` },
-      h(
-        "header",
-        h("h3", client.name),
-        client.stopped && badge("bad", "stopped"),
-        app.may("admin") && stopOrResume(client, app),
-      ),
-      client.budget ? spending(client.budget) : unbudgeted(rows.filter((it) => it.client === client.name)),
-    );
-  return h("div.panels", clients.map(card));
-}
-
-const unbudgeted = (rows) => [
-  h("p", h("strong", cost(rows)), muted(" in this period")),
-  muted("No budget"),
-];
-
-function spending({ usd, per, spent, resets_at }) {
-  const tone = spent >= usd ? "bad" : spent >= usd * NEARLY_SPENT ? "warn" : "info";
-  return [
-    h("p", h("strong", dollars(spent)), muted(` of ${dollars(usd)} a ${per}`)),
-    meter(tone, usd ? spent / usd : 1, "Budget spent"),
-    muted(spent >= usd ? "Spent" : `${percent(spent, usd)} spent`, `, resets ${until(resets_at)}`),
+function breakdown({ grouped: { data, total }, byDay, days, groups }) {
+  const rows = groups[0] === "day" ? data : data.toSorted((one, other) => other.usd - one.usd);
+  const key = (name, index) => ({
+    title: name[0].toUpperCase() + name.slice(1),
+    cell: (row) => {
+      if (row === total) return !index && "Total";
+      return h(index ? "span" : "strong", row[name] ?? NOTHING);
+    },
+  });
+  const figure = ([name, title]) => ({ title, numeric: true, cell: (row) => count(row[name]) });
+  const columns = [...groups.map(key), ...Object.entries(COUNTS).map(figure)];
+  columns.push({ title: "Cost", numeric: true, cell: cost });
+  const fields = [...groups, ...Object.keys(COUNTS), "usd", "unpriced"];
+  const onclick = () => download(`backstay-usage-${days[0]}-${days.at(-1)}.csv`, fields, rows);
+  const notes = [
+    rows.length > MOST_ROWS && `Only the CSV has all ${count(rows.length)} rows.`,
+    groups.includes("tag") && "A request counts under each of its tags, and once in the total.",
+    total.requests < 0.99 * byDay.total.requests && "History has only a part of this period.",
   ];
-}
-
-function stopOrResume({ name, stopped }, app) {
-  const run = (action, done) =>
-    app.act(() => post(path`clients/${name}/${action}`).then(() => `${name} is ${done}.`));
-  const askToStop = async () => {
-    const detail = "All its requests end now, and new ones are refused until you resume it.";
-    if (await confirmed({ title: `Stop ${name}?`, detail, verb: "Stop client" })) {
-      run("stop", "stopped");
-    }
-  };
-  const onclick = stopped ? () => run("resume", "resumed") : askToStop;
-  return h("button.quiet", { onclick }, stopped ? "Resume" : "Stop");
+  const keyOf = (row) => JSON.stringify(groups.map((name) => row[name]));
+  return [
+    table(columns, rows.slice(0, MOST_ROWS), keyOf, total),
+    h(
+      "div.heading",
+      muted(notes.filter(Boolean).join(" ")),
+      h("button", { onclick }, "Download CSV"),
+    ),
+  ];
 }

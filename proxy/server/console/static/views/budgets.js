@@ -1,0 +1,57 @@
+// Each client against its budget, and the button that stops it.
+
+import { path, post } from "../lib/api.js";
+import { confirmed } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { cost, dollars, percent, until } from "../lib/format.js";
+import { badge, empty, meter, muted } from "./parts.js";
+
+const NEARLY_SPENT = 0.9;
+
+/** `rows` has what each client spent in the chosen period. */
+export function budgets(clients, rows, app) {
+  if (!clients.length) {
+    const key = h("code", "clients");
+    return empty("No clients", "Give each team a key and a budget under ", key, " in the config.");
+  }
+  const card = (client) =>
+    h(
+      "article.card.panel.budget",
+      { key: client.name, "aria-label": `Client ${client.name}` },
+      h(
+        "header",
+        h("h3", client.name),
+        client.stopped && badge("bad", "stopped"),
+        app.may("admin") && stopOrResume(client, app),
+      ),
+      client.budget ? spending(client.budget) : unbudgeted(client, rows),
+    );
+  return h("div.panels", clients.map(card));
+}
+
+const unbudgeted = ({ name }, rows) => [
+  h("p", h("strong", cost(rows.find((it) => it.client === name) ?? {})), muted(" in this period")),
+  muted("No budget"),
+];
+
+function spending({ usd, per, spent, resets_at }) {
+  const tone = spent >= usd ? "bad" : spent >= usd * NEARLY_SPENT ? "warn" : "info";
+  return [
+    h("p", h("strong", dollars(spent)), muted(` of ${dollars(usd)} a ${per}`)),
+    meter(tone, usd ? spent / usd : 1, "Budget spent"),
+    muted(spent >= usd ? "Spent" : `${percent(spent, usd)} spent`, `, resets ${until(resets_at)}`),
+  ];
+}
+
+function stopOrResume({ name, stopped }, app) {
+  const run = (action, done) =>
+    app.act(() => post(path`clients/${name}/${action}`).then(() => `${name} is ${done}.`));
+  const askToStop = async () => {
+    const detail = "All its requests end now, and new ones are refused until you resume it.";
+    if (await confirmed({ title: `Stop ${name}?`, detail, verb: "Stop client" })) {
+      run("stop", "stopped");
+    }
+  };
+  const onclick = stopped ? () => run("resume", "resumed") : askToStop;
+  return h("button.quiet", { onclick }, stopped ? "Resume" : "Stop");
+}
