@@ -111,7 +111,8 @@ def judge_route(targets: Sequence[TargetReport], streak: Streak, now: float) -> 
     persists = streak.length >= _FAILING_ROUTE
     if all(each.health == "down" for each in targets):
         return "down"
-    if persists and any(sick) and now - streak.last_at < _STALE:
+    lately = any(it.health in _AILMENTS and now - (it.tried_at or 0) < _STALE for it in targets)
+    if persists and lately and now - streak.last_at < _STALE:
         return "down"
     return "failing" if persists or (streak.length and all(sick)) else "up"
 

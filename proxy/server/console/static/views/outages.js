@@ -22,7 +22,7 @@ function outage(it) {
       h("span", h("strong", target), ` on ${route}`, muted(` · ${model}`)),
       ended_at
         ? badge("plain", `lasted ${duration(ended_at - started_at)}`)
-        : badge("bad", "not back"),
+        : badge("bad", "no answer since"),
       h("a", { href: address("requests", { route, ...times }) }, "Requests in that time"),
     ),
     h("p.cause", it.reason, it.status >= 300 && `, HTTP ${it.status}`, it.error && `: ${it.error}`),
