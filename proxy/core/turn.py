@@ -95,15 +95,14 @@ class Turn(Struct):
     """The code of the error that the client got."""
     dropped: list[str] = []
     """What was left out on the way to the targets that answered or, if none did, to the last."""
+    usd: float | None = None
+    """What its attempts are known to have cost. It is null, not 0, if some are `unpriced`."""
+    tags: dict[str, str] = {}
 
     @property
     def unanswered(self) -> bool:
         """Whether its client left while a target had yet to answer."""
         return self.cancelled_by is CancelCause.CLIENT and bool(self.attempts) and not self.target
-
-    usd: float | None = None
-    """What its attempts are known to have cost. It is null, not 0, if some are `unpriced`."""
-    tags: dict[str, str] = {}
 
 
 class Notes(Struct):

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import aiohttp
@@ -96,6 +97,8 @@ async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Deployment
             for each in (providers if stay else (primary, fallback))
         }
         settings = staying_config(urls, token, shown) if stay else _short_config(urls, token)
+        if stay:  # For the console's pages.
+            settings["history"] = {"store": f"{stack.enter_context(TemporaryDirectory())}/demo.db"}
         config = parse_config({"listen": listen, **settings})
         url = await stack.enter_async_context(listening(create_app(config), config.listen))
         timeout = aiohttp.ClientTimeout(sock_read=30)  # A held call has heartbeats.

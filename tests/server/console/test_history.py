@@ -110,7 +110,9 @@ async def test_an_outage_stays_in_view_through_its_pins_and_a_restart(launch, a,
         await proxy.text(CHAT, session=f"s{number}")
     await tab.page.set_viewport_size(PHONE)
     await tab.sign_in(proxy)
-    await fits_as_text(tab, "no answer since", "a went down on main: server, HTTP 529", "were pinned")
+    await fits_as_text(
+        tab, "no answer since", "a went down on main: server, HTTP 529", "were pinned"
+    )
 
     await proxy.process.kill()
     same_port = ["--listen", f"127.0.0.1:{URL(proxy.url).port}"]
