@@ -229,6 +229,7 @@ async def test_it_says_when_it_has_lost_the_proxy_and_finds_it_again(launch, a, 
     await tab.sign_in(proxy)
     await proxy.process.kill()
     await expect(tab.page.get_by_role("alert")).to_contain_text("Lost the proxy")
+    await expect(tab.main).to_have_css("opacity", "1")  # Fainter text would lack contrast.
 
     same_port = ["--listen", f"127.0.0.1:{URL(proxy.url).port}"]
     async with running(config_for(a, b), tmp_path, arguments=same_port):

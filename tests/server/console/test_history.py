@@ -128,6 +128,17 @@ async def test_an_outage_stays_in_view_through_its_pins_and_a_restart(launch, a,
     tab.excuse("net::ERR_")
 
 
+async def test_the_hours_in_which_nobody_tried_a_target_are_not_its_outage(start, a, tab, tmp_path):
+    proxy = await start(history={"store": str(tmp_path / "history.db")})
+    a.script(*[Status(503)] * 3)
+    for session, pause in (("x", 60), ("y", 60), ("z", 9 * 3600), ("morning", 0)):
+        await proxy.text(CHAT, session=session)
+        proxy.clock.now += pause
+    await tab.sign_in(proxy)
+    await tab.shows("lasted at least 2 min", "Next answered")
+    await tab.page.close()
+
+
 async def test_usage_is_grouped_and_its_csv_holds_no_formula(launch, tab):
     proxy = await launch(**PRICED)
     for model in ("plain", "plain", '=1+"1";@SUM(A1)'):

@@ -7,28 +7,34 @@ import { badge, facts, muted, sessionLink } from "./parts.js";
 
 const MOST_SHOWN = 3;
 const MOST_KEPT = 100;
+const UNTRIED_SECONDS = 900; // Longer than a breaker ever rests a target.
+
+/** The next answer tells when an outage ended only if the target was still being tried. */
+export const knownEnd = ({ ended_at, last_failure_at }) =>
+  ended_at && ended_at - last_failure_at < UNTRIED_SECONDS ? ended_at : last_failure_at;
 
 export const outages = (list) => h("ol.card.outages", list.map(outage));
 
 function outage(it) {
   const { route, target, model, started_at, ended_at, last_failure_at } = it;
   // The requests that met its first failures began before those did.
-  const times = { since: started_at - 60, until: (ended_at ?? last_failure_at) + 1 };
+  const times = { since: started_at - 60, until: knownEnd(it) + 1 };
+  const exact = knownEnd(it) === ended_at;
+  const lasted = `lasted ${exact ? "" : "at least "}${duration(knownEnd(it) - started_at)}`;
   return h(
     "li",
     { key: `${started_at} ${route} ${target} ${model}` },
     h(
       "header",
       h("span", h("strong", target), ` on ${route}`, muted(` · ${model}`)),
-      ended_at
-        ? badge("plain", `lasted ${duration(ended_at - started_at)}`)
-        : badge("bad", "no answer since"),
+      ended_at ? badge("plain", lasted) : badge("bad", "no answer since"),
       h("a", { href: address("requests", { route, ...times }) }, "Requests in that time"),
     ),
     h("p.cause", it.reason, it.status >= 300 && `, HTTP ${it.status}`, it.error && `: ${it.error}`),
     facts({
       Began: moment(started_at),
-      [ended_at ? "Back" : "Last failed"]: moment(ended_at ?? last_failure_at),
+      "Last failed": exact ? null : moment(last_failure_at),
+      [exact ? "Back" : "Next answered"]: ended_at && moment(ended_at),
       "Failed attempts": it.failures,
       Clients: worstHit(it.clients, "client", (name) => name),
       Sessions: worstHit(it.sessions, "session", sessionLink),

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { cost, count, duration, minute, moment, percent } from "../lib/format.js";
 import { address } from "../lib/places.js";
+import { knownEnd } from "./outages.js";
 import { muted } from "./parts.js";
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
@@ -17,8 +18,8 @@ const SERIES = [
 export function timeline({ since, until, step, points, total }, outages) {
   const [first, length] = [points[0].at, points.length * step];
   const share = (time) => 100 * Math.min(1, Math.max(0, (time - first) / length));
-  const bands = outages.map(({ started_at, ended_at, last_failure_at }) => {
-    const [from, to] = [started_at, ended_at ?? last_failure_at].map(share);
+  const bands = outages.map((it) => {
+    const [from, to] = [it.started_at, knownEnd(it)].map(share);
     return h("span.band", { "--from": `${from}%`, "--length": `${to - from}%` });
   });
 
