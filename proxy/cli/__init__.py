@@ -7,10 +7,13 @@ import typer
 from proxy.cli import approvals, sessions
 from proxy.cli.config import check, keygen
 from proxy.cli.demo import demo
+from proxy.cli.history import audit, requests
 from proxy.cli.output import say
+from proxy.cli.report import report
 from proxy.cli.serve import serve
 from proxy.cli.simulate import simulate
-from proxy.cli.status import status, usage
+from proxy.cli.status import status
+from proxy.cli.usage import usage
 
 app = typer.Typer(
     name="backstay",
@@ -18,9 +21,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They can print local variables, and so keys.
 )
-for command in (serve, check, demo, simulate, status, usage, keygen):
+for command in (serve, check, demo, simulate, status, report, usage, audit, keygen):
     app.command()(command)
 app.add_typer(sessions.app, name="sessions")
+app.add_typer(requests, name="requests")
 app.add_typer(approvals.app, name="approvals")
 app.add_typer(approvals.grants, name="grants")
 

@@ -85,17 +85,27 @@ class AdminClient:
             except (ValueError, OSError):
                 fail(f"What answers at {self.url} is not backstay's admin API.")
 
-    def pages(self, *path: str, **query: object) -> Iterator[object]:
+    def pages(self, *path: str, after: str = "", **query: object) -> Iterator[object]:
         """The items of a list, through all its pages."""
-        cursor: str | None = ""
+        cursor: str | None = after
         while cursor is not None:
             page = decode(self.call("GET", *path, cursor=cursor, **query), Page[object])
             yield from page.data
             cursor = page.next
 
+    def newest(self, limit: int, *path: str, **query: object) -> object:
+        """The first items of a list, as one page."""
+        items: list[object] = []
+        cursor: str | None = ""
+        while cursor is not None and len(items) < limit:
+            size = min(limit - len(items), 1000)
+            page = decode(self.call("GET", *path, cursor=cursor, limit=size, **query), Page[object])
+            items, cursor = items + page.data, page.next
+        return {"data": items, "next": cursor}
+
     def whole_list(self, *path: str, **query: object) -> object:
         """All of a list, as one page."""
-        return {"data": list(self.pages(*path, **query)), "next": None}
+        return {"data": list(self.pages(*path, after="", **query)), "next": None}
 
     def events(self) -> "HTTPResponse":
         """The lines of the event stream, from now on."""

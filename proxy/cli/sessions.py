@@ -1,14 +1,13 @@
 """`backstay sessions`."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from itertools import islice
 from typing import Annotated
 
 import typer
 
 from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
-from proxy.cli.output import ago, counted, fail, print_json, say, table
+from proxy.cli.output import ago, counted, fail, local_time, print_json, say, table
 from proxy.core.admin import Acted, ClientView, SessionState, SessionView
 from proxy.core.session import Effects, Pin, Stop
 from proxy.core.turn import CallStatus, Outcome, Turn
@@ -24,12 +23,12 @@ _EFFECTS = {
     Effects.PARTIAL: "partial (tools ran, and every result came back)",
     Effects.UNKNOWN: "unknown (a tool call may have run, and no result came back)",
 }
-_CALLS = {
+CALLS = {
     CallStatus.ANSWERED: "answered",
     CallStatus.DELIVERED: "may have run",
     CallStatus.WITHHELD: "never left",
 }
-_COLOURS: dict[Outcome | None, str] = {
+COLOURS: dict[Outcome | None, str] = {
     Outcome.OK: "green",
     Outcome.FAILED: "red",
     Outcome.INTERRUPTED: "red",
@@ -108,9 +107,19 @@ def unpin(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> No
 
 
 @app.command()
-def delete(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
+def delete(
+    session: Id,
+    history: Annotated[
+        bool, typer.Option("--history", help="Also erase its past requests.")
+    ] = False,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Cancel a session and forget all about it, its stop included."""
-    _report(AdminClient(url).call("DELETE", "sessions", session), "Deleted", as_json)
+    answer = AdminClient(url).call(
+        "DELETE", "sessions", session, history="true" if history else None
+    )
+    _report(answer, "Deleted", as_json)
 
 
 def _subject(session: str | None, client: str | None) -> tuple[str, str]:
@@ -178,16 +187,16 @@ def _print_timeline(session: SessionView) -> None:
     say()
     if dropped := session.turn_count - len(session.turns):
         say(f"({counted(dropped, 'earlier turn')} no longer kept)")
-    for at, headline, colour, details in sorted(_entries(session), key=lambda entry: entry[0]):
-        say(f"{_time(at)}  {headline}", colour=colour)
+    for at, title, colour, details in sorted(_entries(session), key=lambda entry: entry[0]):
+        say(f"{local_time(at)}  {title}", colour=colour)
         for line in details:
             say(_INDENT + line)
 
 
 def _entries(session: SessionView) -> Iterator[tuple[float, str, str, list[str]]]:
     for turn in session.turns:
-        colour = _COLOURS.get(turn.outcome, "yellow")
-        yield turn.started_at, _headline(turn), colour, list(_details(turn))
+        colour = COLOURS.get(turn.outcome, "yellow")
+        yield turn.started_at, headline(turn), colour, list(_details(turn))
     for name, route in session.routes.items():
         if pin := route.pinned:
             yield pin.since, f"pinned to {pin.target} on {name}{_until(pin)}", "cyan", []
@@ -197,7 +206,7 @@ def _entries(session: SessionView) -> Iterator[tuple[float, str, str, list[str]]
         yield stop.since, f"stopped{how}{_until(stop)}", "cyan", []
 
 
-def _headline(turn: Turn) -> str:
+def headline(turn: Turn) -> str:
     why = turn.cancelled_by or turn.error
     parts = [f"{turn.outcome} ({why})" if why else turn.outcome, turn.model]
     if turn.target:
@@ -217,12 +226,8 @@ def _details(turn: Turn) -> Iterator[str]:
     if turn.partial_text is not None:
         yield from (f"| {line}" for line in turn.partial_text.split("\n"))
     for call in turn.tool_calls:
-        yield f"tool call {call.name} ({call.id}): {_CALLS[call.status]}"
+        yield f"tool call {call.name} ({call.id}): {CALLS[call.status]}"
 
 
 def _until(span: Pin | Stop) -> str:
-    return f", until {_time(span.until)}" if span.until else ""
-
-
-def _time(at: float) -> str:
-    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M:%S")
+    return f", until {local_time(span.until)}" if span.until else ""

@@ -1,14 +1,10 @@
-"""`backstay status` and `backstay usage`."""
+"""`backstay status`."""
 
 import time
-from datetime import datetime
-from typing import Annotated
 
-import typer
-
-from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
+from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode
 from proxy.cli.output import ago, counted, print_json, say, span, table
-from proxy.core.admin import Page, Status, TargetReport, UsageView
+from proxy.core.admin import Status, TargetReport
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 
@@ -59,43 +55,3 @@ def _health(target: TargetReport) -> str:
             return f"up, but not for {', '.join(target.sick_models)}"
         case health:
             return health
-
-
-def usage(
-    client: Annotated[str | None, typer.Option(metavar="NAME", help="Only this client.")] = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="The first day, in UTC."),
-    ] = None,
-    url: UrlOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Show tokens and dollars by day, client and target."""
-    answer = AdminClient(url).whole_list(
-        "usage", client=client, since=since and since.date(), limit=1000
-    )
-    print_answer(answer, Page[UsageView], _print_usage, as_json)
-
-
-def _print_usage(usage: Page[UsageView]) -> None:
-    if not usage.data:
-        say("No usage.")
-        return
-    counts = ("requests", "input", "output", "cache_read", "cache_write")
-    table(("day", "client", "route", "target", *counts, "usd"), map(_usage_row, usage.data))
-    say(f"Total: {_cost(usage.data, '${:,.2f}')}")
-
-
-def _usage_row(row: UsageView) -> tuple[str, ...]:
-    counts = map(
-        "{:,}".format, (row.requests, row.input, row.output, row.cache_read, row.cache_write)
-    )
-    names = (row.day, row.client, row.route, row.target)
-    return *(name or "-" for name in names), *counts, _cost([row], "{:,.4f}")
-
-
-def _cost(rows: list[UsageView], style: str) -> str:
-    usd = sum(row.usd or 0 for row in rows)
-    if not any(row.unpriced for row in rows):
-        return style.format(usd)
-    return f"{style.format(usd)} + unknown" if usd else "unknown"

@@ -88,7 +88,7 @@ async def test_serve_names_the_variable_that_a_preset_lacks(tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "advice"),
-    [("sessions list --state busy", "'waiting'"), ("usage --since yesterday", "%Y-%m-%d")],
+    [("sessions list --state busy", "'waiting'"), ("usage --since yesterday", "write 12h")],
 )
 async def test_a_mistyped_option_is_told_what_would_do(start, tmp_path, command, advice):
     result = await backstay(*command.split(), "--url", (await start()).url, folder=tmp_path)

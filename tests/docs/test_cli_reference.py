@@ -89,7 +89,7 @@ REFERENCES = {
             (CLI, "`--config FILE`, `-c FILE`", "`--config FILE`"),
             (CLI, "| `--stay` |", "| `--stay`, `--loud` |"),
             (CLI, "all but `approvals watch`", "all"),
-            (CLI, "| `sessions list` | `50` |", "| `sessions list` | `20` |"),
+            (CLI, "`sessions list` | `50` |", "`sessions list` | `20` |"),
         ],
     ),
     "variables": Reference(

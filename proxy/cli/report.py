@@ -1,0 +1,162 @@
+"""`backstay report`: what a person wants to know of a run in the morning."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from proxy.cli import times
+from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
+from proxy.cli.history import command_of, decision_of, details_of
+from proxy.cli.output import counted, dollars, local_time, print_json, say, span, table
+from proxy.core.admin import Page
+from proxy.core.history import Outage, Report, Run, TargetTotals, Totals
+from proxy.core.text import shorten
+from proxy.core.turn import CallStatus, Outcome
+
+_USUAL_PERIOD = "24h"
+_MOST_RUNS = 10
+_MOST_LINES = 10
+"""Of a section, so that it fits one screen. Held calls are all shown."""
+_TOLD_ELSEWHERE = ("admin.action", "grant.created")
+
+
+def report(
+    session: Annotated[
+        str | None, typer.Argument(metavar="[SESSION]", help="Default: the last day's runs.")
+    ] = None,
+    since: times.Since = None,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Tell how a run ended, what it cost, what failed, and what was held or may have run."""
+    admin = AdminClient(url)
+    if session is not None:
+        answer = admin.call("GET", "sessions", session, "report", since=since)
+        return print_answer(answer, Report, print_report, as_json)
+    since = since or _USUAL_PERIOD
+    runs = decode(admin.newest(_MOST_RUNS, "runs", since=since), Page[Run])
+    answers = [admin.call("GET", "sessions", run.id, "report", since=since) for run in runs.data]
+    if as_json:
+        return print_json({"data": answers, "next": runs.next})
+    match decode(answers, list[Report]):
+        case []:
+            say("No runs in that time.")
+        case [only]:
+            print_report(only)
+        case several:
+            _print_several(several, more=bool(runs.next))
+    return None
+
+
+def print_report(run: Report) -> None:
+    ending, colour = _ending(run)
+    say(f"Run {run.id}: {ending}", colour=colour)
+    helpers = f", with {counted(len(run.children), 'sub-agent')}" if run.children else ""
+    took = span(run.seen_at - run.started_at)
+    say(f"{local_time(run.started_at)} to {local_time(run.seen_at)} ({took}){helpers}")
+    say(f"{dollars(run.usd, run.unpriced)} for {_requests(run)}")
+    if run.targets:
+        say()
+        table(
+            ("model", "target", "requests", "tokens in", "cached", "out", "cost"),
+            map(_target_row, run.targets),
+        )
+    _print_sections([run])
+
+
+def _print_several(runs: list[Report], *, more: bool) -> None:
+    rows = (
+        (it.id, local_time(it.seen_at), it.requests, dollars(it.usd, it.unpriced), _ending(it)[0])
+        for it in runs
+    )
+    table(("run", "last seen", "requests", "cost", "ending"), rows)
+    usd, unpriced = sum(it.usd or 0 for it in runs), sum(it.unpriced for it in runs)
+    which = f"{'the newest ' * more}{len(runs)} runs"
+    say(f"{dollars(usd, unpriced)} for {which}. For one: backstay report RUN")
+    _print_sections(runs)
+
+
+def _ending(run: Report) -> tuple[str, str]:
+    last = run.last_request
+    if run.stop:
+        by = f" by {run.stop.by}" if run.stop.by else ""
+        return f"stopped{by} at {local_time(run.stop.since)}", "red"
+    if run.waiting:
+        return "waiting for a decision; see `backstay approvals list`", "yellow"
+    if run.state == "running":
+        return "still running", "cyan"
+    if last is None:
+        return "no request has ended", "yellow"
+    if last.outcome is not Outcome.OK:
+        why = last.cancelled_by or last.error
+        return f"its last request was not answered: {last.outcome}{f' ({why})' * bool(why)}", "red"
+    if last.tool_calls:
+        is_denied = all(call.status is CallStatus.WITHHELD for call in last.tool_calls)
+        return f"ended on a call that {'was withheld' if is_denied else 'had no result'}", "yellow"
+    return "ended with an answer", "green"
+
+
+def _requests(totals: Totals) -> str:
+    kinds = {"rescued": totals.rescues, "failed": totals.failures, "refused": totals.refusals}
+    among = ", ".join(f"{number} {name}" for name, number in kinds.items() if number)
+    return counted(totals.requests, "request") + f": {among}" * bool(among)
+
+
+def _target_row(it: TargetTotals) -> tuple[str, ...]:
+    counts = it.requests, it.tokens.prompt, it.tokens.cache_read, it.tokens.output
+    return it.model, it.target, *map("{:,}".format, counts), dollars(it.usd, it.unpriced)
+
+
+def _print_sections(runs: list[Report]) -> None:
+    def line(at: float | str, text: str, run: Report, session: object) -> str:
+        where = f"  [{session}]" if len(runs) > 1 or session not in (run.id, None) else ""
+        return f"{local_time(at)}  {shorten(text, 200)}{where}"
+
+    trouble = {_outage(outage) for run in runs for outage in run.outages}
+    held, unanswered, others = [], [], []
+    for run in runs:
+        for pin in run.pins:
+            trouble.add(
+                line(pin["timestamp"], f"pinned to {pin.get('target')}", run, pin.get("session"))
+            )
+        for it in (*run.decisions, *run.waiting):
+            text = f"{decision_of(it)} ({', '.join(it.get('rules') or ())}): {command_of(it)}"
+            held.append(line(it.get("timestamp") or it["created_at"], text, run, it.get("session")))
+        for call in run.tool_calls:
+            if call.status is CallStatus.DELIVERED:
+                text = f"{call.name} {call.arguments or f'({call.id})'}"
+                unanswered.append(line(call.at, text, run, call.session))
+        for event in run.events:
+            if event.type not in _TOLD_ELSEWHERE:
+                text = f"{event.type} {details_of(event)}".rstrip()
+                others.append(line(event.timestamp, text, run, event.data.get("session")))
+    _section("Outages and pins", sorted(trouble), _MOST_LINES)
+    _section("Held calls", sorted(held), len(held))
+    _section("May have run, since no result came back", sorted(unanswered), _MOST_LINES)
+    _section("Also", sorted(others), _MOST_LINES)
+    say()
+    if ran := sum(call.status is CallStatus.ANSWERED for run in runs for call in run.tool_calls):
+        say(f"{counted(ran, 'tool call')} ran and reported back.")
+    if cut := sorted({name for run in runs for name in run.truncated}):
+        say(f"Only the newest of these are shown: {', '.join(cut)}.", colour="yellow")
+    elif not (trouble or held or unanswered):
+        say("No outage, no held call, and no call without a result.")
+
+
+def _outage(it: Outage) -> str:
+    lasted = (
+        f"for {span(it.ended_at - it.started_at)}" if it.ended_at else "and has not answered since"
+    )
+    cause = " ".join(filter(None, (it.reason, str(it.status or ""))))
+    return f"{local_time(it.started_at)}  {it.target} ({it.model}) failed {lasted}: {cause}"
+
+
+def _section(title: str, lines: Sequence[str], most: int) -> None:
+    if lines:
+        say()
+        say(title, colour="cyan")
+        if len(lines) > most:
+            say(f"  ({len(lines) - most} earlier; see --json)")
+        for each in lines[-most:]:
+            say(f"  {each}")
