@@ -18,6 +18,7 @@ _USUAL_PERIOD = "24h"
 _MOST_RUNS = 10
 _MOST_LINES = 10
 """Of a section, so that it fits one screen. Held calls are all shown."""
+_UNTRIED_SECONDS = 900
 _TOLD_ELSEWHERE = ("admin.action", "grant.created")
 
 
@@ -145,9 +146,13 @@ def _print_sections(runs: list[Report]) -> None:
 
 
 def _outage(it: Outage) -> str:
-    lasted = (
-        f"for {span(it.ended_at - it.started_at)}" if it.ended_at else "and has not answered since"
-    )
+    """The next answer tells when it ended only if the target was still being tried."""
+    if it.ended_at is None:
+        lasted = "and has not answered since"
+    elif it.ended_at - it.last_failure_at < _UNTRIED_SECONDS:
+        lasted = f"for {span(it.ended_at - it.started_at)}"
+    else:
+        lasted = f"for at least {span(it.last_failure_at - it.started_at)}"
     cause = " ".join(filter(None, (it.reason, str(it.status or ""))))
     return f"{local_time(it.started_at)}  {it.target} ({it.model}) failed {lasted}: {cause}"
 
