@@ -67,7 +67,8 @@ def _redis(port: int, _provider: str, folder: Path) -> list[str]:
 
 
 RELAY = Gateway("bare relay", _relay)
-BACKSTAY = Gateway("backstay", _backstay, lag=0.27)  # It writes its state every 250 ms.
+BACKSTAY = Gateway("backstay", _backstay, lag=0.85)  # It writes its history every 800 ms.
+FORGETFUL = Gateway("history off", partial(_backstay, history=None), BACKSTAY.lag)
 RENAMING = Gateway("backstay", partial(_backstay, model=NEW_MODEL), BACKSTAY.lag, model=NEW_MODEL)
 OPERATED = Gateway("backstay", partial(_backstay, state="state.db", admin={"token": ADMIN_TOKEN}))
 GATED = Gateway(
@@ -78,5 +79,6 @@ GATED = Gateway(
 ON_REDIS = Gateway(
     "on Redis",
     partial(_backstay, state="redis://127.0.0.1:${STORE_PORT}", admin={"token": ADMIN_TOKEN}),
+    BACKSTAY.lag,
     store=Gateway("redis-server", _redis),
 )

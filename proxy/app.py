@@ -80,8 +80,8 @@ def create_app(
             await generations.start()
             stack.push_async_callback(generations.close)
             if core.history:
+                await core.history.start()
                 stack.push_async_callback(core.history.close)
-                core.history.start()
             await core.store.open()
             stack.push_async_callback(core.store.close)
             stack.callback(supervise("sweep", partial(_sweep, core.store), core.bus).cancel)

@@ -7,11 +7,12 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bench.command import exit_status, machine
 from bench.errors import BenchError
 from bench.rig import set_up
-from bench.scale import bystander
+from bench.scale import bystander, history
 from bench.scale.jobs import JOBS, ROOMY, Job
 
 _FACTOR = 10
@@ -36,14 +37,26 @@ def main() -> int:
     only = parser.parse_args().only
     if sys.platform != "linux":
         parser.error("this needs Linux, which records the peak of a process's memory")
-    if not (chosen := [job for job in JOBS if only in job.title]):
+    chosen, with_history = [job for job in JOBS if only in job.title], only in history.TITLE
+    if not (chosen or with_history):
         parser.error(f"no job's title has '{only}'")
-    return exit_status(_run(chosen))
+    return exit_status(_run(chosen, with_history=with_history))
 
 
-async def _run(jobs: Sequence[Job]) -> bool:
-    print(machine(), end="\n\n")
-    print("| job | CPU | against a tenth | memory | against a tenth | longest stall |")
+async def _run(jobs: Sequence[Job], *, with_history: bool) -> bool:
+    print(machine())
+    missed = await _compare(jobs) if jobs else 0
+    if with_history:
+        with TemporaryDirectory(prefix="backstay-scale-") as folder:
+            path = await history.filled(Path(folder), history.REQUESTS)
+            missed += not await history.measure(path, history.REQUESTS)
+    print(f"\nEvery answer was whole. Jobs over a limit: {missed}.")
+    return not missed
+
+
+async def _compare(jobs: Sequence[Job]) -> int:
+    """Returns how many are over a limit."""
+    print("\n| job | CPU | against a tenth | memory | against a tenth | longest stall |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     missed = 0
     for job in jobs:
@@ -55,8 +68,7 @@ async def _run(jobs: Sequence[Job]) -> bool:
             f"| {large.megabytes:,.0f} MB | {memory:.1f} | {large.stall * 1000:,.0f} ms |",
             flush=True,
         )
-    print(f"\nEvery answer was whole. Jobs over a limit: {missed}.")
-    return not missed
+    return missed
 
 
 def growth(small: Cost, large: Cost) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench import payloads
 from bench.errors import BenchError
-from bench.gateways import Gateway, serve
+from bench.gateways import BACKSTAY, Gateway, serve
 from bench.payloads import CHAT, MESSAGES, Api, Request
 from bench.rig import CONCURRENCY, Rig
 from proxy.simulator import Raw, Seen, Step
@@ -46,7 +46,7 @@ def _backstay(port: int, provider: str, folder: Path) -> list[str]:
     return serve({"providers": providers, "routes": routes, "limits": limits}, port, folder)
 
 
-ROOMY = Gateway("backstay", _backstay, lag=0.27)
+ROOMY = Gateway("backstay", _backstay, BACKSTAY.lag)
 
 
 async def _streams(rig: Rig, count: int) -> None:

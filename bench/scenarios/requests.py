@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bench import payloads
 from bench.errors import BenchError
-from bench.gateways import ON_REDIS, RELAY, RENAMING
+from bench.gateways import BACKSTAY, FORGETFUL, ON_REDIS, RELAY, RENAMING
 from bench.payloads import CHAT
 from bench.rig import CONCURRENCY, Rig
 from bench.scenarios.base import Scenario
@@ -67,6 +67,13 @@ def on_redis() -> Scenario:
     return replace(
         usual, title="CPU per 1 KB request, streamed, state in Redis", gateways=(RELAY, ON_REDIS)
     )
+
+
+def with_history(*, named: bool, target: float) -> Scenario:
+    """Long enough for batches to be written while requests are served."""
+    usual = per_request(1, turns=60, stream=False, named=named, target=target)
+    title = f"History: {usual.title.replace(', unstreamed', '')}"
+    return replace(usual, title=title, gateways=(FORGETFUL, BACKSTAY))
 
 
 def _script(rig: Rig, models: set[str], *, stream: bool) -> bytes:

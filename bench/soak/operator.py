@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from typing import Any
 
 from bench.errors import BenchError
 from bench.soak import connection, settings
@@ -14,7 +15,7 @@ from bench.soak.connection import BROKEN, Connection
 from bench.soak.live import Live
 from bench.soak.plan import Request
 from bench.soak.providers import Providers
-from bench.soak.records import Census, Order, Round, Ruling
+from bench.soak.records import Census, Kept, Order, Round, Ruling
 
 _TOKEN = {"authorization": f"Bearer {settings.ADMIN_TOKEN}"}
 _SECRET = re.compile(r"secret(\d+)x\d+x(\d+)z")
@@ -36,6 +37,8 @@ class Operator:
         self.deciding: set[asyncio.Task[None]] = set()
         self._child, self._providers, self._live, self._config = child, providers, live, config
         self._edition = 0
+        self._read_at = time.time()
+        self._spent = dict.fromkeys(("usage?by=client", "usage?by=model"), 0.0)
         self._lines: list[Connection] = []
         self._file = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
@@ -43,6 +46,7 @@ class Operator:
     async def start(self) -> None:
         self._child.config.write_text(self._config(self._edition))
         await self._child.start()
+        await self._get("requests?limit=1")  # Reading history takes descriptors of its own.
         feed = await Connection.open(self._child.port)
         feed.write(connection.message("GET", "/admin/events?types=approval.requested", _TOKEN))
         self._watching = asyncio.create_task(self._watch(feed, (await feed.head())[1]))
@@ -94,12 +98,33 @@ class Operator:
             self.round.reloads.append((deed, await self._call("/admin/reload") or 0))
 
     async def in_flight(self) -> int:
-        request = connection.message("GET", "/admin/status", _TOKEN)
-        return int(json.loads((await connection.ask(self._child.port, request))[1])["in_flight"])
+        return int((await self._get("status"))["in_flight"])
+
+    async def history(self) -> Kept:
+        """Since the last call. The first total is the ledger's, as in `backstay usage`."""
+        since, before, self._read_at = self._read_at, self._spent, time.time()
+        self._spent = {it: (await self._get(it))["total"]["usd"] for it in before}
+        lists = [await self._whole(f"{it}?since={since}") for it in ("requests", "audit")]
+        return Kept(lists[0], lists[1], {it: self._spent[it] - before[it] for it in before})
 
     async def scrape(self) -> str:
         request = connection.message("GET", "/metrics", _TOKEN)
         return (await connection.ask(self._child.port, request))[1].decode()
+
+    async def _get(self, path: str) -> Any:
+        request = connection.message("GET", f"/admin/{path}", _TOKEN)
+        status, body = await connection.ask(self._child.port, request)
+        if status != 200:
+            raise BenchError(f"GET /admin/{path} answered {status}: {body.decode()}")
+        return json.loads(body)
+
+    async def _whole(self, path: str) -> list[Any]:
+        items, cursor = [], ""
+        while cursor is not None:
+            page = await self._get(f"{path}&limit=200&cursor={cursor}")
+            items += page["data"]
+            cursor = page["next"]
+        return items
 
     async def _post(self, path: str) -> None:
         """Asks again after a kill, until it is answered."""
@@ -139,7 +164,7 @@ class Operator:
         if not (found and (live := self._live.get(int(found[1])))):
             self.round.mishaps.append(f"an approval belongs to no request: {approval}")
             return
-        live.record.rulings.append(ruling := Ruling(found[0]))
+        live.record.rulings.append(ruling := Ruling(found[0], approval=str(approval["id"])))
         live.reach("held")
         if (fate := live.record.request.fates[int(found[2])]) != "ignore":
             task = asyncio.create_task(self._decide(live, approval["id"], ruling, fate))

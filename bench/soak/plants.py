@@ -61,6 +61,12 @@ def _metrics() -> None:
     _wrap("proxy.telemetry.metrics:Metrics._finished", lambda real: next(numbers) % 100 and real())
 
 
+def _history() -> None:
+    """One request in a hundred is not kept."""
+    numbers = count(1)
+    _wrap("proxy.history.keeper:History._on_request", lambda real: next(numbers) % 100 and real())
+
+
 def _leak(every: int, make: Callable[[], object]) -> None:
     """Something is kept for good at the end of a turn."""
     numbers = count(1)
@@ -79,6 +85,7 @@ PLANTS: dict[str, Callable[[], None]] = {
     "leaked-call": _leaked_call,
     "sent-after-stop": _sent_after_stop,
     "metrics": _metrics,
+    "history": _history,
     "memory": partial(_leak, 1, lambda: [object() for _ in range(100)]),
     "sockets": partial(_leak, 200, socket.socket),
     "tasks": partial(_leak, 200, lambda: asyncio.create_task(asyncio.Event().wait())),

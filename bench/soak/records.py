@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from bench.soak.plan import Request, Try
 
@@ -49,6 +49,7 @@ class Ruling:
     sent: float = NEVER
     status: int | None = None
     """None if the process was killed before it answered."""
+    approval: str = ""
 
 
 @dataclass(slots=True)
@@ -98,6 +99,16 @@ class Census:
     """Python's allocated blocks, after a collection."""
 
 
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """What the admin API has of one round."""
+
+    requests: list[dict[str, Any]] = field(default_factory=list)
+    audit: list[dict[str, Any]] = field(default_factory=list)
+    spent: dict[str, float] = field(default_factory=dict)
+    """How much the total of each query for usage rose."""
+
+
 @dataclass(slots=True)
 class Round:
     """All that happened up to a quiet point, and what was found there."""
@@ -111,6 +122,7 @@ class Round:
     life: int = 0
     metrics: str = ""
     log: bytes = b""
+    history: Kept = field(default_factory=Kept)
     idle: Census | None = None
     """Of this life, before its first request."""
     census: Census | None = None

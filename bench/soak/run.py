@@ -72,6 +72,7 @@ class Stage:
         if not await self._until(landed):
             numbers = [live.record.request.number for live, _ in providers.open.values()]
             played.mishaps.append(f"requests outlived their clients; at providers: {numbers}")
+        played.history = await operator.history()
         providers.simulator.hang_up()  # What is left is the pool, which providers do close.
         await self._until(closed)
         await self._until(idle)

@@ -85,7 +85,11 @@ class History:
     def configure(self, config: Config) -> None:
         self._clients, self._secrets = config.clients, secrets_of(config)
 
-    def start(self) -> None:
+    async def start(self) -> None:
+        """A history that cannot be opened keeps no request from being served."""
+        with suppress(HistoryError, TimeoutError):
+            async with asyncio.timeout(_FLUSH_SECONDS):
+                await self._writer.transact(lambda _: None)
         self._task = supervise("history", self._write_behind, self._bus)
 
     async def close(self) -> None:

@@ -29,7 +29,8 @@ FILTERS = (
 _USUAL = (("outcome", "ok"), ("routing", "primary"))
 
 _decode = msgspec.json.Decoder(RequestRecord).decode
-_common_label = lru_cache(4096)(label)
+_common_label = lru_cache(1024)(label)
+"""For the values that come from the config or from a closed set."""
 
 
 def append(db: Database, requests: Sequence[Keyed]) -> None:
@@ -112,7 +113,6 @@ def _trouble(record: RequestRecord) -> str | None:
 
 def _labels(record: RequestRecord) -> set[int]:
     named = [
-        ("session", record.session),
         ("client", record.client),
         ("route", record.route),
         ("target", record.target),
@@ -121,12 +121,14 @@ def _labels(record: RequestRecord) -> set[int]:
         ("error", record.error),
         ("trouble", _trouble(record)),
     ]
-    if record.tool_calls or record.answered:
-        named.append(("calls", record.session))
-    for name, tag in record.tags.items():
-        named += ("tag", name), ("tag", f"{name}={tag}")
     labels = {_common_label(name, value) for name, value in named if value}
     labels.add(label("own", record.id))
+    if record.session:
+        labels.add(label("session", record.session))
+        if record.tool_calls or record.answered:
+            labels.add(label("calls", record.session))
+    for name, tag in record.tags.items():
+        labels |= {label("tag", name), label("tag", f"{name}={tag}")}
     for other_id in (record.caller_id, *[attempt.provider_id for attempt in record.attempts]):
         if other_id:
             labels.add(label("id", other_id))

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from proxy.core import periods
@@ -14,28 +15,26 @@ from proxy.history.sums import ADDED_UP, Sums, add_to, shares
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 """In minutes."""
 _MOST_POINTS = 200
+_CHARGES = Sums._fields.index("charges")
 
+_name_of_day = lru_cache(8)(periods.name_of)
 _Groups = defaultdict[tuple[Any, ...], list[Row]]
 
 
 def add(db: Database, records: Iterable[RequestRecord]) -> None:
-    alike: _Groups = defaultdict(list)
-    for record in records:
-        whose = record.session, record.client or "", record.route or "", tuple(record.tags.items())
-        for at, target, model, share in shares(record):
-            alike[at // 60, whose, target, model].append(share)
-
     minutes, sessions, days, tagged = (_Groups(list) for _ in range(4))
-    for (minute, (session, client, route, tags), target, model), rows in alike.items():
-        sums = Sums.of(rows)
-        minutes[(int(minute),)].append(sums)
-        if session:
-            sessions[session, route, target, model].append(sums)
-        if sums.charges:
-            key = periods.name_of(periods.day_of(minute * 60)), client, route, target, model
-            days[key].append(sums)
-            for tag in [f"{name}={value}" for name, value in tags] or [""]:
-                tagged[*key, tag].append(sums)
+    for record in records:
+        session, client, route = record.session, record.client or "", record.route or ""
+        tags = [f"{name}={value}" for name, value in record.tags.items()] or [""]
+        for at, target, model, share in shares(record):
+            minutes[(int(at // 60),)].append(share)
+            if session:
+                sessions[session, route, target, model].append(share)
+            if share[_CHARGES]:
+                day = _name_of_day(periods.day_of(at))
+                days[day, client, route, target, model].append(share)
+                for tag in tags:
+                    tagged[day, client, route, target, model, tag].append(share)
     add_to(db, "history_minutes", "minute", minutes)
     add_to(db, "history_session_sums", "session, route, target, model", sessions)
     add_to(db, "history_usage", "day, client, route, target, model", days)

@@ -27,7 +27,7 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, rows: Iterable[Row]) -> "Sums":
-        return cls(*(float(sum(column)) for column in zip(*rows, strict=True)))
+        return cls(*_added(rows))
 
     @classmethod
     def of_ledger(cls, row: UsageRow) -> "Sums":
@@ -68,7 +68,7 @@ def shares(record: RequestRecord) -> Iterator[tuple[float, str, str, Row]]:
         record.outcome in _FAILURES,
         record.outcome is Outcome.REJECTED,
         record.routing is Routing.RESCUED,
-        sum(call.status is CallStatus.DELIVERED for call in record.tool_calls),
+        [call.status for call in record.tool_calls].count(CallStatus.DELIVERED),
         len(record.answered),
     )
     yield record.started_at, record.target or "", model, counts + _NO_CHARGE
@@ -76,5 +76,10 @@ def shares(record: RequestRecord) -> Iterator[tuple[float, str, str, Row]]:
 
 def add_to(db: Database, table: str, key: str, rows: Mapping[Any, Sequence[Row]]) -> None:
     added = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in Sums._fields)
-    totals = [(*where, *Sums.of(each)) for where, each in rows.items()]
+    totals = [(*where, *_added(each)) for where, each in rows.items()]
     insert(db, table, totals, f"ON CONFLICT ({key}) DO UPDATE SET {added}")
+
+
+def _added(rows: Iterable[Row]) -> Iterator[float]:
+    """As floats, which no count that a provider reports can overflow."""
+    return map(float, map(sum, zip(*rows, strict=True)))

@@ -1,6 +1,7 @@
 import pytest
 
 from bench.rig import set_up
+from bench.scale import history
 from bench.scale.__main__ import Cost, is_over
 from bench.scale.jobs import JOBS, ROOMY
 
@@ -28,3 +29,8 @@ async def test_each_job_reaches_its_provider_and_checks_its_answers():
             lines = (await response.text()).splitlines()
     served = [float(it.split()[-1]) for it in lines if it.startswith("backstay_requests_total{")]
     assert sum(served) == JOBS[0].size // 1000 + 100 + len(JOBS[2:])
+
+
+async def test_each_question_about_a_history_is_answered_rightly(tmp_path, capsys):
+    await history.measure(await history.filled(tmp_path, 150_000), 150_000)
+    assert "by=client,model" in capsys.readouterr().out

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.timeout(1200)
 
 # Whether these come about depends on who wins a race, which a busy machine can decide one way.
 RACES = ("upload", "backoff", "held", "anytime", "hedge won", "diverted", "hang", "silence")
-QUIET_PLANTS = {"metrics", "memory"}
+QUIET_PLANTS = {"metrics", "history", "memory"}
 
 
 def python(*arguments):

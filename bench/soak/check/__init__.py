@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bench.soak.check import answers, coverage, held, resources, stops
+from bench.soak.check import answers, coverage, held, history, resources, stops
 from bench.soak.check.case import Case
 from bench.soak.check.memory import Growth, Level
 from bench.soak.check.metrics import Metrics
@@ -26,6 +26,7 @@ class Checker:
             self.violations += [*answers.check(case), *held.check(case), *stops.check(case)]
             self.seen.update(coverage.kinds(case))
         self.violations += [*self.metrics.check(played, cases), *resources.check(played)]
+        self.violations += history.check(played, cases)
         self.violations += [Violation("mishap", what) for what in played.mishaps]
         for deed, status in played.reloads:
             self.seen["operator", deed] += 1
