@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
+from msgspec import DecodeError
+
 from proxy.deadlines import Deadline
 
 T = TypeVar("T")
@@ -86,6 +88,8 @@ class Connection:
         except HistoryError:
             self._disconnect()
             raise
+        except DecodeError:
+            raise HistoryError("A record in the history is damaged.", lasting=True) from None
 
     def _disconnect(self) -> None:
         db, self._db = self._db, None

@@ -177,8 +177,8 @@ class History:
                         continue
             except HistoryError as problem:
                 self._note(problem)
-                if problem.lasting:
-                    await self._give_up_requests()
+                if problem.lasting and self._batch:
+                    await self._give_up_requests(self._batch)
             finally:
                 written.set()
             if self._problem or len(self._turns.items) < _LARGEST_BATCH:
@@ -212,11 +212,10 @@ class History:
     async def _prune(self) -> bool:
         return await self._writer.transact(partial(prune, settings=self._settings, now=self.now()))
 
-    async def _give_up_requests(self) -> None:
+    async def _give_up_requests(self, batch: Batch) -> None:
         """Waiting would not help. The audit trail is small, and waits all the same."""
-        if self._batch:
-            self._count_dropped(len(self._batch.turns))
-            self._batch.turns = []
+        self._count_dropped(len(batch.turns))
+        batch.turns = []
         while turns := self._turns.take():
             self._count_dropped(len(turns))
         with suppress(HistoryError):  # On a full disk, this is what may make room.

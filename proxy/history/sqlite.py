@@ -15,12 +15,16 @@ _CHECKED_UP_TO = 64 * 1024 * 1024
 """Checking a larger file would take seconds. Damage in one shows when it is met."""
 _DAMAGED = "is damaged, or is not a backstay history; move it away to start afresh"
 
+_found_damaged: set[Path] = set()
+"""These are not opened again until they have been moved away."""
+
 
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self._path, self._place = path, f"The history file {path}"
         with self._explained():
             if not path.exists():
+                _found_damaged.discard(path)
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
             version = self._inspect()
@@ -34,6 +38,8 @@ class Sqlite:
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[None]:
         with self._explained(), self._db:
+            if self._path in _found_damaged:  # The other connection has met it.
+                raise self._error(_DAMAGED)
             self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
             self._require_readable(self._pragma("user_version"))  # Processes may share the file.
             yield
@@ -57,7 +63,9 @@ class Sqlite:
 
     def _inspect(self) -> int:
         path = self._path
-        if not path.is_file() or 0 < (size := path.stat().st_size) < _SMALLEST_DATABASE:
+        if path in _found_damaged or not path.is_file():
+            raise self._error(_DAMAGED)
+        if 0 < (size := path.stat().st_size) < _SMALLEST_DATABASE:
             raise self._error(_DAMAGED)
         # Closing a writable connection would merge a leftover log into the file.
         mode = "ro" if path.with_name(f"{path.name}-wal").exists() else "rw"
@@ -108,6 +116,7 @@ class Sqlite:
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                _found_damaged.add(self._path)
                 raise self._error(_DAMAGED) from None
             passes = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_INTERRUPT)
             raise self._error(f"cannot be used: {error}", lasting=not passes) from None

@@ -97,5 +97,5 @@ def summarise(
         routes,
         record.turns,
         running,
-        descendants,
+        sorted(descendants),
     )

@@ -13,7 +13,7 @@ import pytest
 from proxy.config import ConfigError, parse_config, warnings
 from proxy.config.history import History
 from proxy.core.turn import Notes, Turn
-from proxy.history import keeper, schema
+from proxy.history import HistoryError, keeper, schema, sqlite
 from proxy.history.batch import Batch
 from proxy.history.pruning import prune
 from proxy.history.records import audited
@@ -171,6 +171,20 @@ async def test_a_file_that_is_not_fit_is_left_as_it_is(start, tmp_path, spoil, w
     path.rename(tmp_path / "moved.db")
     await proxy.logged("history.recovered")
     assert len((await proxy.get("audit"))["data"]) == 2
+
+
+def test_a_file_too_large_to_check_is_not_written_once_damage_is_met(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "_CHECKED_UP_TO", 0)
+    Sqlite(path := tmp_path / "history.db").close()
+    with closing(sqlite3.connect(path)) as db:
+        [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'history_audit'")
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+    with closing(Sqlite(path)) as db:
+        for statement in ("SELECT * FROM history_audit", "DELETE FROM history_counter"):
+            with pytest.raises(HistoryError, match="damaged"), db.transaction(writing=True):
+                db.run(statement)
 
 
 async def test_a_newer_database_is_left_as_it_is(start, postgres):

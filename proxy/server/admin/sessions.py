@@ -212,7 +212,7 @@ class SessionsApi:
             {name: RouteView(len(each.rescues), each.pin) for name, each in summary.routes.items()},
             summary.turn_count,
             await self.store.turns(summary.id, turns) if turns and summary.turn_count else [],
-            sorted(summary.descendants),
+            [*summary.descendants],
             summary.turn_count,
         )
 
