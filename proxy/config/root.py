@@ -111,7 +111,7 @@ class Config(Section):
         if self.history is None or self.state == "memory":
             return None
         beside = self.state if isinstance(self.state, Path) else default_state()
-        return beside.with_name(f"{beside.stem}.history.db")
+        return beside.with_name(f"{beside.name.removesuffix('.db')}.history.db")
 
     def route_for(self, model: str) -> Route | None:
         """The first route that takes the model."""

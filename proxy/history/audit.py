@@ -7,7 +7,7 @@ import msgspec
 
 from proxy.core.history import AuditEntry
 from proxy.history.database import Database, marks
-from proxy.history.records import Audited, storable
+from proxy.history.records import Audited, indexable, storable
 
 _decode = msgspec.json.Decoder(AuditEntry).decode
 _LIKE = r"LIKE ? ESCAPE '\'"
@@ -36,9 +36,9 @@ def matching(
     elif types:
         terms.append((f"type IN {marks(types)}", [*map(storable, types)]))
     if sessions:
-        terms.append((f"session IN {marks(sessions)}", [*map(storable, sessions)]))
+        terms.append((f"session IN {marks(sessions)}", [*map(indexable, sessions)]))
     if client:
-        terms.append(("client = ?", [storable(client)]))
+        terms.append(("client = ?", [indexable(client)]))
     if search:
         terms.append((f"words {_LIKE}", [f"%{_literal(search.casefold())}%"]))
     where = " AND ".join(f"({term})" for term, _ in terms)

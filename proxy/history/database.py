@@ -38,6 +38,9 @@ class Database(Protocol):
     def is_over(self, size: int) -> bool:
         """Whether it is a file, and holds more than this many bytes."""
 
+    def scrub(self) -> None:
+        """Once this transaction has ended, no copy of what was deleted stays in a file."""
+
     def abort(self) -> None:
         """From another thread, makes the statement that is running fail."""
 

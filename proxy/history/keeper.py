@@ -76,6 +76,7 @@ class History:
         self._problem: HistoryError | None = None
         self._hurry, self._written = asyncio.Event(), asyncio.Event()
         self._task: asyncio.Task[None]
+        self._secrets: frozenset[str] = frozenset()
         self.configure(config)
         bus.subscribe(self._on_request, events.RequestFinished)
         bus.subscribe(self._on_sign, events.AttemptEnded)
@@ -83,7 +84,8 @@ class History:
         bus.subscribe_to_types(self._on_audited, records.is_audited)
 
     def configure(self, config: Config) -> None:
-        self._clients, self._secrets = config.clients, secrets_of(config)
+        """A key that a reload has replaced may still work, and may be in a call under way."""
+        self._clients, self._secrets = config.clients, self._secrets.union(secrets_of(config))
 
     async def start(self) -> None:
         """A history that cannot be opened keeps no request from being served."""

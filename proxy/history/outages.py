@@ -90,7 +90,9 @@ class _Course:
         outage.failures += 1
         if not self._confirmed:
             outage.reason, outage.status = attempt.result, attempt.status
-            outage.error = attempt.error and error_text(attempt.error, self._secrets)
+            outage.error = attempt.error and error_text(
+                attempt.result, attempt.error, self._secrets
+            )
             self._confirmed = outage.failures >= _FAILURES_RUNNING
         for counts, name in ((outage.clients, attempt.client), (outage.sessions, attempt.session)):
             if name and (name in counts or len(counts) < _MOST_NAMED):

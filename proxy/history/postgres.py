@@ -57,6 +57,9 @@ class Postgres:
     def is_over(self, size: int) -> bool:
         return False
 
+    def scrub(self) -> None:
+        """That is up to the server's vacuum."""
+
     def abort(self) -> None:
         """A cancel would need the server's help, and it may be the server that hangs."""
         with (

@@ -1,5 +1,6 @@
 """What is kept of a request or an event: no prompt, no answer, and little else of a client's."""
 
+import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from proxy.core import text
 from proxy.core.approval import Approval
+from proxy.core.failure import FINAL_KINDS, FailureKind
 from proxy.core.history import AuditEntry, KeptCall, RequestRecord
 from proxy.core.secrets import mask
 from proxy.core.turn import LONGEST_KEPT, Notes, Turn
@@ -19,6 +21,10 @@ from proxy.telemetry.events import ApprovalResolved, InternalEvent
 _AUDITED = ("approval.resolved", "session.", "grant.", "target.", "budget.", "admin.")
 _TOLD_BY_ITS_REQUEST = "session.rescued"
 _LONGEST_ERROR = 500
+_LONGEST_INDEXED = 512
+_MAY_QUOTE = (*FINAL_KINDS, FailureKind.CONTEXT, FailureKind.MALFORMED)
+_QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|(?!\1).)*+)\1?""", re.DOTALL)
+_NAME = re.compile(r"[!-~]{0,64}")
 
 
 class Audited(NamedTuple):
@@ -45,7 +51,7 @@ def request_record(turn: Turn, notes: Notes, secrets: Collection[str]) -> Reques
         replace(
             it,
             model=it.model and storable(it.model),
-            error=it.error and error_text(it.error, secrets),
+            error=it.error and error_text(it.result, it.error, secrets),
         )
         for it in turn.attempts
     ]
@@ -74,12 +80,14 @@ def audited(
         data = event.data()
         if "command" in data:
             data["command"] = kept(data["command"], secrets) if with_arguments else None
+        if reason := data.get("params", {}).get("reason"):
+            data["params"] = data["params"] | {"reason": kept(reason, secrets)}
     session = data.get("session")
     client = data.get("client") or (session and identity.client_of(session, clients))
     timestamp = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
     record = encoded(AuditEntry(event.type, timestamp.replace("+00:00", "Z"), data))
     words = storable("\n".join([event.type, *_strings_in(data)]).casefold())
-    session, client = (storable(it) if it else None for it in (session, client))
+    session, client = (indexable(it) if it else None for it in (session, client))
     return Audited(at, event.type, session, client, words, record)
 
 
@@ -107,7 +115,10 @@ def kept(words: str | None, secrets: Collection[str]) -> str | None:
     return masked[:LONGEST_KEPT].decode(errors="ignore")
 
 
-def error_text(message: str, secrets: Collection[str]) -> str:
+def error_text(kind: str, message: str, secrets: Collection[str]) -> str:
+    """An error about a prompt or an answer may quote it, so only quoted names are left in."""
+    if kind in _MAY_QUOTE:
+        message = _QUOTED.sub(lambda it: it[0] if _NAME.fullmatch(it[2]) else "'...'", message)
     return text.shorten(mask(message, secrets), _LONGEST_ERROR)
 
 
@@ -116,6 +127,11 @@ def storable(words: str) -> str:
     if words.isprintable():
         return words
     return words.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def indexable(name: str) -> str:
+    """PostgreSQL refuses a row with over 2,700 bytes in an index, and its whole batch with it."""
+    return storable(name[:_LONGEST_INDEXED])
 
 
 def encoded(record: object) -> str:

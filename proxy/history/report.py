@@ -38,6 +38,9 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
     trail = [entry for _, entry in sorted(row for rows in found for row in rows)[-_MOST:]]
     routes = {route for route, *_ in by_target}
     during = outages.during(db, max(run.started_at, since), key_at(run.seen_at + 1), _MOST_OUTAGES)
+    calls = [*_calls([record for _, record in calling])][::-1]
+    # In a part of a run, the sums would let an earlier call's result stand for a later call's.
+    is_open = any(call.status is CallStatus.DELIVERED for call in calls)
     full = {
         "tool_calls": len(calling) == _MOST,
         "outages": len(during) == _MOST_OUTAGES,
@@ -55,8 +58,8 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
         pins=_data_of(trail, "session.pinned"),
         decisions=_data_of(trail, "approval.resolved"),
         events=[it for it in trail if it.type not in ("session.pinned", "approval.resolved")],
-        tool_calls=[*_calls([record for _, record in calling])][::-1],
-        effects=Effects.worst(map(_effects, own.values())),
+        tool_calls=calls,
+        effects=Effects.UNKNOWN if is_open else Effects.worst(map(_effects, own.values())),
         truncated=[name for name, is_full in full.items() if is_full],
     )
 

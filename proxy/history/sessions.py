@@ -124,6 +124,7 @@ def erase_some(db: Database, session: str) -> bool:
         requests.remove(db, found)
     else:
         forget(db, [storable(session)])
+        db.scrub()
     return bool(found)
 
 

@@ -22,6 +22,7 @@ _found_damaged: set[Path] = set()
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self._path, self._place = path, f"The history file {path}"
+        self._must_scrub = False
         with self._explained():
             if not path.exists():
                 _found_damaged.discard(path)
@@ -43,6 +44,11 @@ class Sqlite:
             self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
             self._require_readable(self._pragma("user_version"))  # Processes may share the file.
             yield
+        if self._must_scrub:
+            self._must_scrub = False
+            with self._explained():
+                if self._pragma("wal_checkpoint(TRUNCATE)"):
+                    raise self._error("is being read, so its log still has a copy", lasting=False)
 
     def run(self, statement: str, *values: object) -> list[Any]:
         return self._db.execute(statement, values).fetchall()
@@ -53,6 +59,9 @@ class Sqlite:
     def is_over(self, size: int) -> bool:
         pages = self._pragma("page_count") - self._pragma("freelist_count")
         return pages * self._pragma("page_size") > size
+
+    def scrub(self) -> None:
+        self._must_scrub = True
 
     def abort(self) -> None:
         with suppress(sqlite3.ProgrammingError):  # It has just closed.

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import random
+from urllib.parse import quote
 
 import pytest
 
@@ -156,3 +158,20 @@ async def test_deleting_a_session_erases_its_requests_only_if_asked(remembering)
     assert [it["session"] for it in (await proxy.get("requests"))["data"]] == ["other", "child"]
     assert (await proxy.admin("GET", "sessions/s/report")).status == 404
     assert {it["id"] for it in (await proxy.get("runs"))["data"]} == {"other", "child"}
+
+
+async def test_an_earlier_calls_result_does_not_stand_for_a_later_calls(remembering, a):
+    proxy = await remembering()
+    a.script(running("ls"), running("deploy", "call_2"))
+    await proxy.text(CHAT)
+    proxy.clock.now += 3600
+    await proxy.text(CHAT, "Go", *called(CHAT, "call_1"), result(CHAT, "call_1"))
+    await proxy.act("delete")
+    assert (await proxy.get("sessions/s/report?since=10m"))["effects"] == "unknown"
+
+
+async def test_an_action_on_a_very_long_id_does_not_block_the_history(remembering):
+    proxy = await remembering()
+    session = "".join(map(chr, random.Random(1).sample(range(0x4E00, 0x9FFF), 902)))
+    await proxy.act("stop", session)
+    assert len((await proxy.get(f"audit?session={quote(session[:600])}"))["data"]) == 2
