@@ -101,9 +101,12 @@ def command_of(held: Mapping[str, Any]) -> str:
 def details_of(entry: AuditEntry) -> str:
     if entry.type == "approval.resolved":
         return f"{decision_of(entry.data)}: {command_of(entry.data)}"
-    shown = ((name, it) for name, it in entry.data.items() if it and name not in _IN_COLUMNS)
+    fields = {name: it for name, it in entry.data.items() if name not in _IN_COLUMNS}
+    fields |= fields.pop("params", {})
     return " ".join(
-        f"{name}={','.join(map(str, it)) if isinstance(it, list) else it}" for name, it in shown
+        f"{name}={','.join(map(str, it)) if isinstance(it, list) else it}"
+        for name, it in fields.items()
+        if it
     )
 
 

@@ -63,6 +63,8 @@ async def test_requests_and_the_audit_trail_can_be_searched(night, run):
     assert "denied by admin: rm -rf" in await run(
         "audit", "--type", "approval.*", "--session", "night"
     )
+    actions = await run("audit", "--type", "admin.action")
+    assert "decision=deny" in actions and "{" not in actions
     assert "put options after" in await run("requests", "--client", "x", "list", code=2)
 
 
