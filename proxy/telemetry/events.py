@@ -125,6 +125,31 @@ class SessionDeleted(InternalEvent, frozen=True):
     session: str
 
 
+class SessionLooping(InternalEvent, frozen=True):
+    """`tools` are those of one cycle, and `action` is what is done about it."""
+
+    type = "session.looping"
+    session: str
+    client: str | None
+    tools: list[str]
+    repeats: int
+    action: str
+
+
+class BudgetWarning(InternalEvent, frozen=True):
+    """With no session, the budget is the client's own."""
+
+    type = "budget.warning"
+    session: str | None
+    client: str | None
+    usd: float
+    spent: float
+
+
+class BudgetExceeded(BudgetWarning, frozen=True):
+    type = "budget.exceeded"
+
+
 class ApprovalRequested(InternalEvent, frozen=True):
     type = "approval.requested"
     approval: Approval
