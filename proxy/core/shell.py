@@ -9,6 +9,7 @@ from types import MappingProxyType
 class Action(StrEnum):
     ASK = "ask"
     DENY = "deny"
+    LOG = "log"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,18 @@ class Rule:
     """One line, for the approver."""
 
 
+TEMP_FOLDERS = (
+    "/tmp",
+    "/var/tmp",
+    "/private/tmp",
+    "/private/var/tmp",
+    "/var/folders",
+    "/private/var/folders",
+    "%TEMP%",
+)
+"""`%TEMP%` stands for the user's own, wherever Windows or `$TMPDIR` puts it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Site:
     """Where this proxy is, beyond where any is by default."""
@@ -27,6 +40,8 @@ class Site:
     """How the start of a URL for it may end: in `:PORT`, or a host's name."""
     paths: tuple[str, ...] = ()
     """Its state folder and its state file."""
+    scratch: tuple[str, ...] = TEMP_FOLDERS
+    """Folders below which a named path may be deleted unasked."""
 
 
 DEFAULT_SITE = Site()
