@@ -5,6 +5,7 @@ import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 from aiohttp import web
@@ -130,7 +131,9 @@ def _site(config: Config) -> Site:
     home = Path(os.environ.get("HOME", "/"))
     inside = (file.relative_to(home) for file in files if file.is_relative_to(home))
     names += (resolve(f"~/{file.as_posix()}", ".") for file in inside)
-    return Site(tuple(f":{it.port}" for it in listeners if it.port), tuple(names))
+    site = Site(tuple(f":{it.port}" for it in listeners if it.port), tuple(names))
+    scratch = config.approvals and config.approvals.scratch
+    return site if scratch is None else replace(site, scratch=scratch)
 
 
 def _copied(arguments: object) -> object:

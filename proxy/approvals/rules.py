@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from proxy import shell
@@ -190,7 +191,7 @@ def _reached_at(host: str, site: Site) -> Site:
     """Behind a load balancer or a mapped port, only the request tells the proxy's address."""
     _, colon, port = host.rpartition(":")
     address = f":{port}" if colon and port.isdecimal() else host
-    return Site((*site.addresses, address), site.paths) if address else site
+    return replace(site, addresses=(*site.addresses, address)) if address else site
 
 
 def _globs(globs: Iterable[str]) -> re.Pattern[str]:
