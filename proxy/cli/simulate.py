@@ -13,6 +13,7 @@ T = TypeVar("T")
 _SCRIPT_HELP = (
     "What to do with each request in turn, over and over: ok, a status such as 503, hang, drop, "
     "slow:SECONDS, or a fault after N words: cut:N, reset:N, stall:N, error:N, garbage:N, done:N. "
+    'A tool call: run:"COMMAND" for the agent\'s shell, or call:TOOL{JSON}. '
     "Example: 'ok*3,503,hang,cut:3'."
 )
 
@@ -24,6 +25,9 @@ def simulate(
     name: Annotated[str, typer.Option(help="Appears in its answers and ids.")] = "simulator",
     script: Annotated[str, typer.Option(metavar="STEPS", help=_SCRIPT_HELP)] = "ok",
     words: Annotated[int, typer.Option(min=0, max=1_000_000, help="Words in an answer.")] = 6,
+    tokens: Annotated[
+        int, typer.Option(min=0, max=1_000_000_000, help="Input tokens that each answer reports.")
+    ] = 10,
     delay: Annotated[
         str, typer.Option(metavar="DURATION", help="The wait before the first word.")
     ] = "0s",
@@ -38,7 +42,7 @@ def simulate(
         bool, typer.Option("--quiet", help="Print the URL, and no line for each request.")
     ] = False,
 ) -> None:
-    """Run a stand-in provider with scripted faults, to rehearse an outage."""
+    """Run a stand-in provider with scripted faults and tool calls, to rehearse with."""
     # Imported here so that `backstay --help` does not wait for them.
     from proxy.config import Address
     from proxy.config.units import parse_duration
@@ -53,6 +57,7 @@ def simulate(
         standalone.answer_of(words, name),
         delay=_read("--delay", parse_duration, delay),
         pace=_read("--pace", parse_duration, pace),
+        input_tokens=tokens,
     )
     steps = _read("--script", lambda text: Script.parse(text, healthy), script)
     try:

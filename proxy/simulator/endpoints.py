@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from proxy.simulator.formats import (
-    INPUT_TOKENS,
     BedrockClaude,
     Chat,
     Completions,
@@ -90,16 +89,16 @@ def _embeddings(reply: Format) -> Json:
             {"object": "embedding", "index": index, "embedding": vector}
             for index in range(len(reply.request["input"]) if several else 1)
         ],
-        "usage": {"prompt_tokens": INPUT_TOKENS, "total_tokens": INPUT_TOKENS},
+        "usage": {"prompt_tokens": reply.input_tokens, "total_tokens": reply.input_tokens},
     }
 
 
 def _token_count(reply: Format) -> Json:
-    return {"input_tokens": INPUT_TOKENS}
+    return {"input_tokens": reply.input_tokens}
 
 
 def _input_tokens(reply: Format) -> Json:
-    return {"object": "response.input_tokens", "input_tokens": INPUT_TOKENS}
+    return {"object": "response.input_tokens", "input_tokens": reply.input_tokens}
 
 
 def _compaction(reply: Format) -> Json:
@@ -119,10 +118,10 @@ def _moderation(reply: Format) -> Json:
 
 def _image(reply: Format) -> Json:
     usage = {
-        "input_tokens": INPUT_TOKENS,
-        "input_tokens_details": {"text_tokens": INPUT_TOKENS, "image_tokens": 0},
+        "input_tokens": reply.input_tokens,
+        "input_tokens_details": {"text_tokens": reply.input_tokens, "image_tokens": 0},
         "output_tokens": reply.length,
-        "total_tokens": INPUT_TOKENS + reply.length,
+        "total_tokens": reply.input_tokens + reply.length,
     }
     return {"created": 0, "data": [{"b64_json": _IMAGE}], "usage": usage}
 
@@ -134,7 +133,7 @@ def _ranking(reply: Format) -> Json:
         "id": f"rerank-{reply.tag}",
         "model": reply.model,
         "results": [{"index": at, "relevance_score": 1 / (at + 1)} for at in places],
-        "usage": {"total_tokens": INPUT_TOKENS},
+        "usage": {"total_tokens": reply.input_tokens},
     }
 
 
@@ -150,14 +149,14 @@ _ENDPOINTS = (
     Endpoint("/responses/input_tokens", Responses, _input_tokens),
     Endpoint(_GOOGLE + "generateContent", Gemini, streams=False),
     Endpoint(_GOOGLE + "streamGenerateContent", Gemini, streams=True),
-    Endpoint(_GOOGLE + "countTokens", Gemini, lambda _: {"totalTokens": INPUT_TOKENS}),
+    Endpoint(_GOOGLE + "countTokens", Gemini, lambda it: {"totalTokens": it.input_tokens}),
     Endpoint("/models/count-tokens:rawPredict", VertexClaude, _token_count),
     Endpoint(_GOOGLE + "(?:raw|streamRaw)Predict", VertexClaude),
     Endpoint(_AWS + "converse", Converse, streams=False),
     Endpoint(_AWS + "converse-stream", Converse, streams=True),
     Endpoint(_AWS + "invoke", BedrockClaude, streams=False),
     Endpoint(_AWS + "invoke-with-response-stream", BedrockClaude, streams=True),
-    Endpoint(_AWS + "count-tokens", BedrockClaude, lambda _: {"inputTokens": INPUT_TOKENS}),
+    Endpoint(_AWS + "count-tokens", BedrockClaude, lambda it: {"inputTokens": it.input_tokens}),
     Endpoint("/completions", Completions),
     Endpoint("/moderations", Chat, _moderation),
     Endpoint("/images/(?:generations|edits|variations)", Chat, _image),

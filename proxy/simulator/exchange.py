@@ -129,7 +129,7 @@ class Responder:
         parts = [] if step.fault == "empty" else lay_out(step.answer, self.provider)
         request = self.seen.json | ({"model": self.seen.model} if self.seen.model else {})
         answer = self.endpoint.format(self.tag, request, parts, step.answer.at_limit)
-        answer.placeholders = step.placeholders
+        answer.placeholders, answer.input_tokens = step.placeholders, step.input_tokens
         if self.seen.stream:
             await self._streamed(step, answer)
         else:

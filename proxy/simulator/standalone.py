@@ -27,7 +27,7 @@ def run(
     """Serves until SIGINT or SIGTERM. Raises OSError if it cannot listen."""
     report = None if quiet else lambda seen: _say(_describe(seen, script))
     simulator = Simulator(name, record=False, on_end=report, vendor=vendor)
-    simulator.script(*script.steps, repeat=True)
+    simulator.script(script.answer, repeat=True)
     with suppress(KeyboardInterrupt):
         asyncio.run(_serve(simulator, host, port))
 

@@ -8,6 +8,8 @@ from typing import Any, Literal, get_args
 Fault = Literal["hang", "close", "reset", "error", "garbage", "done", "abort", "empty"]
 Ending = Literal["end", "hang", "reset"]
 
+INPUT_TOKENS = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -73,6 +75,8 @@ class Reply:
     gate: asyncio.Event | None = None
     placeholders: bool = False
     """Whether each chat delta has empty members for what it does not hold, as some servers' do."""
+    input_tokens: int = INPUT_TOKENS
+    """What its usage says of the prompt. Each piece of the answer is one output token."""
 
     def __post_init__(self) -> None:
         if self.fault is not None and self.fault not in get_args(Fault):

@@ -88,3 +88,38 @@ async def test_a_port_in_use_is_explained(sim):
     assert (process.returncode, output) == (1, b"")
     assert b"the port is in use" in errors
     assert b"Traceback" not in errors
+
+
+CODEX_TOOLS = [{"type": "namespace", "name": "n", "tools": [{"type": "custom", "name": "exec"}]}]
+SHELL_OFFERS = {
+    "/v1/messages": ({"tools": [{"name": "Bash"}]}, '"input":{"command":"pwd"}'),
+    "/v1/chat/completions": ({"tools": [{"function": {"name": "bash"}}]}, '"name":"bash"'),
+    "/v1/responses": (
+        {"input": [{"type": "additional_tools", "tools": CODEX_TOOLS}]},
+        '"custom_tool_call"',
+    ),
+    "/v1beta/models/m:generateContent": (
+        {"tools": [{"functionDeclarations": [{"name": "run_shell_command"}]}]},
+        '"args":{"command":"pwd"}',
+    ),
+    "/model/m/converse": (
+        {"toolConfig": {"tools": [{"toolSpec": {"name": "exec"}}]}},
+        '"input":{"input":"text(',
+    ),
+}
+
+
+async def test_a_call_fits_each_agent_s_shell_and_waits_for_a_request_that_offers_one():
+    async with (
+        simulate("--script", 'run:"pwd",503', "--tokens", "54321") as process,
+        aiohttp.ClientSession(await next_line(process)) as session,
+    ):
+        for path, (offer, call) in SHELL_OFFERS.items():
+            assert "simulator today" in await (await session.post(path, json={})).text()
+            await session.post("/v1/messages/count_tokens", json=offer)
+            answer = await (await session.post(path, json=offer)).text()
+            assert all(part in answer for part in (call, "pwd", ":54321"))
+            assert (await session.post(path, json=offer)).status == 503
+        steps = [(await next_line(process)).split("  ")[2] for _ in range(4)]
+
+    assert steps == ["ok", "ok", "call:Bash", "503"]

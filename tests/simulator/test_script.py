@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from proxy.simulator import Drop, Reply, Silence, Status
+from proxy.simulator.calling import Calling
 from proxy.simulator.script import Script
 
 HEALTHY = Reply(pace=0.5)
@@ -36,7 +37,19 @@ def test_steps_repeat_and_keep_their_names():
     assert [script.name_of(step) for step in script.steps] == ["ok", "ok", "503", "cut:1", "cut:1"]
 
 
-@pytest.mark.parametrize("word", ["", "okay", "ok:1", "200", "600", "slow", "cut:-1", "ok*0"])
+@pytest.mark.parametrize(
+    "word",
+    ["", "okay", "ok:1", "200", "600", "slow", "cut:-1", "ok*0", "run:ls", "call:x", 'run:"a"b'],
+)
 def test_a_bad_step_is_named_beside_the_good_ones(word):
     with pytest.raises(ValueError, match=f"^{re.escape(repr(word))} is not a step.*cut:WORDS"):
         Script.parse(f"ok,{word}", HEALTHY)
+
+
+def test_arguments_may_hold_the_script_s_own_marks():
+    script = Script.parse('run:"ls *,a"*2, call:Write{"a": [1, "*2"]},ok', HEALTHY)
+
+    run, write = Calling(None, "ls *,a"), Calling("Write", {"a": [1, "*2"]})
+    assert script.steps == [run, run, write, HEALTHY]
+    with pytest.raises(ValueError, match="what follows 'call:Write' is not JSON"):
+        Script.parse("call:Write{a}", HEALTHY)

@@ -1,6 +1,6 @@
 """The wire formats, as their vendors write them."""
 
-from proxy.simulator.formats.base import INPUT_TOKENS, Format
+from proxy.simulator.formats.base import Format
 from proxy.simulator.formats.bedrock import BedrockClaude, Converse
 from proxy.simulator.formats.chat import Chat
 from proxy.simulator.formats.gemini import Gemini
@@ -10,7 +10,6 @@ from proxy.simulator.formats.responses import Responses
 from proxy.simulator.formats.vertex import VertexClaude
 
 __all__ = [
-    "INPUT_TOKENS",
     "BedrockClaude",
     "Chat",
     "Completions",

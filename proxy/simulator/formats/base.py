@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from proxy.simulator.parts import Part
+from proxy.simulator.steps import INPUT_TOKENS
 from proxy.simulator.wire import DONE, EVENTS, JSON, Json, encode
 
-INPUT_TOKENS = 10
 # Status: type, code and message.
 _OPENAI_ERRORS: dict[int, tuple[str, str | None, str]] = {
     400: ("invalid_request_error", None, "The request is not valid."),
@@ -40,6 +40,7 @@ class Format(ABC):
         self.parts = parts
         self.at_limit = at_limit
         self.placeholders = False
+        self.input_tokens = INPUT_TOKENS
         self.length = sum(len(part.pieces) for part in parts)
         self.has_calls = any(part.kind == "call" for part in parts)
 

@@ -3,9 +3,10 @@
 import base64
 
 from proxy.simulator import eventstream
-from proxy.simulator.formats.base import INPUT_TOKENS, Format
+from proxy.simulator.formats.base import Format
 from proxy.simulator.formats.messages import Messages
 from proxy.simulator.parts import Part
+from proxy.simulator.steps import INPUT_TOKENS
 from proxy.simulator.wire import Json, encode
 
 # Status: name and message.
@@ -72,7 +73,7 @@ class Converse(Bedrock):
     def whole(self, *, finished: bool = True) -> Json:
         message = {"role": "assistant", "content": [self._block(part) for part in self.parts]}
         stop = {"stopReason": self._stop_reason} if finished else {}
-        return {"output": {"message": message}, **stop, **_totals(INPUT_TOKENS, self.length)}
+        return {"output": {"message": message}, **stop, **_totals(self.input_tokens, self.length)}
 
     def whole_aborted(self) -> Json:
         return self.whole() | {"stopReason": _ABORTED}
@@ -106,7 +107,7 @@ class Converse(Bedrock):
         return signature + _within(part, "Stop")
 
     def _finish(self) -> bytes:
-        totals = _totals(INPUT_TOKENS, self.length)
+        totals = _totals(self.input_tokens, self.length)
         return _stop(self._stop_reason) + eventstream.event("metadata", totals)
 
     def _block(self, part: Part) -> Json:

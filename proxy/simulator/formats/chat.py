@@ -1,6 +1,6 @@
 """OpenAI Chat Completions."""
 
-from proxy.simulator.formats.base import INPUT_TOKENS, OpenAIFormat
+from proxy.simulator.formats.base import OpenAIFormat
 from proxy.simulator.parts import Part
 from proxy.simulator.wire import DONE, Json, data
 
@@ -94,9 +94,9 @@ class Chat(OpenAIFormat):
     @property
     def _usage(self) -> Json:
         return {
-            "prompt_tokens": INPUT_TOKENS,
+            "prompt_tokens": self.input_tokens,
             "completion_tokens": self.length,
-            "total_tokens": INPUT_TOKENS + self.length,
+            "total_tokens": self.input_tokens + self.length,
             "prompt_tokens_details": {"cached_tokens": 0},
             "completion_tokens_details": {"reasoning_tokens": self._reasoning_tokens},
         }

@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Iterator
 
-from proxy.simulator.formats.base import INPUT_TOKENS, Format
+from proxy.simulator.formats.base import Format
 from proxy.simulator.parts import Part
 from proxy.simulator.wire import Json, encode
 
@@ -64,7 +64,7 @@ class Gemini(Format):
         return _event(self.whole_empty())
 
     def _delta(self, part: Part, piece: str) -> bytes:
-        usage = {"promptTokenCount": INPUT_TOKENS, "totalTokenCount": INPUT_TOKENS}
+        usage = {"promptTokenCount": self.input_tokens, "totalTokenCount": self.input_tokens}
         return _event(self._response([self._part(part, piece)]) | {"usageMetadata": usage})
 
     def _finish(self) -> bytes:
@@ -97,10 +97,10 @@ class Gemini(Format):
     @property
     def _usage(self) -> Json:
         counts = {
-            "promptTokenCount": INPUT_TOKENS,
+            "promptTokenCount": self.input_tokens,
             "candidatesTokenCount": self.length - self._reasoning_tokens,
             "thoughtsTokenCount": self._reasoning_tokens,
-            "totalTokenCount": INPUT_TOKENS + self.length,
+            "totalTokenCount": self.input_tokens + self.length,
         }
         return {"usageMetadata": {name: count for name, count in counts.items() if count}}
 

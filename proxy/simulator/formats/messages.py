@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from proxy.simulator.formats.base import INPUT_TOKENS, Format
+from proxy.simulator.formats.base import Format
 from proxy.simulator.parts import Part
 from proxy.simulator.wire import Json, event
 
@@ -107,7 +107,7 @@ class Messages(Format):
             "stop_reason": None,
             "stop_sequence": None,
             "usage": {
-                "input_tokens": INPUT_TOKENS,
+                "input_tokens": self.input_tokens,
                 "cache_creation_input_tokens": 0,
                 "cache_read_input_tokens": 0,
                 "output_tokens": output_tokens,

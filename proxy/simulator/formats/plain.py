@@ -1,6 +1,6 @@
 """OpenAI's formats that hold an answer's text alone: completions, transcripts and speech."""
 
-from proxy.simulator.formats.base import INPUT_TOKENS, OpenAIFormat
+from proxy.simulator.formats.base import OpenAIFormat
 from proxy.simulator.parts import Part
 from proxy.simulator.wire import DONE, Json, data
 
@@ -65,13 +65,13 @@ class Completions(Plain):
 
     @property
     def _usage(self) -> Json:
-        usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": self.length}
+        usage = {"prompt_tokens": self.input_tokens, "completion_tokens": self.length}
         return {"usage": usage | {"total_tokens": sum(usage.values())}}
 
 
 class Transcript(Plain):
     def whole(self, *, finished: bool = True) -> Json:
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": self.length}
+        usage = {"input_tokens": self.input_tokens, "output_tokens": self.length}
         total = {"type": "tokens", "total_tokens": sum(usage.values())}
         return {"text": self._text, "usage": usage | total}
 

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from proxy.simulator.formats.base import INPUT_TOKENS, OpenAIFormat
+from proxy.simulator.formats.base import OpenAIFormat
 from proxy.simulator.parts import Part
 from proxy.simulator.wire import Json, event
 
@@ -21,11 +21,11 @@ class Responses(OpenAIFormat):
         return self._response(self._status if finished else "in_progress") | {
             "output": [self._item(part, done=True) for part in self.parts],
             "usage": {
-                "input_tokens": INPUT_TOKENS,
+                "input_tokens": self.input_tokens,
                 "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
                 "output_tokens": self.length,
                 "output_tokens_details": {"reasoning_tokens": self._reasoning_tokens},
-                "total_tokens": INPUT_TOKENS + self.length,
+                "total_tokens": self.input_tokens + self.length,
             },
         }
 
