@@ -85,7 +85,8 @@ class Prometheus:
             query = query.replace(name, value)
         found = await self.get("query", {"query": query})
         values = [float(series["value"][1]) for series in found["result"]]
-        meant = bool(values) if "1 - min" in query else any(values)  # No target is down here.
+        is_quiet = "1 - min" in query or "history_dropped" in query  # Nothing is down here.
+        meant = bool(values) if is_quiet else any(values)
         return meant and all(map(math.isfinite, values))
 
 
