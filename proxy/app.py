@@ -37,8 +37,10 @@ from proxy.server.console import console_routes
 from proxy.server.cors import allow_origins
 from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
+from proxy.server.loop_guard import LoopGuard
 from proxy.server.models import Catalogue
 from proxy.server.phases import Phases
+from proxy.server.runs import RunPaths, Runs
 from proxy.store import Store, build_store
 from proxy.telemetry.events import AttemptEnded, Bus, StoreLost
 from proxy.telemetry.logs import log_event
@@ -69,7 +71,7 @@ def create_app(
     core = _Core(config, clock)
     generations = Generations(config, core.generation, reread)
     app = _application(config, core)
-    app.add_routes(generations.public_routes())
+    app.router.register_resource(RunPaths(app.router, app.add_routes(generations.public_routes())))
     admin = _application(config, core) if config.admin.listen else app
     admin.add_routes(generations.admin_routes())
 
@@ -115,6 +117,7 @@ class _Core:
         self.store = store = build_store(
             config, bus, clock, active_requests.any_of, active_requests.sessions
         )
+        self.runs, self.loop_guard = Runs(store), LoopGuard()
         place = config.history_store
         self.history = History(config, place, bus, clock) if place else None
         self.pending_approvals = PendingApprovals(config.heartbeat, store, self.history, bus, clock)
@@ -153,7 +156,15 @@ class _Core:
         if config.approvals:
             reviewer = CallReviewer(config, pending_approvals, hooks, store, clock)
         phases = Phases(
-            config, access, active_requests, capacity, self.reservations, hooks, reviewer
+            config,
+            access,
+            active_requests,
+            capacity,
+            self.reservations,
+            hooks,
+            reviewer,
+            self.runs,
+            self.loop_guard,
         )
         handler = Lifecycle(services, phases, self.recorder).handler
         catalogue = Catalogue(config, access, upstreams, clock)

@@ -1,6 +1,10 @@
 """The blocks of numbers: how long to wait, how often to try, how much to hold."""
 
-from proxy.config.fields import Count, Section
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from proxy.config.fields import Count, Name, OneOrMany, Section, one_of
 from proxy.config.units import Delay, Duration, Lifetime, Size
 
 _MINUTE = 60.0
@@ -79,6 +83,19 @@ class Limits(Section):
     """The most requests in flight."""
 
 
+class LoopRule(Section):
+    """What counts as going in circles, and what is done about it."""
+
+    repeats: Annotated[Count, Field(ge=2, le=100)] = 8
+    """How often the same calls must have had the same results."""
+    action: Annotated[Literal["warn", "ask", "stop"], one_of("action", ("warn", "ask", "stop"))] = (
+        "warn"
+    )
+    """warn only emits the event, ask holds the next such call, and stop stops the session."""
+    ignore: Annotated[tuple[Name, ...], OneOrMany] = ()
+    """Globs for the names of tools that do not count."""
+
+
 class Sessions(Section):
     """How sessions are recognised and how long they are remembered."""
 
@@ -92,3 +109,5 @@ class Sessions(Section):
     """The most turns kept for each session."""
     keep_partial: bool = True
     """Keep the text that the client had received when its answer was cut short."""
+    loop: LoopRule | None = LoopRule()
+    """null turns the loop guard off."""

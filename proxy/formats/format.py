@@ -9,6 +9,7 @@ from msgspec import Raw
 from proxy.core.failure import ProxyError
 from proxy.core.prompt import Prompt
 from proxy.core.request import Conversation, Endpoint, Request
+from proxy.core.steps import Step
 from proxy.core.stream import Frame, StreamEvent
 from proxy.core.usage import Usage
 from proxy.formats import listing, sse
@@ -104,6 +105,8 @@ class Format:
     """Also takes whether to stream, and the fields that the config sets."""
     conversation: Callable[[Request], Conversation] = _not_served
     results: Results = field(default=Results("", _not_served, _not_served, _not_served))
+    steps_in: Callable[[Json], list[Step]] = lambda item: []
+    """What one item of that history tells of an agent's work."""
     output_limits: tuple[str, ...]
     """The fields that limit the answer's length. Here and below, `a.b` is a field inside `a`."""
     choices_fields: tuple[str, ...] = ("n",)

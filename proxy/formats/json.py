@@ -32,6 +32,7 @@ _decode_array = msgspec.json.Decoder(list[Raw]).decode
 _decode_objects = msgspec.json.Decoder(list[dict[_Name, Raw]], dec_hook=operator.call).decode
 _skip_object = msgspec.json.Decoder(msgspec.defstruct("Anything", (), gc=False)).decode
 _encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 # Stands in for the `\u` of a surrogate escape while msgspec looks for where each value ends.
 _MASK = b"\\u0000" + secrets.token_hex(8).encode()
@@ -80,6 +81,14 @@ def dumps(value: object) -> bytes:
         return _encode(value)
     except UnicodeEncodeError:
         return _finite(json.dumps(value, separators=(",", ":"), default=_plain)).encode()
+
+
+def sorted_dumps(value: object) -> bytes:
+    """The same for objects that differ only in the order of their keys."""
+    try:
+        return _encode_sorted(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, sort_keys=True).encode()
 
 
 def without_half_pairs(data: bytes) -> bytes:

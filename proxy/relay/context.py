@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -82,6 +83,12 @@ class RequestContext:
 
         self.session: Session | None = None
         self.parent: str | None = None
+        self.run: str | None = None
+        """The session that its base URL names."""
+        self.unattended = False
+        """Whether that is the base URL of `backstay run`."""
+        self.looping_calls: frozenset[int] = frozenset()
+        """The digests of the calls that would go on with a loop, if those are to be held."""
         self.body = b""
         """As the client sent it, with any kept items put in. `request` may have been repaired."""
         self.body_memory = MemoryReservation(services.memory)
@@ -103,6 +110,11 @@ class RequestContext:
         self.forgotten = False
         """Its session was deleted, so its turn must not be stored."""
         self._announced = False
+
+    def set_session(self, session: Session) -> None:
+        self.session = session
+        self.turn.session = name = session.id
+        self.writer.headers["x-backstay-session"] = name if name.isprintable() else quote(name)
 
     def cancel(self, cause: CancelCause) -> None:
         """The first cause stands."""

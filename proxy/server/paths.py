@@ -13,6 +13,7 @@ from proxy.core.text import shorten
 from proxy.formats import DEFAULT_FORMAT, FORMATS, endpoints
 from proxy.formats.format import Format
 from proxy.relay.writer import error_response
+from proxy.server.runs import without_base
 
 # People set base URLs with and without /v1, and their SDKs add it or do not.
 PREFIXES = ("/v1", "", "/v1/v1", "/openai", "/openai/v1")
@@ -69,10 +70,11 @@ def _endpoint_at(path: str) -> Endpoint | None:
 
 def callers_format(request: web.Request) -> str:
     """By its path, or else by a header or a parameter that only one format has."""
-    if endpoint := _endpoint_at(request.path):
+    path = without_base(request.rel_url.raw_path)
+    if endpoint := _endpoint_at(path):
         return endpoint.api
     for each in FORMATS.values():
-        if any(request.path.startswith(f"{prefix}/") for prefix in _own_prefixes(each)):
+        if any(path.startswith(f"{prefix}/") for prefix in _own_prefixes(each)):
             return each.name
     for each in FORMATS.values():
         if each.auth_parameter and each.auth_parameter in request.query:
@@ -96,7 +98,7 @@ async def errors_in_callers_format(request: web.Request, handler: Handler) -> we
 def _not_served(request: web.Request) -> ProxyError:
     if request.headers.get("upgrade", "").lower() == "websocket":
         return ProxyError(426, "websocket_unsupported", "backstay has no WebSocket API; use HTTP.")
-    hint = " Use POST." if _endpoint_at(request.path) else ""
+    hint = " Use POST." if _endpoint_at(without_base(request.rel_url.raw_path)) else ""
     message = (
         f"backstay does not serve {request.method} {shorten(request.rel_url.raw_path, 200)}.{hint}"
     )

@@ -1,9 +1,9 @@
 """What happens to a model request, in order. Any phase ends it by raising ProxyError."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from urllib.parse import quote
 
 from proxy.approvals.gate import open_gate, wait_for_gate
 from proxy.approvals.reviewer import CallReviewer
@@ -13,7 +13,6 @@ from proxy.clients.reservations import Reservations, wait_for_budget
 from proxy.config import Config, Route
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.hooks import HookRequest
-from proxy.core.session import Session
 from proxy.core.text import shorten
 from proxy.core.turn import CancelCause
 from proxy.formats import FORMATS, final_error, json, requests
@@ -26,8 +25,11 @@ from proxy.relay.offload import offload
 from proxy.relay.planning import plan_targets, read_pin
 from proxy.server import body, extras
 from proxy.server.active import ActiveRequests, Capacity
+from proxy.server.loop_guard import BY_LOOP, LoopGuard, loop_error
 from proxy.server.paths import ModelPath
+from proxy.server.runs import Runs
 from proxy.sessions import identity, repair, tags
+from proxy.store import StoreError
 
 _MOST_MODELS = 1024
 
@@ -43,6 +45,8 @@ class Phases:
     reservations: Reservations
     hooks: Hooks
     reviewer: CallReviewer | None
+    runs: Runs
+    loop_guard: LoopGuard
 
     @cached_property
     def _route_for(self) -> Callable[[str], Route | None]:
@@ -63,6 +67,7 @@ class Phases:
             (self.refuse_if_draining, True),
             (partial(require_query, path), path.query),
             (name_session, True),
+            (self.join_run, True),
             (read_tags, True),
             (meter.claim_limits, any(it.is_limited for it in clients)),
             (self.take_place, True),
@@ -76,6 +81,7 @@ class Phases:
             (extras.require_open, extra),
             (meter.require_prices, any(it.budget for it in clients)),
             (RequestContext.announce, True),
+            (self.watch_for_loop, config.sessions.loop and endpoint.generates),
             (self.ask_hooks, self.hooks.reviews_requests),
             (self.gate_calls, self.reviewer),
             (self.reservations.price_attempts, reserves),
@@ -96,6 +102,10 @@ class Phases:
     def refuse_if_draining(self, context: RequestContext) -> None:
         if not self.active_requests.accepting:
             raise cancel_error(CancelCause.SHUTDOWN, context.endpoint.api)
+
+    def join_run(self, context: RequestContext) -> Awaitable[None] | None:
+        match = context.http.match_info
+        return self.runs.join(context, match["run"]) if "run" in match else None
 
     async def take_place(self, context: RequestContext) -> None:
         """Under `limits.concurrent`. No upload is waited for if its headers already bar it."""
@@ -121,6 +131,10 @@ class Phases:
         context.request = request
         turn.model, turn.stream = request.model, request.stream
 
+    def watch_for_loop(self, context: RequestContext) -> Awaitable[None]:
+        assert self.config.sessions.loop
+        return self.loop_guard.check(self.config.sessions.loop, context)
+
     async def ask_hooks(self, context: RequestContext) -> None:
         if reason := await self.hooks.refusal(partial(_for_hooks, context), len(context.body)):
             raise final_error(context.endpoint.api, "request_refused", reason)
@@ -140,7 +154,7 @@ def name_session(context: RequestContext) -> None:
     """Before the first wait, so that a stop which lands in one finds the request."""
     headers, client = context.http.headers, context.turn.client
     if session := identity.named_session(headers, client):
-        _set_session(context, session)
+        context.set_session(session)
     context.parent = identity.named_parent(headers, client)
 
 
@@ -154,7 +168,7 @@ async def infer_session(context: RequestContext) -> None:
         caller, size = context.caller, len(context.body)
         who = caller.client or " ".join([context.http.remote or "", *caller.credentials.values()])
         infer = identity.inferred_session
-        _set_session(context, await offload(size, infer, context.request, caller.client, who))
+        context.set_session(await offload(size, infer, context.request, caller.client, who))
 
 
 async def check_stops_and_limits(context: RequestContext) -> None:
@@ -176,7 +190,7 @@ async def check_stops_and_limits(context: RequestContext) -> None:
         store.note_history(session.id, history.answered, history.repaired)
         context.request, context.notes.answered = history.request, history.answered
     if admission.stopped:
-        raise cancel_error(CancelCause.STOP, context.endpoint.api)
+        raise await _stop_error(context)
     if claim and admission.refusal:
         raise meter.limit_error(admission.refusal, claim, context.endpoint.api)
 
@@ -206,14 +220,17 @@ async def _check_before_upload(context: RequestContext) -> None:
         raise meter.limit_error(admission.refusal, claim, api)
     # Whether a stopped session's last calls ran is told only by this body.
     if admission.stopped and not admission.open_calls:
-        raise cancel_error(CancelCause.STOP, api)
+        raise await _stop_error(context)
     context.claimed = not admission.stopped
 
 
-def _set_session(context: RequestContext, session: Session) -> None:
-    context.session = session
-    context.turn.session = name = session.id
-    context.writer.headers["x-backstay-session"] = name if name.isprintable() else quote(name)
+async def _stop_error(context: RequestContext) -> ProxyError:
+    with suppress(StoreError):
+        session = context.run or context.turn.session
+        summary = await context.services.store.summary(session) if session else None
+        if summary and summary.stop and summary.stop.by == BY_LOOP:
+            return loop_error(context.endpoint.api)
+    return cancel_error(CancelCause.STOP, context.endpoint.api)
 
 
 def _for_hooks(context: RequestContext) -> HookRequest:

@@ -36,6 +36,13 @@ def named_parent(headers: Mapping[str, str], client: str | None) -> str | None:
     return _scoped(client, _checked(_PARENT_HEADER, value)) if value else None
 
 
+def named_run(name: str, client: str | None) -> str:
+    """From a base URL of `/s/NAME`."""
+    if _INFERRED.fullmatch(name):
+        raise bad_request("The id in `/s/ID` has the form of an inferred session's; use another.")
+    return _scoped(client, _checked("/s/ID", name))
+
+
 def inferred_session(request: Request, client: str | None, caller: str) -> Session:
     """`caller` is whatever tells one user from another. Only its hash is kept."""
     conversation = FORMATS[request.endpoint.api].conversation(request)

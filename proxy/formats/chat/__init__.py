@@ -13,6 +13,7 @@ from proxy.formats.chat.encode_response import ChatResponseEncoder
 from proxy.formats.chat.extras import EXTRAS
 from proxy.formats.chat.normalize import ChatNormalizer, drop_doubled_calls
 from proxy.formats.chat.results import RESULTS
+from proxy.formats.chat.steps import steps_in
 from proxy.formats.format import Format, UsageOption
 
 _HELLO = {"messages": [{"role": "user", "content": PROBE_TEXT}], "stream": True}
@@ -34,6 +35,7 @@ FORMAT = Format(
     encode_request=encode_request.encode,
     conversation=partial(history.conversation, history="messages"),
     results=RESULTS,
+    steps_in=steps_in,
     output_limits=("max_completion_tokens", "max_tokens"),
     effort_field="reasoning_effort",
     output_field="response_format",

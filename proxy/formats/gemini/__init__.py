@@ -9,6 +9,7 @@ from proxy.formats.gemini.continuation import GeminiExtender
 from proxy.formats.gemini.decode_response import decode_answer, decoder, usage_in
 from proxy.formats.gemini.encode_response import GeminiResponseEncoder
 from proxy.formats.gemini.parts import spellings
+from proxy.formats.gemini.steps import steps_in
 
 _PROBE = {
     "contents": [{"role": "user", "parts": [{"text": PROBE_TEXT}]}],
@@ -43,6 +44,7 @@ FORMAT = Format(
     encode_request=encode_request.encode,
     conversation=history.conversation,
     results=history.RESULTS,
+    steps_in=steps_in,
     output_limits=spellings("generationConfig", "maxOutputTokens"),
     choices_fields=spellings("generationConfig", "candidateCount"),
     settings_field="generationConfig",

@@ -13,6 +13,7 @@ from proxy.formats.messages.decode_response import MessagesDecoder, decode_answe
 from proxy.formats.messages.encode_response import MessagesResponseEncoder
 from proxy.formats.messages.normalize import MessagesNormalizer, drop_doubled_calls
 from proxy.formats.messages.results import RESULTS
+from proxy.formats.messages.steps import steps_in
 from proxy.formats.messages.usage import usage_in
 
 _HELLO = {"messages": [{"role": "user", "content": PROBE_TEXT}], "stream": True}
@@ -39,6 +40,7 @@ FORMAT = Format(
     encode_request=encode_request.encode,
     conversation=partial(history.conversation, history="messages", system="system"),
     results=RESULTS,
+    steps_in=steps_in,
     output_limits=("max_tokens",),
     effort_field="output_config.effort",
     output_field="output_config.format",

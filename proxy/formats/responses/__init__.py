@@ -13,6 +13,7 @@ from proxy.formats.responses.decode_response import ResponsesDecoder, decode_ans
 from proxy.formats.responses.encode_response import ResponsesResponseEncoder
 from proxy.formats.responses.normalize import ResponsesNormalizer, drop_doubled_calls
 from proxy.formats.responses.results import RESULTS, stand_ins, with_results
+from proxy.formats.responses.steps import steps_in
 
 _PROBE = {"input": PROBE_TEXT, "max_output_tokens": PROBE_TOKENS, "stream": True}
 
@@ -32,6 +33,7 @@ FORMAT = Format(
     encode_request=encode_request.encode,
     conversation=partial(history.conversation, history="input", system="instructions"),
     results=RESULTS,
+    steps_in=steps_in,
     output_limits=("max_output_tokens",),
     effort_field="reasoning.effort",
     output_field="text.format",

@@ -1,0 +1,128 @@
+"""Whether a history ends in a loop: the same calls with the same results, again and again."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice, tee
+from typing import NamedTuple
+
+from proxy.core.request import Request
+from proxy.core.steps import Asked, Called, Returned, Step
+from proxy.formats import FORMATS, json
+from proxy.formats.base import members
+from proxy.formats.tail import items_from_end
+
+LONGEST_CYCLE = 4
+_MOST_ITEMS = 10_000
+
+_WAITING_TOOL = re.compile(
+    r"(?i:(?:^|[._-])(?:a?wait|sleep|poll)(?:$|[._-]))|^(?:[Aa]wait|[Ww]ait|[Ss]leep|[Pp]oll)[A-Z]"
+    r"|^(?:TaskOutput|BashOutput|AgentOutput|ScheduleWakeup|command_status|read_background_output)"
+)
+# A command that begins by sleeping, or Codex reading on from a process that it has started.
+_WAITING_ARGUMENTS = re.compile(
+    rb'"(?:command|cmd)":"(?:sleep|Start-Sleep) |"chars":""|^\{"session_id":\d+|\.write_stdin\('
+)
+# What agents add to a result, which differs each time although nothing has changed.
+_INCIDENTAL = re.compile(
+    rb"(?:Chunk ID|Wall time|PGID|chunk_id|wall_time_seconds|duration_seconds)[\\\": ]+[\w.]+"
+    rb"|(?:\\n)*<system-reminder>(?:[^<]|<(?!/?system-reminder>))*+</system-reminder>(?:\\n)*"
+)
+
+
+class Loop(NamedTuple):
+    calls: frozenset[int]
+    """The digests of the calls in one cycle."""
+    tools: list[str]
+    length: int
+    """How many turns a cycle takes."""
+
+
+class _Turn(NamedTuple):
+    """The calls of one answer with their results, or a user's message."""
+
+    calls: dict[int, str]
+    outcomes: list[tuple[int, object]]
+
+    def of_calls(self) -> Hashable:
+        return frozenset(self.calls)
+
+    def of_results(self) -> Hashable:
+        return tuple(sorted((call, _result_digest(result)) for call, result in self.outcomes))
+
+
+def cycle_length(digests: Iterable[Hashable], repeats: int) -> int:
+    """Of the shortest cycle with which these begin, `repeats` times running, or 0."""
+    seen: list[Hashable] = []
+    lengths = [*range(1, LONGEST_CYCLE + 1)]
+    for at, digest in enumerate(digests):
+        seen.append(digest)
+        lengths = [it for it in lengths if at < it or seen[at - it] == digest]
+        if not lengths:
+            break
+        if len(seen) >= lengths[0] * repeats:
+            return lengths[0]
+    return 0
+
+
+def loop_in(request: Request, repeats: int, is_ignored: Callable[[str], object]) -> Loop | None:
+    """Reads from the end, and no further than it takes to see progress."""
+    turns = _turns(_steps_from_end(request), is_ignored)
+    by_calls, by_results, last = tee(turns, 3)
+    # Results are long, so they are compared only once the calls have been seen to repeat.
+    if not cycle_length(map(_Turn.of_calls, by_calls), repeats):
+        return None
+    if not (length := cycle_length(map(_Turn.of_results, by_results), repeats)):
+        return None
+    calls = {call: name for it in [*islice(last, length)][::-1] for call, name in it.calls.items()}
+    return Loop(frozenset(calls), [*dict.fromkeys(calls.values())], length)
+
+
+def call_digest(name: str, arguments: object) -> int:
+    return hash((name, _canonical(arguments)))
+
+
+def _steps_from_end(request: Request) -> Iterator[Step]:
+    wire = FORMATS[request.endpoint.api]
+    if history := request.fields.get(wire.results.history):
+        for item in islice(items_from_end(history), _MOST_ITEMS):
+            yield from reversed(wire.steps_in(members(item)))
+
+
+def _turns(steps: Iterable[Step], is_ignored: Callable[[str], object]) -> Iterator[_Turn]:
+    """The newest first. There are none unless the very last step is a result that counts."""
+    results: dict[str, object] = {}
+    turn, is_newest = _Turn({}, []), True
+    for step in steps:
+        if type(step) is Returned:
+            results[step.id] = step.content
+        elif type(step) is Asked:
+            if is_newest and not results:
+                return
+            # A person's new words are progress, while a script's "go on" is part of the cycle.
+            results.clear()
+            yield _Turn({}, [(0, step.content)])
+        elif type(step) is Called and step.id in results:
+            result, arguments = results.pop(step.id), _canonical(step.arguments)
+            if not (is_ignored(step.name) or _waits(step.name, arguments)):
+                turn.calls[call := hash((step.name, arguments))] = step.name
+                turn.outcomes.append((call, result))
+            if results:
+                continue
+            if turn.calls:
+                yield turn
+            elif is_newest:
+                return
+            turn, is_newest = _Turn({}, []), False
+
+
+def _waits(name: str, arguments: bytes) -> bool:
+    return bool(_WAITING_TOOL.search(name) or _WAITING_ARGUMENTS.search(arguments, 0, 256))
+
+
+def _canonical(arguments: object) -> bytes:
+    decoded = json.object_in(arguments or "{}") if isinstance(arguments, str) else None
+    return json.sorted_dumps((arguments or {}) if decoded is None else decoded)
+
+
+def _result_digest(result: object) -> int:
+    return hash(_INCIDENTAL.sub(b"", json.dumps(result)))
