@@ -1,4 +1,4 @@
-"""A client: a caller that the proxy knows by its key."""
+"""A client: a caller that the proxy knows by its key. Also budgets."""
 
 import re
 from functools import cached_property
@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from proxy.config.fields import BlankIsEmpty, Count, Key, Name, NotEmpty, OneOrMany, Section
 from proxy.config.keys import digest_of
-from proxy.core.ledger import Period
+from proxy.core.ledger import Period, WhenSpent
 
 
 def _client_name(name: str) -> str:
@@ -41,10 +41,17 @@ class ClientLimits(Section):
     """The most requests in flight."""
 
 
-class ClientBudget(Section):
-    """Once it is spent, requests are refused until the next period."""
+class Budget(Section):
+    """The most that a session and its descendants may spend together."""
 
     usd: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    when_spent: WhenSpent = WhenSpent.REFUSE
+    """`free` carries on with the targets that cost nothing."""
+
+
+class ClientBudget(Budget):
+    """The most that a client may spend in each period."""
+
     per: Period
     """In UTC. A week starts on Monday."""
 
@@ -60,6 +67,8 @@ class Client(Section):
     """The names of the routes that it may use. Default: all."""
     limits: Annotated[ClientLimits, BlankIsEmpty] = ClientLimits()
     budget: ClientBudget | None = None
+    session_budget: Budget | None = None
+    """For each of its sessions, in place of `sessions.budget`."""
 
     @cached_property
     def is_limited(self) -> bool:

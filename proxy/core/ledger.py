@@ -20,6 +20,11 @@ class Period(StrEnum):
     MONTH = "month"
 
 
+class WhenSpent(StrEnum):
+    REFUSE = "refuse"
+    FREE = "free"
+
+
 class Claim(Struct, frozen=True, omit_defaults=True):
     """One request's bid for room within its client's limits."""
 
