@@ -4,26 +4,23 @@ import asyncio
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from dataclasses import replace
-from pathlib import Path
 
 from aiohttp import web
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.approvals.rules import Rulebook, denial, is_granted
+from proxy.approvals.site import site_of
 from proxy.config import Config
-from proxy.config.state import state_folder
 from proxy.core.approval import Approval, Decider, Decision, Finding
 from proxy.core.clock import Clock
 from proxy.core.hooks import ToolCall
 from proxy.core.secrets import secrets_in
-from proxy.core.shell import Action, Rule, Site
+from proxy.core.shell import Action, Rule
 from proxy.core.turn import Turn
 from proxy.formats.calls import SeenCall
 from proxy.hooks.registry import Hooks
 from proxy.sessions import identity
-from proxy.shell.paths import resolve
 from proxy.store import Store, StoreError
 
 # Nothing keeps an unstreamed request alive, and agents give up on one after 300 s.
@@ -45,7 +42,7 @@ class CallReviewer:
         clock: Clock,
     ) -> None:
         assert config.approvals
-        self._rulebook = Rulebook(config.approvals, _site(config))
+        self._rulebook = Rulebook(config.approvals, site_of(config))
         self._timeout = config.approvals.timeout
         self._pending_approvals = pending_approvals
         self._hooks = hooks
@@ -61,12 +58,13 @@ class CallReviewer:
 
     async def verdict(self, call: SeenCall, turn: Turn, http: web.Request) -> str | None:
         """None if the call may go to the client, else the text to send in its place."""
-        if call.named and not (call.contradicted or self.cares_about(call)):
+        whole = replace(call, complete=True)
+        if call.named and not (call.contradicted or self.cares_about(whole)):
             return None  # It was held for a path that never came.
         host = http.headers.get("Host", "")
         # In a thread, so that parsing a long script does not stall the other streams.
         finding = await asyncio.get_running_loop().run_in_executor(
-            _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, copy(call), host
+            _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, whole, host
         )
         rules = [*finding.rules]
         if not _denying(rules):
@@ -121,19 +119,6 @@ class CallReviewer:
         )
         approval.secrets.extend(secrets_in(http.headers, http.query))
         return approval
-
-
-def _site(config: Config) -> Site:
-    listeners = filter(None, (config.listen, config.admin.listen))
-    stores = (config.state, config.history_store)
-    files = [state_folder(), *(each for each in stores if isinstance(each, Path))]
-    names = [file.as_posix() for file in files]
-    home = Path(os.environ.get("HOME", "/"))
-    inside = (file.relative_to(home) for file in files if file.is_relative_to(home))
-    names += (resolve(f"~/{file.as_posix()}", ".") for file in inside)
-    site = Site(tuple(f":{it.port}" for it in listeners if it.port), tuple(names))
-    scratch = config.approvals and config.approvals.scratch
-    return site if scratch is None else replace(site, scratch=scratch)
 
 
 def _copied(arguments: object) -> object:

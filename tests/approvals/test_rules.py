@@ -16,6 +16,9 @@ RULES = {
         {"name": "refunds", "tool": "Stripe_*", "match": "^re.und"},
         {"name": "payouts", "tool": "stripe_*", "match": "payout", "action": "deny"},
         {"name": "slow", "tool": "grep", "match": "(a+)+$"},
+        {"name": "etc", "tool": "copy", "argument": "to", "match": "^/etc/"},
+        {"name": "forced", "tool": "copy", "argument": "jobs.force", "match": "^true$"},
+        {"name": "as-user", "tool": "copy", "argument": "user"},
     ],
 }
 CLIENTS = {"red": {"key": "red-key"}, "blue": {"key": "blue-key"}}
@@ -30,9 +33,9 @@ async def fate(proxy, a, arguments, tool="bash", decision="deny", **options):
     held = asyncio.create_task(proxy.held(len(proxy.lines("approval.requested")) + 1))
     await asyncio.wait([request, held], return_when=asyncio.FIRST_COMPLETED)
     if held.cancel():
-        return "passed" if "secret" in await request else "denied"
+        return "passed" if '"secret"' in await request else "denied"
     await proxy.decide(held.result(), decision)
-    assert ("secret" in await request) == (decision != "deny")
+    assert ('"secret"' in await request) == (decision != "deny")
     return held.result()["rules"]
 
 
@@ -49,6 +52,13 @@ UNREADABLE = ["unreadable-arguments"]
         ("stripe_api", {"op": "refund", "then": "payout"}, "denied"),
         ("paypal_api", {"op": "refund"}, "passed"),
         ("grep", {"for": "a" * 50_000 + "!"}, "passed"),
+        ("copy", {"from": "/etc/hosts", "to": "hosts"}, "passed"),
+        ("copy", {"from": "/etc/hosts", "user": None}, "passed"),
+        ("copy", {"to": ["a", {"path": "/etc/hosts"}]}, ["etc"]),
+        ("copy", {"jobs": [{"force": False}, {"force": True}]}, ["forced"]),
+        ("copy", {"jobs": [{"force": False, "to": "/etc/a"}], "force": True}, "passed"),
+        ("copy", {"user": ""}, ["as-user"]),
+        ("copy", '{"to": "/etc/hosts", "to": "a"}', UNREADABLE),
         ("bash", "kill -9 1234", "passed"),
         ("bash", "sudo kill -9 1234", ["sudo"]),
         ("bash", "sudo rm -rf /", "denied"),
@@ -123,6 +133,12 @@ async def test_always_covers_that_call_for_that_client_across_kill_9(launch, a):
         ("presets: [bash]", "4: approvals.presets.*no such preset"),
         ("skip: [sudo]", "4: approvals.skip: has no preset"),
         ("{presets: shell, rules: [{name: sudo}]}", "4: .*built-in"),
+        ("scratch: [/tmp, //]", r"4: approvals.scratch\[1\]: is the root or a home"),
+        ("scratch: /home/dev/", "4: approvals.scratch.*is the root or a home"),
+        (r"scratch: C:\Users\dev", "4: approvals.scratch.*is the root or a home"),
+        ("scratch: build", "4: approvals.scratch.*not an absolute folder"),
+        ("scratch: /tmp/..", "4: approvals.scratch.*not an absolute folder"),
+        ("after_deny: retry", "4: approvals.after_deny: no such choice"),
         ("rules: [{name: x, action: allow}]", "4: .*no such action"),
     ],
 )
