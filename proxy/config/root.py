@@ -18,7 +18,7 @@ from pydantic import (
 from proxy.config.address import Address, Listen
 from proxy.config.admin import Admin
 from proxy.config.approvals import Approvals
-from proxy.config.clients import Client, ClientName
+from proxy.config.clients import Budget, Client, ClientName
 from proxy.config.errors import Problem, refuse, shown, suggest
 from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
 from proxy.config.globs import is_glob
@@ -141,6 +141,11 @@ class Config(Section):
         tariff = listed_tariff(provider.preset, provider.name_for(base) or base)
         return tariff or listed_tariff(provider.preset, base)
 
+    def session_budget(self, client: str | None) -> Budget | None:
+        """For a session that has no parent, and no cap of its own."""
+        owner = self.clients.get(client or "")
+        return (owner and owner.session_budget) or self.sessions.budget
+
     def problems(self) -> Iterator[Problem]:
         """With the rules that span blocks."""
         return chain(
@@ -201,21 +206,25 @@ class Config(Section):
                     )
 
     def _price_problems(self) -> Iterator[Problem]:
-        budgeted = {name: client for name, client in self.clients.items() if client.budget}
         for route in self.routes:
-            users = (
-                name for name, it in budgeted.items() if route.name in (it.routes or [route.name])
-            )
-            if (user := next(users, None)) is None:
+            if (budget := next(self._budgets_on(route), None)) is None:
                 continue
             for target in route.targets:
                 if not all(self._is_priced(route, target, pattern) for pattern in route.model):
                     yield Problem(
-                        ("clients", user, "budget"),
+                        budget,
                         f"target {target.name} of route {route.name} has no known price; give it "
                         "`price: {input: DOLLARS, output: DOLLARS}`, per million tokens, or "
                         "`price: {request: DOLLARS}`",
                     )
+
+    def _budgets_on(self, route: Route) -> Iterator[tuple[str, ...]]:
+        for name, client in self.clients.items():
+            if route.name in (client.routes or [route.name]):
+                keys = ("budget", "session_budget")
+                yield from (("clients", name, key) for key in keys if getattr(client, key))
+        if self.sessions.budget:
+            yield "sessions", "budget"
 
     def _is_priced(self, route: Route, target: Target, pattern: str) -> bool:
         varies = PLACEHOLDER.search(target.base_model or target.model or "{model}")

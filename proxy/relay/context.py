@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import quote
@@ -84,19 +84,27 @@ class RequestContext:
         self.session: Session | None = None
         self.parent: str | None = None
         self.run: str | None = None
+<<<<<<< Updated upstream
         """The session that its base URL names."""
         self.unattended = False
         """Whether that is the base URL of `backstay run`."""
         self.looping_calls: frozenset[int] = frozenset()
         """The digests of the calls that would go on with a loop, if those are to be held."""
+=======
+        """The session that its base URL names. A session that comes from another run joins it."""
+        self.payers: Sequence[str] = ()
+        """The sessions whose spending it adds to: its own, and that one's ancestors."""
+>>>>>>> Stashed changes
         self.body = b""
         """As the client sent it, with any kept items put in. `request` may have been repaired."""
         self.body_memory = MemoryReservation(services.memory)
         self.claim: Claim | None = None
-        """Its share of its client's limits."""
+        """Its share of its client's limits, and of its sessions' caps."""
         self.claimed = False
         self.reserve: Callable[[Target | None], Awaitable[None]] | None = None
-        """Waits for room in the client's budget: for the request, or for an attempt at a target."""
+        """Waits for room in its budgets: for the request, or for an attempt at a target."""
+        self.affordable: Collection[str] | None = None
+        """The only targets that it may use, once a budget is spent."""
         self.pinned_to: str | None = None
         self.broke: str | None = None
         """The target whose stream has just broken for this session."""

@@ -40,14 +40,17 @@ _LONGEST_HEADER = 1000
 class RequestVariants:
     """Nothing is translated until a target needs it, so an unused fallback costs nothing."""
 
-    def __init__(self, config: Config, route: Route, request: Request, turn: Turn) -> None:
+    def __init__(
+        self, config: Config, route: Route, request: Request, turn: Turn, *, capped: bool = False
+    ) -> None:
         self._providers = config.providers
         self._route = route
         self._request = request
         self._api = request.endpoint.api
         self._format = FORMATS[self._api]
         self._turn = turn
-        self._client = config.clients.get(turn.client or "")
+        client = config.clients.get(turn.client or "")
+        self._counts_tokens = capped or (client is not None and client.counts_tokens)
         self._variants: dict[str, UpstreamRequest] = {}
         self._recipients: dict[str, Recipient] = {}
         self._skipped: dict[str, str] = {}
@@ -194,7 +197,7 @@ class RequestVariants:
 
     def _asks_for_usage(self, to: Recipient) -> bool:
         """Only where a limit depends on it, since it changes a request that would pass as it is."""
-        if not (self._client and self._client.counts_tokens and self._format.usage_option):
+        if not (self._counts_tokens and self._format.usage_option):
             return False
         field = self._format.usage_option.field
         return field not in to.target.params and field not in to.profile(self._api).refuses
