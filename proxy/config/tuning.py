@@ -1,15 +1,11 @@
 """The blocks of numbers: how long to wait, how often to try, how much to hold."""
 
-<<<<<<< Updated upstream
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from proxy.config.fields import Count, Name, OneOrMany, Section, one_of
-=======
 from proxy.config.clients import Budget
-from proxy.config.fields import Count, Section
->>>>>>> Stashed changes
+from proxy.config.fields import Count, Name, OneOrMany, Section, one_of
 from proxy.config.units import Delay, Duration, Lifetime, Size
 
 _MINUTE = 60.0
@@ -114,10 +110,7 @@ class Sessions(Section):
     """The most turns kept for each session."""
     keep_partial: bool = True
     """Keep the text that the client had received when its answer was cut short."""
-<<<<<<< Updated upstream
     loop: LoopRule | None = LoopRule()
     """null turns the loop guard off."""
-=======
     budget: Budget | None = None
     """For each session that has no parent, together with its descendants."""
->>>>>>> Stashed changes

@@ -84,17 +84,13 @@ class RequestContext:
         self.session: Session | None = None
         self.parent: str | None = None
         self.run: str | None = None
-<<<<<<< Updated upstream
         """The session that its base URL names."""
         self.unattended = False
         """Whether that is the base URL of `backstay run`."""
         self.looping_calls: frozenset[int] = frozenset()
         """The digests of the calls that would go on with a loop, if those are to be held."""
-=======
-        """The session that its base URL names. A session that comes from another run joins it."""
         self.payers: Sequence[str] = ()
         """The sessions whose spending it adds to: its own, and that one's ancestors."""
->>>>>>> Stashed changes
         self.body = b""
         """As the client sent it, with any kept items put in. `request` may have been repaired."""
         self.body_memory = MemoryReservation(services.memory)
