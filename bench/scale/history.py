@@ -41,10 +41,10 @@ async def measure(path: Path, requests: int) -> bool:
         }
         return serve(config, port, folder)
 
-    within = []
+    within, old = [], await asyncio.to_thread(past.early_request, path)
 
     async def ask_all(rig: Rig) -> None:
-        for question in _questions(requests):
+        for question in _questions(requests, old):
             times = [await _seconds(rig, question) for _ in range(_TRIES)]
             within.append(median(times) < question.most_seconds)
             cells = map(milliseconds, (times[0], median(times), question.most_seconds))
@@ -67,7 +67,7 @@ def _a_day(requests: int) -> int:
     return math.ceil(requests / past.DAYS)
 
 
-def _questions(requests: int) -> Iterator[Question]:
+def _questions(requests: int, old: str) -> Iterator[Question]:
     a_day = _a_day(requests)
     requests = a_day * past.DAYS
 
@@ -77,7 +77,6 @@ def _questions(requests: int) -> Iterator[Question]:
     def is_whole(usage: Any) -> bool:
         return math.isclose(usage["total"]["usd"], requests * past.USD)
 
-    old = past.request_id(a_day // 7)
     for name in (old, f"req_{old}"):
         yield Question(f"requests/{name}", lambda it: it["id"] == old)
     yield Question("sessions/team-1:agent-1/report", lambda it: it["requests"] == 100)

@@ -5,8 +5,18 @@ from pathlib import Path
 from random import Random
 
 from proxy.core.approval import Approval, Decision
-from proxy.core.turn import AttemptRecord, CallStatus, Notes, Outcome, Routing, ToolCallRecord, Turn
+from proxy.core.turn import (
+    AttemptRecord,
+    CallStatus,
+    Notes,
+    Outcome,
+    Routing,
+    ToolCallRecord,
+    Turn,
+    new_request_id,
+)
 from proxy.core.usage import Usage
+from proxy.history import requests
 from proxy.history.batch import Batch
 from proxy.history.records import Audited, audited
 from proxy.history.schema import key_at
@@ -27,10 +37,6 @@ _IN_A_SESSION = 100
 _USAGE = Usage(1200, 300, 24_000)
 
 
-def request_id(number: int) -> str:
-    return f"{number * 0x9E3779B97F4A7C15F39CC061 % 2**96:024x}"  # Scattered, as real ones are.
-
-
 def fill(path: Path, a_day: int, until: float) -> None:
     dice = Random(1)
     with closing(Sqlite(path)) as db:
@@ -43,6 +49,14 @@ def fill(path: Path, a_day: int, until: float) -> None:
                 entries = [_decision(turn) for turn, _ in turns[::100]]
                 Batch("fill", first, until, (), entries, turns, []).write(db)
             _copy_to_earlier_days(db, a_day)
+
+
+def early_request(path: Path) -> str:
+    """The id of one from the last day's first hours."""
+    with closing(Sqlite(path)) as db:
+        [(newest,)] = db.run("SELECT max(key) FROM history_requests")
+        [(_, record)] = requests.matching(db, {}, 1, before=newest - key_at(_DAY * 0.85))
+    return record.id
 
 
 def _copy_to_earlier_days(db: Sqlite, a_day: int) -> None:
@@ -75,7 +89,7 @@ def _copy_to_earlier_days(db: Sqlite, a_day: int) -> None:
 
 def _turn(number: int, at: float, dice: Random) -> tuple[Turn, Notes]:
     agent = number // (_IN_A_SESSION * 50) * 50 + number % 50  # Fifty work at once.
-    client, own_id, luck = f"team-{agent % 20}", request_id(number), dice.random()
+    client, own_id, luck = f"team-{agent % 20}", new_request_id(at), dice.random()
     session, notes = f"{client}:agent-{agent}", Notes()
     if number % IN_THE_LONG_RUN == 0:
         client, session, notes.parent = "team-0", f"{LONG_RUN}-{dice.randrange(20)}", LONG_RUN

@@ -1,5 +1,7 @@
 """The record of one request."""
 
+import os
+import re
 from collections.abc import Collection
 from enum import StrEnum
 
@@ -118,6 +120,16 @@ class Notes(Struct):
     """The id of each held call's approval."""
     secrets: Collection[str] = ()
     """The caller's own, to be masked in the arguments."""
+
+
+def new_request_id(started_at: float) -> str:
+    """It ends in its millisecond, so that history finds it with no index of its own."""
+    return f"{os.urandom(6).hex()}{int(started_at * 1000):012x}"
+
+
+def time_in(request_id: str) -> float | None:
+    found = re.fullmatch(r"[0-9a-f]{12}([0-9a-f]{12})", request_id)
+    return int(found[1], 16) / 1000 if found else None
 
 
 def known_cost(usd: float, unpriced: float) -> float | None:

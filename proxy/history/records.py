@@ -53,6 +53,8 @@ def request_record(turn: Turn, notes: Notes, secrets: Collection[str]) -> Reques
             model=it.model and storable(it.model),
             error=it.error and error_text(it.result, it.error, secrets),
         )
+        if it.error or (it.model and not it.model.isprintable())
+        else it
         for it in turn.attempts
     ]
     record.tool_calls = [

@@ -6,10 +6,10 @@ from functools import lru_cache
 import msgspec
 
 from proxy.core.history import RequestRecord
-from proxy.core.turn import Outcome
+from proxy.core.turn import Outcome, Routing, time_in
 from proxy.history.database import Database, marks, parts
 from proxy.history.records import encoded
-from proxy.history.schema import LAST_KEY, label
+from proxy.history.schema import LAST_KEY, key_at, label
 
 Keyed = tuple[int, RequestRecord]
 
@@ -26,11 +26,11 @@ FILTERS = (
     "routing",
 )
 """Those that tend to match the fewest come first."""
-_USUAL = (("outcome", "ok"), ("routing", "primary"))
+_USUAL = {"outcome": Outcome.OK, "routing": Routing.PRIMARY}
+"""Nearly every request has these, so it is the others that are labelled, as `unusual`."""
 
 _decode = msgspec.json.Decoder(RequestRecord).decode
-_common_label = lru_cache(1024)(label)
-"""For the values that come from the config or from a closed set."""
+_session_label = lru_cache(1024)(label)
 
 
 def append(db: Database, requests: Sequence[Keyed]) -> None:
@@ -58,17 +58,21 @@ def matching(
 ) -> list[Keyed]:
     """The newest first. It walks the label that seems the rarest, and looks the others up."""
     pairs = [(name, wanted[name]) for name in FILTERS if wanted.get(name)]
-    pairs.sort(key=lambda it: it[0] not in FILTERS[:2] and (it[0] in FILTERS[:-2] or it in _USUAL))
-    if not pairs:
-        query = "SELECT key, record FROM history_requests WHERE key >= ? AND key < ?"
-        return _decoded(db.run(f"{query} ORDER BY key DESC LIMIT ?", since, before, limit))
-    first, *others = (label(*pair) for pair in pairs)
-    return _with_keys(db, _keys(db, first, others, limit, since, before))
+    pairs.sort(key=lambda it: it[0] in FILTERS[2:-2])
+    having = [label(name, value) for name, value in pairs if _USUAL.get(name) != value]
+    lacking = [label("unusual", name) for name, value in pairs if _USUAL.get(name) == value]
+    return _with_keys(db, _keys(db, having, lacking, limit, since, before))
 
 
 def with_id(db: Database, request_id: str) -> RequestRecord | None:
     """backstay's own id comes first, since a caller may send any id as its own."""
-    found = _with_keys(db, _keys(db, label("own", request_id), (), 1, 0, LAST_KEY))
+    found: list[Keyed] = []
+    if (at := time_in(request_id)) is not None:
+        query = (
+            "SELECT key, record FROM history_requests WHERE key BETWEEN ? AND ? AND record LIKE ?"
+        )
+        span = key_at(at - 0.001), key_at(at + 0.002)
+        found = _decoded(db.run(query, *span, f'{{"id":"{request_id}"%'))
     found = found or matching(db, {"id": request_id}, 1)
     return found[0][1] if found else None
 
@@ -80,20 +84,22 @@ def of_sessions(
     keys: list[int] = []
     for session in sessions:
         floor = keys[-1] if len(keys) == limit else since
-        keys += _keys(db, label(name, session), (), limit, floor, before)
+        keys += _keys(db, [label(name, session)], (), limit, floor, before)
         keys = sorted(keys, reverse=True)[:limit]
     return _with_keys(db, keys)
 
 
 def _keys(
-    db: Database, first: int, others: Sequence[int], limit: int, since: int, before: int
+    db: Database, having: Sequence[int], lacking: Sequence[int], limit: int, since: int, before: int
 ) -> list[int]:
-    also = "AND EXISTS (SELECT 1 FROM history_labels WHERE label = ? AND key = it.key)"
+    has = "EXISTS (SELECT 1 FROM history_labels WHERE label = ? AND key = it.key)"
+    tests = ["label = ?", *[has] * (len(having) - 1)] if having else []
+    tests += [f"NOT {has}"] * len(lacking)
     query = f"""
-        SELECT key FROM history_labels AS it WHERE label = ? AND key >= ? AND key < ?
-        {" ".join([also] * len(others))} ORDER BY key DESC LIMIT ?
+        SELECT key FROM {"history_labels" if having else "history_requests"} AS it
+        WHERE {" AND ".join([*tests, "key >= ? AND key < ?"])} ORDER BY key DESC LIMIT ?
     """
-    return [key for (key,) in db.run(query, first, since, before, *others, limit)]
+    return [key for (key,) in db.run(query, *having, *lacking, since, before, limit)]
 
 
 def _with_keys(db: Database, keys: Sequence[int]) -> list[Keyed]:
@@ -105,31 +111,40 @@ def _decoded(rows: Iterable[tuple[int, str]]) -> list[Keyed]:
     return [(key, _decode(record)) for key, record in rows]
 
 
-def _trouble(record: RequestRecord) -> str | None:
-    if record.outcome in (Outcome.FAILED, Outcome.INTERRUPTED):
-        return "failed"
-    return "unanswered" if record.unanswered else None
+@lru_cache(1024)
+def _common_labels(unanswered: bool, *values: str | None) -> frozenset[int]:
+    """For the values that come from the config or from a closed set."""
+    named = dict(
+        zip(("client", "route", "target", "outcome", "routing", "error"), values, strict=True)
+    )
+    if named["outcome"] in (Outcome.FAILED, Outcome.INTERRUPTED):
+        named["trouble"] = "failed"
+    elif unanswered:
+        named["trouble"] = "unanswered"
+    pairs = [(name, value) for name, value in named.items() if value and _USUAL.get(name) != value]
+    pairs += (("unusual", name) for name, value in _USUAL.items() if named[name] != value)
+    return frozenset(label(*pair) for pair in pairs)
 
 
 def _labels(record: RequestRecord) -> set[int]:
-    named = [
-        ("client", record.client),
-        ("route", record.route),
-        ("target", record.target),
-        ("outcome", record.outcome),
-        ("routing", record.routing),
-        ("error", record.error),
-        ("trouble", _trouble(record)),
-    ]
-    labels = {_common_label(name, value) for name, value in named if value}
-    labels.add(label("own", record.id))
+    values = (
+        record.client,
+        record.route,
+        record.target,
+        record.outcome,
+        record.routing,
+        record.error,
+    )
+    labels = {*_common_labels(record.unanswered, *values)}
     if record.session:
-        labels.add(label("session", record.session))
+        labels.add(_session_label("session", record.session))
         if record.tool_calls or record.answered:
-            labels.add(label("calls", record.session))
+            labels.add(_session_label("calls", record.session))
     for name, tag in record.tags.items():
         labels |= {label("tag", name), label("tag", f"{name}={tag}")}
-    for other_id in (record.caller_id, *[attempt.provider_id for attempt in record.attempts]):
-        if other_id:
-            labels.add(label("id", other_id))
+    if record.caller_id:
+        labels.add(label("id", record.caller_id))
+    for attempt in record.attempts:
+        if attempt.provider_id:
+            labels.add(label("id", attempt.provider_id))
     return labels

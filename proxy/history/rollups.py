@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from proxy.core import periods
@@ -17,24 +16,26 @@ _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 _MOST_POINTS = 200
 _CHARGES = Sums._fields.index("charges")
 
-_name_of_day = lru_cache(8)(periods.name_of)
 _Groups = defaultdict[tuple[Any, ...], list[Row]]
 
 
 def add(db: Database, records: Iterable[RequestRecord]) -> None:
-    minutes, sessions, days, tagged = (_Groups(list) for _ in range(4))
+    alike, minutes, sessions, days, tagged = (_Groups(list) for _ in range(5))
     for record in records:
-        session, client, route = record.session, record.client or "", record.route or ""
-        tags = [f"{name}={value}" for name, value in record.tags.items()] or [""]
+        session, route, tags = record.session, record.route or "", (*record.tags.items(),)
         for at, target, model, share in shares(record):
-            minutes[(int(at // 60),)].append(share)
+            alike[at // 60, share[_CHARGES], tags, record.client, route, target, model].append(
+                share
+            )
             if session:
                 sessions[session, route, target, model].append(share)
-            if share[_CHARGES]:
-                day = _name_of_day(periods.day_of(at))
-                days[day, client, route, target, model].append(share)
-                for tag in tags:
-                    tagged[day, client, route, target, model, tag].append(share)
+    for (minute, is_charge, tags, client, *where), its_shares in alike.items():
+        minutes[(int(minute),)].append(total := Sums.of(its_shares))
+        if is_charge:
+            key = periods.name_of(periods.day_of(minute * 60)), client or "", *where
+            days[key].append(total)
+            for tag in [f"{name}={value}" for name, value in tags] or [""]:
+                tagged[(*key, tag)].append(total)
     add_to(db, "history_minutes", "minute", minutes)
     add_to(db, "history_session_sums", "session, route, target, model", sessions)
     add_to(db, "history_usage", "day, client, route, target, model", days)

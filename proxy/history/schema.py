@@ -28,7 +28,7 @@ MIGRATIONS = (
         started_at FLOAT NOT NULL, seen_at FLOAT NOT NULL
     ) {{by_key}};
     CREATE INDEX history_sessions_name ON history_sessions (name) WHERE client IS NOT NULL;
-    CREATE INDEX history_sessions_run ON history_sessions (run);
+    CREATE INDEX history_sessions_run ON history_sessions (run) WHERE parent IS NOT NULL;
     CREATE INDEX history_sessions_seen ON history_sessions (seen_at);
     CREATE TABLE history_session_sums (
         session TEXT, route TEXT, target TEXT, model TEXT, {_SUMS},

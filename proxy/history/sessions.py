@@ -13,6 +13,8 @@ from proxy.sessions import identity
 
 _ERASED_AT_ONCE = 1000
 _ORDERS = {"usd": "sum(usd)", "requests": "sum(requests)", "seen": "max(seen_at)"}
+_BELOW = "parent IS NOT NULL AND run"
+"""Most sessions are runs of their own, and those are left out of the index of runs."""
 _WIDENED = """
     ON CONFLICT (id) DO UPDATE SET
     started_at = CASE WHEN excluded.started_at < history_sessions.started_at
@@ -61,11 +63,12 @@ def named(db: Database, name: str) -> list[str]:
 
 def family_of(db: Database, session: str) -> list[Seen]:
     """The session, then its descendants. Empty if it is not known."""
-    query = """
+    query = f"""
         SELECT id, client, parent, started_at, seen_at FROM history_sessions
-        WHERE run = (SELECT run FROM history_sessions WHERE id = ?) ORDER BY started_at, id
+        WHERE id = ? OR {_BELOW} = (SELECT run FROM history_sessions WHERE id = ?)
+        ORDER BY started_at, id
     """
-    run = [Seen(*row) for row in db.run(query, storable(session))]
+    run = [Seen(*row) for row in db.run(query, storable(session), storable(session))]
     children = defaultdict(list)
     for each in run:
         children[each.parent].append(each)
@@ -89,11 +92,15 @@ def runs(
 ) -> list[Run]:
     """Those that were active in a period, with all that they have used."""
     query = f"""
-        SELECT run FROM history_sessions LEFT JOIN history_session_sums ON session = id
-        WHERE run IN (
-            SELECT run FROM history_sessions
+        WITH active AS (
+            SELECT DISTINCT run FROM history_sessions
             WHERE seen_at >= ? AND started_at < ? AND (? = '' OR client = ?)
+        ), members AS (
+            SELECT id, run, seen_at FROM history_sessions WHERE id IN (SELECT run FROM active)
+            UNION ALL
+            SELECT id, run, seen_at FROM history_sessions WHERE {_BELOW} IN (SELECT run FROM active)
         )
+        SELECT run FROM members LEFT JOIN history_session_sums ON session = id
         GROUP BY run ORDER BY coalesce({_ORDERS[sort]}, 0) DESC, run LIMIT ? OFFSET ?
     """
     found = db.run(query, since, until, storable(client), storable(client), limit, offset)
@@ -134,7 +141,7 @@ def forget(db: Database, sessions: Sequence[str]) -> None:
         among = marks(part)
         query = f"""
             SELECT id FROM history_sessions WHERE parent IN {among} AND id NOT IN {among}
-            AND run IN (SELECT run FROM history_sessions WHERE id IN {among})
+            AND {_BELOW} IN (SELECT run FROM history_sessions WHERE id IN {among})
         """
         for (orphan,) in db.run(query, *part, *part, *part):
             db.run("UPDATE history_sessions SET parent = NULL WHERE id = ?", orphan)
@@ -152,4 +159,4 @@ def _link(db: Database, parents: Mapping[str, str]) -> None:
             [(run,)] = db.run("SELECT run FROM history_sessions WHERE id = ?", parents[child])
             if run != child:
                 db.run("UPDATE history_sessions SET parent = ? WHERE id = ?", parents[child], child)
-                db.run("UPDATE history_sessions SET run = ? WHERE run = ?", run, child)
+                db.run(f"UPDATE history_sessions SET run = ? WHERE {_BELOW} = ?", run, child)

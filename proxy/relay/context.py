@@ -1,7 +1,6 @@
 """The one object that holds a request from its arrival to its end. Its phases fill it in."""
 
 import asyncio
-import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from proxy.core.ledger import Claim
 from proxy.core.request import Caller, Endpoint, Request
 from proxy.core.session import Session
 from proxy.core.stream import Frame, StreamEvent
-from proxy.core.turn import CancelCause, Notes, Turn
+from proxy.core.turn import CancelCause, Notes, Turn, new_request_id
 from proxy.formats import final_error
 from proxy.relay.health import Health
 from proxy.relay.memory import MemoryLimit, MemoryReservation
@@ -70,7 +69,8 @@ class RequestContext:
         config = services.config
         self.services, self.http, self.endpoint = services, http, endpoint
         self.arrived = time.perf_counter()
-        self.turn = Turn(os.urandom(12).hex(), endpoint.path, services.clock(), usd=0.0)
+        now = services.clock()
+        self.turn = Turn(new_request_id(now), endpoint.path, now, usd=0.0)
         """The record that is stored and published at the end."""
         self.notes = Notes()
         kept = config.history.tool_calls if config.history else "none"

@@ -112,7 +112,7 @@ class Runs:
             summary = await self._store.summary(member)
             if summary is None and member == session:
                 return
-            member = summary and summary.parent
+            member = summary.parent if summary else None
         self._is_inside[run, session] = member == run
         if len(self._is_inside) > _REMEMBERED:
             self._is_inside.popitem(last=False)

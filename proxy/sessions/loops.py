@@ -53,7 +53,7 @@ class _Turn(NamedTuple):
 def cycle_length(digests: Iterable[Hashable], repeats: int) -> int:
     """Of the shortest cycle with which these begin, `repeats` times running, or 0."""
     seen: list[Hashable] = []
-    lengths = [*range(1, LONGEST_CYCLE + 1)]
+    lengths: list[int] = [*range(1, LONGEST_CYCLE + 1)]
     for at, digest in enumerate(digests):
         seen.append(digest)
         lengths = [it for it in lengths if at < it or seen[at - it] == digest]

@@ -119,7 +119,7 @@ def test_a_full_file_loses_its_oldest_requests_and_spares_the_audit_trail(tmp_pa
         ]
     assert 0.9 * settings.max_size < path.stat().st_size <= settings.max_size
     assert kept == [*range(5000 - len(kept), 5000)]
-    assert counts == [4 * len(kept), len(kept), 1]
+    assert counts == [5 * len(kept), len(kept), 1]
 
 
 def test_a_batch_that_is_sent_twice_counts_once(store):
