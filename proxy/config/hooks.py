@@ -50,9 +50,11 @@ def _secret(secret: SecretStr) -> SecretStr:
     return secret
 
 
-_Events = Annotated[
-    tuple[Annotated[Name, AfterValidator(_event_pattern)], ...], OneOrMany, NotEmpty
-]
+Events = Annotated[tuple[Annotated[Name, AfterValidator(_event_pattern)], ...], OneOrMany, NotEmpty]
+
+
+def event_types(globs: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(it for it in EVENT_TYPES if any(fnmatchcase(it, glob) for glob in globs))
 
 
 class Hook(Section):
@@ -64,7 +66,7 @@ class Hook(Section):
     """The URL that each event is POSTed to."""
     secret: Annotated[Key, AfterValidator(_secret)] | None = None
     """Signs a webhook's events. Base64, with or without whsec_ before it."""
-    events: _Events = ("*",)
+    events: Events = ("*",)
     """The types of event that it gets, as globs. Default: all."""
     timeout: Duration = 5.0
     """For each call or delivery."""
@@ -82,7 +84,7 @@ class Hook(Section):
 
     @property
     def event_types(self) -> frozenset[str]:
-        return frozenset(t for t in EVENT_TYPES if any(fnmatchcase(t, p) for p in self.events))
+        return event_types(self.events)
 
     @model_validator(mode="after")
     def _complete(self, info: ValidationInfo) -> Self:

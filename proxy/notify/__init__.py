@@ -1,0 +1,1 @@
+"""Messages for people, sent through Apprise."""
