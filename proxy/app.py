@@ -154,7 +154,7 @@ class _Core:
 
         reviewer = None
         if config.approvals:
-            reviewer = CallReviewer(config, pending_approvals, hooks, store, clock)
+            reviewer = CallReviewer(config, pending_approvals, hooks, store, bus, clock)
         phases = Phases(
             config,
             access,

@@ -15,13 +15,14 @@ from proxy.config import Config
 from proxy.core.approval import Approval, Decider, Decision, Finding
 from proxy.core.clock import Clock
 from proxy.core.hooks import ToolCall
-from proxy.core.secrets import secrets_in
+from proxy.core.secrets import mask, secrets_in
 from proxy.core.shell import Action, Rule
-from proxy.core.turn import Turn
+from proxy.core.turn import LONGEST_KEPT, Turn
 from proxy.formats.calls import SeenCall
 from proxy.hooks.registry import Hooks
 from proxy.sessions import identity
 from proxy.store import Store, StoreError
+from proxy.telemetry.events import Bus, RuleMatched
 
 # Nothing keeps an unstreamed request alive, and agents give up on one after 300 s.
 _LONGEST_UNSTREAMED = 280.0
@@ -39,33 +40,35 @@ class CallReviewer:
         pending_approvals: PendingApprovals,
         hooks: Hooks,
         store: Store,
+        bus: Bus,
         clock: Clock,
     ) -> None:
         assert config.approvals
-        self._rulebook = Rulebook(config.approvals, site_of(config))
+        site = site_of(config)
+        self._rulebook = Rulebook(config.approvals, site)
+        self._logbook = Rulebook(config.approvals, site, logging=True)
         self._timeout = config.approvals.timeout
         self._pending_approvals = pending_approvals
         self._hooks = hooks
         self._store = store
+        self._bus = bus
         self._clock = clock
         self._newest = 0.0
 
     def cares_about(self, call: SeenCall) -> bool:
-        return self._hooks.reviews_calls or self._rulebook.could_match(call)
+        return self._may_hold(call) or self._logbook.could_match(call)
 
     def may_yet_care_about(self, call: SeenCall) -> bool:
-        return self._rulebook.could_come_to_match(call)
+        return self._rulebook.could_come_to_match(call) or self._logbook.could_come_to_match(call)
 
     async def verdict(self, call: SeenCall, turn: Turn, http: web.Request) -> str | None:
         """None if the call may go to the client, else the text to send in its place."""
         whole = replace(call, complete=True)
-        if call.named and not (call.contradicted or self.cares_about(whole)):
-            return None  # It was held for a path that never came.
-        host = http.headers.get("Host", "")
-        # In a thread, so that parsing a long script does not stall the other streams.
-        finding = await asyncio.get_running_loop().run_in_executor(
-            _LONG_CALLS if call.size > _LONG else None, self._rulebook.examine, whole, host
-        )
+        if self._logbook.could_match(whole):
+            self._log(await _examined(self._logbook, whole, http), turn, http)
+        if call.named and not (call.contradicted or self._may_hold(whole)):
+            return None  # It waited only to be logged, or for a path that never came.
+        finding = await _examined(self._rulebook, whole, http)
         rules = [*finding.rules]
         if not _denying(rules):
             rules += await self._hooks.review(
@@ -96,6 +99,15 @@ class CallReviewer:
             await self._pending_approvals.wait(approval, finding.digest, own_session=own_session)
         return denial(approval) if approval.decision is Decision.DENY else None
 
+    def _may_hold(self, call: SeenCall) -> bool:
+        return self._hooks.reviews_calls or self._rulebook.could_match(call)
+
+    def _log(self, finding: Finding, turn: Turn, http: web.Request) -> None:
+        if rules := [rule.name for rule in finding.rules if rule.action is Action.LOG]:
+            secrets = secrets_in(http.headers, http.query)
+            command = mask(finding.command[: 2 * LONGEST_KEPT], secrets)
+            self._bus.emit(RuleMatched(turn.session, turn.client, rules, finding.tool, command))
+
     def _approval(
         self, call: SeenCall, finding: Finding, rules: list[Rule], turn: Turn, http: web.Request
     ) -> Approval:
@@ -119,6 +131,13 @@ class CallReviewer:
         )
         approval.secrets.extend(secrets_in(http.headers, http.query))
         return approval
+
+
+async def _examined(book: Rulebook, call: SeenCall, http: web.Request) -> Finding:
+    """In a thread, so that parsing a long script does not stall the other streams."""
+    return await asyncio.get_running_loop().run_in_executor(
+        _LONG_CALLS if call.size > _LONG else None, book.examine, call, http.headers.get("Host", "")
+    )
 
 
 def _copied(arguments: object) -> object:

@@ -115,7 +115,7 @@ def _print_sections(runs: list[Report]) -> None:
         return f"{local_time(at)}  {shorten(text, 200)}{where}"
 
     trouble = {_outage(outage) for run in runs for outage in run.outages}
-    held, unanswered, others = [], [], []
+    held, logged, unanswered, others = [], [], [], []
     for run in runs:
         for pin in run.pins:
             trouble.add(
@@ -124,6 +124,9 @@ def _print_sections(runs: list[Report]) -> None:
         for it in (*run.decisions, *run.waiting):
             text = f"{decision_of(it)} ({', '.join(it.get('rules') or ())}): {command_of(it)}"
             held.append(line(it.get("timestamp") or it["created_at"], text, run, it.get("session")))
+        for it in run.logged:
+            text = f"{', '.join(it['rules'])}: {command_of(it)}"
+            logged.append(line(it["timestamp"], text, run, it.get("session")))
         for call in run.tool_calls:
             if call.status is CallStatus.DELIVERED:
                 text = f"{call.name} {call.arguments or f'({call.id})'}"
@@ -134,6 +137,7 @@ def _print_sections(runs: list[Report]) -> None:
                 others.append(line(event.timestamp, text, run, event.data.get("session")))
     _section("Outages and pins", sorted(trouble), _MOST_LINES)
     _section("Held calls", sorted(held), len(held))
+    _section("Logged by a rule", sorted(logged), _MOST_LINES)
     _section("May have run, since no result came back", sorted(unanswered), _MOST_LINES)
     _section("Also", sorted(others), _MOST_LINES)
     say()

@@ -1,7 +1,7 @@
 """From a file or a dict to a checked `Config`."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,9 +15,20 @@ from proxy.config.fields import Context
 from proxy.config.root import Config
 from proxy.config.values import fill_variables
 
+STAND_IN: Mapping[str, object] = {
+    "providers": {"ollama": None},
+    "routes": [{"model": "*", "targets": [{"provider": "ollama"}]}],
+    "admin": {"token": "a-stand-in-that-is-never-served"},
+    "allow_anonymous": True,
+}
+"""Makes a whole config of a few blocks, for a command that serves nothing."""
 
-def load_config(path: Path, *, listen: str | None = None) -> Config:
-    """The config in a YAML file, with `listen` in place of the file's own if it is given."""
+
+def load_config(path: Path, *, listen: str | None = None, only: Collection[str] = ()) -> Config:
+    """The config in a YAML file, with `listen` in place of the file's own if it is given.
+
+    With `only`, no other top-level key is read, so the variables in those need not be set.
+    """
     path = Path(path)
     try:
         document = Document(_read(path))
@@ -37,8 +48,11 @@ def load_config(path: Path, *, listen: str | None = None) -> Config:
             return f"--listen: {problem.message}"
         return problem.describe(f"{path}:{line(problem)}")
 
+    data = document.data
+    if only:
+        data = {**STAND_IN, **{key: block for key, block in data.items() if key in only}}
     try:
-        return _validate(document.data, path.absolute().parent, listen, document.problems)
+        return _validate(data, path.absolute().parent, listen, document.problems)
     except Invalid as error:
         raise ConfigError(*map(describe, sorted(error.problems, key=line))) from None
 

@@ -149,6 +149,8 @@ class Report(Run):
     stop: Stop | None = None
     waiting: list[dict[str, Any]] = []
     """The calls that are held now, in the form of `decisions`."""
+    logged: list[dict[str, Any]] = []
+    """The data of each `rule.matched`, with its `timestamp`."""
 
 
 class HistoryStatus(Struct):

@@ -20,6 +20,7 @@ EVENT_TYPES = (
     "approval.requested",
     "approval.heartbeat",
     "approval.resolved",
+    "rule.matched",
     "target.down",
     "target.up",
 )

@@ -24,6 +24,7 @@ def matching(
     before: int,
     *,
     types: Sequence[str] = (),
+    without: str = "",
     sessions: Sequence[str] = (),
     client: str = "",
     search: str = "",
@@ -35,6 +36,8 @@ def matching(
         terms.append((" OR ".join([f"type {_LIKE}"] * len(globs)), globs))
     elif types:
         terms.append((f"type IN {marks(types)}", [*map(storable, types)]))
+    if without:
+        terms.append(("type <> ?", [without]))
     if sessions:
         terms.append((f"session IN {marks(sessions)}", [*map(indexable, sessions)]))
     if client:

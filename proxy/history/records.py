@@ -18,7 +18,7 @@ from proxy.formats import json
 from proxy.sessions import identity
 from proxy.telemetry.events import ApprovalResolved, InternalEvent
 
-_AUDITED = ("approval.resolved", "session.", "grant.", "target.", "budget.", "admin.")
+_AUDITED = ("approval.resolved", "rule.", "session.", "grant.", "target.", "budget.", "admin.")
 _TOLD_BY_ITS_REQUEST = "session.rescued"
 _LONGEST_ERROR = 500
 _LONGEST_INDEXED = 512

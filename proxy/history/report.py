@@ -18,6 +18,7 @@ from proxy.history.sums import COLUMNS, Sums, shares
 _MOST = 1000
 """Of the audit trail's entries, and of the requests that have calls."""
 _MOST_OUTAGES = 100
+_LOGGED = "rule.matched"
 
 
 def report(db: Database, family: Sequence[Seen], since: float) -> Report:
@@ -34,8 +35,8 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
     last = requests.of_sessions(db, "session", ids[:1], 1, first, LAST_KEY)
     last = last or requests.of_sessions(db, "session", ids[1:], 1, first, LAST_KEY)
     calling = requests.of_sessions(db, "calls", ids, _MOST, first, LAST_KEY)
-    found = (audit.matching(db, _MOST, first, LAST_KEY, sessions=it) for it in parts(ids))
-    trail = [entry for _, entry in sorted(row for rows in found for row in rows)[-_MOST:]]
+    # Apart, so that a rule that logs every call cannot crowd out a decision or a stop.
+    trail, logged = _trail(db, ids, first, without=_LOGGED), _trail(db, ids, first, [_LOGGED])
     routes = {route for route, *_ in by_target}
     during = outages.during(db, max(run.started_at, since), key_at(run.seen_at + 1), _MOST_OUTAGES)
     calls = [*_calls([record for _, record in calling])][::-1]
@@ -43,6 +44,7 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
     is_open = any(call.status is CallStatus.DELIVERED for call in calls)
     full = {
         "tool_calls": len(calling) == _MOST,
+        "logged": len(logged) == _MOST,
         "outages": len(during) == _MOST_OUTAGES,
         **dict.fromkeys(("pins", "decisions", "events"), len(trail) == _MOST),
     }
@@ -58,10 +60,21 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
         pins=_data_of(trail, "session.pinned"),
         decisions=_data_of(trail, "approval.resolved"),
         events=[it for it in trail if it.type not in ("session.pinned", "approval.resolved")],
+        logged=_data_of(logged, _LOGGED),
         tool_calls=calls,
         effects=Effects.UNKNOWN if is_open else Effects.worst(map(_effects, own.values())),
         truncated=[name for name, is_full in full.items() if is_full],
     )
+
+
+def _trail(
+    db: Database, ids: Sequence[str], first: int, types: Sequence[str] = (), without: str = ""
+) -> list[AuditEntry]:
+    found = (
+        audit.matching(db, _MOST, first, LAST_KEY, types=types, without=without, sessions=part)
+        for part in parts(ids)
+    )
+    return [entry for _, entry in sorted(row for rows in found for row in rows)[-_MOST:]]
 
 
 def _rolled_up(db: Database, ids: Sequence[str]) -> Iterator[Row]:

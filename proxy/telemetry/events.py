@@ -171,6 +171,17 @@ class ApprovalHeartbeat(InternalEvent, frozen=True):
     expires_at: float
 
 
+class RuleMatched(InternalEvent, frozen=True):
+    """A call has matched rules whose action is `log`."""
+
+    type = "rule.matched"
+    session: str | None
+    client: str | None
+    rules: list[str]
+    tool: str
+    command: str
+
+
 class GrantCreated(InternalEvent, frozen=True):
     type = "grant.created"
     grant: Grant

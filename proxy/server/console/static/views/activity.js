@@ -50,6 +50,7 @@ const LIVE = {
 };
 const STORIES = {
   ...LIVE,
+  "rule.matched": (it) => ["plain", whom(it), " called ", name(it.tool)],
   "grant.created": (it) => ["info", whom(it), " was granted ", name(it.tool), " ", by(it)],
   "grant.revoked": (it) => ["plain", whom(it), " lost a grant of ", name(it.tool)],
   "admin.action": (it) => [
@@ -80,7 +81,7 @@ export function activity(events) {
 
 /** Every entry, with its command and its reasons. */
 export const trail = (entries) =>
-  h("ol.card.activity.trail", entries.map((it) => entry(it, particulars(it.data))));
+  h("ol.card.activity.trail", entries.map((it) => entry(it, particulars(it.type, it.data))));
 
 function entry({ type, timestamp, data }, more) {
   const [tone, ...story] = (STORIES[type] ?? untold(type))(data);
@@ -94,8 +95,9 @@ function entry({ type, timestamp, data }, more) {
 
 const untold = (type) => (it) => ["warn", whom(it), ": ", h("code", type)];
 
-function particulars({ command, rules, reason, decision, error }) {
-  const notes = [rules?.length && `Held by ${rules.join(", ")}`, decision && reason, error];
+function particulars(type, { command, rules, reason, decision, error }) {
+  const what = type === "rule.matched" ? "Logged" : "Held";
+  const notes = [rules?.length && `${what} by ${rules.join(", ")}`, decision && reason, error];
   return [
     command && h("pre.command", command),
     notes.some(Boolean) && muted(notes.filter(Boolean).join(" · ")),

@@ -47,6 +47,7 @@ export function report(run) {
     cut && muted(`This report has only the newest ${cut}.`),
     part("May have run", open, calls),
     part("Decisions", asEntries("approval.resolved", run.decisions), trail),
+    part("Logged by a rule", asEntries("rule.matched", run.logged), trail),
     part("By model", byCost(run.targets), (rows) => table(TARGETS, rows, (it) => it.model)),
     part("By session", members, (rows) => table(MEMBERS, rows, (it) => it.id)),
     part("Outages", run.outages, outages),
