@@ -39,6 +39,7 @@ SCENARIOS = (
     hangups.upstream_close("worst", max),
     requests.on_redis(),
     *(requests.with_history(named=named, target=1.1) for named in (True, False)),
+    requests.with_loop_guard(400, target=1.05),
     *(approvals.per_text_event(api, target=1.1) for api in (CHAT, RESPONSES, MESSAGES)),
     approvals.decision("median", median, target=50),
     approvals.decision("worst", max),

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from bench import payloads
 from bench.errors import BenchError
-from bench.gateways import BACKSTAY, FORGETFUL, ON_REDIS, RELAY, RENAMING
-from bench.payloads import CHAT
+from bench.gateways import BACKSTAY, FORGETFUL, ON_REDIS, RELAY, RENAMING, UNGUARDED
+from bench.payloads import CHAT, MESSAGES
 from bench.rig import CONCURRENCY, Rig
 from bench.scenarios.base import Scenario
 from proxy.simulator import Raw, Seen, Step
@@ -74,6 +74,24 @@ def with_history(*, named: bool, target: float) -> Scenario:
     usual = per_request(1, turns=60, stream=False, named=named, target=target)
     title = f"History: {usual.title.replace(', unstreamed', '')}"
     return replace(usual, title=title, gateways=(FORGETFUL, BACKSTAY))
+
+
+def with_loop_guard(kilobytes: int, *, target: float) -> Scenario:
+    turns, answer = 12, b"".join(payloads.streamed_answer(MESSAGES, _WORDS))
+
+    async def measure(rig: Rig) -> float:
+        rig.provider.script(Raw([answer]), repeat=True)
+
+        async def worker(number: int) -> None:
+            request = payloads.agents_request(f"agent-{number}", kilobytes * 1000)
+            for _ in range(turns):
+                async with await rig.send(request) as response:
+                    rig.verify(await response.read(), answer)
+
+        return await rig.cpu_of(worker) / (CONCURRENCY * turns)
+
+    title = f"Loop guard: CPU per {kilobytes} KB history of tool calls"
+    return Scenario(title, "µs", measure, target, gateways=(UNGUARDED, BACKSTAY))
 
 
 def _script(rig: Rig, models: set[str], *, stream: bool) -> bytes:
