@@ -9,7 +9,9 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from proxy.approvals.follow_up import FollowUps, can_follow_up
 from proxy.approvals.owed import OwedResults
 from proxy.approvals.reviewer import CallReviewer
 from proxy.core.stream import (
@@ -27,7 +29,7 @@ from proxy.formats import FORMATS, json
 from proxy.formats.base import MalformedError
 from proxy.formats.calls import SeenCall
 from proxy.formats.replies import read_whole
-from proxy.relay.context import RequestContext
+from proxy.relay.context import Outlet, RequestContext
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import offload
 
@@ -46,22 +48,33 @@ async def open_gate(context: RequestContext, reviewer: CallReviewer) -> None:
     owed = OwedResults(context.services.store, context.request, context.caller.client)
     if owed.continues:
         context.request = await owed.supplied()
-    if context.endpoint.generates:
-        context.outlet = gate = Gate(context, reviewer, owed)
-        context.cleanups.append(gate.close)
+    if not context.endpoint.generates:
+        return
+    gate: Gate | FollowUps
+    approvals = context.services.config.approvals
+    if approvals and approvals.after_deny == "continue" and can_follow_up(context.request):
+        gate = FollowUps(context, owed, partial(Gate, reviewer, owed))
+    else:
+        gate = Gate(reviewer, owed, context, context.outlet)
+    context.outlet = gate
+    context.cleanups.append(gate.close)
 
 
 def wait_for_gate(context: RequestContext) -> Awaitable[None]:
+    if isinstance(context.outlet, FollowUps):
+        return context.outlet.finish(context)
     assert isinstance(context.outlet, Gate)
     return context.outlet.wait_until_empty()
 
 
 class Gate:
-    def __init__(self, context: RequestContext, reviewer: CallReviewer, owed: OwedResults) -> None:
+    def __init__(
+        self, reviewer: CallReviewer, owed: OwedResults, context: RequestContext, outlet: Outlet
+    ) -> None:
         self._http = context.http
         self._reviewer = reviewer
         self._endpoint, self._turn, self._writer = context.endpoint, context.turn, context.writer
-        self._next = context.outlet
+        self._next = outlet
         self._editor = FORMATS[context.endpoint.api].calls()
         self._limit = context.services.config.limits.body
         self._owed = owed
@@ -71,10 +84,19 @@ class Gate:
         self._passed: set[SeenCall] = set()
         self._holds: dict[SeenCall, _Hold] = {}
         self._incomplete: set[SeenCall] = set()
-        self._denials: dict[SeenCall, str] = {}
+        self.denials: dict[SeenCall, str] = {}
         self._call_ids: dict[int, str] = {}
         self._queue: deque[tuple[Frame, Sequence[SeenCall]]] = deque()
         self._sender: asyncio.Task[None] | None = None
+
+    @property
+    def calls(self) -> set[SeenCall]:
+        return self._passed.union(self._holds)
+
+    @property
+    def leaves_nothing_to_run(self) -> bool:
+        """Whether the answer had calls, and each was denied."""
+        return bool(self.denials) and self.calls == self.denials.keys()
 
     def withholds(self, frames: Sequence[Frame]) -> bool:
         """Whether the first content among an answer's first frames would be kept back."""
@@ -100,7 +122,7 @@ class Gate:
                 self._follow(frame, calls)
             if self._sender or self._queue or (calls and any(it in self._holds for it in calls)):
                 self._enqueue(frame, calls)
-            elif self._denials:
+            elif self.denials:
                 free += self._edited(frame, calls)
             else:
                 free.append(frame)
@@ -116,8 +138,8 @@ class Gate:
         self._memory.hold(len(body))
         await self._await_verdicts(calls)
         self._memory.resize(0)
-        self._owed.delivered(self._denials)
-        if self._denials:
+        self._owed.delivered(self.denials)
+        if self.denials:
             body, events = await offload(len(body), self._rewritten, frame, calls)
         await self._next.answer(status, body, events)
 
@@ -131,11 +153,11 @@ class Gate:
             if task and not task.cancel() and not task.cancelled():
                 task.exception()  # The request has ended, so a late failure no longer matters.
         self._memory.resize(0)
-        self._owed.abandoned(self._denials)
+        self._owed.abandoned(self.denials)
 
     async def _release(self, frames: Sequence[Frame]) -> None:
         if not self._queue:
-            self._owed.delivered(self._denials)
+            self._owed.delivered(self.denials)
         await self._next.send(frames)
 
     def _scanned(self, body: bytes) -> tuple[Frame, Sequence[SeenCall]]:
@@ -145,7 +167,7 @@ class Gate:
     def _rewritten(
         self, frame: Frame, calls: Sequence[SeenCall]
     ) -> tuple[bytes, Sequence[StreamEvent]]:
-        body = json.dumps(self._editor.rewrite(frame, calls, self._denials)[-1].payload)
+        body = json.dumps(self._editor.rewrite(frame, calls, self.denials)[-1].payload)
         return body, read_whole(self._endpoint, body)
 
     def _count_size(self, frame: Frame, calls: Sequence[SeenCall]) -> None:
@@ -221,7 +243,7 @@ class Gate:
                 frame, calls = self._queue.popleft()
                 await self._await_verdicts(calls)  # They are all in, so this only collects them.
                 self._memory.resize(self._memory.size - _size(frame))
-                frames += self._edited(frame, calls) if self._denials else [frame]
+                frames += self._edited(frame, calls) if self.denials else [frame]
             await self._release(frames)
         self._writer.insist_on_events = False
 
@@ -231,17 +253,17 @@ class Gate:
     async def _await_verdicts(self, calls: Sequence[SeenCall]) -> None:
         for call in calls:
             if call in self._holds and (text := await self._holds[call].verdict):
-                self._denials[call] = text
+                self.denials[call] = text
 
     def _edited(self, frame: Frame, calls: Sequence[SeenCall]) -> list[Frame]:
-        denied = {call.id for call in self._denials}
+        denied = {call.id for call in self.denials}
         events = [
             event
             for event in frame.events
             if not isinstance(event, PartStart | PartDelta | PartEnd)
             or self._call_ids.get(event.index) not in denied
         ]
-        return self._editor.rewrite(Frame(frame.raw, events, frame.payload), calls, self._denials)
+        return self._editor.rewrite(Frame(frame.raw, events, frame.payload), calls, self.denials)
 
 
 def _size(frame: Frame) -> int:

@@ -96,7 +96,7 @@ class Extender(Protocol):
 
     @staticmethod
     def is_plain_text(request: Request) -> bool:
-        """False if it asks for tools or a structure in a way that is the format's own."""
+        """False if it asks for tools or other media in a way that is the format's own."""
 
     @staticmethod
     def message(message: Json) -> Json:

@@ -17,6 +17,7 @@ from proxy.formats.base import CallNormalizer, Decoder, Encoder, Extender, Json,
 from proxy.formats.calls import CallEditor, SeenCall
 from proxy.formats.conversion.adapter import PromptAdapter
 from proxy.formats.conversion.answer import ResponseEncoder, ResponseMeta
+from proxy.formats.follow_up import FollowUpParts
 from proxy.providers.profiles import Profile
 
 
@@ -114,6 +115,8 @@ class Format:
     effort_field: str = ""
     output_field: str = ""
     """The object whose `type` is the shape asked of the answer."""
+    has_own_shape: Callable[[Request], bool] = lambda request: False
+    """Whether it asks for a shape in another way, which is the format's own."""
     settings_field: str = ""
     """An object that a target's `params` add to, and do not replace."""
     is_added_to: Callable[[Request], bool] = lambda request: False
@@ -161,6 +164,8 @@ class Format:
     calls: Callable[[], CallEditor] = _not_served
     extender: type[Extender] | None = None
     """Without one, a broken answer is not continued."""
+    follow_ups: FollowUpParts | None = None
+    """Without them, a denial ends the answer."""
 
     @property
     def is_served(self) -> bool:

@@ -35,14 +35,20 @@ class Delivery:
         """Whether the first choice had its chance and did not answer."""
         self._broke = False
         """Whether an answer that the client has begun to get broke by its target's fault."""
-        self._rescued = False
-        self.attempts = 0
+        self._rescued = context.turn.routing is Routing.RESCUED
+        self._is_follow_up = context.turn.target is not None
+        self.attempts = len(context.turn.attempts)
         """How many have begun."""
         self.unstreamed: tuple[int, bytes, Sequence[StreamEvent]] | None = None
         self._splicer = Splicer(context.request) if context.continues else None
         self.send: Callable[[Sequence[Frame]], Awaitable[None]] = (
             partial(self._send_spliced, self._splicer) if self._splicer else context.outlet.send
         )
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether a target has committed to this request, or to one that it follows up."""
+        return self.committed or self._is_follow_up
 
     @property
     def can_continue(self) -> bool:
@@ -86,7 +92,7 @@ class Delivery:
         if (names := self._variants.variant(target).dropped) or turn.dropped:
             # Some of the names are the client's own, so they may be of any length and number.
             found = {shorten(printable(name), _LONGEST_NAME) for name in names}
-            earlier = turn.dropped if self.committed else ()
+            earlier = turn.dropped if self.has_answer else ()
             turn.dropped = sorted(found.union(earlier))[:_MOST_NAMES]
 
     async def commit(self, target: Target, headers: Mapping[str, str]) -> None:
@@ -96,7 +102,7 @@ class Delivery:
         turn.target, turn.routing = target.name, self._routing(target)
         if self.committed and self._splicer:
             self._splicer.resume(prompted=target.continuation is Continuation.PROMPT)
-        elif context.request.stream:
+        elif context.request.stream and not self._is_follow_up:
             turn.time_to_first_token = round(time.perf_counter() - context.arrived, 4)
         self.note_dropped(target)
         self.committed = True

@@ -1,13 +1,18 @@
 """Taking a request down its targets until one answers."""
 
+from itertools import dropwhile
+
 from proxy.core.failure import Failure, ProxyError, overloaded
-from proxy.core.turn import Outcome
+from proxy.core.request import Request
+from proxy.core.turn import Outcome, Routing
 from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
 from proxy.relay.hedge import race
+from proxy.relay.offload import offload
 from proxy.relay.retries import TargetRetries
 from proxy.relay.target_queue import TargetQueue
 from proxy.routing import recovery
+from proxy.routing.plan import Plan
 from proxy.routing.recovery import FailedAttempt, Recovery
 
 
@@ -39,11 +44,32 @@ async def fail_over(context: RequestContext) -> None:
             if (failed.committed and not delivery.can_continue) or failed.failure.callers_key:
                 break
             queue.keep_only_for(failed.failure.kind)
-    raise _give_up(context, final, queue.failures)
+    raise _give_up(context, delivery, final, queue.failures)
+
+
+async def ask_again(context: RequestContext, request: Request) -> None:
+    """The same for a follow-up in the same turn, which starts at the target that has answered."""
+    context.variants = context.variants.following(request)
+    context.request, context.continues = request, False
+    context.plan = await offload(len(request.body), _plan_again, context)
+    await fail_over(context)
+
+
+def _plan_again(context: RequestContext) -> Plan:
+    earlier, turn, variants = context.plan, context.turn, context.variants
+    ordered = sorted(earlier.targets, key=lambda each: each.name != turn.target)
+    able = [*dropwhile(lambda it: not variants.takes(it), filter(variants.may_take, ordered))]
+    if not able:
+        raise variants.no_target()
+    routing = turn.routing if turn.routing and able[0].name == turn.target else Routing.DIVERTED
+    return Plan(tuple(able), able[0], earlier.primary, earlier.home, routing, False)
 
 
 def _give_up(
-    context: RequestContext, final: FailedAttempt | None, failures: list[Failure]
+    context: RequestContext,
+    delivery: Delivery,
+    final: FailedAttempt | None,
+    failures: list[Failure],
 ) -> ProxyError:
     turn, session = context.turn, context.session
     if not (final or failures):
@@ -52,6 +78,6 @@ def _give_up(
     turn.outcome = Outcome.INTERRUPTED if final and final.committed else Outcome.FAILED
     if final is None:
         return context.variants.explained(recovery.exhausted(failures))
-    if session and turn.target and recovery.is_targets_fault(final.failure):
+    if session and delivery.committed and turn.target and recovery.is_targets_fault(final.failure):
         context.services.store.note_break(session.id, context.route.name, turn.target)
     return recovery.reported(final.failure, committed=final.committed)

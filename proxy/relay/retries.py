@@ -110,7 +110,7 @@ class TargetRetries:
             record(failure)
         if failure is None:
             return None
-        self._context.writer.transcript.begun = delivery.committed
+        self._context.writer.transcript.begun = delivery.has_answer
         if not attempt.committed and (amended := await delivery.amended(target, failure)):
             self._variant = amended
             return await self._try()
@@ -145,7 +145,7 @@ class TargetRetries:
         turn.attempts.append(
             AttemptRecord(target.name, result, started_at, duration, error, *asked)
         )
-        if attempt.committed or (attempt.sent and not self._delivery.committed):
+        if attempt.committed or (attempt.sent and not self._delivery.has_answer):
             self._delivery.note_dropped(target)
         if attempt.committed and attempt.usage:
             turn.usage = turn.usage + attempt.usage if turn.usage else attempt.usage

@@ -18,6 +18,7 @@ class TargetQueue:
         self._model = context.request.model
         self._fallback_on = context.route.fallback_on
         self._delivery = delivery
+        self._first_choice = context.plan.first_choice
         self._untried = list(context.plan.targets)
         self._passed_over: list[Target] = []
         """Those that were down or full. They come last, so a breaker never refuses a request."""
@@ -86,7 +87,7 @@ class TargetQueue:
 
     def _is_due(self, target: Target) -> bool:
         """A target that is passed over counts as failing in the way that opened its breaker."""
-        if not target.only_for:
+        if not target.only_for or target is self._first_choice:
             return True
         outages = (self._health.why_down(each, self._model) for each in self._passed_over)
         return any(kind in target.only_for for kind in (*outages, *(f.kind for f in self.failures)))

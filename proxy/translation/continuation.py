@@ -19,9 +19,9 @@ GO_ON = (
 )
 _CHARACTERS_PER_TOKEN = 4
 _LEAST_LIMIT = 16
-_TOOL_FIELDS = ("tools", "mcp_servers")
+_BEYOND_TEXT = ("tools", "mcp_servers", "audio")
 _SHAPE_FIELDS = (
-    *("audio", "grammar", "json_schema", "structured_outputs"),
+    *("grammar", "json_schema", "structured_outputs"),
     *("guided_json", "guided_regex", "guided_choice", "guided_grammar"),
 )
 
@@ -38,10 +38,25 @@ def is_plain_text(request: Request) -> bool:
     return bool(
         wire.extender
         and wire.extender.is_plain_text(request)
-        and not any(json.field(fields, name) for name in _TOOL_FIELDS + _SHAPE_FIELDS)
-        and members(json.nested_field(fields, wire.output_field)).get("type", "text") == "text"
-        and all(json.nested_field(fields, name) in (None, 1) for name in wire.choices_fields)
+        and not any(json.field(fields, name) for name in _BEYOND_TEXT)
+        and not has_shape(request)
+        and has_one_choice(request)
     )
+
+
+def has_shape(request: Request) -> bool:
+    """Whether its client will parse the answer's text."""
+    fields, wire = request.fields, FORMATS[request.endpoint.api]
+    return (
+        wire.has_own_shape(request)
+        or any(json.field(fields, name) for name in _SHAPE_FIELDS)
+        or members(json.nested_field(fields, wire.output_field)).get("type", "text") != "text"
+    )
+
+
+def has_one_choice(request: Request) -> bool:
+    names = FORMATS[request.endpoint.api].choices_fields
+    return all(json.nested_field(request.fields, name) in (None, 1) for name in names)
 
 
 def continuing(sent: Request, said: str, target: Target, provider: Provider) -> Request | None:

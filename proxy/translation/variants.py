@@ -1,7 +1,9 @@
 """Which of a route's targets can take one request, and in what form."""
 
 import re
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 from proxy.config import Config, Route, Target
 from proxy.core.failure import Failure, ProxyError
@@ -27,6 +29,7 @@ from proxy.formats.json import BytesSearch
 from proxy.providers.profiles import Profile
 from proxy.translation import passing
 from proxy.translation.filters import call_checked, metered, tagged, truncation_checked
+from proxy.translation.lessons import Lessons
 from proxy.translation.recipient import Recipient
 from proxy.translation.translator import Translation
 from proxy.translation.upstream_request import UpstreamRequest
@@ -51,10 +54,22 @@ class RequestVariants:
         self._turn = turn
         client = config.clients.get(turn.client or "")
         self._counts_tokens = capped or (client is not None and client.counts_tokens)
+        self._answer_id = turn.id
+        self._lessons: dict[str, Lessons] = {}
+        """What an earlier request of the same turn has shown of each target."""
         self._variants: dict[str, UpstreamRequest] = {}
         self._recipients: dict[str, Recipient] = {}
         self._skipped: dict[str, str] = {}
         """Why, for each target that cannot take the request."""
+
+    def following(self, request: Request) -> Self:
+        """For a follow-up in the same turn, whose answer's parts need ids of their own."""
+        variants = copy(self)
+        variants._request = request
+        variants._variants, variants._recipients, variants._skipped = {}, {}, {}
+        variants._answer_id = f"{self._turn.id}x{len(self._turn.attempts)}"
+        variants._lessons = self._lessons | {k: to.lessons for k, to in self._recipients.items()}
+        return variants
 
     def speaks(self, target: Target) -> bool:
         return self._api in target.formats
@@ -70,6 +85,7 @@ class RequestVariants:
         if target.name not in self._variants and target.name not in self._skipped:
             provider, first = self._providers[target.provider], target is self._route.targets[0]
             to = self._recipients[target.name] = Recipient(target, provider, self._request, first)
+            to.lessons = self._lessons.get(target.name, to.lessons)
             try:
                 self._variants[target.name] = self._build(to)
             except UnfitError as error:
@@ -225,7 +241,7 @@ class RequestVariants:
         sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
         if to.lessons.refuses_state and profile.reasoning_filler:
             sent = _stateless(sent, to)
-        meta = ResponseMeta(request, turn.id, int(turn.started_at), model)
+        meta = ResponseMeta(request, self._answer_id, int(turn.started_at), model)
         translation = Translation(meta, fit.response_options(), owner, fit.dropped)
         variant = UpstreamRequest(sent, fit.dropped, (translation,), is_translated=True)
         return _watched(variant, profile)

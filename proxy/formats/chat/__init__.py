@@ -11,9 +11,11 @@ from proxy.formats.chat.continuation import END_MARKER, ChatExtender
 from proxy.formats.chat.decode_response import decode_answer, decoder
 from proxy.formats.chat.encode_response import ChatResponseEncoder
 from proxy.formats.chat.extras import EXTRAS
+from proxy.formats.chat.follow_up import ChatDraft, ChatJoiner
 from proxy.formats.chat.normalize import ChatNormalizer, drop_doubled_calls
 from proxy.formats.chat.results import RESULTS
 from proxy.formats.chat.steps import steps_in
+from proxy.formats.follow_up import FollowUpParts
 from proxy.formats.format import Format, UsageOption
 
 _HELLO = {"messages": [{"role": "user", "content": PROBE_TEXT}], "stream": True}
@@ -56,4 +58,5 @@ FORMAT = Format(
     drop_doubled_calls=drop_doubled_calls,
     calls=ChatCalls,
     extender=ChatExtender,
+    follow_ups=FollowUpParts(ChatDraft, ChatJoiner),
 )

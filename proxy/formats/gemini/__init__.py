@@ -2,12 +2,14 @@
 
 from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import sse
+from proxy.formats.follow_up import FollowUpParts
 from proxy.formats.format import Format
 from proxy.formats.gemini import client, decode_request, encode_request, history, listing, state
 from proxy.formats.gemini.calls import GeminiCalls
 from proxy.formats.gemini.continuation import GeminiExtender
 from proxy.formats.gemini.decode_response import decode_answer, decoder, usage_in
 from proxy.formats.gemini.encode_response import GeminiResponseEncoder
+from proxy.formats.gemini.follow_up import GeminiDraft, GeminiJoiner
 from proxy.formats.gemini.parts import spellings
 from proxy.formats.gemini.steps import steps_in
 
@@ -47,6 +49,7 @@ FORMAT = Format(
     steps_in=steps_in,
     output_limits=spellings("generationConfig", "maxOutputTokens"),
     choices_fields=spellings("generationConfig", "candidateCount"),
+    has_own_shape=state.has_own_shape,
     settings_field="generationConfig",
     is_added_to=state.is_added_to,
     thinks_in_silence=state.thinks_in_silence,
@@ -65,4 +68,5 @@ FORMAT = Format(
     keep_alive=b"\n",  # Google's SDKs take a comment for broken JSON.
     calls=GeminiCalls,
     extender=GeminiExtender,
+    follow_ups=FollowUpParts(GeminiDraft, GeminiJoiner),
 )

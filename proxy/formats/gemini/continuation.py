@@ -15,9 +15,7 @@ class GeminiExtender:
 
     @staticmethod
     def is_plain_text(request: Request) -> bool:
-        config = field(request, "generationConfig")
-        only_text = pick(config, "responseModalities") in (None, ["TEXT"])
-        return only_text and pick(config, "responseMimeType") in (None, "text/plain")
+        return pick(field(request, "generationConfig"), "responseModalities") in (None, ["TEXT"])
 
     @staticmethod
     def message(message: Json) -> Json:

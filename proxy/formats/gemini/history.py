@@ -37,14 +37,18 @@ def _ids(content: Json, kind: str) -> list[str]:
     ]
 
 
+def failed_result(call: Json, text: str) -> Json:
+    known = {key: call[key] for key in ("id", "name") if key in call}
+    return {"functionResponse": {**known, "response": {"error": text}}}
+
+
 def _supply(contents: list[Raw], position: int, calls: list[str], text: str) -> None:
     """All of a turn's results belong in the one that follows."""
     names = CallNames()
     results: list[Json] = []
     for call in _of(members(json.loads(contents[position])), "functionCall"):
         if names.of(call) in calls or call.get("id") in calls:
-            known: Json = {key: call[key] for key in ("id", "name") if key in call}
-            results.append({"functionResponse": {**known, "response": {"error": text}}})
+            results.append(failed_result(call, text))
     at = position + 1
     following = members(json.loads(contents[at])) if at < len(contents) else {}
     if _of(following, "functionResponse"):

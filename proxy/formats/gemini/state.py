@@ -70,6 +70,10 @@ def is_added_to(request: Request) -> bool:
     )
 
 
+def has_own_shape(request: Request) -> bool:
+    return pick(field(request, "generationConfig"), "responseMimeType") not in (None, "text/plain")
+
+
 def thinks_in_silence(request: Request) -> bool:
     thinking = _thinking(request)
     is_high = string(pick(thinking, "thinkingLevel")).lower() == "high"

@@ -4,6 +4,7 @@ from functools import partial
 
 from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import history, sse
+from proxy.formats.follow_up import FollowUpParts
 from proxy.formats.format import Format
 from proxy.formats.messages import decode_request, encode_request, state
 from proxy.formats.messages.calls import MessagesCalls
@@ -11,6 +12,7 @@ from proxy.formats.messages.client import MessagesEncoder, error_body, is_error_
 from proxy.formats.messages.continuation import MessagesExtender
 from proxy.formats.messages.decode_response import MessagesDecoder, decode_answer
 from proxy.formats.messages.encode_response import MessagesResponseEncoder
+from proxy.formats.messages.follow_up import MessagesDraft, MessagesJoiner
 from proxy.formats.messages.normalize import MessagesNormalizer, drop_doubled_calls
 from proxy.formats.messages.results import RESULTS
 from proxy.formats.messages.steps import steps_in
@@ -44,6 +46,7 @@ FORMAT = Format(
     output_limits=("max_tokens",),
     effort_field="output_config.effort",
     output_field="output_config.format",
+    has_own_shape=state.has_own_shape,
     without_thinking=state.without_thinking,
     relabelled=state.relabelled,
     unmarked=state.unmarked,
@@ -61,4 +64,5 @@ FORMAT = Format(
     drop_doubled_calls=drop_doubled_calls,
     calls=MessagesCalls,
     extender=MessagesExtender,
+    follow_ups=FollowUpParts(MessagesDraft, MessagesJoiner),
 )

@@ -29,7 +29,7 @@ class MessagesCalls:
                 return ()
             self._by_index[index] = self._new(block, complete=False)
             return [self._by_index[index]]
-        blocks = objects(_message(payload).get("content"))
+        blocks = objects(message_in(payload).get("content"))
         return [self._new(it, complete=True) for it in blocks if it.get("type") == "tool_use"]
 
     def rewrite(self, frame: Frame, calls: Sequence[SeenCall], denials: Denials) -> list[Frame]:
@@ -50,7 +50,7 @@ class MessagesCalls:
                 "delta": self._with_true_stop(members(payload.get("delta")), denials),
             }
         elif calls:
-            message, remaining = _message(payload), iter(calls)
+            message, remaining = message_in(payload), iter(calls)
             content = [
                 {"type": "text", "text": denials[call]}
                 if block.get("type") == "tool_use" and (call := next(remaining)) in denials
@@ -76,6 +76,6 @@ class MessagesCalls:
         return holder
 
 
-def _message(payload: Json) -> Json:
+def message_in(payload: Json) -> Json:
     """An unstreamed answer is a message, and an opening holds one that may have content."""
     return members(payload.get("message")) if payload.get("type") == "message_start" else payload

@@ -44,7 +44,7 @@ def text_block(index: int, text: str) -> list[Json]:
     ]
 
 
-def _as_events(content: object) -> Iterator[Json]:
+def as_events(content: object) -> Iterator[Json]:
     for index, block in enumerate(it for it in objects(content) if string(it.get("type"))):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield {"type": "content_block_stop", "index": index}
@@ -78,7 +78,7 @@ class MessagesEncoder:
                 case Start() if self._opened:
                     # A second opening would crash the SDKs, so its usage goes with the finish.
                     self._owed_usage = members(payload["message"].get("usage"))
-                    return b"".join(map(sse.named, _as_events(payload["message"].get("content"))))
+                    return b"".join(map(sse.named, as_events(payload["message"].get("content"))))
                 case Start():
                     self._opened = True
                 case Finish():

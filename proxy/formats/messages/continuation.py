@@ -3,8 +3,8 @@
 from proxy.core.request import Request
 from proxy.core.stream import End, Finish, Frame, PartDelta, PartEnd, PartKind, PartStart
 from proxy.core.usage import Usage
-from proxy.formats import json, sse
-from proxy.formats.base import Json, count, members
+from proxy.formats import sse
+from proxy.formats.base import Json, count
 from proxy.formats.messages.usage import messages_usage
 
 
@@ -19,7 +19,7 @@ class MessagesExtender:
 
     @staticmethod
     def is_plain_text(request: Request) -> bool:
-        return members(json.field(request.fields, "output_format")).get("type") in (None, "text")
+        return True
 
     def watch(self, payload: Json) -> None:
         if payload.get("type") in ("content_block_start", "content_block_stop"):

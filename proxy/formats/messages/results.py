@@ -11,12 +11,13 @@ def _ids(message: Json, kind: str, key: str) -> list[str]:
     return [string(block.get(key)) for block in blocks if block.get("type") == kind]
 
 
+def failed_result(call: str, text: str) -> Json:
+    return {"type": "tool_result", "tool_use_id": call, "content": text, "is_error": True}
+
+
 def _supply(messages: list[Raw], position: int, calls: list[str], text: str) -> None:
     """Results belong in the very next user message, ahead of its text."""
-    results = [
-        json.raw({"type": "tool_result", "tool_use_id": call, "content": text, "is_error": True})
-        for call in calls
-    ]
+    results = [json.raw(failed_result(call, text)) for call in calls]
     later = ((at, members(json.loads(messages[at]))) for at in range(position + 1, len(messages)))
     after, following = next(
         (it for it in later if it[1].get("role") != "system"), (0, members(None))

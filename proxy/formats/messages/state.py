@@ -57,6 +57,10 @@ def _relabel(body: Json) -> None:
             source["media_type"] = kind
 
 
+def has_own_shape(request: Request) -> bool:
+    return members(json.field(request.fields, "output_format")).get("type") not in (None, "text")
+
+
 def is_budgeted(body: Json) -> bool:
     return members(body.get("thinking")).get("type") == "enabled"
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from proxy.core.request import PROBE_TEXT, PROBE_TOKENS, Endpoint
 from proxy.formats import history, openai, sse
+from proxy.formats.follow_up import FollowUpParts
 from proxy.formats.format import Format, StoredResponses
 from proxy.formats.responses import decode_request, encode_request, items, state
 from proxy.formats.responses.calls import ResponsesCalls, response_in
@@ -11,6 +12,7 @@ from proxy.formats.responses.client import ResponsesEncoder
 from proxy.formats.responses.continuation import ResponsesExtender
 from proxy.formats.responses.decode_response import ResponsesDecoder, decode_answer, usage_in
 from proxy.formats.responses.encode_response import ResponsesResponseEncoder
+from proxy.formats.responses.follow_up import ResponsesDraft, ResponsesJoiner
 from proxy.formats.responses.normalize import ResponsesNormalizer, drop_doubled_calls
 from proxy.formats.responses.results import RESULTS, stand_ins, with_results
 from proxy.formats.responses.steps import steps_in
@@ -67,4 +69,5 @@ FORMAT = Format(
     drop_doubled_calls=drop_doubled_calls,
     calls=ResponsesCalls,
     extender=ResponsesExtender,
+    follow_ups=FollowUpParts(ResponsesDraft, ResponsesJoiner),
 )

@@ -76,6 +76,18 @@ def stateless(body: Json, profile: Profile) -> None:
         item.pop("id", None)
 
 
+def without_unsealed(output: list[Json]) -> list[Json]:
+    """An answer that was not stored, less any reasoning of which only an id and a summary came."""
+    kept = [
+        item
+        for item in output
+        if not _is_reasoning(item) or item.get("encrypted_content") or item.get("content")
+    ]
+    if len(kept) == len(output):
+        return output
+    return [{k: v for k, v in it.items() if k != "id"} if _needs_no_id(it) else it for it in kept]
+
+
 def _filled_in(items: list[Json], filler: str) -> Iterator[Json]:
     """With reasoning at the head of each of the assistant's turns that has calls."""
 
