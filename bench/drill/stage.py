@@ -67,7 +67,7 @@ async def staged(sickness: Sickness, way: Way | None) -> AsyncIterator[Stage]:
             if (await stage.bear(_WARM_UP)).share(Fate.WHOLE) < 1:
                 raise BenchError(f"{gateway.name} failed a request while its primary was healthy")
             primary.requests.clear()
-        primary.script(*Script.parse(sickness.script, HEALTHY).steps, repeat=True)
+        primary.script(Script.parse(sickness.script, HEALTHY).answer, repeat=True)
         yield stage
 
 

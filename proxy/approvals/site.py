@@ -19,7 +19,7 @@ def site_of(config: Config) -> Site:
     inside = (file.relative_to(home) for file in files if file.is_relative_to(home))
     names += (resolve(f"~/{file.as_posix()}", ".") for file in inside)
     site = Site(tuple(f":{it.port}" for it in listeners if it.port), tuple(names))
-    scratch = config.approvals and config.approvals.scratch
+    scratch = config.approvals.scratch if config.approvals else None
     return site if scratch is None else replace(site, scratch=scratch)
 
 

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
+from proxy.cli import rule_trial
 from proxy.cli.client import AdminClient, JsonOption, RefusedError, UrlOption, decode, print_answer
 from proxy.cli.output import ago, fail, say, span, table
 from proxy.core.admin import Deciding, Page
 from proxy.core.approval import Approval, Decision, Grant
 from proxy.core.shell import UNSEEN_CODE
 
-app = typer.Typer(no_args_is_help=True, help="Decide on tool calls that are being held.")
+app = typer.Typer(no_args_is_help=True, help="Decide on held tool calls, and try the rules.")
 grants = typer.Typer(no_args_is_help=True, help="See and take back what has been granted.")
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
@@ -76,6 +77,9 @@ def watch(url: UrlOption = None) -> None:
                     any(line == b"event: approval.requested\n" for line in events)
             for approval in waiting:
                 _prompt(admin, approval)
+
+
+app.command()(rule_trial.test)
 
 
 @grants.command("list")
