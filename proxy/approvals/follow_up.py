@@ -105,7 +105,7 @@ class FollowUps:
         return self._draft
 
     async def _next_request(self, answered: Request) -> Request | None:
-        if not (self._draft and self._gate.leaves_nothing_to_run):
+        if not (self._draft and self._gate.needs_follow_up):
             return None
         size = len(answered.body) + self._memory.size
         request = await offload(size, self._draft.follow_up, answered, self._gate.denials)

@@ -14,6 +14,8 @@ from functools import partial
 from proxy.approvals.follow_up import FollowUps, can_follow_up
 from proxy.approvals.owed import OwedResults
 from proxy.approvals.reviewer import CallReviewer
+from proxy.approvals.rules import denial
+from proxy.core.approval import Approval, Decider
 from proxy.core.stream import (
     SMALLEST_FRAME,
     End,
@@ -38,7 +40,7 @@ from proxy.relay.offload import offload
 class _Hold:
     ready: asyncio.Event
     """Set once the call is complete, or is known not to matter."""
-    verdict: asyncio.Task[str | None]
+    verdict: asyncio.Task[Approval | None]
     version: int | None = None
     """The version of the call that is being reviewed."""
 
@@ -53,9 +55,9 @@ async def open_gate(context: RequestContext, reviewer: CallReviewer) -> None:
     gate: Gate | FollowUps
     approvals = context.services.config.approvals
     if approvals and approvals.after_deny == "continue" and can_follow_up(context.request):
-        gate = FollowUps(context, owed, partial(Gate, reviewer, owed))
+        gate = FollowUps(context, owed, partial(Gate, reviewer, owed, goes_on=True))
     else:
-        gate = Gate(reviewer, owed, context, context.outlet)
+        gate = Gate(reviewer, owed, context, context.outlet, goes_on=False)
     context.outlet = gate
     context.cleanups.append(gate.close)
 
@@ -69,12 +71,20 @@ def wait_for_gate(context: RequestContext) -> Awaitable[None]:
 
 class Gate:
     def __init__(
-        self, reviewer: CallReviewer, owed: OwedResults, context: RequestContext, outlet: Outlet
+        self,
+        reviewer: CallReviewer,
+        owed: OwedResults,
+        context: RequestContext,
+        outlet: Outlet,
+        *,
+        goes_on: bool,
     ) -> None:
         self._http = context.http
         self._reviewer = reviewer
         self._endpoint, self._turn, self._writer = context.endpoint, context.turn, context.writer
         self._next = outlet
+        self._goes_on = goes_on
+        """Whether the model is to carry on after a denial."""
         self._editor = FORMATS[context.endpoint.api].calls()
         self._limit = context.services.config.limits.body
         self._owed = owed
@@ -94,9 +104,9 @@ class Gate:
         return self._passed.union(self._holds)
 
     @property
-    def leaves_nothing_to_run(self) -> bool:
-        """Whether the answer had calls, and each was denied."""
-        return bool(self.denials) and self.calls == self.denials.keys()
+    def needs_follow_up(self) -> bool:
+        """An agent goes on by itself, unless it is left with no call to run."""
+        return self._goes_on and bool(self.denials) and self.calls == self.denials.keys()
 
     def withholds(self, frames: Sequence[Frame]) -> bool:
         """Whether the first content among an answer's first frames would be kept back."""
@@ -218,7 +228,7 @@ class Gate:
     def _hold(self, call: SeenCall) -> None:
         ready = asyncio.Event()
 
-        async def verdict() -> str | None:
+        async def verdict() -> Approval | None:
             await ready.wait()
             if call in self._passed:
                 return None
@@ -252,8 +262,9 @@ class Gate:
 
     async def _await_verdicts(self, calls: Sequence[SeenCall]) -> None:
         for call in calls:
-            if call in self._holds and (text := await self._holds[call].verdict):
-                self.denials[call] = text
+            if call in self._holds and (denied := await self._holds[call].verdict):
+                self._goes_on = self._goes_on and denied.decided_by != Decider.WITHDRAWN
+                self.denials[call] = denial(denied, goes_on=self._goes_on)
 
     def _edited(self, frame: Frame, calls: Sequence[SeenCall]) -> list[Frame]:
         denied = {call.id for call in self.denials}

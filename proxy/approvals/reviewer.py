@@ -9,7 +9,7 @@ from dataclasses import replace
 from aiohttp import web
 
 from proxy.approvals.pending import PendingApprovals
-from proxy.approvals.rules import Rulebook, denial, is_granted
+from proxy.approvals.rules import Rulebook, is_granted
 from proxy.approvals.site import site_of
 from proxy.config import Config
 from proxy.core.approval import Approval, Decider, Decision, Finding
@@ -61,8 +61,8 @@ class CallReviewer:
     def may_yet_care_about(self, call: SeenCall) -> bool:
         return self._rulebook.could_come_to_match(call) or self._logbook.could_come_to_match(call)
 
-    async def verdict(self, call: SeenCall, turn: Turn, http: web.Request) -> str | None:
-        """None if the call may go to the client, else the text to send in its place."""
+    async def verdict(self, call: SeenCall, turn: Turn, http: web.Request) -> Approval | None:
+        """None if the call may go to the client, else its denial."""
         whole = replace(call, complete=True)
         if self._logbook.could_match(whole):
             self._log(await _examined(self._logbook, whole, http), turn, http)
@@ -81,7 +81,7 @@ class CallReviewer:
         if denying := _denying(rules):
             approval = self._approval(call, finding, denying, turn, http)
             self._pending_approvals.resolve(approval, Decision.DENY, Decider.RULE, None)
-            return denial(approval)
+            return approval
         try:
             grants = await self._store.grants_for(
                 turn.session if own_session else None, turn.client
@@ -97,7 +97,7 @@ class CallReviewer:
             self._pending_approvals.resolve(approval, Decision.ONCE, Decider.GRANT, None)
         else:
             await self._pending_approvals.wait(approval, finding.digest, own_session=own_session)
-        return denial(approval) if approval.decision is Decision.DENY else None
+        return approval if approval.decision is Decision.DENY else None
 
     def _may_hold(self, call: SeenCall) -> bool:
         return self._hooks.reviews_calls or self._rulebook.could_match(call)

@@ -183,13 +183,16 @@ def is_granted(rules: Sequence[Rule], call: Finding, grants: Iterable[Grant]) ->
     return not needed
 
 
-def denial(approval: Approval) -> str:
+def denial(approval: Approval, *, goes_on: bool) -> str:
     """What the model, and the person watching it, read in place of the call."""
     why = (approval.reason or " ".join(approval.reasons)).rstrip(".")
     what = printable(shorten(" ".join(approval.command.split(None, 200)[:200]), 200))
+    advice = (
+        "carry on with the rest of the task without it" if goes_on else "ask the user how to go on"
+    )
     return (
         f"The call to the tool {printable(approval.tool)} ({what}) was denied, and did not run. "
-        f"Reason: {why}. Do not try to do the same thing another way; ask the user how to go on."
+        f"Reason: {why}. Do not try to do the same thing another way; {advice}."
     )
 
 

@@ -103,6 +103,8 @@ class Reserver:
         self._answered = self._answered or attempt.result == "ok"
         if self._answered and not self._running:
             self.release()  # The request may yet wait long, for an approval or a slow reader.
+            # A follow-up is new work, which what has been spent so far may bar.
+            self._used, self._answered = Amount(), False
 
     def release(self) -> None:
         self._reserved = Amount()

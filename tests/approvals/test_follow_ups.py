@@ -7,6 +7,7 @@ import pytest
 
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Status
 from tests.clouds import test_gemini as gemini
+from tests.support.clients import key, with_clients
 from tests.support.dialogue import echoed, tokens, tool, user
 from tests.support.dialogue import results as answers
 from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, chunk, payloads
@@ -52,7 +53,7 @@ async def test_a_strict_provider_takes_each_follow_up_and_the_joined_answer(
     assert [call[1:] for call in said.calls] == [("bash", LOOK.arguments)]
     assert said.stop == stop(api, called=True)
     last = a.requests[2].body.decode()
-    assert [last.count(it) for it in ("One.", "Two.", "was denied")] == [1, 1, 2]
+    assert [last.count(it) for it in ("One.", "Two.", "rest of the task")] == [1, 1, 2]
     assert last.count("Hmm.") == 2 * (speaks in ("responses", "messages"))
     turn = await proxy.turn()
     assert (results(turn), turn["routing"]) == ([("a", "ok")] * 3, "primary")
@@ -177,6 +178,25 @@ async def test_half_a_follow_up_does_not_look_whole(start, a, api):
     proxy = await start(approvals=GO_ON)
     assert "try again later" in await proxy.text(api)
     assert (await proxy.turn())["outcome"] == "interrupted"
+
+
+async def test_each_follow_up_is_charged_and_needs_room_in_the_budget(start, a):
+    a.script(*[DENIED] * 4)
+    proxy = await start(approvals=GO_ON, **with_clients(budget={"usd": 20, "per": "day"}))
+    said = await proxy.ask(CHAT, stream=False, key="key-red", headers=key())
+    each = sum(tokens(CHAT, said))
+    assert each < 20 < 2 * each
+    assert (len(a.requests), float(said["cost-usd"])) == (2, 2 * each)
+
+
+async def test_a_withdrawn_call_is_not_followed_up(start, a, redis):
+    a.script(Reply(Answer(calls=[ASK])))
+    proxy = await start(approvals=GO_ON, state=redis.url)
+    asking = asyncio.create_task(proxy.ask(CHAT))
+    await proxy.held()
+    # As when another replica has taken this one for dead.
+    await redis.ask("DEL", *await redis.ask("KEYS", "*:held"))
+    assert ("ask the user how to go on" in (await asking).text, len(a.requests)) == (True, 1)
 
 
 @pytest.mark.parametrize("how", ["stop", "cancel", "leave"])
