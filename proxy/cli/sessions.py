@@ -1,5 +1,6 @@
 """`backstay sessions`."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated
@@ -7,12 +8,12 @@ from typing import Annotated
 import typer
 
 from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
-from proxy.cli.output import ago, counted, fail, local_time, print_json, say, table
-from proxy.core.admin import Acted, ClientView, SessionState, SessionView
+from proxy.cli.output import ago, counted, dollars, fail, local_time, print_json, say, table
+from proxy.core.admin import Acted, ClientView, SessionBudget, SessionState, SessionView
 from proxy.core.session import Effects, Pin, Stop
 from proxy.core.turn import CallStatus, Outcome, Turn
 
-app = typer.Typer(no_args_is_help=True, help="Look at sessions, and cancel or stop them.")
+app = typer.Typer(no_args_is_help=True, help="Look at sessions, and cancel, stop or cap them.")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The session's id.")]
 OptionalId = Annotated[str | None, typer.Argument(metavar="[ID]", help="The session's id.")]
@@ -100,6 +101,20 @@ def resume(
     (_report if session else _report_client)(answer, "Resumed", as_json)
 
 
+@app.command(context_settings={"ignore_unknown_options": True})  # So that -1 is read as USD.
+def budget(
+    session: Id,
+    usd: Annotated[float, typer.Argument(metavar="USD", help="The whole cap, in dollars.")],
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Set or raise what a session and its descendants may spend together."""
+    if not 0 <= usd < math.inf:
+        fail("USD must be a number of dollars, 0 or more, such as 20.", 2)
+    answer = AdminClient(url).call("POST", "sessions", session, "budget", body={"usd": usd})
+    print_answer(answer, SessionView, _print_cap, as_json)
+
+
 @app.command()
 def unpin(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Send a session back to its primary."""
@@ -115,7 +130,7 @@ def delete(
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Cancel a session and forget all about it, its stop included."""
+    """Cancel a session and forget all about it, its stop and its cap included."""
     answer = AdminClient(url).call(
         "DELETE", "sessions", session, history="true" if history else None
     )
@@ -154,6 +169,19 @@ def _report_client(answer: object, done: str, as_json: bool) -> None:
     print_answer(answer, ClientView, as_text, as_json)
 
 
+def _print_cap(session: SessionView) -> None:
+    if session.budget:
+        say(f"Budget of session {session.id}: {_standing(session.budget)}")
+    if session.parent:
+        say(f"Any budget of its parent, {session.parent}, holds for it too.", colour="yellow")
+    elif not (session.turn_count or session.children or session.state != "idle"):
+        say("It has made no request yet.", colour="yellow")
+
+
+def _standing(budget: SessionBudget) -> str:
+    return f"{dollars(budget.spent)} of {dollars(budget.usd)} spent"
+
+
 def _ended(requests: int) -> str:
     return f"; {counted(requests, 'request')} ended" if requests else ""
 
@@ -180,6 +208,8 @@ def _print_timeline(session: SessionView) -> None:
     say(f"Session {session.id}: {session.state}")
     if session.parent:
         say(f"Child of {session.parent}")
+    if session.budget:
+        say(f"Budget: {_standing(session.budget)}")
     say(f"Effects: {_EFFECTS[session.effects]}")
     for name, route in session.routes.items():
         pin = f", pinned to {route.pinned.target}" if route.pinned else ""

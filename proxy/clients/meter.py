@@ -1,4 +1,4 @@
-"""Holding clients to their limits, and charging them for every attempt."""
+"""Holding clients and sessions to their limits, and charging them for every attempt."""
 
 import math
 from collections.abc import Callable
@@ -11,8 +11,9 @@ from proxy.clients import ceiling
 from proxy.config import Config, Route, Target
 from proxy.config.prices import stated_cost
 from proxy.core.failure import FailureKind, ProxyError
-from proxy.core.ledger import Amount, Charge, Claim, Refusal
+from proxy.core.ledger import Amount, Charge, Claim, Refusal, WhenSpent
 from proxy.core.request import Request
+from proxy.core.session import Admission
 from proxy.core.text import shorten
 from proxy.core.turn import Turn, known_cost
 from proxy.core.usage import Bill, Line, Usage
@@ -46,6 +47,7 @@ def claim_for(config: Config, turn: Turn) -> Claim | None:
         limits.concurrent,
         budget.usd if budget else None,
         budget.per if budget else None,
+        budget.when_spent if budget else WhenSpent.REFUSE,
     )
 
 
@@ -53,9 +55,25 @@ def claim_limits(context: RequestContext) -> None:
     context.claim = claim_for(context.services.config, context.turn)
 
 
+def claim_caps(context: RequestContext, admission: Admission) -> None:
+    context.payers = admission.payers
+    if admission.caps:
+        claim = context.claim or Claim(context.turn.id, context.turn.client or "")
+        context.claim = replace(claim, caps=tuple(admission.caps))
+
+
 def limit_error(refusal: Refusal, claim: Claim, api: str) -> ProxyError:
+    if refusal.session is not None:
+        message = (
+            "This session, or one that it is part of, has spent its budget. To go on, an operator "
+            "can raise it with `backstay sessions budget ID USD`."
+        )
+        return final_error(api, "budget_exceeded", message)
     if refusal.limit == "budget":
-        message = f"This client has spent its budget for the {claim.per}."
+        message = (
+            f"This client has spent its budget for the {claim.per}. To go on, an operator can "
+            "raise its `budget.usd` and reload."
+        )
         return final_error(api, "budget_exceeded", message)
     message = f"Client '{claim.client}' is at its limits.{refusal.limit}."
     headers = {"retry-after": str(max(math.ceil(refusal.wait), 1))}
@@ -64,12 +82,14 @@ def limit_error(refusal: Refusal, claim: Claim, api: str) -> ProxyError:
 
 def require_prices(context: RequestContext) -> None:
     """`check` cannot know which names a glob will be sent, and a budget must have no free model."""
+    if not (context.claim and context.claim.has_budget):
+        return
     config, request = context.services.config, context.request
-    for target in context.route.targets if context.claim and context.claim.per else ():
+    for target in context.route.targets:
         if key := _missing_price(config, target, request, context.services.store.now()):
             message = (
-                f"This client has a budget, and '{shorten(request.model, 200)}' has no known "
-                f"price at target '{target.name}'. An operator must set its `{key}`."
+                f"This request is under a budget, and '{shorten(request.model, 200)}' has no "
+                f"known price at target '{target.name}'. An operator must set its `{key}`."
             )
             raise final_error(request.endpoint.api, "price_unknown", message)
 
@@ -109,7 +129,8 @@ class Meter:
             if (cost := self._cost(config, target, request, usage.bill)) is None:
                 self._warn_once(attempt)
             usd, unpriced = cost or 0.0, cost is None or _is_untold(attempt, request, target)
-            charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced)
+            payers = context.payers[1:] if context.forgotten else context.payers
+            charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced, payers)
             self.store.ledger.charge(charge)
             _note_cost(context.turn, charge)
             amount = Amount(usd, usage.total)

@@ -9,6 +9,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from proxy.core.approval import Decision
+from proxy.core.ledger import WhenSpent
 from proxy.core.session import Effects, Pin, Stop
 from proxy.core.turn import Turn
 
@@ -91,6 +92,21 @@ class RouteView(Struct):
     pinned: Pin | None
 
 
+class SessionBudget(Struct):
+    """`spent` is by the session and its descendants together."""
+
+    usd: float
+    spent: float
+
+
+class Capping(Struct, forbid_unknown_fields=True):
+    """`usd` is the whole cap, which what is spent already counts against."""
+
+    usd: Annotated[float, Meta(ge=0)]
+    when_spent: WhenSpent | None = None
+    """Default: as it was, or else as the config's budget for sessions has it."""
+
+
 class SessionView(Struct):
     id: str
     state: SessionState
@@ -108,6 +124,8 @@ class SessionView(Struct):
     requests: int = 0
     usd: float | None = None
     """Its own, from history. Null with no history, or if no cost is known."""
+    budget: SessionBudget | None = None
+    """Its own cap. An ancestor's holds for it too."""
 
 
 class Acted(Struct):

@@ -1,5 +1,6 @@
-"""What a client may use, and what it has used."""
+"""What a client or a session may use, and what it has used."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from enum import StrEnum
 from typing import Self
@@ -25,8 +26,22 @@ class WhenSpent(StrEnum):
     FREE = "free"
 
 
+class Cap(Struct, frozen=True):
+    """A session's budget, and what it and its descendants have spent."""
+
+    session: str
+    usd: float
+    spent: float
+    when_spent: WhenSpent
+
+
+def account_of(session: str) -> str:
+    """The name that room is reserved under. No client's name has a colon."""
+    return f":{session}"
+
+
 class Claim(Struct, frozen=True, omit_defaults=True):
-    """One request's bid for room within its client's limits."""
+    """One request's bid for room within its client's limits and its sessions' caps."""
 
     id: str
     client: str
@@ -35,6 +50,18 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     concurrent: int | None = None
     usd: float | None = None
     per: Period | None = None
+    when_spent: WhenSpent = WhenSpent.REFUSE
+    caps: tuple[Cap, ...] = ()
+    """As they stood when it was admitted."""
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.per or self.caps)
+
+    @property
+    def accounts(self) -> list[str]:
+        sessions = [account_of(cap.session) for cap in self.caps]
+        return [self.client, *sessions] if self.client else sessions
 
 
 class Amount(Struct, frozen=True):
@@ -49,7 +76,7 @@ class Amount(Struct, frozen=True):
 
 
 class Reservation(Struct, frozen=True):
-    """Room that a request keeps in its client's budget and token limit."""
+    """Room that a request keeps in its budgets and its client's token limit."""
 
     claim: Claim
     amount: Amount
@@ -61,6 +88,8 @@ class Refusal(Struct, frozen=True):
     limit: str
     """`budget`, or a key of the client's `limits`."""
     wait: float
+    session: str | None = None
+    """Whose budget is spent, unless it is the client's."""
 
 
 class Charge(Struct, frozen=True):
@@ -73,6 +102,8 @@ class Charge(Struct, frozen=True):
     usd: float
     unpriced: bool = False
     """Whether some or all of its cost is not known, and so is not in `usd`."""
+    sessions: Sequence[str] = ()
+    """Those whose spending it adds to."""
 
     def key(self, day: int) -> UsageKey:
         return day, self.client or "", self.route, self.target

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from proxy.core.ledger import Refusal
+from proxy.core.ledger import Cap, Refusal
 
 
 class Session(Struct, frozen=True):
@@ -90,6 +90,10 @@ class Admission(Struct, frozen=True):
     stopped: bool
     open_calls: Sequence[OpenCall] = ()
     refusal: Refusal | None = None
+    payers: Sequence[str] = ()
+    """The session and its ancestors, with those of the parent that the request names."""
+    caps: Sequence[Cap] = ()
+    """On any of the payers."""
 
 
 class SessionSummary(Struct, frozen=True):
@@ -105,3 +109,4 @@ class SessionSummary(Struct, frozen=True):
     running: bool = False
     """Whether any replica has a request of it in flight, as far as a shared store knows."""
     descendants: Sequence[str] = ()
+    cap: Cap | None = None

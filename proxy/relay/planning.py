@@ -24,15 +24,22 @@ async def plan_targets(context: RequestContext) -> None:
     """Once some target can take the request, heartbeats keep its client waiting."""
     config, request = context.services.config, context.request
     variants = ExtraVariants if request.endpoint.extra else RequestVariants
-    context.variants = variants(config, context.route, request, context.turn)
-    await offload(len(request.body), _plan, context)
+    capped = bool(context.claim and context.claim.caps)
+    context.variants = variants(config, context.route, request, context.turn, capped=capped)
+    await choose_targets(context)
     if request.stream and request.endpoint.generates:
         encoder = FORMATS[request.endpoint.api].encoder(request, context.turn.id)
         context.writer.begin_stream(encoder, heartbeat=config.heartbeat)
 
 
+async def choose_targets(context: RequestContext) -> None:
+    await offload(len(context.request.body), _plan, context)
+
+
 def _plan(context: RequestContext) -> None:
     route, request, who = context.route, context.request, context.turn.session or context.turn.id
-    context.plan = plan(route, request, context.variants, who, context.pinned_to, context.broke)
+    context.plan = plan(
+        route, request, context.variants, who, context.pinned_to, context.broke, context.affordable
+    )
     may_continue = route.continues and request.stream and request.endpoint.generates
     context.continues = may_continue and continuation.is_plain_text(request)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Collection
 from typing import Protocol
 
 from msgspec import Struct
@@ -47,10 +48,13 @@ def plan(
     session: str,
     pinned_to: str | None,
     broke: str | None,
+    among: Collection[str] | None = None,
 ) -> Plan:
     """The first choice surely takes the request. Each of the others is asked in its turn."""
     ordered = order_for(route, session)
     able = [*filter(eligible.may_take, ordered)]
+    if among is not None:
+        able = [each for each in able if each.name in among]
     if request.endpoint.embeds:
         able, pinned_to = _with_primarys_model(route, able), None
 

@@ -6,7 +6,7 @@ from typing import Protocol
 from proxy.config import Config
 from proxy.core.approval import Approval, Grant, Ruling
 from proxy.core.kept import Kept
-from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow
+from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow, WhenSpent
 from proxy.core.session import Admission, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
 
@@ -18,7 +18,7 @@ class StoreError(Exception):
 
 
 class Ledger(Protocol):
-    """What clients have used. Claims are taken by `Store.admit`."""
+    """What clients and sessions have used. Claims are taken by `Store.admit`."""
 
     def release(self, claim: Claim) -> None:
         """Its request has ended. Harmless if the claim was never taken."""
@@ -138,6 +138,10 @@ class Store(Protocol):
     async def stop(self, session: str, by: str | None = None) -> None: ...
 
     async def resume(self, session: str) -> None: ...
+
+    async def set_cap(
+        self, session: str, usd: float, when_spent: WhenSpent | None = None
+    ) -> None: ...
 
     async def unpin(self, session: str) -> None: ...
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from proxy.core.approval import Grant
 from proxy.core.kept import Kept
-from proxy.core.ledger import UsageRow
+from proxy.core.ledger import Cap, UsageRow, WhenSpent
 from proxy.core.session import Break, OpenCall, PinState, SessionSummary, Stop
 from proxy.sessions import effects
 
@@ -29,6 +29,14 @@ class StoredStop(Stop, frozen=True, omit_defaults=True):
         return Stop(self.since, until, self.session, self.client, self.by)
 
 
+class Told(Struct, frozen=True):
+    """How many of its two events a budget of this amount has had, in the period from that day."""
+
+    usd: float
+    first_day: int
+    level: int
+
+
 class SessionRecord(Struct, omit_defaults=True):
     seen_at: float
     routes: dict[str, PinState] = {}
@@ -45,6 +53,12 @@ class SessionRecord(Struct, omit_defaults=True):
     """False while it has had nothing but refusals."""
     conversations: list[str] = []
     """For an inferred id: the last mark of each conversation that has had it."""
+    spent: float = 0.0
+    """By it, and by others while they were its descendants."""
+    cap: float | None = None
+    """An operator's, in place of the config's."""
+    when_spent: WhenSpent | None = None
+    told: Told | None = None
 
 
 class Owed(Struct, frozen=True):
@@ -66,6 +80,8 @@ class Stored:
     client_stops: dict[str, Stop] = field(default_factory=dict)
     grants: dict[str, Grant] = field(default_factory=dict)
     usage: list[UsageRow] = field(default_factory=list)
+    told: dict[str, Told] = field(default_factory=dict)
+    """By client."""
     owed: dict[str, Owed] = field(default_factory=dict)
     kept: dict[str, StoredKept] = field(default_factory=dict)
 
@@ -82,6 +98,7 @@ def summarise(
     stop: Stop | None,
     routes: Mapping[str, PinState],
     descendants: Sequence[str],
+    cap: Cap | None,
     *,
     running: bool = False,
 ) -> SessionSummary:
@@ -98,4 +115,5 @@ def summarise(
         record.turns,
         running,
         sorted(descendants),
+        cap,
     )

@@ -15,9 +15,11 @@ from proxy.approvals.pending import PendingApprovals
 from proxy.config import Config
 from proxy.core.admin import (
     Acted,
+    Capping,
     ClientView,
     Page,
     RouteView,
+    SessionBudget,
     SessionState,
     SessionView,
 )
@@ -75,6 +77,7 @@ class SessionsApi:
             Operation("GET", "/admin/sessions/{id}", self.show),
             Operation("DELETE", "/admin/sessions/{id}", self.delete, Deleting),
             *(Operation("POST", f"/admin/sessions/{{id}}/{it.__name__}", it) for it in actions),
+            Operation("POST", "/admin/sessions/{id}/budget", self.budget, Capping),
             Operation("POST", "/admin/clients/{name}/stop", self.stop_client),
             Operation("POST", "/admin/clients/{name}/resume", self.resume_client),
         ]
@@ -110,22 +113,28 @@ class SessionsApi:
 
     async def stop(self, request: AdminRequest[NoParams]) -> Acted:
         """Cancel the session and its descendants, and refuse their requests until it is resumed."""
-        clients = self.config.clients
-        if clients and not identity.client_of(request.id, clients):
-            # No request could ever have this id, so the stop would only seem to work.
-            raise bad_request(f"`id` must be CLIENT:ID, with one of: {', '.join(clients)}.")
+        self._require_possible(request.id)
         return await self._act(request.id, partial(self.store.stop, by=request.operator.name))
 
     async def resume(self, request: AdminRequest[NoParams]) -> Acted:
         """Lift the session's own stop. One on an ancestor or on its client still holds."""
         return await self._act(request.id, self.store.resume)
 
+    async def budget(self, request: AdminRequest[Capping]) -> SessionView:
+        """Set the cap of the session and its descendants together. It need not have begun."""
+        self._require_possible(request.id)
+        await self.store.set_cap(request.id, request.params.usd, request.params.when_spent)
+        if (view := await self.view_of(request.id)) is None:
+            raise no_session()
+        await self._add_totals([view])
+        return view
+
     async def unpin(self, request: AdminRequest[NoParams]) -> Acted:
         """Drop the session's pins."""
         return await self._act(request.id, self.store.unpin)
 
     async def delete(self, request: AdminRequest[Deleting]) -> Acted:
-        """Cancel the session, then forget all about it, its stop included."""
+        """Cancel the session, then forget all about it, its stop and its cap included."""
         acted = await self._act(request.id, self.store.delete)
         if request.params.history and self.history:
             await self.history.erase(request.id)
@@ -214,6 +223,7 @@ class SessionsApi:
             await self.store.turns(summary.id, turns) if turns and summary.turn_count else [],
             [*summary.descendants],
             summary.turn_count,
+            budget=SessionBudget(summary.cap.usd, summary.cap.spent) if summary.cap else None,
         )
 
     def _active_by_session(self) -> _Active:
@@ -221,6 +231,12 @@ class SessionsApi:
         for active in self.active_requests:
             by_session[active.turn.session].append(active)
         return by_session
+
+    def _require_possible(self, session: str) -> None:
+        """A stop or a cap on an id that no request could ever have would only seem to work."""
+        clients = self.config.clients
+        if clients and not identity.client_of(session, clients):
+            raise bad_request(f"`id` must be CLIENT:ID, with one of: {', '.join(clients)}.")
 
     def _require_client(self, name: str) -> None:
         if name not in self.config.clients:

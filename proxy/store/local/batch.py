@@ -11,7 +11,7 @@ from msgspec.json import encode
 from proxy.core.approval import Grant
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
-from proxy.store.records import Owed, SessionRecord, StoredKept, StoredTurn
+from proxy.store.records import Owed, SessionRecord, StoredKept, StoredTurn, Told
 
 _ROWS_AT_ONCE = 200
 _SESSIONS_AT_ONCE = 1000
@@ -31,6 +31,7 @@ class Batch:
     client_stops: dict[str, Stop | None] = field(default_factory=dict)
     grants: dict[str, Grant | None] = field(default_factory=dict)
     usage: dict[UsageKey, UsageRow | None] = field(default_factory=dict)
+    told: dict[str, Told] = field(default_factory=dict)
     owed: dict[str, Owed | None] = field(default_factory=dict)
     kept: dict[str, StoredKept] = field(default_factory=dict)
     renewed: dict[str, float] = field(default_factory=dict)
@@ -68,6 +69,7 @@ class Batch:
         self.client_stops |= later.client_stops
         self.grants |= later.grants
         self.usage |= later.usage
+        self.told |= later.told
         self.owed |= later.owed
         for key in later.unkept:
             self.save_kept(key, None)
@@ -131,6 +133,9 @@ class Batch:
             "DELETE FROM usage WHERE id = ?": [(encode(key),) for key in self.usage],
             "INSERT INTO usage VALUES (?, ?)": [
                 (encode(key), encode(row)) for key, row in self.usage.items() if row
+            ],
+            "INSERT OR REPLACE INTO told VALUES (?, ?)": [
+                (client, encode(told)) for client, told in self.told.items()
             ],
             "DELETE FROM owed WHERE id = ?": [(key,) for key in self.owed],
             "INSERT INTO owed VALUES (?, ?)": [

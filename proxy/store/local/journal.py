@@ -7,7 +7,7 @@ from typing import Protocol
 from proxy.core.approval import Grant
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
-from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn
+from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn, Told
 
 _SWEEP_BATCH = 1000
 
@@ -28,6 +28,8 @@ class Journal(Protocol):
 
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None: ...
 
+    def save_told(self, client: str, told: Told) -> None: ...
+
     def save_owed(self, key: str, owed: Owed | None) -> None: ...
 
     def save_kept(self, key: str, record: StoredKept | None) -> None: ...
@@ -44,6 +46,9 @@ class Journal(Protocol):
 
     async def drop_turns(self, before: float) -> None:
         """In small steps, so that nothing waits long behind it."""
+
+    def hurry(self) -> None:
+        """Start writing now, without waiting for more changes."""
 
     async def flush(self, *, sync: bool = False) -> None:
         """Return once all that was noted would survive `kill -9`, or with `sync` a power cut.
@@ -77,6 +82,9 @@ class MemoryJournal:
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
         pass
 
+    def save_told(self, client: str, told: Told) -> None:
+        pass
+
     def save_owed(self, key: str, owed: Owed | None) -> None:
         pass
 
@@ -101,6 +109,9 @@ class MemoryJournal:
                 turns.popleft()
             if done % _SWEEP_BATCH == 0:
                 await asyncio.sleep(0)
+
+    def hurry(self) -> None:
+        pass
 
     async def flush(self, *, sync: bool = False) -> None:
         pass

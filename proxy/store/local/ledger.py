@@ -2,11 +2,14 @@
 
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Iterable, Mapping
+from typing import Protocol
 
+from proxy.config import Client
 from proxy.core import periods
 from proxy.core.clock import Clock
 from proxy.core.ledger import (
     Amount,
+    Cap,
     Charge,
     Claim,
     Period,
@@ -14,8 +17,13 @@ from proxy.core.ledger import (
     Reservation,
     UsageKey,
     UsageRow,
+    WhenSpent,
+    account_of,
 )
+from proxy.store import budgets
 from proxy.store.local.journal import Journal
+from proxy.store.records import Told
+from proxy.telemetry.events import BudgetWarning, Bus
 
 USAGE_DAYS = 400
 SPENT_DAYS = 32
@@ -23,33 +31,52 @@ SPENT_DAYS = 32
 _MINUTE = 60
 
 
+class SessionCaps(Protocol):
+    def of(self, session: str) -> Cap | None: ...
+
+    def charge(self, sessions: Iterable[str], usd: float) -> None: ...
+
+
 class Reserved:
-    """One client's reservations, with a running total."""
+    """The reservations in each account, with a running total."""
 
     def __init__(self) -> None:
-        self.total = Amount()
-        self._by_request: dict[str, Amount] = {}
+        self.totals: dict[str, Amount] = {}
+        self._by_request: dict[str, dict[str, Amount]] = {}
 
-    def put(self, request: str, amount: Amount) -> None:
-        self.take_out(request)
-        self._by_request[request] = amount
-        self.total += amount
+    def put(self, claim: Claim, amount: Amount) -> None:
+        self.take_out(claim)
+        for account in claim.accounts:
+            self._by_request.setdefault(account, {})[claim.id] = amount
+            self.totals[account] = self.total(account) + amount
 
-    def take_out(self, request: str) -> Amount | None:
-        if amount := self._by_request.pop(request, None):
-            self.total = self.total - amount if self._by_request else Amount()  # No rounding lasts.
+    def take_out(self, claim: Claim) -> Amount | None:
+        amount = None
+        for account in claim.accounts:
+            if claim.id in (held := self._by_request.get(account, {})):
+                amount = held.pop(claim.id)
+                self.totals[account] -= amount
+                if not held:  # So no rounding lasts.
+                    del self._by_request[account], self.totals[account]
         return amount
 
-    def beside(self, request: str) -> Amount:
-        if (own := self._by_request.get(request)) is None:
-            return self.total
-        return self.total - own if len(self._by_request) > 1 else Amount()
+    def total(self, account: str) -> Amount:
+        return self.totals.get(account, Amount())
+
+    def beside(self, account: str, request: str) -> Amount:
+        if request not in (held := self._by_request.get(account, {})):
+            return self.total(account)
+        return self.totals[account] - held[request] if len(held) > 1 else Amount()
 
 
 class LocalLedger:
-    def __init__(self, journal: Journal, clock: Clock) -> None:
+    def __init__(self, journal: Journal, clock: Clock, caps: SessionCaps, bus: Bus) -> None:
         self._journal = journal
         self._clock = clock
+        self._caps = caps
+        self._emit = bus.emit
+        self.clients: Mapping[str, Client] = {}
+        self._told: dict[str, Told] = {}
         self._rows: dict[UsageKey, UsageRow] = {}
         self._swept_on = 0
         self._spent: defaultdict[tuple[str, int], float] = defaultdict(float)
@@ -58,9 +85,10 @@ class LocalLedger:
         self._tokens: defaultdict[str, dict[int, int]] = defaultdict(dict)
         """By client and second, the oldest first."""
         self.places: defaultdict[str, set[str]] = defaultdict(set)
-        self.reserved: defaultdict[str, Reserved] = defaultdict(Reserved)
+        self.reserved = Reserved()
 
-    def load(self, rows: Iterable[UsageRow]) -> None:
+    def load(self, rows: Iterable[UsageRow], told: dict[str, Told]) -> None:
+        self._told = told
         for row in rows:
             self._rows[key := row.key] = row
             self._spent[key[1], key[0]] += row.usd
@@ -85,13 +113,17 @@ class LocalLedger:
 
     async def reserve(self, reservation: Reservation) -> Refusal | bool:
         claim, used = reservation.claim, reservation.used
-        reserved = self.reserved[claim.client]
-        others, fits = reserved.beside(claim.id), True
+        others, fits = self.reserved.beside(claim.client, claim.id), True
         if claim.per:
-            left = (claim.usd or 0) + used.usd - self._total(claim.client, claim.per)
-            if left <= 0:
+            if (left := self._left(claim) + used.usd) <= 0:
                 return Refusal("budget", 0)
             fits = others.usd < left
+        for admitted in claim.caps:
+            if cap := self._caps.of(admitted.session):
+                if (left := cap.usd + used.usd - cap.spent - budgets.SLACK) <= 0:
+                    self._caps.charge([cap.session], 0.0)  # A reload may have lowered it.
+                    return Refusal("budget", 0, cap.session)
+                fits = fits and self.reserved.beside(account_of(cap.session), claim.id).usd < left
         if claim.tokens:
             limit = claim.tokens + used.tokens
             if (wait := self._wait_for_tokens(claim.client, limit)) > 0:
@@ -99,11 +131,11 @@ class LocalLedger:
             left = limit - others.tokens
             fits = fits and left > 0 and self._wait_for_tokens(claim.client, left) <= 0
         if fits:
-            reserved.put(claim.id, reservation.amount)
+            self.reserved.put(claim, reservation.amount)
         return fits
 
     def unreserve(self, claim: Claim) -> None:
-        self.reserved[claim.client].take_out(claim.id)
+        self.reserved.take_out(claim)
 
     def charge(self, charge: Charge) -> None:
         now = self._clock()
@@ -112,8 +144,11 @@ class LocalLedger:
             row = self._rows[key] = UsageRow.empty(key)
         row.add(charge)
         self._journal.save_usage(key, row)
+        if charge.usd:
+            self._caps.charge(charge.sessions, charge.usd)
         if charge.client:
             self._spent[charge.client, day] += charge.usd
+            self._tell(charge.client)
             seconds = self._tokens[charge.client]
             seconds[int(now)] = seconds.get(int(now), 0) + charge.usage.total
             if len(seconds) > _MINUTE:
@@ -150,9 +185,26 @@ class LocalLedger:
         days = range(periods.first_day(per, now), periods.day_of(now) + 1)
         return sum(self._spent.get((client, day), 0.0) for day in days)
 
+    def _left(self, claim: Claim) -> float:
+        assert claim.per
+        left = (claim.usd or 0) - self._total(claim.client, claim.per) - budgets.SLACK
+        if left <= 0:
+            self._tell(claim.client)  # A reload may have lowered it.
+        return left
+
+    def _tell(self, name: str) -> None:
+        if (client := self.clients.get(name)) and (budget := client.budget):
+            standing = BudgetWarning(None, name, budget.usd, self._total(name, budget.per))
+            first_day = periods.first_day(budget.per, self._clock())
+            told = budgets.tell(self._emit, self._told.get(name), standing, first_day)
+            if told != self._told.get(name):
+                self._told[name] = told
+                self._journal.save_told(name, told)
+                self._journal.hurry()
+
     def _refusal(self, claim: Claim) -> Refusal | None:
         client, now = claim.client, self._clock()
-        if claim.per and self._total(client, claim.per) >= (claim.usd or 0):
+        if claim.per and claim.when_spent is WhenSpent.REFUSE and self._left(claim) <= 0:
             return Refusal("budget", 0)
         requests = self._requests[client]
         full = claim.requests and len(requests) >= claim.requests

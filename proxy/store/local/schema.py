@@ -12,7 +12,7 @@ from proxy.core.kept import Kept
 from proxy.core.ledger import UsageRow
 from proxy.core.session import Stop
 from proxy.store.base import StoreError
-from proxy.store.records import Owed, SessionRecord, Stored, StoredKept
+from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, Told
 
 T = TypeVar("T")
 
@@ -31,6 +31,7 @@ MIGRATIONS = (
     "CREATE TABLE grants (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
     "CREATE TABLE usage (id BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
     """
+    CREATE TABLE told (client TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE owed (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE kept (
         id TEXT PRIMARY KEY, until REAL NOT NULL, session TEXT, prior TEXT NOT NULL,
@@ -101,6 +102,7 @@ def _inspect(path: Path) -> tuple[int, Stored]:
         if version >= 4:
             stored.usage = [*_read(db, "usage", UsageRow).values()]
         if version >= 5:
+            stored.told = _read(db, "told", Told)
             stored.owed = _read(db, "owed", Owed)
             stored.kept = {
                 key: StoredKept(until, session, Kept(item, before))

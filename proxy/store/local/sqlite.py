@@ -16,7 +16,7 @@ from proxy.core.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.local.batch import Batch
 from proxy.store.local.schema import open_database, sync_to_disk
-from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn
+from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn, Told
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
 
@@ -67,6 +67,9 @@ class SqliteJournal:
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
         self._changing().usage[key] = row
 
+    def save_told(self, client: str, told: Told) -> None:
+        self._changing().told[client] = told
+
     def save_owed(self, key: str, owed: Owed | None) -> None:
         self._changing().owed[key] = owed
 
@@ -92,6 +95,10 @@ class SqliteJournal:
     async def drop_turns(self, before: float) -> None:
         while await self._transact(lambda db: db.execute(_DROP_OLD_TURNS, (before,)).rowcount):
             pass
+
+    def hurry(self) -> None:
+        if not self.failing:
+            self._coming_write()
 
     async def flush(self, *, sync: bool = False) -> None:
         self._must_sync |= sync
@@ -123,8 +130,11 @@ class SqliteJournal:
 
     async def _write(self) -> Exception | None:
         # All who wait share the next write, which is why it is shielded.
+        return await asyncio.shield(self._coming_write())
+
+    def _coming_write(self) -> asyncio.Task[Exception | None]:
         self._next_write = self._next_write or asyncio.create_task(self._write_batch())
-        return await asyncio.shield(self._next_write)
+        return self._next_write
 
     async def _write_batch(self) -> Exception | None:
         """Returns what went wrong, if anything did. What is left is then kept for the next try."""

@@ -14,7 +14,7 @@ from proxy.config import Config
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
 from proxy.core.kept import Kept
-from proxy.core.ledger import Claim
+from proxy.core.ledger import Claim, WhenSpent
 from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary, Stop
 from proxy.core.turn import Turn
 from proxy.deadlines import Deadline
@@ -22,6 +22,7 @@ from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
 from proxy.store.local.approvals import Grants, WithheldResults
+from proxy.store.local.caps import Caps
 from proxy.store.local.journal import Journal
 from proxy.store.local.kept import KeptItems
 from proxy.store.local.ledger import LocalLedger
@@ -53,7 +54,9 @@ class LocalStore:
         self._owed = WithheldResults(journal, clock)
         self._kept = KeptItems(journal, clock)
         self._client_stops: dict[str, Stop] = {}
-        self.ledger = LocalLedger(journal, clock)
+        self._caps = Caps(config, self._table, journal, bus)
+        self.ledger = LocalLedger(journal, clock, self._caps, bus)
+        self.ledger.clients = config.clients
         self.shared_approvals = None
 
     @property
@@ -65,7 +68,8 @@ class LocalStore:
 
     def configure(self, config: Config) -> None:
         self._bounds = self._table.bounds = config.sessions
-        self._clients = config.clients
+        self._clients = self.ledger.clients = config.clients
+        self._caps.config = config
         self._pins.configure(config)
 
     async def open(self) -> None:
@@ -75,7 +79,7 @@ class LocalStore:
         self._grants.load(stored.grants.values())
         self._owed.load(stored.owed)
         self._kept.load(stored.kept)
-        self.ledger.load(stored.usage)
+        self.ledger.load(stored.usage, stored.told)
         self._pins.load()
         await self._sweep_sessions()
 
@@ -99,27 +103,27 @@ class LocalStore:
         marks: Sequence[str] = (),
     ) -> Admission:
         stopped = client in self._client_stops or bool(parent and self._table.stop_over(parent))
-        if session is None:
-            return Admission(
-                stopped, (), self.ledger.take(claim) if claim and not stopped else None
-            )
-        record = self._touch(session, served=False)
-        record.client = client
-        # An inferred id may be another conversation's too, so it is linked to no parent.
-        linked = parent and not identity.is_inferred(session) and self._table.adopt(session, parent)
-        if linked and stopped and (children := self._table.descendants(session)):
-            self._cut(children)
-            self._emit(events.StopInherited(children))
-        stopped = stopped or self._table.stop_over(session, marks) is not None
-        if marks and not stopped:
-            record.conversations = conversations.after_request(record.conversations, marks)
-        if record.parent:
+        calls = []
+        if session is not None:
+            record = self._touch(session, served=False)
+            record.client, calls = client, record.open_calls
+            # An inferred id may be another conversation's too, so it is linked to no parent.
+            if parent and not identity.is_inferred(session):
+                self._adopt(session, parent)
+            stopped = stopped or self._table.stop_over(session, marks) is not None
+            if marks and not stopped:
+                record.conversations = conversations.after_request(record.conversations, marks)
+        payers = self._table.line(session) if session else []
+        if parent and parent not in payers:
+            payers = [*dict.fromkeys(payers + self._table.line(parent))]
+        if len(payers) > 1:
             # A family's links must last as long as its youngest is at work.
-            for member in (*self._table.ancestors(session), session):
+            for member in (*payers[1:], payers[0]):
                 if member in self._records:
                     self._touch(member, served=False)
         refusal = self.ledger.take(claim) if claim and not stopped else None
-        return Admission(stopped, record.open_calls, refusal)
+        caps = [*filter(None, map(self._caps.of, payers))]
+        return Admission(stopped, calls, refusal, payers, caps)
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
@@ -207,6 +211,10 @@ class LocalStore:
             self._emit(events.SessionResumed(session, record.client))
         await self._flush()
 
+    async def set_cap(self, session: str, usd: float, when_spent: WhenSpent | None = None) -> None:
+        self._caps.set(session, usd, when_spent)
+        await self._flush()
+
     async def unpin(self, session: str) -> None:
         if session in self._records:
             self._pins.unpin(session, "operator")
@@ -262,7 +270,8 @@ class LocalStore:
             return None
         routes = {route: self._pins.pin_state(session, route) for route in record.routes}
         stop = self._stop_over(session, record.client)
-        return summarise(session, record, stop, routes, self._table.descendants(session))
+        below = self._table.descendants(session)
+        return summarise(session, record, stop, routes, below, self._caps.of(session))
 
     async def summaries(
         self, client: str | None, before: float, search: str = ""
@@ -294,6 +303,15 @@ class LocalStore:
         record = self._table.touch(session, served=served)
         self._journal.save(session, record)
         return record
+
+    def _adopt(self, session: str, parent: str) -> None:
+        if not self._table.adopt(session, parent):
+            return
+        if spent := self._records[session].spent:
+            self._caps.charge(self._table.line(parent), spent)
+        if self._table.stop_over(parent) and (children := self._table.descendants(session)):
+            self._cut(children)
+            self._emit(events.StopInherited(children))
 
     def _stop_over(self, session: str, client: str | None) -> Stop | None:
         return self._table.stop_over(session) or self._client_stops.get(client or "")

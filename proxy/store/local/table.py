@@ -29,7 +29,7 @@ def was_served(turn: Turn) -> bool:
 class _Tier:
     by_use: OrderedDict[str, None] = field(default_factory=OrderedDict)
     spared: dict[str, None] = field(default_factory=dict)
-    """Past a bound, but kept for a stop or a request, which must outlast them."""
+    """Past a bound, but kept for a stop, a cap or a request, which must outlast them."""
 
     def add(self, session: str, *, newest: bool = True) -> None:
         self.spared.pop(session, None)
@@ -109,7 +109,7 @@ class SessionTable:
         record = self.records[child]
         if record.parent is not None:
             return False
-        line = [parent, *self.ancestors(parent)]
+        line = self.line(parent)
         if child in line:
             return False
         if len(line) > GENERATIONS:
@@ -118,10 +118,12 @@ class SessionTable:
         self._children[parent][child] = None
         return True
 
-    def ancestors(self, session: str) -> Iterator[str]:
-        while (record := self.records.get(session)) and record.parent:
-            session = record.parent
-            yield session
+    def line(self, session: str) -> list[str]:
+        """The session, then its ancestors."""
+        line = [session]
+        while (record := self.records.get(line[-1])) and record.parent:
+            line.append(record.parent)
+        return line
 
     def descendants(self, session: str) -> list[str]:
         """The youngest generation first."""
@@ -177,9 +179,14 @@ class SessionTable:
         # Only an operator makes stops, but a client could make children without end.
         room = len(tier.spared) < max(self.bounds.max, Sessions().max)
         # A first request may yet be served, and a stop reaches a request only through its links.
-        needed = record.parent or not record.served
+        has_cap = record.cap is not None
+        pays_for_others = (has_cap or record.spent) and session in self._children
+        needed = record.parent or not record.served or pays_for_others
         in_use = needed and self._busy([session, *self.descendants(session)])
-        if in_use or (stop and (stop.session == session or room)):
+        # A flood of other sessions must not reset a budget.
+        counts = has_cap or (room and (record.told or pays_for_others))
+        is_owed = counts and not self._is_expired(session)
+        if in_use or is_owed or (stop and (stop.session == session or room)):
             tier.remove(session)
             tier.spared[session] = None
         else:

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from proxy.config import Config
+from proxy.core.ledger import Cap, WhenSpent
 from proxy.core.session import Break, OpenCall, PinState
+from proxy.store import budgets
 from proxy.store.local.table import GENERATIONS
 from proxy.store.records import SessionRecord, StoredStop
 
@@ -39,13 +42,17 @@ def decode_record(flat: list[str]) -> SessionRecord:
         open_calls=_decode_calls(fields.get("open_calls", "[]")),
         any_answered="any_answered" in fields,
         broken=_decode_break(fields["broken"]) if "broken" in fields else None,
+        spent=float(fields.get("spent", 0)),
+        cap=float(fields["cap"]) if "cap" in fields else None,
+        when_spent=WhenSpent(fields["when_spent"]) if "when_spent" in fields else None,
     )
 
 
 class ReplicaCache:
     """Every stop, and the sessions that this replica served last."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: Config) -> None:
+        self.config = config
         self.stops: dict[str, StoredStop] = {}
         self.client_stops: dict[str, StoredStop] = {}
         self.parents: dict[str, str] = {}
@@ -91,11 +98,21 @@ class ReplicaCache:
         self._records.pop(session, None)
         self.admitted.discard(session)
 
+    def of(self, session: str) -> Cap | None:
+        return budgets.cap_of(self.config, session, self._records.get(session))
+
+    def charge(self, sessions: Iterable[str], usd: float) -> None:
+        for session in sessions:
+            self.recall(session).spent += usd
+
+    def capped(self) -> dict[str, SessionRecord]:
+        return {session: it for session, it in self._records.items() if self.of(session)}
+
     def is_stopped(self, session: str | None, now: float, marks: Sequence[str] = ()) -> bool:
-        stops = filter(None, map(self.stops.get, self._lineage(session)))
+        stops = filter(None, map(self.stops.get, self.lineage(session)))
         return any(stop.holds(now, marks) for stop in stops)
 
-    def _lineage(self, session: str | None) -> Iterator[str]:
+    def lineage(self, session: str | None) -> Iterator[str]:
         for _ in range(GENERATIONS + 1):
             if session is None:
                 return

@@ -1,14 +1,13 @@
 """Limits, budgets and usage that replicas share."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 
 import msgspec
 
-from proxy.config import Client
+from proxy.config import Config
 from proxy.core import periods
 from proxy.core.ledger import (
-    Amount,
     Charge,
     Claim,
     Period,
@@ -17,11 +16,13 @@ from proxy.core.ledger import (
     UsageKey,
     UsageRow,
 )
+from proxy.sessions import identity
 from proxy.store.base import StoreError
 from proxy.store.local.journal import MemoryJournal
 from proxy.store.local.ledger import USAGE_DAYS, LocalLedger
-from proxy.store.redis.cache import paired
+from proxy.store.redis.cache import ReplicaCache, paired
 from proxy.store.redis.runner import StepRunner
+from proxy.telemetry.events import Bus
 
 _AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "unpriced")
 
@@ -29,13 +30,27 @@ _AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "
 class RedisLedger:
     """A ledger of this replica's own runs alongside, and decides while the server is away."""
 
-    def __init__(self, runner: StepRunner) -> None:
+    def __init__(self, runner: StepRunner, cache: ReplicaCache) -> None:
         self._runner = runner
-        self.clients: Mapping[str, Client] = {}
-        self.own = LocalLedger(MemoryJournal(0), runner.now)
+        self._cache = cache
+        # Events are the server's to give, so that each comes once.
+        self.own = LocalLedger(MemoryJournal(0), runner.now, cache, Bus())
         self._owed: dict[UsageKey, UsageRow] = {}
+        self._owed_by_sessions: dict[UsageKey, dict[str, float]] = {}
         self._synced_at = "0"
         self._epoch: str | None = None
+
+    @property
+    def _config(self) -> Config:
+        return self._cache.config
+
+    def terms(self, client: str | None) -> dict[str, object]:
+        """The config's budgets for a client and its sessions, as the script is given them."""
+        owner, usual = self._config.clients.get(client or ""), self._config.session_budget(client)
+        terms: dict[str, object] = {"client": client, "usual_cap": usual and usual.usd}
+        if owner and (budget := owner.budget):
+            terms["budget"] = {"usd": budget.usd, "first_day": self.first_day(budget.per)}
+        return terms
 
     def first_day(self, per: Period) -> int:
         return periods.first_day(per, self._runner.now())
@@ -56,54 +71,62 @@ class RedisLedger:
             self._runner.enqueue("release", client=claim.client, id=claim.id)
 
     async def reserve(self, reservation: Reservation) -> Refusal | bool:
-        claim = reservation.claim
-        reserved = self.own.reserved[claim.client]
-        others, before = reserved.beside(claim.id), reserved.take_out(claim.id)
+        claim, reserved = reservation.claim, self.own.reserved
+        others = {it: reserved.beside(it, claim.id) for it in claim.accounts}
+        before = reserved.take_out(claim)
         # Before the server's word, so that requests which ask meanwhile count it.
-        reserved.put(claim.id, reservation.amount)
+        reserved.put(claim, reservation.amount)
         verdict: Refusal | bool | None = False
         try:
-            fits, limit, wait = await self._runner.run(
+            fits, limit, wait, session = await self._runner.run(
                 "reserve",
                 claim=claim,
                 first_day=claim.per and self.first_day(claim.per),
                 amount=reservation.amount,
                 used=reservation.used,
                 others=others,
-                total=reserved.total,
+                totals={it: reserved.total(it) for it in claim.accounts},
+                **self.terms(claim.client or None),
             )
-            verdict = Refusal(limit, float(wait)) if limit else bool(fits)
+            verdict = Refusal(limit, float(wait), session) if limit else bool(fits)
         except StoreError:
             verdict = None
         finally:
             if verdict is not True:
-                if reserved.take_out(claim.id) and before:  # Unless it was released meanwhile.
-                    reserved.put(claim.id, before)
-                self._publish(claim.client)
+                if reserved.take_out(claim) and before:  # Unless it was released meanwhile.
+                    reserved.put(claim, before)
+                self._publish(claim)
         return await self.own.reserve(reservation) if verdict is None else verdict
 
     def unreserve(self, claim: Claim) -> None:
-        if self.own.reserved[claim.client].take_out(claim.id):
-            self._publish(claim.client)
+        if self.own.reserved.take_out(claim):
+            self._publish(claim)
 
     def charge(self, charge: Charge) -> None:
         self.own.charge(charge)
         key = charge.key(periods.day_of(self._runner.now()))
         # Summed while the server is away, so that no length of outage can lose a charge.
         self._owed.setdefault(key, UsageRow.empty(key)).add(charge)
+        for session in charge.sessions if charge.usd else ():
+            owed = self._owed_by_sessions.setdefault(key, {})
+            owed[session] = owed.get(session, 0.0) + charge.usd
         if not self._runner.problem:
-            client = self.clients.get(charge.client or "")
+            client = self._config.clients.get(charge.client or "")
             counted = client and client.limits.tokens_per_minute
             self._write(key, charge.usage.total if counted else None)
 
     async def sync(self, *, everything: bool) -> None:
         """Renews this replica's reservations, and learns what to go by if the server goes away."""
         if everything:
+            is_reset = self._epoch not in (None, self._runner.epoch)
             await self._runner.run_after_backlog(
-                "join_ledger", clients=[*self.clients], spent=self._lost_spending()
+                "join_ledger",
+                clients=[*self._config.clients],
+                spent=self._lost_spending() if is_reset else [],
+                caps=self._lost_caps() if is_reset else [],
             )
             self._epoch = self._runner.epoch
-        totals = {name: it.total for name, it in self.own.reserved.items() if it.total != Amount()}
+        totals = self.own.reserved.totals
         self._synced_at, spenders = await self._runner.run_after_backlog(
             "sync_ledger", reserved=totals, since="0" if everything else self._synced_at
         )
@@ -128,33 +151,41 @@ class RedisLedger:
                 fields = msgspec.structs.asdict(UsageRow.empty(key)) | rows[key]
                 yield msgspec.convert(fields, UsageRow, strict=False)
 
-    def _publish(self, client: str) -> None:
+    def _publish(self, claim: Claim) -> None:
         if not self._runner.problem:  # Else the next sync does it, or the lease has lapsed by then.
-            self._runner.enqueue(
-                "set_reserved", client=client, total=self.own.reserved[client].total
-            )
+            totals = {it: self.own.reserved.total(it) for it in claim.accounts}
+            self._runner.enqueue("set_reserved", totals=totals)
 
     def _lost_spending(self) -> list[tuple[str, int, str]]:
         """What to put back on a server that has lost its data. What is owed follows by itself."""
-        if self._epoch in (None, self._runner.epoch):
-            return []
         spent = defaultdict(float, self.own.spending())
         for (day, client, *_), row in self._owed.items():
             spent[client, day] -= row.usd
         return [(client, day, repr(usd)) for (client, day), usd in spent.items() if usd > 0]
 
+    def _lost_caps(self) -> list[tuple[object, ...]]:
+        """The same for the sessions that have a cap."""
+        return [
+            (
+                session,
+                identity.client_of(session, self._config.clients),
+                repr(it.spent - sum(by.get(session, 0) for by in self._owed_by_sessions.values())),
+                None if it.cap is None else repr(it.cap),
+                it.when_spent,
+            )
+            for session, it in self._cache.capped().items()
+        ]
+
     def _write(self, key: UsageKey, tokens: int | None) -> None:
         row, (day, *names) = self._owed.pop(key), key
-        client = self.clients.get(row.client or "")
-        budget = client.budget if client else None
+        sessions = self._owed_by_sessions.pop(key, {})
         self._runner.enqueue(
             "charge",
             vital=True,
             day=day,
             row="\n".join(map(str, names)),
-            client=row.client,
             amounts={kind: str(amount) for kind in _AMOUNTS if (amount := getattr(row, kind))},
             tokens=tokens,
-            budget=budget and budget.usd,
-            first_day=budget and self.first_day(budget.per),
+            sessions={session: repr(usd) for session, usd in sessions.items()},
+            **self.terms(row.client),
         )

@@ -35,6 +35,8 @@ _EVENTS = {
         events.StopInherited,
         events.SessionResumed,
         events.SessionDeleted,
+        events.BudgetWarning,
+        events.BudgetExceeded,
     )
 }
 

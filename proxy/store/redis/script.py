@@ -19,6 +19,7 @@ _PARTS = (
     "pins",
     "kept",
     "bounds",
+    "budgets",
     "ledger",
     "requests",
     "operators",

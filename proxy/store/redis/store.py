@@ -13,11 +13,12 @@ from proxy.core import kept
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
 from proxy.core.kept import Kept
-from proxy.core.ledger import Claim
+from proxy.core.ledger import Claim, WhenSpent
 from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
 from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
+from proxy.store import budgets
 from proxy.store.base import StoreError
 from proxy.store.local.table import too_many_generations, was_served
 from proxy.store.records import SessionRecord, summarise
@@ -42,8 +43,8 @@ class RedisStore:
         running: Callable[[], Collection[str]],
     ) -> None:
         self._runner = runner = StepRunner(bus, clock)
-        self._cache = ReplicaCache()
-        self.ledger = RedisLedger(runner)
+        self._cache = ReplicaCache(config)
+        self.ledger = RedisLedger(runner, self._cache)
         self.shared_approvals = RedisApprovals(runner, bus)
         self._replica = Replica(
             url, runner, self._cache, self.ledger, self.shared_approvals, bus, running
@@ -58,9 +59,8 @@ class RedisStore:
         return self._runner.now()
 
     def configure(self, config: Config) -> None:
-        self._config = config
+        self._config = self._cache.config = config
         self._runner.configure(config)
-        self.ledger.clients = config.clients
         self._targets: dict[str, bool] | None = {
             f"{route.name}\n{target.name}": True
             for route in config.routes
@@ -106,23 +106,29 @@ class RedisStore:
                 session=session,
                 parent=parent,
                 may_link=may_link,
-                client=client,
                 claim=claim,
                 marks=marks or None,
                 first_day=self.ledger.first_day(claim.per) if claim and claim.per else None,
+                **self.ledger.terms(client),
             )
         except StoreError:
             if session and may_link:
-                self._link_offline(session, parent)
+                self._link_offline(session, parent, client)
             return self._admit_offline(session, parent, client, claim, marks)
         if reply is None:
             raise too_many_generations()
-        stopped, fields, taken = decode(reply)
+        stopped, fields, taken, above = decode(reply)
         record = decode_record(fields or [])
         refusal = self.ledger.apply_verdict(claim, *taken) if claim and taken else None
+        payers = {session: record} if session else {}
         if session:
             self._remember(session, record, refused=bool(stopped or refusal))
-        return Admission(bool(stopped), record.open_calls, refusal)
+        for member, its_fields in above or ():
+            payers[member] = decode_record(its_fields or [])
+            if not (stopped or refusal):
+                self._cache.learn(member, payers[member])
+        caps = [cap for it in payers.items() if (cap := budgets.cap_of(self._config, *it))]
+        return Admission(bool(stopped), record.open_calls, refusal, [*payers], caps)
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
@@ -209,6 +215,11 @@ class RedisStore:
 
     async def resume(self, session: str) -> None:
         await self._change("resume", session)
+
+    async def set_cap(self, session: str, usd: float, when_spent: WhenSpent | None = None) -> None:
+        client = identity.client_of(session, self._config.clients)
+        await self._change("set_cap", session, client=client, usd=repr(usd), when_spent=when_spent)
+        await self._record(session)  # To go by, should the server go away.
 
     async def unpin(self, session: str) -> None:
         await self._change("unpin", session)
@@ -301,12 +312,13 @@ class RedisStore:
         if refused and cache.is_stopped(record.parent, self.now()):
             cache.learn_links([(session, record.parent)])
 
-    def _link_offline(self, session: str, parent: str | None) -> None:
+    def _link_offline(self, session: str, parent: str | None, client: str | None) -> None:
         """The child may never name its parent again, so the server is told once it is back."""
         record = self._cache.recall(session)
         if record.parent is None:
             record.parent = parent
-            self._runner.enqueue("note_parent", session=session, parent=parent, may_link=True)
+            given = {"session": session, "parent": parent, **self.ledger.terms(client)}
+            self._runner.enqueue("note_parent", vital=False, may_link=True, **given)
 
     def _admit_offline(
         self,
@@ -323,7 +335,9 @@ class RedisStore:
         if marks:
             self._runner.enqueue("note_conversation", session=session, marks=marks)
         calls = cache.recall(session).open_calls if session and session in cache else ()
-        return Admission(False, calls, self.ledger.own.take(claim) if claim else None)
+        refusal = self.ledger.own.take(claim) if claim else None
+        payers = [*dict.fromkeys([*cache.lineage(session), *cache.lineage(parent)])]
+        return Admission(False, calls, refusal, payers, [*filter(None, map(cache.of, payers))])
 
     async def _change(self, step: str, session: str | None, **given: object) -> None:
         await self._runner.run_with_deadline(step, session=session, **given)
@@ -343,4 +357,5 @@ class RedisStore:
         record = decode_record(fields)
         routes = {route: self._current(pin_state) for route, pin_state in record.routes.items()}
         over = decode_stop(stop) if stop else None
-        return summarise(session, record, over, routes, below, running=bool(running))
+        cap = budgets.cap_of(self._config, session, record)
+        return summarise(session, record, over, routes, below, cap, running=bool(running))

@@ -54,6 +54,7 @@ local function forget(id)
   end
   if call('HDEL', key('stops'), id) == 1 then stops_changed() end
   call('DEL', key('session', id), key('turns', id), key('session-grants', id))
+  call('DEL', key('reserved', ':' .. id))
   call('ZREM', key('created'), id)
   leave(SERVED, id)
   leave(UNSERVED, id)
@@ -76,6 +77,17 @@ local function has_a_request(id)
   return false
 end
 
+local function pays_for_others(id)
+  local money = call('HMGET', key('session', id), 'cap', 'spent')
+  return (money[1] or money[2]) and call('EXISTS', key('children', id)) == 1
+end
+
+-- A flood of other sessions must not reset a budget.
+local function is_owed(id, room)
+  local cap, told = unpack(call('HMGET', key('session', id), 'cap', 'told'))
+  return (cap or room and (told or pays_for_others(id))) and not is_idle(id)
+end
+
 local function evict(tier, id)
   -- A replica of an earlier version has served it.
   if tier ~= tier_of(id) then return leave(tier, id) end
@@ -83,8 +95,8 @@ local function evict(tier, id)
   -- Only an operator makes stops, but a client could make children without end.
   local room = call('SCARD', tier.spared) < rules.most_spared
   -- A first request may yet be served, and a stop reaches a request only through its links.
-  local in_use = (tier == UNSERVED or parent_of(id)) and has_a_request(id)
-  if in_use or (stop and (stop.session == id or room)) then
+  local in_use = (tier == UNSERVED or parent_of(id) or pays_for_others(id)) and has_a_request(id)
+  if in_use or is_owed(id, room) or (stop and (stop.session == id or room)) then
     call('ZREM', tier.queue, id)
     call('SADD', tier.spared, id)
     keep(id, true)
@@ -138,9 +150,16 @@ local function touch(id)
   enqueue(SERVED, id)
 end
 
+-- Work that began before its replica heard of a delete must not bring the session back.
+local function unless_deleted(id, how)
+  if (tonumber(call('GET', key('deleted', id))) or 0) > given.heard then return false end
+  how(id)
+  return true
+end
+
 local function sweep(tier)
   for _, id in ipairs(call('SRANDMEMBER', tier.spared, 200)) do
-    if not (stop_over(id) or has_a_request(id)) then
+    if not (stop_over(id) or is_owed(id, true) or has_a_request(id)) then
       call('SREM', tier.spared, id)
       call('ZADD', tier.queue, call('HGET', key('session', id), 'seen_at') or 0, id)
       keep(id, false)

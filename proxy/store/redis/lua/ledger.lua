@@ -14,6 +14,21 @@ local function spent(client, first_day)
   return total
 end
 
+-- Returns whether the client's budget is spent.
+local function tell_of_client(client)
+  local budget = given.budget
+  if not budget then return false end
+  local standing = {session = null, usd = budget.usd, spent = spent(client, budget.first_day)}
+  return tell(key('told'), client, standing, budget.first_day)
+end
+
+local function left_for(claim)
+  local left = claim.usd - spent(claim.client, given.first_day) - SLACK
+  -- A reload may have lowered it.
+  if left <= 0 then tell_of_client(claim.client) end
+  return left
+end
+
 local function wait_for_request(client, limit)
   local requests = key('requests', client)
   call('ZREMRANGEBYSCORE', requests, '-inf', exact(now - MINUTE))
@@ -40,7 +55,7 @@ local function wait_for_tokens(client, limit)
 end
 
 local function refusal(client, claim)
-  if claim.usd and spent(client, given.first_day) >= claim.usd then return 'budget', 0 end
+  if claim.usd and claim.when_spent ~= 'free' and left_for(claim) <= 0 then return 'budget', 0 end
   local wait = claim.requests and wait_for_request(client, claim.requests)
   if wait then return 'requests_per_minute', wait end
   wait = claim.tokens and wait_for_tokens(client, claim.tokens)
@@ -67,22 +82,28 @@ function steps.release()
   call('ZREM', key('places', given.client), given.id)
 end
 
--- Each replica keeps one total for a client, which lapses like a lease.
-local function set_reserved(client, total)
+-- An account is a client's name, or a colon and a session's id.
+-- Each replica keeps one total for an account, which lapses like a lease.
+local function set_reserved(account, total)
   if total.usd <= 0 and total.tokens <= 0 then
-    return call('HDEL', key('reserved', client), rules.replica)
+    return call('HDEL', key('reserved', account), rules.replica)
   end
   local entry = string.format('%s %.17g %.17g', exact(server_now + LEASE), total.usd, total.tokens)
-  call('HSET', key('reserved', client), rules.replica, entry)
-  call('ZADD', key('spenders'), 'NX', exact(server_now), client)
+  call('HSET', key('reserved', account), rules.replica, entry)
+  if account:sub(1, 1) ~= ':' then call('ZADD', key('spenders'), 'NX', exact(server_now), account) end
 end
 
-local function reserved_beside(client, others)
-  local entries, usd, tokens = call('HGETALL', key('reserved', client)), others.usd, others.tokens
+function steps.set_reserved()
+  for account, total in pairs(given.totals) do set_reserved(account, total) end
+end
+
+local function reserved_beside(account)
+  local entries, others = call('HGETALL', key('reserved', account)), given.others[account]
+  local usd, tokens = others.usd, others.tokens
   for at = 1, #entries, 2 do
     local lapses_at, its_usd, its_tokens = entries[at + 1]:match('(%S+) (%S+) (%S+)')
     if tonumber(lapses_at) <= server_now then
-      call('HDEL', key('reserved', client), entries[at])
+      call('HDEL', key('reserved', account), entries[at])
     elseif entries[at] ~= rules.replica then
       usd, tokens = usd + its_usd, tokens + its_tokens
     end
@@ -92,8 +113,8 @@ end
 
 -- Replicas wait in line, or a busy one would hand its room from each request to its next.
 -- One that leaves room to `spare` keeps nobody waiting, and so needs no turn.
-local function has_turn(client, fits, spare)
-  local line, place = key('line', client), key('in-line', client) .. ':'
+local function has_turn(account, fits, spare)
+  local line, place = key('line', account), key('in-line', account) .. ':'
   local first = call('ZRANGE', line, 0, 0)[1]
   while first and call('EXISTS', place .. first) == 0 do
     call('ZREM', line, first)
@@ -108,30 +129,46 @@ local function has_turn(client, fits, spare)
   call('SET', place .. rules.replica, 1, 'EX', PLACE_SECONDS)
 end
 
--- Returns whether it fits, then the limit that refuses it, if one does, and the wait.
-function steps.reserve()
-  local claim, client, fits, spare = given.claim, given.claim.client, true, true
-  local usd, tokens = reserved_beside(client, given.others)
-  if claim.usd then
-    local left = claim.usd + given.used.usd - spent(client, given.first_day)
-    if left <= 0 then return {0, 'budget', '0'} end
-    fits, spare = usd < left, usd + given.amount.usd + given.used.usd < left
-  end
-  if claim.tokens then
-    local limit = claim.tokens + given.used.tokens
-    local wait = wait_for_tokens(client, limit)
-    if wait then return {0, 'tokens_per_minute', exact(wait)} end
-    local function has_room(left) return left > 0 and not wait_for_tokens(client, left) end
-    spare = spare and has_room(claim.tokens - tokens - given.amount.tokens)
-    fits = spare or fits and has_room(limit - tokens)
-  end
-  if not has_turn(client, fits, spare) then return {0, false, false} end
-  set_reserved(client, given.total)
-  return {1, false, false}
+-- Nil if the budget is spent.
+local function room_in(account, left)
+  if left + given.used.usd <= 0 then return nil end
+  local usd, tokens = reserved_beside(account)
+  local fits, spare = usd < left + given.used.usd, usd + given.amount.usd < left
+  return {account = account, fits = fits, spare = spare, tokens = tokens}
 end
 
-function steps.set_reserved()
-  set_reserved(given.client, given.total)
+-- Returns whether it fits, then the limit that refuses it, if one does, the wait and the session.
+function steps.reserve()
+  local claim, client, rooms = given.claim, given.claim.client, {}
+  if claim.usd or claim.tokens then
+    rooms[1] = room_in(client, claim.usd and left_for(claim) or math.huge)
+    if not rooms[1] then return {0, 'budget', '0', false} end
+  end
+  for _, admitted in ipairs(claim.caps or {}) do
+    local id = admitted.session
+    local cap, usd = cap_of(id)
+    local room = room_in(':' .. id, (cap or math.huge) - usd - SLACK)
+    if not room then
+      charge_session(id, 0) -- A reload may have lowered it.
+      return {0, 'budget', '0', id}
+    end
+    rooms[#rooms + 1] = room
+  end
+  if claim.tokens then
+    local room, limit = rooms[1], claim.tokens + given.used.tokens
+    local wait = wait_for_tokens(client, limit)
+    if wait then return {0, 'tokens_per_minute', exact(wait), false} end
+    local function has_room(left) return left > 0 and not wait_for_tokens(client, left) end
+    room.spare = room.spare and has_room(claim.tokens - room.tokens - given.amount.tokens)
+    room.fits = room.spare or room.fits and has_room(limit - room.tokens)
+  end
+  -- The client's comes last, so that a family which waits for its own cap holds up no other.
+  for at = #rooms, 1, -1 do
+    local room = rooms[at]
+    if not has_turn(room.account, room.fits, room.spare) then return {0, false, false, false} end
+  end
+  steps.set_reserved()
+  return {1, false, false, false}
 end
 
 local function keep_usage(day)
@@ -158,7 +195,7 @@ local function charge_client(client, usd)
     expire(key('tokens', client), MINUTE + 1)
   end
   -- So that all know of it, should the server go away the next moment.
-  if given.budget and spent(client, given.first_day) >= given.budget then wake_replicas() end
+  if tell_of_client(client) then wake_replicas() end
 end
 
 function steps.charge()
@@ -167,6 +204,7 @@ function steps.charge()
   end
   keep_usage(given.day)
   if given.client then charge_client(given.client, given.amounts.usd or 0) end
+  for id, usd in pairs(given.sessions) do charge_session(id, usd) end
 end
 
 local function sweep_ledger()
@@ -178,6 +216,7 @@ local function sweep_ledger()
   local idle = exact(server_now - SPENT_DAYS * DAY)
   for _, client in ipairs(call('ZRANGEBYSCORE', key('spenders'), '-inf', idle)) do
     call('DEL', key('spent', client), key('reserved', client))
+    call('HDEL', key('told'), client)
     call('ZREM', key('spenders'), client)
   end
 end
@@ -198,12 +237,13 @@ function steps.join_ledger()
       keep_spent(client)
     end
   end
+  for _, each in ipairs(given.caps) do restore_cap(unpack(each)) end
 end
 
 -- Returns the time, and the spending by day of each client that was charged since the last.
 function steps.sync_ledger()
   sweep_ledger()
-  for client, total in pairs(given.reserved) do set_reserved(client, total) end
+  for account, total in pairs(given.reserved) do set_reserved(account, total) end
   local spenders = {}
   for at, client in ipairs(call('ZRANGEBYSCORE', key('spenders'), given.since, '+inf')) do
     spenders[at] = {client, call('HGETALL', key('spent', client))}

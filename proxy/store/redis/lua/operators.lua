@@ -52,6 +52,15 @@ function steps.resume()
   emit('session.resumed', {session = id, client = client})
 end
 
+function steps.set_cap()
+  local id, session = given.session, key('session', given.session)
+  touch(id)
+  if given.client then call('HSETNX', session, 'client', given.client) end
+  call('HSET', session, 'cap', given.usd)
+  if given.when_spent then call('HSET', session, 'when_spent', given.when_spent) end
+  charge_session(id, 0)
+end
+
 function steps.unpin()
   unpin(given.session, 'operator')
 end

@@ -27,6 +27,8 @@ end
 local function join_family(id)
   local linked = given.may_link and adopt(id, given.parent)
   if linked == 'too deep' then return linked end
+  local usd = linked and call('HGET', key('session', id), 'spent')
+  for _, member in ipairs(usd and line_of(given.parent) or {}) do charge_session(member, usd) end
   local stopped = stop_over(id, given.marks)
   local children = linked and stopped and descendants(id) or {}
   for _, child in ipairs(children) do cut(child) end
@@ -63,6 +65,24 @@ local function start_request(id)
   return join_family(id)
 end
 
+-- The records of the session's ancestors, then of the parent that it names and that one's.
+local function payers_above(id)
+  local own, above = line_of(id), {}
+  local in_line = set_of(own)
+  local function add(member)
+    local fields = call('HGETALL', key('session', member))
+    above[#above + 1] = {member, #fields > 0 and fields}
+  end
+  for at = 2, #own do add(own[at]) end
+  for _, member in ipairs(line_of(not in_line[given.parent] and given.parent)) do
+    if not in_line[member] then
+      if call('EXISTS', key('session', member)) == 1 then see(member) end
+      add(member)
+    end
+  end
+  return #above > 0 and above
+end
+
 function steps.admit()
   local id = given.session
   local stopped = id and start_request(id)
@@ -71,15 +91,9 @@ function steps.admit()
   if given.marks and not stopped then note_conversation(id, given.marks) end
   local taken = not stopped and given.claim and take(given.claim)
   local fields = id and call('HGETALL', key('session', id)) or {}
+  local above = (given.parent or set_of(fields).parent) and payers_above(id)
   -- As one string, which the replica reads far faster than a nested reply.
-  return cjson.encode({stopped and 1 or 0, #fields > 0 and fields, taken or false})
-end
-
--- Work that began before its replica heard of a delete must not bring the session back.
-local function unless_deleted(id, how)
-  if (tonumber(call('GET', key('deleted', id))) or 0) > given.heard then return false end
-  how(id)
-  return true
+  return cjson.encode({stopped and 1 or 0, #fields > 0 and fields, taken or false, above or false})
 end
 
 -- This and the next are for a request that was admitted while the server was away.

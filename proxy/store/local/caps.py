@@ -1,0 +1,45 @@
+"""The caps on the sessions of a single process, and what each family has spent."""
+
+from collections.abc import Iterable
+
+from proxy.config import Config
+from proxy.core.ledger import Cap, WhenSpent
+from proxy.sessions import identity
+from proxy.store import budgets
+from proxy.store.local.journal import Journal
+from proxy.store.local.table import SessionTable
+from proxy.store.records import SessionRecord
+from proxy.telemetry.events import BudgetWarning, Bus
+
+
+class Caps:
+    def __init__(self, config: Config, table: SessionTable, journal: Journal, bus: Bus) -> None:
+        self.config = config
+        self._table = table
+        self._journal = journal
+        self._emit = bus.emit
+
+    def of(self, session: str) -> Cap | None:
+        return budgets.cap_of(self.config, session, self._table.records.get(session))
+
+    def set(self, session: str, usd: float, when_spent: WhenSpent | None) -> None:
+        record = self._table.touch(session, served=True)
+        record.client = record.client or identity.client_of(session, self.config.clients)
+        record.cap, record.when_spent = usd, when_spent or record.when_spent
+        self.charge([session], 0.0)
+
+    def charge(self, sessions: Iterable[str], usd: float) -> None:
+        for session in sessions:
+            record = self._table.records.get(session) or self._begin(session)
+            record.spent += usd
+            self._journal.save(session, record)
+            if cap := self.of(session):
+                standing = BudgetWarning(session, record.client, cap.usd, cap.spent)
+                record.told = budgets.tell(self._emit, record.told, standing)
+                self._journal.hurry()
+
+    def _begin(self, session: str) -> SessionRecord:
+        """A parent need never make a request of its own."""
+        record = self._table.touch(session, served=True)
+        record.client = identity.client_of(session, self.config.clients)
+        return record
