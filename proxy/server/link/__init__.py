@@ -7,9 +7,10 @@ that does not know it can do nothing here.
 import asyncio
 import hmac
 import re
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.config import Config
@@ -63,7 +64,7 @@ class LinkPage:
         is_its_link = hmac.compare_digest(link_digest(parts["secret"]), approval.link_digest)
         return approval if is_its_link else None
 
-    async def _act(self, approval: Approval, choice: object) -> web.Response:
+    async def _act(self, approval: Approval, choice: str | None) -> web.Response:
         if choice == pages.UNMASK:
             return await self._question(approval, masked=False)
         if choice not in (Decision.ONCE, Decision.DENY):
@@ -78,9 +79,9 @@ class LinkPage:
         return await asyncio.to_thread(pages.question, approval, left, secrets, masked=masked)
 
 
-async def _choice(http: web.Request) -> object:
+async def _choice(http: web.Request) -> str | None:
     try:
-        form = await http.clone(client_max_size=_LONGEST_FORM).post()
-    except (ValueError, LookupError, web.HTTPRequestEntityTooLarge):
+        form = await http.clone(client_max_size=_LONGEST_FORM).read()
+    except (web.HTTPRequestEntityTooLarge, web.RequestPayloadError, HttpProcessingError):
         return None
-    return form.get("decision")
+    return dict(parse_qsl(form.decode(errors="replace"))).get("decision")

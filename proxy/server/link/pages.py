@@ -10,7 +10,7 @@ from pathlib import Path
 from aiohttp import web
 
 from proxy.core.approval import Approval, Decision
-from proxy.core.secrets import mask, redact
+from proxy.core.secrets import REDACTED, mask
 from proxy.core.text import printable
 from proxy.notify.wording import time_left
 
@@ -32,14 +32,17 @@ _HEADERS = {
     "cache-control": "no-store",
 }
 _MAY_HIDE = re.compile(r"[^ -~\n\t]")
+_SHORTEST_KEY = 16  # A shorter one may be a stand-in such as "test", which is a folder's name too.
 
 
 def question(
     approval: Approval, seconds_left: float, secrets: Collection[str], *, masked: bool
 ) -> web.Response:
     """What only looks like a secret can be shown on request, or a command could hide in one."""
-    whole = redact(approval.command, secrets)
-    command = mask(whole) if masked else whole
+    whole = approval.command
+    for key in (each for each in secrets if len(each) >= _SHORTEST_KEY):
+        whole = whole.replace(key, REDACTED)
+    command = mask(approval.command, secrets) if masked else whole
     reasons = "".join(
         f"<li>{_revealed(reason)} <code>{_revealed(rule)}</code></li>"
         for rule, reason in zip(approval.rules, approval.reasons, strict=True)
