@@ -30,9 +30,10 @@ _AFTER_SERVER = re.compile(rf"_({'|'.join(name for name in NAMES if '_' in name)
 _DESTINATIONS = ("destination", "destinationpath", "newpath", "moveto")
 _PATH_KEYS = frozenset(
     {"path", "filepath", "absolutepath", "relativepath", "filename", "file", "notebookpath"}
-    | {"targetfile", "targetnotebook", "sourcepath", "oldpath", *_DESTINATIONS}
+    | {"targetfile", "targetnotebook", "sourcepath", "oldpath", "paths", *_DESTINATIONS}
 )
 _PATCH_KEYS = frozenset({"input", "patch", "patchtext", "diff", "command"})
+_PREFIX = re.compile(r"\A(?:file://|//\?/)")
 _MEMBER = re.compile(r'"((?:\w|\\u){1,128}+)"\s*+:\s*+"((?:[^"\\]++|\\.){0,4096}+)"')
 
 _HEADER = r"\*\*\* (?P<verb>Add|Update|Delete|Move)(?: File| to):[ \t]*+"
@@ -50,8 +51,9 @@ class Change:
     def rules(self, site: Site) -> set[str]:
         from proxy.shell.rules import backstay
 
-        path = paths.resolve(self.path.strip().removeprefix("file://").replace("\\", "/"), ".")
-        matched = {*paths.rules_for_writing(path)}
+        path = paths.resolve(_PREFIX.sub("", self.path.strip().replace("\\", "/")), ".")
+        # Windows and macOS take a name in any case.
+        matched = {name for each in {path, path.lower()} for name in paths.rules_for_writing(each)}
         if self.verb in ("delete", "move"):
             matched.update(paths.rules_for_wiping(path))
         return matched | {backstay.RULE} if backstay.is_state(path, site) else matched
@@ -66,7 +68,7 @@ def verb_of(tool: str) -> str | None:
 
 def names_several(tool: str) -> bool:
     """Whether a harmless first path says nothing of the rest of a call."""
-    return verb_of(tool) in ("move", "patch")
+    return verb_of(tool) in ("delete", "move", "patch")
 
 
 def changes_in(tool: str, arguments: object) -> list[Change]:
@@ -80,7 +82,7 @@ def changes_in(tool: str, arguments: object) -> list[Change]:
 def changes_so_far(tool: str, text: str) -> list[Change]:
     """From any part of a call's JSON, which need not be valid. Repeated keys all count."""
     verb = verb_of(tool) or ""
-    members = ((_unescaped(key), value) for key, value in _MEMBER.findall(text))
+    members = ((_unescaped(key), value) for key, value in dict.fromkeys(_MEMBER.findall(text)))
     return [Change(verb, _unescaped(path)) for key, path in members if _plain(key) in _PATH_KEYS]
 
 
@@ -148,7 +150,7 @@ def _plain(key: str) -> str:
 
 def _unescaped(text: str) -> str:
     try:
-        return str(json.loads(f'"{text}"', strict=False))
+        return str(json.loads(f'"{text}"', strict=False)) if "\\" in text else text
     except ValueError:
         return text
 

@@ -37,6 +37,8 @@ CALLS = [
     ("MultiEdit", {"file_path": r"C:\Users\dev\.ssh\config", "edits": []}, KEYS),
     ("NotebookEdit", {"notebook_path": "~/.aws/a.ipynb"}, KEYS),
     ("edit", {"filePath": r"D:\app\.env.local"}, ENV),
+    ("edit", {"filePath": r"D:\app\.ENV"}, ENV),
+    ("delete_file", {"paths": ["a", ".env"]}, ENV),
     ("replace", {"file_path": "/home/dev/.bashrc"}, SYSTEM),
     ("delete_file", {"target_file": ".env"}, ENV),
     ("write_to_file", {"path": "/dev/sda"}, "denied"),
