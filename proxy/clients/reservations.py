@@ -1,21 +1,26 @@
-"""Keeping room in a client's budget and token limit for its requests in flight.
+"""Keeping room in budgets and in a client's token limit for the requests in flight.
 
 An attempt starts only while what is spent, and what other requests have reserved, are below the
 limit. So only the last request to start can pass it.
 """
 
 import asyncio
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
 
 from proxy.clients import meter
 from proxy.clients.ceiling import Ceiling
 from proxy.config import Config, Target
-from proxy.core.ledger import Amount, Claim, Refusal, Reservation
+from proxy.core.failure import ProxyError
+from proxy.core.ledger import Amount, Claim, Refusal, Reservation, WhenSpent
 from proxy.core.turn import CancelCause
 from proxy.relay.context import RequestContext, cancel_error
 from proxy.relay.offload import offload
+from proxy.relay.planning import choose_targets
 from proxy.telemetry import events
 
 _POLL_SECONDS = 0.1
@@ -25,7 +30,7 @@ _IDLE_SECONDS = 1.0
 
 
 class WaitingLine:
-    """One client's requests that wait for room. Only the first asks for it."""
+    """The requests that wait for room in the same accounts. Only the first asks for it."""
 
     def __init__(self) -> None:
         self._waiting: OrderedDict[asyncio.Event, None] = OrderedDict()
@@ -71,12 +76,24 @@ class Reserver:
         self._running: list[str] = []
         self._reserved = self._used = Amount()
         self._answered = False
+        self._is_free = False
+        """Whether it has left its client's budget, for the targets that cost nothing."""
+        self.spent: Refusal | None = None
+        """A spent budget that has left it only those targets."""
         self._asking = asyncio.Lock()  # A hedge's two attempts must each count the other's room.
 
     def follow(self, config: Config) -> None:
         """A request that waits goes by the limits that hold when its turn comes."""
-        turn = self._turn
-        self._claim = meter.claim_for(config, turn) or Claim(turn.id, self._claim.client)
+        turn, before = self._turn, self._claim
+        claim = meter.claim_for(config, turn) or Claim(turn.id, before.client)
+        self._claim = replace(claim, caps=before.caps)
+        if self._is_free:
+            self._claim = replace(self._claim, usd=None, per=None)
+
+    @property
+    def targets(self) -> list[str]:
+        """Those that it may be sent to."""
+        return [*self._ceilings]
 
     async def reserve(self, target: Target | None) -> None:
         """Waits for room: for the request to begin, or for an attempt at a target."""
@@ -129,9 +146,32 @@ class Reserver:
             # Two requests that each kept some room while they waited for more would wait for good.
             self._reserved = Amount()
             self._ledger.unreserve(self._claim)
+            if isinstance(verdict, Refusal) and self._may_go_free(verdict):
+                if begun:  # Its next try is planned with the free targets.
+                    message = "A budget was spent during this request. Send it again."
+                    raise ProxyError(503, "proxy_overloaded", message, retryable=True)
+                self._go_free(verdict)
+                return await self._take(None)
             if isinstance(verdict, Refusal) and (verdict.limit == "budget" or not begun):
                 raise meter.limit_error(verdict, claim, self._api)
         return verdict is True
+
+    def _may_go_free(self, refusal: Refusal) -> bool:
+        claim = self._claim
+        budget = next((it for it in claim.caps if it.session == refusal.session), claim)
+        allows = refusal.limit == "budget" and budget.when_spent is WhenSpent.FREE
+        return allows and any(not it.usd for it in self._ceilings.values())
+
+    def _go_free(self, refusal: Refusal) -> None:
+        """Its other budgets still have their say, since one of them may refuse everything."""
+        claim = self._claim
+        self.spent = refusal
+        self._ceilings = {name: it for name, it in self._ceilings.items() if not it.usd}
+        if refusal.session is None:
+            self._claim, self._is_free = replace(claim, usd=None, per=None), True
+        else:
+            others = (it for it in claim.caps if it.session != refusal.session)
+            self._claim = replace(claim, caps=tuple(others))
 
 
 class Reservations:
@@ -139,37 +179,42 @@ class Reservations:
 
     def __init__(self, is_accepting: Callable[[], bool]) -> None:
         self._is_accepting = is_accepting
-        self._lines: defaultdict[str, WaitingLine] = defaultdict(WaitingLine)
+        self._lines: WeakValueDictionary[tuple[str, ...], WaitingLine] = WeakValueDictionary()
         self._reservers: dict[str, Reserver] = {}
 
     def configure(self, config: Config) -> None:
         for reserver in self._reservers.values():
             reserver.follow(config)
 
-    async def price_attempts(self, context: RequestContext) -> None:
+    def wait_for_budget(self, context: RequestContext) -> Awaitable[None] | None:
         """Works out the most that each target could cost. `context.reserve` keeps room for it."""
-        claim, request = context.claim, context.request
-        if not (claim and (claim.per or claim.tokens)):
-            return
-        ceiling = await offload(len(request.body), Ceiling, request)
-        line, ceilings = self._lines[claim.client], _ceilings(context, claim, ceiling)
-        self._reservers[claim.id] = Reserver(context, claim, ceilings, line, self._is_accepting)
-        context.reserve = self._reservers[claim.id].reserve
-        context.cleanups.append(lambda: self._reservers.pop(claim.id).release())
+        claim = context.claim
+        return self._begin(context, claim) if claim and (claim.has_budget or claim.tokens) else None
 
     def attempt_ended(self, attempt: events.AttemptEnded, used: Amount) -> None:
         if reserver := self._reservers.get(attempt.id):
             reserver.attempt_ended(attempt, used)
 
-
-def wait_for_budget(context: RequestContext) -> Awaitable[None] | None:
-    return context.reserve(None) if context.reserve else None
+    async def _begin(self, context: RequestContext, claim: Claim) -> None:
+        ceiling = await offload(len(context.request.body), Ceiling, context.request)
+        line = self._lines.setdefault(tuple(claim.accounts), WaitingLine())
+        ceilings = _ceilings(context, claim, ceiling)
+        reserver = Reserver(context, claim, ceilings, line, self._is_accepting)
+        self._reservers[claim.id], context.reserve = reserver, reserver.reserve
+        context.cleanups.append(lambda: self._reservers.pop(claim.id).release())
+        await reserver.reserve(None)
+        if reserver.spent:
+            context.affordable = reserver.targets
+            try:
+                await choose_targets(context)
+            except ProxyError:  # No free target can take it.
+                raise meter.limit_error(reserver.spent, claim, context.endpoint.api) from None
 
 
 def _ceilings(context: RequestContext, claim: Claim, ceiling: Ceiling) -> dict[str, Amount]:
     config, now, ceilings = context.services.config, context.services.store.now(), {}
     for target in context.route.targets:
-        tariff = config.tariff(target, context.request.model) if claim.per else None
+        tariff = config.tariff(target, context.request.model) if claim.has_budget else None
         provider = config.providers[target.provider]
         usd = max(tariff(it, now) for it in ceiling.bills(target, provider)) if tariff else 0.0
         ceilings[target.name] = Amount(usd, ceiling.tokens(target) if claim.tokens else 0)

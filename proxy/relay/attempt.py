@@ -198,10 +198,11 @@ class Attempt:
         """Only its reply tells whether a model reports tokens, and a budget has no free answer."""
         claim, endpoint, target = self._context.claim, self._context.endpoint, self._target
         is_estimable = reply.may_count or (endpoint.extra and endpoint.extra.tokens == "always")
-        if claim and claim.per and not (reply.usage or is_estimable or target.has_request_price):
+        is_priced = reply.usage or is_estimable or target.has_request_price
+        if claim and claim.has_budget and not is_priced:
             message = (
-                f"This client has a budget, and target '{target.name}' reported no tokens for "
-                f"/{endpoint.path}. An operator must set its `price: {{request: USD}}`."
+                f"This request is under a budget, and target '{target.name}' reported no tokens "
+                f"for /{endpoint.path}. An operator must set its `price: {{request: USD}}`."
             )
             raise final_error(endpoint.api, "price_unknown", message)
 

@@ -9,7 +9,7 @@ from proxy.approvals.gate import open_gate, wait_for_gate
 from proxy.approvals.reviewer import CallReviewer
 from proxy.clients import meter
 from proxy.clients.access import Access
-from proxy.clients.reservations import Reservations, wait_for_budget
+from proxy.clients.reservations import Reservations
 from proxy.config import Config, Route
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.hooks import HookRequest
@@ -58,7 +58,6 @@ class Phases:
         counts, extra = endpoint.counts_tokens, endpoint.extra
         if extra and not any(extra.group in route.endpoints for route in config.routes):
             return [self.identify_client, extras.refuse_everywhere]
-        reserves = not counts and any(it.counts_tokens for it in clients)
         stores = FORMATS[endpoint.api].stored_responses
         keeps = stores and any(it.keep_responses for it in config.routes)
         phases: list[tuple[Phase, object]] = [
@@ -79,17 +78,16 @@ class Phases:
             (check_stops_and_limits, True),
             (partial(choose_route, self._route_for), True),
             (extras.require_open, extra),
-            (meter.require_prices, any(it.budget for it in clients)),
+            (meter.require_prices, True),
             (RequestContext.announce, True),
             (self.watch_for_loop, config.sessions.loop and endpoint.generates),
             (self.ask_hooks, self.hooks.reviews_requests),
             (self.gate_calls, self.reviewer),
-            (self.reservations.price_attempts, reserves),
             # To the providers.
             (read_pin, True),
             (count_or_estimate, counts),
             (plan_targets, not counts),
-            (wait_for_budget, reserves),
+            (self.reservations.wait_for_budget, not counts),
             (fail_over, not counts),
             (wait_for_gate, self.reviewer and endpoint.generates),
         ]
@@ -193,6 +191,7 @@ async def check_stops_and_limits(context: RequestContext) -> None:
         raise await _stop_error(context)
     if claim and admission.refusal:
         raise meter.limit_error(admission.refusal, claim, context.endpoint.api)
+    meter.claim_caps(context, admission)
 
 
 def choose_route(route_for: Callable[[str], Route | None], context: RequestContext) -> None:
