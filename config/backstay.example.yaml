@@ -91,6 +91,8 @@ admin:
 #   presets: [shell]
 
 hooks: []             # webhooks and Python hooks; see docs/hooks.md
+notify: []            # messages for people, as in [{url: "${SLACK_URL}"}]; see docs/notify.md
+public_url: null      # where a phone reaches the proxy, for the link that decides a held call
 
 state: null           # a SQLite file, a Redis URL or `memory`; null: backstay.db in the user's state folder
 

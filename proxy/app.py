@@ -19,6 +19,7 @@ from proxy.core.clock import Clock
 from proxy.history import History
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
+from proxy.notify.notifier import Notifier
 from proxy.relay.context import Services
 from proxy.relay.health import Health
 from proxy.server import monitoring, paths, process
@@ -37,6 +38,7 @@ from proxy.server.console import console_routes
 from proxy.server.cors import allow_origins
 from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
+from proxy.server.link import LinkPage
 from proxy.server.loop_guard import LoopGuard
 from proxy.server.models import Catalogue
 from proxy.server.phases import Phases
@@ -86,6 +88,8 @@ def create_app(
                 stack.push_async_callback(core.history.close)
             await core.store.open()
             stack.push_async_callback(core.store.close)
+            core.notifier.configure(config)
+            stack.push_async_callback(core.notifier.close)
             stack.callback(supervise("sweep", partial(_sweep, core.store), core.bus).cancel)
             stack.callback(supervise("traffic", core.traffic.watch, core.bus).cancel)
             if config.admin.listen:
@@ -121,6 +125,7 @@ class _Core:
         place = config.history_store
         self.history = History(config, place, bus, clock) if place else None
         self.pending_approvals = PendingApprovals(config.heartbeat, store, self.history, bus, clock)
+        self.notifier = Notifier(store, bus, clock)
         self.overview = OverviewApi(
             store,
             active_requests,
@@ -191,6 +196,9 @@ class _Core:
             services, self.metrics, active_requests, pending_approvals, access, tokens
         )
         admin += console_routes(config, access)
+        links = LinkPage(config, pending_approvals, clock).routes()
+        public += links
+        admin += links if config.admin.listen else []
 
         async def start(stack: AsyncExitStack) -> None:
             await asyncio.to_thread(_load_prices, config)
@@ -203,7 +211,7 @@ class _Core:
 
     def _configure(self, config: Config) -> None:
         before, self.config = self.config, config
-        for part in (self.metrics, self.health, self.store, self.reservations):
+        for part in (self.metrics, self.health, self.store, self.reservations, self.notifier):
             part.configure(config)
         if self.history:
             self.history.configure(config)

@@ -66,6 +66,13 @@ class PendingApprovals:
         shared = self._store.shared_approvals
         return await shared.pending() if shared else self.pending()
 
+    async def find(self, approval_id: str) -> Approval | None:
+        """None unless it is waiting, here or at another replica."""
+        if waiting := self._waiting.get(approval_id):
+            return waiting.approval
+        shared = self._store.shared_approvals
+        return await shared.find(approval_id) if shared else None
+
     def on_event(self, event: InternalEvent) -> None:
         if isinstance(event, StoreLost):
             for approval in self.pending():

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli import approvals, sessions
+from proxy.cli import approvals, notify, sessions
 from proxy.cli.config import check, keygen
 from proxy.cli.demo import demo
 from proxy.cli.history import audit, requests
@@ -27,6 +27,7 @@ app.add_typer(sessions.app, name="sessions")
 app.add_typer(requests, name="requests")
 app.add_typer(approvals.app, name="approvals")
 app.add_typer(approvals.grants, name="grants")
+app.add_typer(notify.app, name="notify")
 
 
 def _print_version(asked: bool) -> None:

@@ -9,6 +9,7 @@ from proxy.config.providers import Provider
 from proxy.config.root import Config
 from proxy.config.routes import Continuation, Pool
 from proxy.config.state import RedisUrl
+from proxy.core.approval import BY_LINK
 from proxy.core.failure import FINAL_KINDS
 from proxy.providers.presets import prefill_of
 
@@ -24,6 +25,7 @@ def warnings(config: Config) -> list[str]:
         _dated_azure_versions,
         _idle_skips,
         _unshared_history,
+        _doubtful_links,
     )
     return [without_keys(line) for check in checks for line in check(config)]
 
@@ -133,6 +135,15 @@ def _unshared_history(config: Config) -> Iterator[str]:
             "history: each replica keeps its own file, and shows only its own requests; "
             "set history.store to a postgresql:// URL to share one"
         )
+
+
+def _doubtful_links(config: Config) -> Iterator[str]:
+    if not config.public_url:
+        return
+    if not any("approval.requested" in each.event_types for each in config.notify):
+        yield "public_url is only for links, and nothing under notify gets approval.requested"
+    if BY_LINK in config.admin.tokens:
+        yield f"admin.tokens.{BY_LINK}: decisions made by a link have this name too; rename it"
 
 
 def _listed(names: Iterable[str]) -> str:

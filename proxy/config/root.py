@@ -26,13 +26,14 @@ from proxy.config.history import History, PostgresUrl
 from proxy.config.hooks import Hook
 from proxy.config.keys import digest_of
 from proxy.config.naming import resolved
+from proxy.config.notify import Notify
 from proxy.config.prices import VENDORS, Tariff, listed_tariff
 from proxy.config.providers import CLOUD_KEYS, Provider
 from proxy.config.routes import PLACEHOLDER, Route, Target, repeated_names
 from proxy.config.state import RedisUrl, default_state, parse_state
 from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
 from proxy.config.units import Duration
-from proxy.config.urls import web_origin
+from proxy.config.urls import link_base, web_origin
 from proxy.providers.presets import PRESETS
 
 
@@ -102,6 +103,10 @@ class Config(Section):
     """Absent: no tool call is ever held."""
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(lambda value: value or ())] = ()
     """Python hooks and webhooks."""
+    notify: Annotated[tuple[Notify, ...], BeforeValidator(lambda value: value or ())] = ()
+    """Where people are told of events."""
+    public_url: Annotated[str, AfterValidator(link_base)] | None = None
+    """The address at which a phone reaches the proxy, for the links in messages."""
 
     @property
     def history_store(self) -> Path | PostgresUrl | None:

@@ -19,6 +19,8 @@ def secrets_of(config: Config) -> list[str]:
         if provider.api_key_file:
             with suppress(OSError, ValueError):
                 found.append(read_key_file(provider.api_key_file))
+    for each in config.notify:
+        found += each.secrets
     if isinstance(config.state, RedisUrl) and config.state.password:
         found.append(config.state.password)
     if isinstance(config.history_store, PostgresUrl):

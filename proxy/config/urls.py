@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import SplitResult, parse_qsl, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, urlsplit
 
 from proxy.config.address import is_loopback
 from proxy.formats import FORMATS, endpoints
@@ -59,6 +59,17 @@ def proxy_url(text: str) -> str:
     url = url._replace(scheme=url.scheme or "http")
     _require_http(url, example)
     return f"{url.scheme}://{url.netloc}"
+
+
+def link_base(text: str) -> str:
+    """With no trailing slash, and nothing that would end a link in a message."""
+    example = "https://backstay.example.com"
+    url = _split(text, example)
+    url = url._replace(scheme=url.scheme or _likely_scheme(url, None))
+    _require_http(url, example)
+    if url.username is not None or url.query or url.fragment:
+        raise ValueError(f"may have only a scheme, host, port and path, as in {example}/team")
+    return _origin(url) + quote(url.path.rstrip("/"), safe="/%")
 
 
 def web_origin(text: str) -> str:

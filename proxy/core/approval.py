@@ -1,5 +1,7 @@
 """Held tool calls, the decisions on them, and the grants that decisions leave behind."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -13,6 +15,8 @@ from proxy.core.shell import Action, Rule
 UNREADABLE_ARGUMENTS = Rule(
     "unreadable-arguments", Action.ASK, "Its arguments cannot be read with certainty."
 )
+BY_LINK = "link"
+"""Who is recorded as deciding, when it is whoever had the link in a message."""
 
 
 class Decision(StrEnum):
@@ -72,6 +76,19 @@ class Approval(Struct, dict=True):
     def secrets(self) -> list[str]:
         """Its caller's, to be masked wherever it is kept. It is no field, so it is never sent."""
         return []
+
+    @cached_property
+    def link_secret(self) -> str:
+        """No field either. Only messages carry it, and other replicas get its digest."""
+        return os.urandom(16).hex()
+
+    @cached_property
+    def link_digest(self) -> str:
+        return link_digest(self.link_secret)
+
+
+def link_digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 class Ruling(Struct, frozen=True):

@@ -46,6 +46,8 @@ class SharedApprovals(Protocol):
     async def pending(self) -> list[Approval]:
         """The oldest first."""
 
+    async def find(self, approval_id: str) -> Approval | None: ...
+
     async def forward(self, ruling: Ruling) -> Approval:
         """Has the replica that holds the call `decide`, and returns or raises as that does."""
 
@@ -72,6 +74,9 @@ class Store(Protocol):
     async def open(self) -> None: ...
 
     async def close(self) -> None: ...
+
+    async def is_news(self, subject: str, state: str) -> bool:
+        """False if the last thing said of the subject, minutes ago, was this by another replica."""
 
     async def sweep(self) -> None:
         """End the pins that have lapsed, and forget what is past retention."""

@@ -254,6 +254,7 @@ class StoreLost(InternalEvent, frozen=True):
 class EventDropped(InternalEvent, frozen=True):
     type = "event.dropped"
     hook: str
+    count: int = 1
 
 
 Listener = Callable[[Any], None]

@@ -146,7 +146,7 @@ class Metrics:
         self._pins[(event.route,)] += 1
 
     def _event_dropped(self, event: events.EventDropped) -> None:
-        self._dropped[(event.hook,)] += 1
+        self._dropped[(event.hook,)] += event.count
 
     def _history_changed(self, event: events.HistoryChanged) -> None:
         self._history_up.set(event.up)

@@ -11,7 +11,7 @@ from proxy.config.reload import NEED_RESTART
 from proxy.formats import FORMATS
 from proxy.providers.presets import PRESETS
 from tests.docs.reference import Reference
-from tests.support.manual import codes, manual
+from tests.support.manual import codes, manual, read_yaml
 
 CONFIGURATION = "docs/configuration.md"
 
@@ -28,6 +28,7 @@ TABLES = {
     ("docs/operating.md", "Prices"): "routes.targets.price.",
     ("docs/approvals.md", "Approvals"): "approvals.",
     ("docs/hooks.md", "Settings"): "hooks.",
+    ("docs/notify.md", "Messages"): "notify.",
     ("docs/history.md", "History"): "",
 }
 # A default of None or of nothing, whose effect the manual gives in words.
@@ -81,7 +82,8 @@ def default_in(cell, field):
         return cell if cell == "required" else UNSET
     kind = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
     try:
-        return TypeAdapter(kind).validate_python(value[1])
+        is_list = value[1].startswith("[")
+        return TypeAdapter(kind).validate_python(read_yaml(value[1]) if is_list else value[1])
     except ValidationError:
         return cell
 

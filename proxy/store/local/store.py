@@ -154,6 +154,9 @@ class LocalStore:
     def owe_results(self, key: str, results: str | None) -> None:
         self._owed.set(key, results)
 
+    async def is_news(self, subject: str, state: str) -> bool:
+        return True
+
     async def owed_results(self, key: str) -> str | None:
         return self._owed.get(key)
 

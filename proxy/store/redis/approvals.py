@@ -26,7 +26,9 @@ _ANSWER_SECONDS = 7.0
 
 def _decode_approval(text: str) -> Approval:
     """A model's arguments may hold half a character, which msgspec's own decoder refuses."""
-    return msgspec.convert(json.loads(text.encode()), Approval)
+    approval = msgspec.convert(fields := json.loads(text.encode()), Approval)
+    approval.link_digest = fields.get("link_digest", "")
+    return approval
 
 
 async def _deny_as_lapsed(approval_id: str, decide: Decide) -> None:
@@ -49,7 +51,8 @@ class RedisApprovals:
 
     async def post(self, approval: Approval, decide: Decide) -> None:
         self.holding[approval.id] = decide
-        await self._runner.run("post", id=approval.id, approval=json.dumps(approval).decode())
+        fields = {**msgspec.structs.asdict(approval), "link_digest": approval.link_digest}
+        await self._runner.run("post", id=approval.id, approval=json.dumps(fields).decode())
 
     def take_down(self, approval_id: str, outcome: str) -> None:
         self.holding.pop(approval_id, None)
@@ -62,6 +65,10 @@ class RedisApprovals:
             approval.reason = "The replica that held it is gone."
             self._bus.emit(ApprovalResolved(approval))
         return sorted(map(_decode_approval, waiting), key=lambda each: each.created_at)
+
+    async def find(self, approval_id: str) -> Approval | None:
+        held = await self._runner.run("find_held", id=approval_id)
+        return _decode_approval(held) if held else None
 
     async def forward(self, ruling: Ruling) -> Approval:
         ticket, body = os.urandom(8).hex(), encode(ruling).decode()

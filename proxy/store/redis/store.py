@@ -174,6 +174,9 @@ class RedisStore:
     def owe_results(self, key: str, results: str | None) -> None:
         self._runner.enqueue("owe", vital=True, id=key, results=results)
 
+    async def is_news(self, subject: str, state: str) -> bool:
+        return bool(await self._runner.run("is_news", subject=subject, state=state))
+
     async def owed_results(self, key: str) -> str | None:
         return await self._runner.run("owed", id=key) or None
 

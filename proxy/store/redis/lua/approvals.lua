@@ -69,6 +69,10 @@ function steps.held()
   return {waiting, orphaned}
 end
 
+function steps.find_held()
+  return is_leased(key('holding'), given.id) and call('HGET', key('held'), given.id)
+end
+
 -- Passes a decision to the replica that holds the call. Returns the approval, or else its outcome.
 function steps.forward()
   local approval = call('HGET', key('held'), given.id)

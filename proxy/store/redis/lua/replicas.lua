@@ -7,6 +7,16 @@ function steps.revoke_everywhere()
   return revoked
 end
 
+-- Whether to tell people of something that each replica finds out for itself.
+function steps.is_news()
+  local told = key('told', redis.sha1hex(given.subject))
+  local state, by = unpack(call('HMGET', told, 'state', 'by'))
+  if state == given.state and by ~= rules.replica then return false end
+  call('HSET', told, 'state', given.state, 'by', rules.replica)
+  expire(told, 600)
+  return 1
+end
+
 local function restore()
   for _, text in ipairs(given.stops) do
     local stop = cjson.decode(text)
