@@ -21,6 +21,7 @@ from proxy.shell.file_writes import Change
 from proxy.shell.tools import NestedCall
 
 _OPERATE_GATE = SHELL_RULES["operate-gate"]
+_OWN_REASON = "It matches the rule '{}'."
 
 
 class Rulebook:
@@ -164,6 +165,11 @@ class Rulebook:
                 yield _as_rule(rule) if rule in in_text else UNREADABLE
 
 
+def is_from_config(name: str, reason: str) -> bool:
+    """Whether a preset or one of `rules` gave this reason, and not a hook or the loop guard."""
+    return name in (*SHELL_RULES, UNREADABLE_ARGUMENTS.name) or reason == _OWN_REASON.format(name)
+
+
 def is_granted(rules: Sequence[Rule], call: Finding, grants: Iterable[Grant]) -> bool:
     """`grants` are those of the call's own session and client."""
     needed = {rule.name for rule in rules}
@@ -238,7 +244,7 @@ def _finds(rule: ApprovalRule, strings: Iterable[str]) -> bool:
 
 
 def _as_rule(rule: ApprovalRule) -> Rule:
-    return Rule(rule.name, rule.action, f"It matches the rule '{rule.name}'.")
+    return Rule(rule.name, rule.action, _OWN_REASON.format(rule.name))
 
 
 def _readable(value: object) -> str:

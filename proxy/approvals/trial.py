@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from proxy.approvals.arguments import read_arguments
-from proxy.approvals.rules import Rulebook
+from proxy.approvals.rules import Rulebook, is_from_config
 from proxy.approvals.site import site_of
 from proxy.config import Config
 from proxy.config.approvals import Approvals
@@ -86,9 +86,8 @@ class Trial:
                 result.cut += 1
             else:
                 result.tried += 1
-                was = Action.DENY if held.get("decided_by") == Decider.RULE else Action.ASK
                 now = self.judge(call)
-                if now.action != (before := was.value if kept.approval else PASS):
+                if now.action != (before := _action_of(held) if kept.approval else PASS):
                     rules = [it.name for it in now.rules] if now.rules else held.get("rules", [])
                     where = request.started_at, request.session, call.tool
                     result.changes.append(
@@ -113,6 +112,13 @@ def typed_call(tool: str, text: str) -> SeenCall:
 
 def _calls_in(requests: Iterable[RequestRecord]) -> Iterator[tuple[RequestRecord, KeptCall]]:
     return ((request, call) for request in requests for call in reversed(request.tool_calls))
+
+
+def _action_of(held: Mapping[str, Any]) -> str:
+    """What the config's rules made of a held call. One with no decision yet was asked about."""
+    if held and not any(map(is_from_config, held["rules"], held["reasons"])):
+        return PASS
+    return (Action.DENY if held.get("decided_by") == Decider.RULE else Action.ASK).value
 
 
 def _as_it_was(kept: KeptCall, text: str, held: Mapping[str, Any]) -> SeenCall | None:

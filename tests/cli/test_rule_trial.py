@@ -1,7 +1,14 @@
 """`backstay approvals test`."""
 
 import json
+from types import SimpleNamespace
 
+import pytest
+
+from proxy.approvals.trial import Trial
+from proxy.config import parse_config
+from proxy.config.load import STAND_IN
+from proxy.core.history import KeptCall
 from tests.approvals.test_rules import fate
 
 CONFIG = """
@@ -37,6 +44,16 @@ async def test_a_config_s_rules_judge_though_its_variables_are_unset(run, tmp_pa
     assert await verdict(run, "-c", str(config), "git log; sudo ls") == ("pass", ["git"])
     config.write_text(CONFIG.replace("sudo", "suod"))
     assert "c.yaml:7: approvals.skip" in await run("approvals", "test", f"-c{config}", "ls", code=2)
+
+
+@pytest.mark.parametrize(
+    ("reason", "changes"), [("A hook objected to it.", 0), ("It matches the rule 'x'.", 1)]
+)
+def test_what_a_hook_held_is_no_change_of_the_rules(reason, changes):
+    call = KeptCall(id="c", name="bash", status="withheld", arguments="{}", approval="a")
+    request = SimpleNamespace(started_at=0, session="s", tool_calls=[call])
+    held = {"a": {"rules": ["x"], "reasons": [reason], "decided_by": "timeout"}}
+    assert len(Trial(parse_config(STAND_IN)).compare([request], held).changes) == changes
 
 
 async def test_since_lists_what_would_change_with_or_without_a_proxy(run, launch, a, tmp_path):
