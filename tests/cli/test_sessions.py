@@ -36,6 +36,16 @@ async def test_a_generated_token_is_private_and_found_with_no_set_up(launch, run
     assert token.read_text().strip() not in proxy.process.stderr
 
 
+async def test_a_cap_is_set_and_shown(launch, run):
+    price = {"price": {"request": 1.5}}
+    proxy = await launch(target_a=price, target_b=price)
+    assert "no request yet" in await run("sessions", "budget", "s", "20")
+    await proxy.text(CHAT)
+    assert "Budget: $1.50 of $20.00 spent" in await run("sessions", "show", "s")
+    for bad in ("-1", "nan"):
+        assert "number of dollars" in await run("sessions", "budget", "s", bad, code=2)
+
+
 async def test_a_client_is_stopped_from_the_terminal(launch, run):
     await launch(clients={"red": {"key": "red-key"}})
     await run("sessions", "stop", "--client", "red")

@@ -207,6 +207,18 @@ async def test_what_users_and_models_wrote_stays_text_and_fits_a_phone(launch, a
     tab.excuse("TrustedHTML")
 
 
+async def test_a_sessions_cap_is_on_its_page_and_in_the_audit_trail(launch, tab):
+    price = {"price": {"request": 4.5}}
+    proxy = await launch(target_a=price, target_b=price, sessions={"budget": {"usd": 5}})
+    await proxy.ask(CHAT, session="night")
+    await tab.sign_in(proxy)
+    await tab.go("Audit")
+    await tab.shows("is near the end of its budget: $4.50 of $5.00")
+    await tab.main.get_by_role("link", name="night").click()
+    panel = tab.main.get_by_role("group", name="Budget")
+    await expect(panel).to_have_text("Budget$4.50 of $5.0090% spent")
+
+
 async def test_usage_stands_against_each_budget_and_a_client_can_be_stopped(launch, tab):
     price = {"price": {"input": 100_000, "output": 0}}
     clients = {"red": {"key": "red-key", "budget": {"usd": 4, "per": "month"}}}

@@ -1,7 +1,7 @@
 // Events and the audit trail's entries, each told as a sentence.
 
 import { h } from "../lib/dom.js";
-import { moment, plural, seconds } from "../lib/format.js";
+import { dollars, moment, plural, seconds } from "../lib/format.js";
 import { empty, muted, sessionLink } from "./parts.js";
 
 const MOST_SHOWN = 12;
@@ -22,6 +22,7 @@ const whom = ({ session, client }) => {
 const several = (it) => (it.times > 1 ? `${plural(it.times, "session")} were` : [whom(it), " was"]);
 const by = ({ decided_by: who }) =>
   Object.hasOwn(DECIDERS, who) ? DECIDERS[who] : ["by ", name(who)];
+const ofBudget = ({ spent, usd }) => `: ${dollars(spent)} of ${dollars(usd)}`;
 
 const LIVE = {
   "target.down": (it) => [
@@ -37,6 +38,8 @@ const LIVE = {
   "session.stopped": (it) => ["bad", whom(it), " was stopped"],
   "session.resumed": (it) => ["good", whom(it), " was resumed"],
   "session.deleted": (it) => ["plain", whom(it), " was deleted"],
+  "budget.warning": (it) => ["warn", whom(it), " is near the end of its budget", ofBudget(it)],
+  "budget.exceeded": (it) => ["bad", whom(it), " has spent its budget", ofBudget(it)],
   "approval.requested": (it) => ["warn", whom(it), " asks to use ", name(it.tool)],
   "approval.resolved": (it) => [
     it.decision === "deny" ? "bad" : "good",
@@ -59,6 +62,7 @@ const STORIES = {
     " called ",
     h("code", it.action),
     it.id && [" on ", it.session ? sessionLink(it.session) : h("span.id", it.id)],
+    it.params?.usd != null && ` with ${dollars(it.params.usd)}`,
     it.status >= 400 && `, which failed with ${it.status}`,
   ],
 };

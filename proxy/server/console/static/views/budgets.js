@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { cost, dollars, percent, until } from "../lib/format.js";
 import { badge, empty, meter, muted } from "./parts.js";
 
-const NEARLY_SPENT = 0.9;
+const NEARLY_SPENT = 0.8;
 
 /** `rows` has what each client spent in the chosen period. */
 export function budgets(clients, rows, app) {
@@ -34,12 +34,14 @@ const unbudgeted = ({ name }, rows) => [
   muted("No budget"),
 ];
 
-function spending({ usd, per, spent, resets_at }) {
+/** A session's budget has no period. */
+export function spending({ usd, per, spent, resets_at }) {
   const tone = spent >= usd ? "bad" : spent >= usd * NEARLY_SPENT ? "warn" : "info";
+  const resets = per && `, resets ${until(resets_at)}`;
   return [
-    h("p", h("strong", dollars(spent)), muted(` of ${dollars(usd)} a ${per}`)),
+    h("p", h("strong", dollars(spent)), muted(` of ${dollars(usd)}`, per && ` a ${per}`)),
     meter(tone, usd ? spent / usd : 1, "Budget spent"),
-    muted(spent >= usd ? "Spent" : `${percent(spent, usd)} spent`, `, resets ${until(resets_at)}`),
+    muted(spent >= usd ? "Spent" : `${percent(spent, usd)} spent`, resets),
   ];
 }
 

@@ -5,6 +5,7 @@ import { confirmed } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { ago, plural, until } from "../lib/format.js";
 import { address } from "../lib/places.js";
+import { spending } from "./budgets.js";
 import { badge, empty, facts, heading, muted, noHistory, pips, section } from "./parts.js";
 import { sessionLink, stateBadge } from "./parts.js";
 import { report, totals } from "./report.js";
@@ -49,6 +50,7 @@ export const session = {
           it ? [stateBadge(it.state), stateDetail(it)] : h("p", `Last seen ${ago(run.seen_at)}.`),
           last && h("p", muted("Last request "), outcome(last)),
         ),
+        it?.budget && panel("Budget", spending(it.budget)),
         it && panel("Toward a pin", standings(it.routes, threshold)),
         panel("Effects", badge(EFFECTS[effects][0], effects), h("p", EFFECTS[effects][1])),
       ),
