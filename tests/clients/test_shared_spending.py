@@ -74,3 +74,28 @@ async def test_old_spending_is_swept(start, redis):
     await proxy.act("stop", "blue:any")
     assert await keys(redis, "usage") == [b"{backstay}:1:usage:%d" % (TODAY + 402)]
     assert await redis.ask("HLEN", "{backstay}:1:spent:red") == 1
+
+
+async def test_a_cap_holds_while_redis_is_down_and_is_put_back_when_it_restarts_empty(start, redis):
+    price = {"price": {"request": 1}}
+    one, two = [await start(target_a=price, target_b=price, state=redis.url) for _ in range(2)]
+
+    async def is_served(proxy, session, **headers):
+        return "budget_exceeded" not in await proxy.text(CHAT, session=session, headers=headers)
+
+    async with one.admin("POST", "sessions/top/budget", json={"usd": 2}) as response:
+        assert response.status == 200
+    under_top = {"x-parent-session-id": "top"}
+    assert await is_served(one, "child", **under_top)
+    await one.session("top")
+    await redis.kill()
+    await one.logged("state.failed", 2)
+    assert [await is_served(one, "new", **under_top) for _ in range(2)] == [True, False]
+
+    await redis.start()
+    await one.logged("state.recovered", 2)
+    assert (await one.session("top"))["budget"] == {"usd": 2, "spent": 2}
+    assert not await is_served(two, "child")
+    assert not await is_served(two, "new", **under_top)
+    assert (await two.session("top"))["budget"]["spent"] == 2
+    assert len(one.lines("budget.exceeded")) == 1

@@ -9,6 +9,8 @@ from proxy.telemetry.events import Bus
 from tests.support.rig import TOKEN, FakeClock
 from tests.support.servers import RedisServer, redis_cluster
 
+FREE = {"price": {"request": 0}}
+
 
 @pytest.fixture
 def clock():
@@ -39,7 +41,9 @@ def opened(state, clock):
     async def open_store(targets="ab", **settings):
         config = {
             "providers": {name: {"base_url": "127.0.0.1:1"} for name in targets},
-            "routes": [{"model": "main", "targets": [{"provider": name} for name in targets]}],
+            "routes": [
+                {"model": "main", "targets": [{"provider": name, **FREE} for name in targets]}
+            ],
             "state": str(state),
             "admin": {"token": TOKEN},
             **settings,

@@ -125,6 +125,8 @@ async def test_sessions_pins_stops_turns_grants_and_spend_are_kept(
         state=await write_redis(redis) if store == "redis" else write_sqlite(tmp_path / "old.db"),
         clients={"red": {"key": "red-key"}, "blue": {"key": "blue-key"}},
         approvals={"presets": ["shell"], "timeout": 1},
+        target_a={"price": {"request": 1}},
+        target_b={"price": {"request": 1}},
     )
     assert (await redis.ask("INFO")).get("db0", {}).get("expires", 0) == 0
     assert {each["id"] for each in (await proxy.get("sessions"))["data"]} == {*SESSIONS}
@@ -139,3 +141,9 @@ async def test_sessions_pins_stops_turns_grants_and_spend_are_kept(
         provider.script(Reply(Answer(calls=[Call("bash", {"command": command}, "granted")])))
         assert '"granted"' in await proxy.text(CHAT, session=session, headers=RED)
     assert not proxy.lines("approval.requested")
+
+    assert (await proxy.session("red:root"))["budget"] is None
+    await proxy.act("resume", "red:root")
+    async with proxy.admin("POST", "sessions/red:root/budget", json={"usd": 0}) as response:
+        assert (await response.json())["budget"] == {"usd": 0, "spent": 0}
+    assert "budget_exceeded" in await proxy.text(CHAT, session="child", headers=RED)

@@ -6,26 +6,32 @@ import pytest
 from msgspec import to_builtins
 
 from proxy.core.failure import ProxyError
-from proxy.core.ledger import Charge, Claim, Period
+from proxy.core.ledger import Amount, Charge, Claim, Period, Reservation
 from proxy.core.session import Rescue
 from proxy.core.turn import CallStatus, Outcome, ToolCallRecord, Turn
 from proxy.core.usage import Usage
 
 CLIENTS = {"x:root": "x", "x:child": "x", "x:grandchild": "x", "y:other": "y", "open": None}
 PARENTS = {"x:child": "x:root", "x:grandchild": "x:child"}
-RULES = {"sticky": {"threshold": 2, "window": 100, "ttl": 300}, "sessions": {"retention": 10_000}}
+RULES = {
+    "sticky": {"threshold": 2, "window": 100, "ttl": 300},
+    "sessions": {"retention": 10_000, "budget": {"usd": 2}},
+    "clients": {name: {"key": name} for name in "xy"},
+}
 
 
 async def step(store, clock, rng, number):
     session, target = rng.choice([*CLIENTS]), rng.choice("ab")
     client, call = CLIENTS[session], f"call{rng.randrange(3)}"
-    name = rng.choice(["request"] * 6 + ["operator", "client", "wait"])
+    name = rng.choice(["request"] * 6 + ["operator", "client", "cap", "wait"])
     if name == "wait":
         clock.now += rng.choice([1, 45, 70, 400])
         return await store.sweep()
     if name == "operator":
         action = rng.choice([store.stop, store.resume, store.resume, store.unpin, store.delete])
         return await action(session)
+    if name == "cap":
+        return await store.set_cap(session, rng.choice([0.0, 1.0, 4.0]))
     if name == "client":
         return await rng.choice([store.stop_client, *[store.resume_client] * 3])("x")
 
@@ -42,7 +48,11 @@ async def step(store, clock, rng, number):
             seen.append(await store.record_rescue(session, "main", rescue))
         if cut := rng.random() < 0.3:
             store.note_break(session, "main", target)
-        store.ledger.charge(Charge(client, "main", target, Usage(number, 1), 0.125))
+        capped = Claim(f"r{number}", client or "", caps=tuple(admission.caps))
+        seen.append(await store.ledger.reserve(Reservation(capped, Amount(0.5))))
+        used = Usage(number, 1)
+        store.ledger.charge(Charge(client, "main", target, used, 0.125, sessions=admission.payers))
+        store.ledger.unreserve(capped)
         calls = [ToolCallRecord(f"call{rng.randrange(3)}", "run", CallStatus.DELIVERED)]
         turn.outcome, turn.route = Outcome.OK, "main"
         turn.tool_calls = calls * rng.randrange(2)

@@ -13,7 +13,7 @@ from proxy.store.records import SessionRecord, StoredStop
 Busy = Callable[[Collection[str]], bool]
 """Whether any of these sessions has a request in flight."""
 
-_TICK = 1e-6
+_TICK = 2e-6
 GENERATIONS = 256
 
 

@@ -108,6 +108,13 @@ class ReplicaCache:
     def capped(self) -> dict[str, SessionRecord]:
         return {session: it for session, it in self._records.items() if self.of(session)}
 
+    def links(self) -> dict[str, str]:
+        """Each parent that a stop or a cap reaches its child through."""
+        capped = self.capped()
+        children = ((session, it.parent) for session, it in self._records.items() if it.parent)
+        paying = {it: parent for it, parent in children if capped.keys() & self.lineage(it)}
+        return paying | self.parents
+
     def is_stopped(self, session: str | None, now: float, marks: Sequence[str] = ()) -> bool:
         stops = filter(None, map(self.stops.get, self.lineage(session)))
         return any(stop.holds(now, marks) for stop in stops)

@@ -150,7 +150,7 @@ class Replica:
             epoch=runner.epoch,
             new_epoch=os.urandom(8).hex(),
             stops=[encode(stop).decode() for stop in stops],
-            parents=cache.parents,
+            parents=cache.links(),
             revoked=[*cache.revoked],
             acknowledged=runner.acknowledged,
         )
