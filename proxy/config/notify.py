@@ -57,7 +57,7 @@ def apprise_logs() -> Iterator[list[str]]:
 def _service(url: SecretStr) -> "NotifyBase":
     if find_spec("apprise") is None:
         raise ValueError("needs the `notify` extra; run: pip install 'backstay[notify]'")
-    from apprise import Apprise, AppriseAsset
+    from apprise import Apprise, AppriseAsset, OverflowMode
     from apprise.plugins.ntfy import NotifyNtfy
 
     address = url.get_secret_value().strip()
@@ -84,6 +84,8 @@ def _service(url: SecretStr) -> "NotifyBase":
         raise ValueError(_NOT_KNOWN)
     if "rto=" not in address:  # Apprise's 4 s would send a slow service each message three times.
         service.socket_read_timeout = _READ_SECONDS
+    if "overflow=" not in address:  # Else a short limit, such as SMS's, could cut off the link.
+        service.overflow_mode = OverflowMode.SPLIT
     return service
 
 

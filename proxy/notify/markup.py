@@ -16,6 +16,7 @@ _WOULD_ACT = re.compile(
     r"""
       [@\uff20](?=\S)                                # @everyone, and mail addresses
     | <(?=\S) | \](?=[(\[]) | &(?=\#?\w+;)           # <!channel>, tags, [text](link), entities
+    | \\\Z                                           # It would escape the closing backtick.
     | :(?=[/\\]{2}) | \b(?:mailto|tel|sms|xmpp|magnet|geo):
     | (?<=[^\s/])[.\u3002\uff0e\uff61](?=[^\W\d]|\d+\.\d+\.\d)  # a host's name or address
     """,
