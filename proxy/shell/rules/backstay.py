@@ -21,7 +21,8 @@ _OPERATES = (
     rf"(?<!/api)(?<!/v\d)/admin/(?:(?:approvals|grants|reload){_END}|sessions/(?!session/)[^\s/]"
     rf"|clients/[^\s/]{{1,255}}/(?:stop|resume){_END})"
 )
-_ADMIN_PATH = re.compile(_OPERATES)
+_LINK = re.compile(rf"/approve/[0-9a-f]{{44}}{_END}")  # From a message, it decides a call.
+_ADMIN_PATH = re.compile(f"{_OPERATES}|{_LINK.pattern}")
 _ADMIN_URL = re.compile(
     rf"(?::8787|backstay[^\s/]{{0,255}}){_ADMIN.pattern}|(?:{_LOCAL})(?::\d+)?{_OPERATES}"
     rf"|{_UNTOLD}/admin/(?:sessions|clients|events|openapi\.json|routes|status|targets|usage"
@@ -58,7 +59,7 @@ def is_secret(path: str, site: Site) -> bool:
 def is_in_code(text: str, site: Site) -> bool:
     """Whether a program in another language names the admin API or its token."""
     variables = _VARIABLE.findall(text) if "BACKSTAY_" in text else ()
-    if "ADMIN_TOKEN" in variables:
+    if "ADMIN_TOKEN" in variables or _LINK.search(text):
         return True
     return "admin" in text and bool(
         _is_admin_url(text, site) or _TOKEN_IN_CODE.search(text) or (variables and "/admin" in text)
