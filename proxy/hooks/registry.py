@@ -82,7 +82,7 @@ class Hooks:
                     answer = await hook.ask("review_tool_call", describe())
                     if answer is None:
                         continue
-                    if not isinstance(answer, str) or answer not in tuple(Action):
+                    if not isinstance(answer, str) or answer not in (Action.ASK, Action.DENY):
                         raise HookError('review_tool_call must return None, "ask" or "deny"')
                     rules.append(Rule(hook.name, Action(answer), "A hook objected to it."))
                 except HookError as error:
