@@ -43,7 +43,8 @@ def _target_row(target: TargetReport) -> tuple[object, ...]:
 
 
 def _health(target: TargetReport) -> str:
-    match target.health or ("up" if target.up else "down"):  # An earlier release sends none.
+    by_counts = "down" if not target.up else "up" if target.attempts else "unused"
+    match target.health or by_counts:  # An earlier release sends none.
         case "down":
             wait = (target.down_until or 0) - time.time()
             return f"down, trial in {span(wait)}" if wait >= 1 else "down, trial due"
