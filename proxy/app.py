@@ -158,7 +158,7 @@ class _Core:
         services = Services(config, upstreams, store, self.health, capacity.memory, bus, clock)
 
         reviewer = None
-        if config.approvals:
+        if config.holds_calls:
             reviewer = CallReviewer(config, pending_approvals, hooks, store, bus, clock)
         phases = Phases(
             config,

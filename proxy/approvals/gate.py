@@ -62,11 +62,10 @@ async def open_gate(context: RequestContext, reviewer: CallReviewer) -> None:
     context.cleanups.append(gate.close)
 
 
-def wait_for_gate(context: RequestContext) -> Awaitable[None]:
+def wait_for_gate(context: RequestContext) -> Awaitable[None] | None:
     if isinstance(context.outlet, FollowUps):
         return context.outlet.finish(context)
-    assert isinstance(context.outlet, Gate)
-    return context.outlet.wait_until_empty()
+    return context.outlet.wait_until_empty() if isinstance(context.outlet, Gate) else None
 
 
 class Gate:

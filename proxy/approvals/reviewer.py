@@ -4,6 +4,7 @@ import asyncio
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
 
 from aiohttp import web
@@ -12,7 +13,8 @@ from proxy.approvals.pending import PendingApprovals
 from proxy.approvals.rules import Rulebook, is_granted
 from proxy.approvals.site import site_of
 from proxy.config import Config
-from proxy.core.approval import Approval, Decider, Decision, Finding
+from proxy.config.approvals import Approvals
+from proxy.core.approval import LOOP, Approval, Decider, Decision, Finding
 from proxy.core.clock import Clock
 from proxy.core.hooks import ToolCall
 from proxy.core.secrets import mask, secrets_in
@@ -21,6 +23,7 @@ from proxy.core.turn import LONGEST_KEPT, Turn
 from proxy.formats.calls import SeenCall
 from proxy.hooks.registry import Hooks
 from proxy.sessions import identity
+from proxy.sessions.loops import Loop
 from proxy.store import Store, StoreError
 from proxy.telemetry.events import Bus, RuleMatched
 
@@ -43,22 +46,30 @@ class CallReviewer:
         bus: Bus,
         clock: Clock,
     ) -> None:
-        assert config.approvals
-        site = site_of(config)
-        self._rulebook = Rulebook(config.approvals, site)
-        self._logbook = Rulebook(config.approvals, site, logging=True)
-        self._timeout = config.approvals.timeout
+        approvals, site = config.approvals or Approvals(), site_of(config)
+        self._rulebook = Rulebook(approvals, site)
+        self._logbook = Rulebook(approvals, site, logging=True)
+        self._timeout = approvals.timeout
         self._pending_approvals = pending_approvals
         self._hooks = hooks
         self._store = store
         self._bus = bus
         self._clock = clock
         self._newest = 0.0
+        self._loop: Loop | None = None
+
+    def against(self, loop: Loop) -> "CallReviewer":
+        """For one answer. It also holds the calls that would go on with the loop."""
+        reviewer = copy(self)
+        reviewer._loop = loop
+        return reviewer
 
     def cares_about(self, call: SeenCall) -> bool:
         return self._may_hold(call) or self._logbook.could_match(call)
 
     def may_yet_care_about(self, call: SeenCall) -> bool:
+        if self._loop and not call.named:
+            return True
         return self._rulebook.could_come_to_match(call) or self._logbook.could_come_to_match(call)
 
     async def verdict(self, call: SeenCall, turn: Turn, http: web.Request) -> Approval | None:
@@ -70,6 +81,8 @@ class CallReviewer:
             return None  # It waited only to be logged, or for a path that never came.
         finding = await _examined(self._rulebook, whole, http)
         rules = [*finding.rules]
+        if self._loop and self._loop.has(call.name, call.text):
+            rules.append(LOOP)
         if not _denying(rules):
             rules += await self._hooks.review(
                 lambda: ToolCall(turn.session, turn.client, call.tool, _copied(finding.arguments))
@@ -100,7 +113,8 @@ class CallReviewer:
         return approval if approval.decision is Decision.DENY else None
 
     def _may_hold(self, call: SeenCall) -> bool:
-        return self._hooks.reviews_calls or self._rulebook.could_match(call)
+        is_looping = self._loop is not None and call.name in self._loop.tools
+        return is_looping or self._hooks.reviews_calls or self._rulebook.could_match(call)
 
     def _log(self, finding: Finding, turn: Turn, http: web.Request) -> None:
         if rules := [rule.name for rule in finding.rules if rule.action is Action.LOG]:

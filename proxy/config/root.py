@@ -118,6 +118,11 @@ class Config(Section):
         beside = self.state if isinstance(self.state, Path) else default_state()
         return beside.with_name(f"{beside.name.removesuffix('.db')}.history.db")
 
+    @property
+    def holds_calls(self) -> bool:
+        loop = self.sessions.loop
+        return self.approvals is not None or (loop is not None and loop.action == "ask")
+
     def route_for(self, model: str) -> Route | None:
         """The first route that takes the model."""
         for route in self.routes:

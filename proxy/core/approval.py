@@ -17,6 +17,7 @@ UNREADABLE_ARGUMENTS = Rule(
 )
 BY_LINK = "link"
 """Who is recorded as deciding, when it is whoever had the link in a message."""
+LOOP = Rule("loop", Action.ASK, "It has made this call again and again, with the same result.")
 
 
 class Decision(StrEnum):

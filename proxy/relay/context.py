@@ -22,6 +22,7 @@ from proxy.relay.health import Health
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.relay.writer import Writer
 from proxy.routing.plan import Plan
+from proxy.sessions.loops import Loop
 from proxy.sessions.transcript import Transcript
 from proxy.store import Store
 from proxy.telemetry.events import Bus, RequestStarted
@@ -87,8 +88,8 @@ class RequestContext:
         """The session that its base URL names."""
         self.unattended = False
         """Whether that is the base URL of `backstay run`."""
-        self.looping_calls: frozenset[int] = frozenset()
-        """The digests of the calls that would go on with a loop, if those are to be held."""
+        self.loop: Loop | None = None
+        """The loop that its history ends in, if that one's calls are to be held."""
         self.payers: Sequence[str] = ()
         """The sessions whose spending it adds to: its own, and that one's ancestors."""
         self.body = b""

@@ -48,7 +48,7 @@ class LoopGuard:
         if loop is None:
             return
         if action == "ask":
-            context.looping_calls = loop.calls
+            context.loop = loop
         if told and told.calls == loop.calls and told.requests_left > 0:
             return
         self._remember(session, _Told(loop.calls, rule.repeats * loop.length))

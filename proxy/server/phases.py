@@ -137,9 +137,11 @@ class Phases:
         if reason := await self.hooks.refusal(partial(_for_hooks, context), len(context.body)):
             raise final_error(context.endpoint.api, "request_refused", reason)
 
-    def gate_calls(self, context: RequestContext) -> Awaitable[None]:
+    def gate_calls(self, context: RequestContext) -> Awaitable[None] | None:
         assert self.reviewer
-        return open_gate(context, self.reviewer)
+        if context.loop:
+            return open_gate(context, self.reviewer.against(context.loop))
+        return open_gate(context, self.reviewer) if self.config.approvals else None
 
 
 def require_query(path: ModelPath, context: RequestContext) -> None:

@@ -36,6 +36,9 @@ class Loop(NamedTuple):
     length: int
     """How many turns a cycle takes."""
 
+    def has(self, name: str, arguments: str) -> bool:
+        return hash((name, _canonical(arguments))) in self.calls
+
 
 class _Turn(NamedTuple):
     """The calls of one answer with their results, or a user's message."""
@@ -75,10 +78,6 @@ def loop_in(request: Request, repeats: int, is_ignored: Callable[[str], object])
         return None
     calls = {call: name for it in [*islice(last, length)][::-1] for call, name in it.calls.items()}
     return Loop(frozenset(calls), [*dict.fromkeys(calls.values())], length)
-
-
-def call_digest(name: str, arguments: object) -> int:
-    return hash((name, _canonical(arguments)))
 
 
 def _steps_from_end(request: Request) -> Iterator[Step]:

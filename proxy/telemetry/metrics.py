@@ -77,7 +77,7 @@ class Metrics:
             gauge.clear()
         for route in config.routes:
             self._start_at_zero(route)
-        for decision in (*Decision, *Decider) if config.approvals else ():
+        for decision in (*Decision, *Decider) if config.holds_calls else ():
             self._approvals[(decision,)] += 0
 
     def subscribe(self, bus: events.Bus) -> None:

@@ -1,5 +1,6 @@
 """The loop guard, on histories as each format writes them."""
 
+import asyncio
 import json
 from itertools import count
 
@@ -10,6 +11,7 @@ from msgspec import Raw
 
 from proxy.formats.tail import items_from_end
 from proxy.sessions.loops import cycle_length
+from proxy.simulator import Answer, Call, Reply
 from tests.support.formats import CHAT
 
 _IDS = count()
@@ -151,6 +153,21 @@ async def test_a_stop_lasts_until_it_is_resumed_and_then_gives_more_rounds(start
 
     await proxy.act("resume")
     assert [(await send(proxy, [TEST] * n))[0] for n in (3, 4, 5)] == [200, 200, 400]
+
+
+@pytest.mark.parametrize("api", PATHS)
+async def test_ask_holds_only_the_calls_of_the_loop(start, a, api):
+    proxy = await start(sessions={"loop": {"repeats": 2, "action": "ask"}})
+    again, other = Call("bash", TEST[1]), Call("bash", {"command": "make lint"})
+    a.script(*(Reply(Answer(calls=[it])) for it in (again, other, again)))
+    assert "make test" in (await send(proxy, [TEST], api))[1]
+    assert "make lint" in (await send(proxy, [TEST] * 2, api))[1]
+
+    sending = asyncio.create_task(send(proxy, [TEST] * 2, api))
+    held = await proxy.held()
+    assert held["rules"] == ["loop"]
+    await proxy.decide(held, "deny")
+    assert "again and again" in (await sending)[1]
 
 
 async def test_a_sub_agents_loop_stops_all_of_an_unattended_run(start):

@@ -49,7 +49,8 @@ def caught(plants, patience):
 
 def test_a_planted_miscount_and_leak_of_memory_are_caught():
     """Apart from the others, since a wrong answer puts the metrics out too."""
-    assert caught(QUIET_PLANTS, patience=60).keys() == QUIET_PLANTS
+    found = caught(QUIET_PLANTS, patience=60)
+    assert found.keys() == QUIET_PLANTS, found
 
 
 def test_each_other_planted_fault_is_caught():

@@ -2,8 +2,7 @@
 
 from proxy.core.steps import Asked, Called, Returned, Step
 from proxy.formats.base import Json, string
-
-_INCIDENTAL = ("type", "id", "call_id", "status")
+from proxy.formats.responses.decode_response import call_input, tool_name
 
 
 def steps_in(item: Json) -> list[Step]:
@@ -12,9 +11,5 @@ def steps_in(item: Json) -> list[Step]:
         return [Asked(item.get("content"))]
     if kind.endswith("_output"):
         return [Returned(call_id, item.get("output", item.get("tools")))]
-    if not (call_id and kind.endswith("_call")):
-        return []
-    if name := string(item.get("name")):
-        return [Called(call_id, name, item.get("arguments", item.get("input")))]
-    given = [value for key, value in item.items() if key not in _INCIDENTAL]
-    return [Called(call_id, kind.removesuffix("_call"), given)]
+    is_call = call_id and kind.endswith("_call")
+    return [Called(call_id, tool_name(item), call_input(item))] if is_call else []
