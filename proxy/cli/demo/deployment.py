@@ -51,6 +51,8 @@ class Deployment:
     client: aiohttp.ClientSession
     token: str
     console_token: str
+    session_prefix: str
+    """What the proxy puts before the ids of the scenarios' sessions."""
 
     async def admin(self, method: str, path: str, body: object = None) -> aiohttp.ClientResponse:
         url, headers = f"{self.url}/admin/{path}", {"authorization": f"Bearer {self.token}"}
@@ -73,6 +75,24 @@ class Deployment:
         }
         headers = {"x-backstay-session": session, "x-backstay-key": _key_of(client)}
         return await self.client.post(f"{self.url}/v1/chat/completions", json=body, headers=headers)
+
+    async def work(self, run: str) -> str:
+        """Plays an agent under `backstay run` whose calls all fail. Returns the code that ends it."""
+        url, headers = (
+            f"{self.url}/s/{run}/run/v1/chat/completions",
+            {"x-backstay-key": _key_of("platform")},
+        )
+        history: list[dict[str, Any]] = [{"role": "user", "content": "Fix the tests."}]
+        while True:
+            body = {"model": "demo", "messages": history, "max_tokens": 200}
+            async with self.client.post(url, json=body, headers=headers) as response:
+                answer = await response.json()
+            if "error" in answer:
+                return str(answer["error"]["code"])
+            history.append(message := answer["choices"][0]["message"])
+            if not (calls := message.get("tool_calls")):
+                return "finished"
+            history.append({"role": "tool", "tool_call_id": calls[0]["id"], "content": "1 failed"})
 
     async def ask(self, session: str, **request: str) -> Received:
         async with await self.send(session, **request) as response:
@@ -97,8 +117,7 @@ async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Deployment
             for each in (providers if stay else (primary, fallback))
         }
         settings = staying_config(urls, token, shown) if stay else _short_config(urls, token)
-        if stay:  # For the console's pages.
-            settings["history"] = {"store": f"{stack.enter_context(TemporaryDirectory())}/demo.db"}
+        settings["history"] = {"store": f"{stack.enter_context(TemporaryDirectory())}/demo.db"}
         config = parse_config({"listen": listen, **settings})
         url = await stack.enter_async_context(listening(create_app(config), config.listen))
         timeout = aiohttp.ClientTimeout(sock_read=30)  # A held call has heartbeats.
@@ -106,14 +125,15 @@ async def set_up(listen: str, *, stay: bool = False) -> AsyncIterator[Deployment
         # The commands must go on finding a real proxy. A note of this same URL is a stale one.
         if stay and locator.saved_url() in (None, url):
             stack.enter_context(locator.advertised(url))
-        yield Deployment(url, primary, fallback, local, client, token, shown)
+        prefix = "platform:" if config.clients else ""
+        yield Deployment(url, primary, fallback, local, client, token, shown, prefix)
 
 
 def _short_config(urls: Mapping[str, str], token: str) -> dict[str, Any]:
     """All that the scenarios need."""
     return {
         "providers": {name: {"base_url": url} for name, url in urls.items()},
-        "routes": [{"model": "demo", "targets": [{"provider": name} for name in urls]}],
+        "routes": [{"model": "demo", "targets": [{"provider": it, "price": _DEAR} for it in urls]}],
         "retry": {"attempts": 1},  # A retry would hide a primary that fails only by turns.
         "state": "memory",
         "admin": {"token": token},

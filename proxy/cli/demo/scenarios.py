@@ -3,9 +3,14 @@
 import asyncio
 import json
 import time
+from collections.abc import Iterator
+from itertools import count, islice, repeat
 
+from proxy.cli.client import decode
 from proxy.cli.demo.deployment import Deployment, Received
 from proxy.cli.output import say
+from proxy.cli.report import print_report
+from proxy.core.history import Report
 from proxy.simulator import Answer, Call, Reply, Status, Step
 
 _FAULTS: tuple[tuple[str, Step], ...] = (
@@ -26,7 +31,7 @@ async def run(demo: Deployment) -> None:
     await _pinned(demo)
     await _cancel(demo)
     await _approval(demo)
-    say()
+    await _unattended(demo)
     say("Every request that was waited for got a whole answer.", colour="green")
 
 
@@ -82,6 +87,31 @@ async def _approval(demo: Deployment) -> None:
             "approved, and the agent gets the call" if allowed else "denied, and it never does"
         )
         say(f"   {command:18}held as {held['rules'][0]:20}{outcome}")
+
+
+async def _unattended(demo: Deployment) -> None:
+    _title("5. Two agents are left to run overnight, each with a cap of $1.")
+    for run, description, commands, code in (
+        ("sprawling", "always has one more thing to try", _ever_new(), "budget_exceeded"),
+        ("circling", "runs `make test` again and again", repeat("make test"), "session_stopped"),
+    ):
+        session = f"{demo.session_prefix}{run}"
+        calls = (Answer("", calls=[Call("bash", {"command": it})]) for it in islice(commands, 20))
+        demo.primary.script(*(Reply(it, input_tokens=300) for it in calls))
+        (await demo.admin("POST", f"sessions/{session}/budget", {"usd": 1})).release()
+        ending = await demo.work(run)
+        _expect(ending == code, f"the run '{run}' ended with {ending}")
+        async with await demo.admin("GET", f"sessions/{session}/report") as response:
+            report = decode(await response.json(), Report)
+        say(f"   One {description}. In the morning, `backstay report {run}` says:")
+        say()
+        print_report(report)
+        say()
+    demo.primary.script()
+
+
+def _ever_new() -> Iterator[str]:
+    return (f"make test SEED={it}" for it in count())
 
 
 async def _answer(demo: Deployment, session: str, target: str, routing: str) -> Received:
