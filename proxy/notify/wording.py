@@ -39,6 +39,12 @@ class Wording:
             case events.ApprovalHeartbeat():
                 left = self._until(event.expires_at)
                 return f"{who(event.session)} still waits for approval {event.id}, for {left} more."
+            case events.RuleMatched():
+                command, rules = quote(event.command, _COMMAND), ", ".join(event.rules)
+                return (
+                    f"{who(event.session, event.client)} called {quote(event.tool)} with "
+                    f"{command}, which matches {quote(rules, _SENTENCE)}."
+                )
             case events.SessionLooping():
                 tools = quote(", ".join(event.tools), _SENTENCE)
                 outcome = _LOOP_ACTIONS.get(event.action, "It goes on.")
