@@ -6,7 +6,7 @@ limit. So only the last request to start can pass it.
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
 
@@ -75,7 +75,7 @@ class Reserver:
         self._turn, self._api = context.turn, context.endpoint.api
         self._running: list[str] = []
         self._reserved = self._used = Amount()
-        self._answered = False
+        self._answered = self._is_follow_up = False
         self._is_free = False
         """Whether it has left its client's budget, for the targets that cost nothing."""
         self.spent: Refusal | None = None
@@ -91,9 +91,9 @@ class Reserver:
             self._claim = replace(self._claim, usd=None, per=None)
 
     @property
-    def targets(self) -> list[str]:
-        """Those that it may be sent to."""
-        return [*self._ceilings]
+    def targets(self) -> Collection[str]:
+        """Those that it may be sent to. They become fewer if a budget is spent."""
+        return self._ceilings.keys()
 
     async def reserve(self, target: Target | None) -> None:
         """Waits for room: for the request to begin, or for an attempt at a target."""
@@ -121,7 +121,7 @@ class Reserver:
         if self._answered and not self._running:
             self.release()  # The request may yet wait long, for an approval or a slow reader.
             # A follow-up is new work, which what has been spent so far may bar.
-            self._used, self._answered = Amount(), False
+            self._used, self._answered, self._is_follow_up = Amount(), False, True
 
     def release(self) -> None:
         self._reserved = Amount()
@@ -152,7 +152,8 @@ class Reserver:
                     raise ProxyError(503, "proxy_overloaded", message, retryable=True)
                 self._go_free(verdict)
                 return await self._take(None)
-            if isinstance(verdict, Refusal) and (verdict.limit == "budget" or not begun):
+            waits_out_rates = begun or self._is_follow_up
+            if isinstance(verdict, Refusal) and (verdict.limit == "budget" or not waits_out_rates):
                 raise meter.limit_error(verdict, claim, self._api)
         return verdict is True
 
@@ -166,7 +167,8 @@ class Reserver:
         """Its other budgets still have their say, since one of them may refuse everything."""
         claim = self._claim
         self.spent = refusal
-        self._ceilings = {name: it for name, it in self._ceilings.items() if not it.usd}
+        for name in [name for name, it in self._ceilings.items() if it.usd]:
+            del self._ceilings[name]
         if refusal.session is None:
             self._claim, self._is_free = replace(claim, usd=None, per=None), True
         else:
@@ -202,9 +204,9 @@ class Reservations:
         reserver = Reserver(context, claim, ceilings, line, self._is_accepting)
         self._reservers[claim.id], context.reserve = reserver, reserver.reserve
         context.cleanups.append(lambda: self._reservers.pop(claim.id).release())
+        context.affordable = reserver.targets
         await reserver.reserve(None)
         if reserver.spent:
-            context.affordable = reserver.targets
             try:
                 await choose_targets(context)
             except ProxyError:  # No free target can take it.

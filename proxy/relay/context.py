@@ -101,7 +101,7 @@ class RequestContext:
         self.reserve: Callable[[Target | None], Awaitable[None]] | None = None
         """Waits for room in its budgets: for the request, or for an attempt at a target."""
         self.affordable: Collection[str] | None = None
-        """The only targets that it may use, once a budget is spent."""
+        """The targets that its budgets leave it, if it has any budget."""
         self.pinned_to: str | None = None
         self.broke: str | None = None
         """The target whose stream has just broken for this session."""

@@ -2,6 +2,7 @@
 
 from itertools import dropwhile
 
+from proxy.config import Target
 from proxy.core.failure import Failure, ProxyError, overloaded
 from proxy.core.request import Request
 from proxy.core.turn import Outcome, Routing
@@ -49,6 +50,8 @@ async def fail_over(context: RequestContext) -> None:
 
 async def ask_again(context: RequestContext, request: Request) -> None:
     """The same for a follow-up in the same turn, which starts at the target that has answered."""
+    if context.reserve:
+        await context.reserve(None)
     context.variants = context.variants.following(request)
     context.request, context.continues = request, False
     context.plan = await offload(len(request.body), _plan_again, context)
@@ -58,7 +61,13 @@ async def ask_again(context: RequestContext, request: Request) -> None:
 def _plan_again(context: RequestContext) -> Plan:
     earlier, turn, variants = context.plan, context.turn, context.variants
     ordered = sorted(earlier.targets, key=lambda each: each.name != turn.target)
-    able = [*dropwhile(lambda it: not variants.takes(it), filter(variants.may_take, ordered))]
+    if context.affordable is not None:
+        ordered = [each for each in ordered if each.name in context.affordable]
+
+    def cannot_open(target: Target) -> bool:
+        return bool(target.only_for and target.name != turn.target) or not variants.takes(target)
+
+    able = [*dropwhile(cannot_open, filter(variants.may_take, ordered))]
     if not able:
         raise variants.no_target()
     routing = turn.routing if turn.routing and able[0].name == turn.target else Routing.DIVERTED

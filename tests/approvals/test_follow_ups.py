@@ -7,7 +7,7 @@ import pytest
 
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Status
 from tests.clouds import test_gemini as gemini
-from tests.support.clients import key, with_clients
+from tests.support.clients import PRICE, key, with_clients
 from tests.support.dialogue import echoed, tokens, tool, user
 from tests.support.dialogue import results as answers
 from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, chunk, payloads
@@ -187,6 +187,28 @@ async def test_each_follow_up_is_charged_and_needs_room_in_the_budget(start, a):
     each = sum(tokens(CHAT, said))
     assert each < 20 < 2 * each
     assert (len(a.requests), float(said["cost-usd"])) == (2, 2 * each)
+
+
+async def test_a_follow_up_goes_free_once_its_sessions_budget_is_spent(start, a):
+    a.script(DENIED)
+    budget, free = {"usd": 1, "when_spent": "free"}, {"price": {"input": 0, "output": 0}}
+    proxy = await start(approvals=GO_ON, sessions={"budget": budget}, target_a=PRICE, target_b=free)
+    assert (await proxy.ask(CHAT)).text.endswith(FROM_B)
+    turn = await proxy.turn()
+    assert (results(turn), turn["routing"]) == ([("a", "ok"), ("b", "ok")], "diverted")
+
+
+async def test_a_follow_up_waits_out_a_token_limit(start, a):
+    a.script(DENIED)
+    proxy = await start(
+        approvals=GO_ON, heartbeat=0.01, **with_clients(limits={"tokens_per_minute": 5})
+    )
+    async with proxy.post(MESSAGES, headers=key()) as response:
+        await read_until(response, "was denied")
+        await read_until(response, '"stop_reason":null')
+        assert len(a.requests) == 1
+        proxy.clock.now += 61
+        assert "today." in await response.text()
 
 
 async def test_a_withdrawn_call_is_not_followed_up(start, a, redis):
