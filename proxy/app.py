@@ -86,10 +86,11 @@ def create_app(
             if core.history:
                 await core.history.start()
                 stack.push_async_callback(core.history.close)
-            await core.store.open()
-            stack.push_async_callback(core.store.close)
+            # It outlasts the store, whose last charges may yet spend a budget.
             core.notifier.configure(config)
             stack.push_async_callback(core.notifier.close)
+            await core.store.open()
+            stack.push_async_callback(core.store.close)
             stack.callback(supervise("sweep", partial(_sweep, core.store), core.bus).cancel)
             stack.callback(supervise("traffic", core.traffic.watch, core.bus).cancel)
             if config.admin.listen:
