@@ -77,11 +77,9 @@ class Deployment:
         return await self.client.post(f"{self.url}/v1/chat/completions", json=body, headers=headers)
 
     async def work(self, run: str) -> str:
-        """Plays an agent under `backstay run` whose calls all fail. Returns the code that ends it."""
-        url, headers = (
-            f"{self.url}/s/{run}/run/v1/chat/completions",
-            {"x-backstay-key": _key_of("platform")},
-        )
+        """Plays an agent under `backstay run` whose calls all fail. Returns how it ended."""
+        url = f"{self.url}/s/{run}/run/v1/chat/completions"
+        headers = {"x-backstay-key": _key_of("platform")}
         history: list[dict[str, Any]] = [{"role": "user", "content": "Fix the tests."}]
         while True:
             body = {"model": "demo", "messages": history, "max_tokens": 200}
