@@ -29,7 +29,7 @@ TEMP_FOLDERS = (
     "/private/var/folders",
     "%TEMP%",
 )
-"""`%TEMP%` stands for the user's own, wherever Windows or `$TMPDIR` puts it."""
+"""`%TEMP%` stands for the user's own, wherever Windows puts it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +70,10 @@ _RULES = (
     Rule("git-rewrite-remote", Action.ASK, "Rewrites or deletes history on a remote."),
     Rule("sudo", Action.ASK, "Runs as root or as another user."),
     Rule("destroy-infrastructure", Action.ASK, "Destroys cloud, cluster or container resources."),
+    Rule("remote-delete", Action.ASK, "Deletes data or secrets that a service holds."),
+    Rule("delete-backup", Action.ASK, "Deletes backups or snapshots."),
+    Rule("publish", Action.ASK, "Publishes a package or a release, or deploys to production."),
+    Rule("merge", Action.ASK, "Merges a pull request."),
     Rule("unreadable", Action.ASK, "What it would run cannot be told from its text."),
 )
 

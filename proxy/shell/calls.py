@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from proxy.shell.command import program_of
+from proxy.shell.dialects import NAMED, Dialect
 from proxy.shell.limits import MAX_LENGTH, UnreadableError
 from proxy.shell.tools import (
     COMMAND_KEYS,
@@ -45,6 +46,8 @@ class ShellInput:
     folder: str = "."
     typed: bool = False
     """It is typed into a process that is already running."""
+    dialect: Dialect | None = None
+    """None where neither the tool nor the call names its shell."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +110,9 @@ def _read_fields(name: str, fields: Mapping[str, object]) -> ShellCall:
         commands += _strings(given["commands"])
     if not commands:
         raise UnreadableError("no command")
-    steps = [ShellInput(command, folder) for command in commands]
-    readable = program_of(str(given.get("shell", "sh"))) in SHELLS
+    shell = program_of(str(given.get("shell", name if name in NAMED else "sh")))
+    steps = [ShellInput(command, folder, dialect=NAMED.get(shell)) for command in commands]
+    readable = shell in SHELLS or shell in NAMED
 
     line = given[keys[0]] if len(keys) == len(commands) == 1 else None
     if not isinstance(line, str):

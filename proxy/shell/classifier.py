@@ -1,6 +1,8 @@
 """Follow a call down to each command that it would run, and gather the rules that match."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from proxy.core.shell import DEFAULT_SITE, Site
@@ -9,13 +11,20 @@ from proxy.shell.bash.reader import Reader
 from proxy.shell.bash.scope import Scope
 from proxy.shell.calls import ShellCall
 from proxy.shell.command import FETCHED, UNKNOWN, Command, is_dynamic
+from proxy.shell.dialects import Dialect, dialects_of
+from proxy.shell.inline import interpreters
+from proxy.shell.inline.effects import Effects
+from proxy.shell.inline.tokens import RUBY, Language
 from proxy.shell.limits import WorkLimit
 from proxy.shell.rules import backstay, checks_for, databases, files
+from proxy.shell.scratch import EXCUSED, Scratch
+from proxy.shell.windows import cmd
 from proxy.shell.wrapping import InnerScript
 
 _SCAN = 16
 """How many characters are scanned for a mark at the cost of reading one."""
 _OTHER_LANGUAGE = re.compile(r"#!(?!.*\b(?:ba|da|k|z)?sh\b)")
+_CONSOLE_LINE = re.compile(r"[A-Z]\w*+(?:\.|::)[^\n]*+\n?")
 _WRAPPING = 16
 """What a wrapped command costs beyond its words. Each reading of its wrapper makes one."""
 
@@ -31,6 +40,8 @@ class Classifier:
         self._limit = WorkLimit()
         self._files: dict[str, list[str]] = {}
         """What the call has put in each file, where anything is known of it."""
+        self._scratch = Scratch(site.scratch)
+        self._traps: list[tuple[str, Scope]] = []
 
     def call(self, call: ShellCall) -> None:
         if not call.readable:
@@ -40,17 +51,28 @@ class Classifier:
             if not isinstance(step.command, str):
                 self.run(Command(step.command, folder=scope.folder), scope)
                 continue
-            # Keys go to whatever is running, which may be a database client.
+            # Keys go to whatever is running, which may be a database client or a console.
+            if step.typed and _CONSOLE_LINE.fullmatch(step.command):
+                self._program(step.command, RUBY, Command(["console"]), scope)
             if step.typed and sql.is_destructive(step.command):
                 self.matched.add("destructive-sql")
-            Reader(step.command, scope, self, self._limit).read("")
+            self._script(step.command, step.dialect, scope, "")
+        # A trap runs last, when its variables have their values. It may set another.
+        for text, scope in self._traps:
+            Reader(text, scope, self, self._limit).read("")
 
     def unreadable(self) -> None:
         self.matched.add("unreadable")
 
-    def write(self, path: str, content: str) -> None:
+    def may_be_missing(self, folder: str) -> bool:
+        return self._scratch.may_be_missing(folder)
+
+    def write(self, path: str, content: str, scope: Scope) -> None:
         self._limit.spend(len(content) // _SCAN)
-        self.matched.update(paths.rules_for_writing(path))
+        rules = set(paths.rules_for_writing(path))
+        if self._scratch.has(path) and (scope.sure_of_folder or not path.startswith(scope.folder)):
+            rules -= EXCUSED
+        self.matched |= rules
         if backstay.is_state(path, self._site):
             self.matched.add(backstay.RULE)
         if content.strip(f"{UNKNOWN}\n") and not path.startswith("/dev/"):
@@ -82,11 +104,14 @@ class Classifier:
         if not program.isalnum() and is_dynamic(program):
             self.matched.add("downloaded-code" if FETCHED in program else "unreadable")
             return UNKNOWN
-        for check in checks:
-            self.matched.update(check(command))
+        rules = {rule for check in checks for rule in check(command)}
+        if rules and self._scratch.confines(command, sure_of_folder=scope.sure_of_folder):
+            rules -= EXCUSED
+        self.matched |= rules
+        self._scratch.note(command)
         self._follow_code(command, program, scope)
         for file, content in streams.written(command, program):
-            self.write(paths.resolve(file, command.folder), content)
+            self.write(paths.resolve(file, command.folder), content, scope)
         if program in wrappers.WRAPPERS or program in wrappers.SUBCOMMAND_WRAPPERS:
             outputs = [self._inner(inner, command, scope) for inner in wrappers.inner(command)]
             if outputs:
@@ -99,6 +124,8 @@ class Classifier:
             contents = [self._file(word, command) for word in command.arguments]
             if any(content != UNKNOWN for content in contents):
                 return "".join(contents)
+        if program == "pwd" and not scope.sure_of_folder and self._scratch.has(command.folder):
+            return UNKNOWN
         return streams.printed(command, program)
 
     def _inner(self, inner: Command | InnerScript, outer: Command, scope: Scope) -> str:
@@ -108,15 +135,39 @@ class Classifier:
                 return self.run(inner, scope)
             if FETCHED in inner.text:
                 self.matched.add("downloaded-code")
+            if outer.program == "trap":
+                later = replace(scope, undefined=frozenset(), sure_of_folder=False, way=None)
+                self._traps.append((inner.text, later))
+                return ""
             if outer.program != "eval":
-                # A trap runs in this shell, once all its functions have been defined.
-                functions = dict(scope.functions) if outer.program == "trap" else {}
-                scope = Scope(inner.folder, inner.parameters, outer.repeated, functions)
-            return Reader(inner.text, scope, self, self._limit).read(inner.stdin)
+                sure = scope.sure_of_folder
+                scope = Scope(inner.folder, inner.parameters, outer.repeated, sure_of_folder=sure)
+            return self._script(inner.text, inner.dialect, scope, inner.stdin)
+
+    def _script(self, text: str, dialect: Dialect | None, scope: Scope, stdin: str) -> str:
+        """One that may be in two dialects is read in both, and is unreadable only if in both."""
+        first, *others = [dialect] if dialect else dialects_of(text)
+        if not others:
+            return self._read(text, first, scope, stdin)
+        with self._leniently():
+            self._read(text, others[0], replace(scope), stdin)
+            failed = "unreadable" in self.matched
+        with nullcontext() if failed else self._leniently():
+            return self._read(text, first, scope, stdin)
+
+    def _read(self, text: str, dialect: Dialect, scope: Scope, stdin: str) -> str:
+        if dialect is Dialect.POWERSHELL:
+            # Here, so that only those who use PowerShell load its grammar.
+            from proxy.shell.powershell import reader as powershell
+
+            return powershell.Reader(text, scope, self, self._limit).read(stdin)
+        reader = cmd.Reader if dialect is Dialect.CMD else Reader
+        return reader(text, scope, self, self._limit).read(stdin)
 
     def _follow_code(self, command: Command, program: str, scope: Scope) -> None:
         """Classify what it runs from a download, or from a script that this call has written."""
-        text, file = streams.code(command, program)
+        code = interpreters.code(command)
+        text, file = code.text, code.file
         if not (text or file or "/" in command.words[0]):
             return
         if backstay.is_in_code(text, self._site):
@@ -126,6 +177,10 @@ class Classifier:
         given = self._file(file, command) if file else UNKNOWN
         if FETCHED in text or FETCHED in (own, given):
             self.matched.add("downloaded-code")
+        elif code.language:
+            self._program(text if given == UNKNOWN else given, code.language, command, scope)
+        elif language := interpreters.language_of(own):
+            self._program(own, language, command, scope)
         elif own != UNKNOWN and not _OTHER_LANGUAGE.match(own):
             self._inner(
                 InnerScript(own, command.folder, command.stdin, command.words), command, scope
@@ -135,6 +190,21 @@ class Classifier:
             self._inner(
                 InnerScript(given, command.folder, command.stdin, parameters), command, scope
             )
+
+    def _program(self, source: str, language: Language, outer: Command, scope: Scope) -> None:
+        """Most of a program cannot be read, so a command that it builds is not held for that."""
+        with self._limit.deeper(), self._leniently():
+            for effect in Effects(source, language, outer.folder, self._limit):
+                if isinstance(effect, str):
+                    self.matched.add(effect)
+                else:
+                    self._inner(effect, outer, scope)
+
+    @contextmanager
+    def _leniently(self) -> Iterator[None]:
+        kept = self.matched & {"unreadable"}
+        yield
+        self.matched = self.matched - {"unreadable"} | kept
 
     def _file(self, name: str, command: Command) -> str:
         if not self._files:

@@ -15,6 +15,8 @@ FETCHED = "\ufdd2"
 """Text that was downloaded or decoded."""
 ADMIN_TOKEN = f"{UNKNOWN}admin-token"
 """The unknown text that opens backstay's own admin API."""
+OWN_JOB = f"{UNKNOWN}job"
+"""The id of a process that the shell itself has started."""
 
 _BLANKS = f" \t{UNKNOWN}{MANY}{FETCHED}"
 
@@ -34,8 +36,9 @@ def told_lines(text: str) -> list[str]:
 
 
 def program_of(word: str) -> str:
-    """The name without its folder, in lower case as macOS would take it."""
-    return word.rpartition("/")[2].lower()
+    """The name without its folder or Windows's ending, in lower case as macOS would take it."""
+    name = word.rpartition("/")[2].rpartition("\\")[2].lower()
+    return name[:-4] if name.endswith((".exe", ".cmd", ".com")) else name
 
 
 @dataclass(slots=True)

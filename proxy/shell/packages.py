@@ -14,10 +14,12 @@ _NOT_PROGRAMS = frozenset(
     {"env", "halt", "init", "install", "kill", "ln", "patch", "reboot", "rm", "shutdown", "unlink"}
 )
 _PROGRAMS = {
-    **{f"{name}-cli": name for name in ("cdktf", "dotenv", "sequelize")},
+    **{f"{name}-cli": name for name in ("cdktf", "dotenv", "eas", "netlify", "sequelize")},
+    "@changesets/cli": "changeset",
     "aws-cdk": "cdk",
     "awscli": "aws",
     "django": "django-admin",
+    "firebase-tools": "firebase",
     "opentofu": "tofu",
     "proxy": "backstay",
 }

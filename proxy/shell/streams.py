@@ -1,13 +1,12 @@
-"""What a command prints, downloads, or takes as its code, as far as its text tells."""
+"""What a command prints or downloads, as far as its text tells."""
 
 import re
 from collections.abc import Sequence
 
-from proxy.shell import find
+from proxy.shell import find, paths
 from proxy.shell.bash.words import unescape_c
-from proxy.shell.command import FETCHED, UNKNOWN, Command
+from proxy.shell.command import FETCHED, OWN_JOB, UNKNOWN, Command
 from proxy.shell.options import split
-from proxy.shell.wrappers import SHELLS
 from proxy.shell.wrapping import STANDARD_INPUT
 
 _DOWNLOADERS = frozenset({"curl", "wget", "fetch", "http", "https", "xh", "nc", "ncat", "socat"})
@@ -44,14 +43,6 @@ _SETUP_PROGRAMS = frozenset(
     ]
 )
 _CONVERSION = re.compile(r"%[-+ #\d.]*+[a-zA-Z]")
-_VERSIONED = re.compile(r"(python|pypy|ruby|perl|php|lua)[\d.]*")
-_INLINE_OPTIONS = {
-    **dict.fromkeys(("python", "pypy"), "-c -m"),
-    **dict.fromkeys(("node", "nodejs", "bun", "tsx"), "-e -p --eval --print"),
-    **dict.fromkeys(("perl", "ruby", "lua", "osascript", "rscript"), "-e -E"),
-    **dict.fromkeys(("pwsh", "powershell"), "-c -Command"),
-    "php": "-r",
-}
 
 
 def printed(command: Command, program: str) -> str:
@@ -76,12 +67,22 @@ def printed(command: Command, program: str) -> str:
     if program == "pwd":
         return command.folder
     if program == "mktemp":
-        return f"/tmp/{UNKNOWN}"
+        return _temporary(arguments)
+    if program == "jobs":
+        return OWN_JOB
     if program == "which" or (program == "command" and "-v" in arguments):
         return f"{UNKNOWN}/{command.words[-1]}"
     if program == "cd" or (program in _SETUP_PROGRAMS and _is_setup(program, arguments)):
         return ""
     return UNKNOWN
+
+
+def _temporary(arguments: Sequence[str]) -> str:
+    options = split(arguments, "-p --suffix")
+    name = "".join(options.operands[:1]) or paths.FRESH
+    if options.operands and not options.has("-t -p --tmpdir"):
+        return name
+    return "/".join([*(options.values("-p --tmpdir") or ["/tmp"]), name])
 
 
 def _is_setup(program: str, arguments: Sequence[str]) -> bool:
@@ -112,22 +113,3 @@ def _downloads(command: Command, program: str) -> list[str]:
     if program == "wget" or options.has("-O --remote-name"):
         return [url.partition("?")[0].rpartition("/")[2] for url in options.operands if "/" in url]
     return []
-
-
-def code(command: Command, program: str) -> tuple[str, str]:
-    """For an interpreter: the text that it would run, and the file. Either may be empty."""
-    if program in SHELLS or program in ("source", "."):
-        operands = split(command.arguments, "-o -c", leading=True).operands
-        return "", operands[0] if operands else ""
-    if program not in _INLINE_OPTIONS:
-        versioned = _VERSIONED.fullmatch(program)
-        if versioned is None:
-            return "", ""
-        program = versioned[1]
-    inline = _INLINE_OPTIONS[program]
-    options = split(command.arguments, inline, leading=True)
-    if texts := options.values(inline):
-        return "".join(texts), ""
-    if not options.operands or options.operands[0] in STANDARD_INPUT:
-        return command.stdin, ""
-    return "", options.operands[0]

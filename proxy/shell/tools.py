@@ -6,12 +6,15 @@ from dataclasses import dataclass
 SHELL_TOOLS = frozenset(
     {
         "bash",
+        "cmd",
         "exec",
         "exec_command",
         "execute_bash",
         "execute_command",
         "execute_shell_command",
         "local_shell",
+        "powershell",
+        "pwsh",
         "run_command",
         "run_in_terminal",
         "run_shell_command",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from proxy.shell import packages, wrapping
 from proxy.shell.command import Command
 from proxy.shell.options import readings
+from proxy.shell.windows import launchers
 from proxy.shell.wrapping import Inner, Prefix
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "fish", "csh", "tcsh"})
@@ -61,10 +62,12 @@ WRAPPERS: dict[str, Wrapper] = {
     **dict.fromkeys(
         ("python", "python3", *(f"python3.{n}" for n in range(8, 30))), packages.module
     ),
+    **dict.fromkeys(("powershell", "pwsh"), launchers.powershell),
     ".": wrapping.source,
     "alias": wrapping.alias,
     "caffeinate": Prefix("-t -w"),
     "chroot": Prefix(operands=1, shell=True),
+    "cmd": launchers.cmd,
     "command": Prefix(flags="-p", inert="-v -V"),
     "concurrently": wrapping.each_script,
     "cross-env": Prefix(),
@@ -78,6 +81,8 @@ WRAPPERS: dict[str, Wrapper] = {
     "fd": wrapping.fd,
     "find": wrapping.find,
     "flock": Prefix("-w --timeout -E", operands=1, script="-c --command"),
+    "forfiles": launchers.forfiles,
+    "gsudo": Prefix("-u --user -i --integrity"),
     "ionice": Prefix("-c -n", inert="-p"),
     "nice": Prefix("-n --adjustment"),
     "nix-shell": Prefix("-p -I -A", script="--run --command"),
@@ -85,6 +90,7 @@ WRAPPERS: dict[str, Wrapper] = {
     "parallel": wrapping.parallel,
     "pkexec": Prefix("--user", shell=True),
     "pkgx": wrapping.pkgx,
+    "robocopy": launchers.robocopy,
     "runuser": wrapping.su,
     "source": wrapping.source,
     "ssh": _SSH,
@@ -105,6 +111,9 @@ WRAPPERS: dict[str, Wrapper] = {
     "unshare": Prefix(shell=True),
     "uvx": _UV,
     "watch": Prefix("-n --interval", "-c -d -t", joins=True),
+    "wsl": Prefix(
+        "-d --distribution -u --user --unregister -t --terminate", "-e --exec", folder="--cd"
+    ),
     "xargs": wrapping.xargs,
     "xvfb-run": Prefix("-s --server-args -n -e -f"),
 }
@@ -147,6 +156,7 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
         for manager in ("pnpm", "yarn", "bun")
     },
     "npm": {"exec": _NPX, "x": _NPX},
+    "backstay": {"run": Prefix("--budget --name -c --config --primary --fallback --presets --url")},
     "deno": {"run": _NPX, "x": _NPX},
     "pipx": {"run": Prefix("--spec --python", package=True)},
     "pixi": {"run": Prefix(), "exec": Prefix("-s --spec -c --channel")},

@@ -15,6 +15,7 @@ from proxy.shell.command import (
     program_of,
     told_lines,
 )
+from proxy.shell.dialects import Dialect
 from proxy.shell.find import found
 from proxy.shell.options import Options, readings, split
 
@@ -31,6 +32,8 @@ class InnerScript:
     stdin: str = ""
     parameters: Sequence[str] = ()
     """`$0`, `$1` and so on."""
+    dialect: Dialect | None = None
+    """None where only the text can tell."""
 
 
 Inner = Iterator[Command | InnerScript]

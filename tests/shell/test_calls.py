@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from proxy.core.shell import Site
 from proxy.shell import is_shell_tool, review
 from tests.shell.corpus import matched
 
@@ -26,6 +27,49 @@ def test_naming_a_tool_loads_no_parser():
         "sys.exit('tree_sitter' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_powershell_grammar_is_loaded_only_for_powershell():
+    script = (
+        "import sys, proxy.shell as shell; shell.review('Bash', {'command': 'rm -r a'});"
+        "sys.exit('tree_sitter_powershell' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "rules"),
+    [
+        ("PowerShell", {"command": "del a.txt; echo `'"}, set()),
+        ("PowerShell", {"command": "rm -r ~\\"}, {"wipe-home", "recursive-delete"}),
+        ("exec_command", {"cmd": "del a -r", "shell": "C:\\bin\\pwsh.exe"}, {"recursive-delete"}),
+        ("shell", {"command": ["powershell.exe", "-Command", "ls | rm"]}, {"bulk-delete"}),
+        ("cmd", {"command": "echo it's done & del a.txt"}, set()),
+    ],
+)
+def test_a_call_that_names_its_shell_is_read_in_that_one(tool, arguments, rules):
+    assert matched(tool, arguments) == rules
+
+
+@pytest.mark.parametrize(
+    ("scratch", "command", "passes"),
+    [
+        ((), "rm -r /tmp/a", False),
+        ((), 'rm -r "$(mktemp -d)"', False),
+        (("/srv/work/",), "rm -r /srv/work/a", True),
+        (("/srv/work",), "rm -r /tmp/a", False),
+        (("~/trials",), 'rm -r "$HOME/trials/a"', True),
+        (("D:\\trials",), "Remove-Item d:\\trials\\a -Recurse", True),
+        (("/home",), "rm -r /home/ada", False),
+    ],
+)
+def test_scratch_folders_are_the_sites_own(scratch, command, passes):
+    assert (not review("bash", command, Site(scratch=scratch)).rules) == passes
+
+
+def test_line_typed_into_a_console_is_judged():
+    assert matched("write_stdin", {"chars": "Order.destroy_all\n"}) == {"drop-database"}
+    assert matched("write_stdin", {"chars": "grep -r Order.destroy_all\n"}) == set()
 
 
 def test_command_given_as_a_list_is_not_parsed_again():

@@ -20,6 +20,10 @@ LARGE = {
     "pipeline": " | ".join(f"grep -v {n}" for n in range(7000)),
     "pipeline with variables": " | ".join(f'grep "$a{n}"' for n in range(7000)),
     "list": " && ".join(f"ls $d{n}" for n in range(8000)),
+    "PowerShell": "".join(f"Get-Item $a\\f{n} | Sort-Object Name\n" for n in range(1000)),
+    "PowerShell string": 'Write-Host "' + "x $a " * 5000 + '"',
+    "cmd": "".join(f"del /q f{n}\n" for n in range(5000)),
+    "Python": "python - <<E\n" + "print(a.b('c') + d)\n" * 3000 + "E",
     # In quadratic time, these would outlast the test's time-out.
     "blank lines": "\n" * 900_000,
     "many files to a long path": "cp " + "a " * 30_000 + "b" * 200_000,
@@ -32,6 +36,15 @@ EXCESSIVE = {
     "eval": "eval " * 5000 + "ls",
     "one input for many": "echo " + "a" * 20_000 + " | { " + "psql; " * 200 + "}",
     "one output to many": "echo " + "€" * 100_000 + " >f" * 500,
+    "PowerShell blocks": "Get-Date; " + "& { " * 5000 + "}" * 5000,
+    "PowerShell doubling": "$v = 'ab'; " + "$v = $v + $v; " * 60,
+    "PowerShell length": "Get-Date\n" * 100_000,
+    "cmd doubling": "@echo off\nset v0=ab\n"
+    + "".join(f"set v{n + 1}=%v{n}%%v{n}%\n" for n in range(60)),
+    "Python brackets": "python -c '" + "(" * 5000 + "'",
+    "Python doubling": 'python -c \'v0="ab";'
+    + "".join(f"v{n + 1}=v{n}+v{n};" for n in range(60))
+    + "'",
     "braces": "echo " + "{a,b}" * 40,
     "doubling": "v0=ab; " + "".join(f"v{n + 1}=$v{n}$v{n}; " for n in range(60)),
 }

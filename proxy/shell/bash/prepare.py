@@ -23,6 +23,8 @@ TEXT = "\ufdd8"
 """Starts a redirection's word that is the input itself, and not the name of a file."""
 MAYBE = ";\t"
 """Comes before a command that runs only if the one before it succeeds, or fails."""
+AND, OR, AFTER_CD, BACKGROUND = f"{MAYBE} ", f"{MAYBE}\t", "; \t", ";  \t"
+"""The blanks after a `;` keep what it was, for telling whether a `cd` has taken effect."""
 
 _MAX_PIPES_KEPT = 256
 _CODE = re.compile(
@@ -39,7 +41,7 @@ _PARAMETER = re.compile(r"""\\.|'[^']*+'|\$\(\(?|\$\{|[`"}]""", re.DOTALL)
 _BACKQUOTED = re.compile(r"((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _BEFORE_COMMAND = re.compile(r"(?:\A|[;&|(){!\n]|\b(?:if|then|elif|else|while|until|do))\Z")
 _CD = re.compile(r"cd(?<![^\s;(]cd) [^;&|\n]*+&&\Z")
-_SEPARATORS = {"&&": MAYBE, "||": MAYBE, "&": ";", ";": ";", "\n": "\n", "|": "& ", "|&": "& "}
+_SEPARATORS = {"&&": AND, "||": OR, "&": BACKGROUND, ";": ";", "\n": "\n", "|": "& ", "|&": "& "}
 _RESPELLED = {"<<<": f"<{TEXT}", "<>": ">", "\\\n": "", "\\'": '"\'"'}
 _DELIMITER = re.compile(r"""[ \t]*((?:[^\s;&|()<>'"\\]|\\.|'[^']*'|"[^"]*")++)""", re.ASCII)
 _QUOTED = re.compile(r"""\\(.)|'([^']*)'|"([^"]*)\"""")
@@ -135,7 +137,7 @@ class _Scanner:
             if token == "\n" and self._pending:
                 self._here_documents()
             if operators and token in _SEPARATORS:
-                write(";" if token == "&&" and self._follows_cd() else _SEPARATORS[token])
+                write(AFTER_CD if token == "&&" and self._follows_cd() else _SEPARATORS[token])
             elif token == ")" and nested and not in_pattern:
                 write(token)
                 return

@@ -12,7 +12,7 @@ from tree_sitter import Language, Node
 from proxy.shell import paths
 from proxy.shell.bash import words
 from proxy.shell.bash.functions import Functions, follows_condition
-from proxy.shell.bash.prepare import TEXT, prepare
+from proxy.shell.bash.prepare import AFTER_CD, AND, BACKGROUND, OR, TEXT, prepare
 from proxy.shell.bash.scope import Scope
 from proxy.shell.bash.values import SUBSHELLS, Values
 from proxy.shell.command import FETCHED, MANY, UNKNOWN, Command
@@ -24,6 +24,7 @@ _LOOPS = frozenset({"for_statement", "c_style_for_statement", "while_statement"}
 _BRANCHES = frozenset({"if_statement", "case_statement", *_LOOPS})
 # `&` is how `prepare` spells a pipe.
 _PIPES = frozenset({"&", "|", "|&"})
+_LEAVES = re.compile(r"(?:\{[^{}]{0,200};\s*)?(?:exit|return)\b")
 _BARE_WORDS = re.compile(r"[\w./-]++(?: [\w./:=+@%-]++)*+", re.ASCII)
 
 
@@ -31,7 +32,9 @@ class CommandHandler(Protocol):
     def run(self, command: Command, scope: Scope) -> str:
         """Take a command, and return what it would print."""
 
-    def write(self, path: str, content: str) -> None: ...
+    def write(self, path: str, content: str, scope: Scope) -> None: ...
+
+    def may_be_missing(self, folder: str) -> bool: ...
 
     def read(self, path: str) -> str: ...
 
@@ -94,23 +97,50 @@ class Reader:
         """Any node that holds others: each branch counts as taken."""
         scope, kind = self._scope, node.type
         folder, repeated, branching = scope.folder, scope.repeated, scope.branching
+        sure, chained, scope.chained = scope.sure_of_folder, scope.chained, False
         if kind == "for_statement":
             self._loop_over(node)
         scope.repeated |= kind in _LOOPS
         scope.branching |= kind in _BRANCHES
         printed: list[str] = []
         piped = None
+        end, moved = node.start_byte, False
         with self._limit.deeper(), self._functions.of(node):
             for child in node.children:
                 if child.is_named:
+                    if moved or scope.chained:
+                        self._pass(self._tree.between(end, child.start_byte), child, moved=moved)
+                    before = scope.folder
                     printed.append(self._statement(child, stdin if piped is None else piped))
-                    piped = None
+                    if moved := scope.folder != before:
+                        self._note_move(self._tree.between(end, child.start_byte))
+                    piped, end = None, child.end_byte
                 elif child.type in _PIPES and printed:
                     piped = printed.pop()
         scope.repeated, scope.branching = repeated, branching
         if kind in SUBSHELLS:
-            scope.folder = folder
+            scope.folder, scope.sure_of_folder = folder, sure
+        elif scope.folder != folder and (kind in _BRANCHES or scope.chained):
+            scope.sure_of_folder = False
+        scope.chained = chained
         return "".join(printed)
+
+    def _note_move(self, separator: str) -> None:
+        """After a statement that changed the folder, given what came before it."""
+        scope = self._scope
+        may_fail = not scope.exits_on_error and self._handler.may_be_missing(scope.folder)
+        scope.chained |= may_fail or AND in separator or AFTER_CD in separator
+        scope.sure_of_folder &= OR not in separator and "&" not in separator
+
+    def _pass(self, separator: str, following: Node, *, moved: bool) -> None:
+        """Whether the next statement may run though an earlier `cd` took no effect."""
+        scope, piped = self._scope, "&" in separator
+        if moved and (piped or BACKGROUND in separator):
+            scope.sure_of_folder = False
+        elif OR in separator and _LEAVES.match(self._text(following)):
+            scope.chained = False
+        elif scope.chained and not (piped or AND in separator or AFTER_CD in separator):
+            scope.sure_of_folder = False
 
     def _loop_over(self, loop: Node) -> None:
         if variable := loop.child_by_field_name("variable"):
@@ -213,7 +243,7 @@ class Reader:
 
     def _finish(self, files: Sequence[str], output: str) -> str:
         for path in files:
-            self._handler.write(path, output)
+            self._handler.write(path, output, self._scope)
         return output
 
     def _assign(self, node: Node) -> None:

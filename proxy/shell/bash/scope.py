@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 
 from proxy.shell import paths
 from proxy.shell.bash import words
-from proxy.shell.command import ADMIN_TOKEN, FETCHED, MANY, UNKNOWN, told_lines
+from proxy.shell.command import ADMIN_TOKEN, FETCHED, MANY, OWN_JOB, UNKNOWN, told_lines
 from proxy.shell.limits import WorkLimit
 from proxy.shell.options import split
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _SETTERS = frozenset({"read", "mapfile", "readarray", "getopts", "unset", "let"})
-_ENVIRONMENT = {
-    "HOME": "~",
+ENVIRONMENT = {
+    **dict.fromkeys(("HOME", "USERPROFILE"), "~"),
+    "!": OWN_JOB,
+    # The start of `$env:NAME`, in a string that is meant for PowerShell.
+    "env": f"{UNKNOWN}env",
     "XDG_STATE_HOME": "~/.local/state",
     "BACKSTAY_ADMIN_TOKEN": ADMIN_TOKEN,
     **dict.fromkeys(
@@ -37,6 +40,11 @@ class Scope:
     """The functions whose definitions have yet to be reached."""
     branching: bool = False
     """What is being read may not run at all."""
+    sure_of_folder: bool = True
+    """No `cd` on the way here may have failed or been skipped."""
+    chained: bool = False
+    """It is sure only for as long as commands are joined by `&&`."""
+    exits_on_error: bool = False
     _variables: dict[str, str] = field(default_factory=dict)
     _choices: dict[str, list[str]] = field(default_factory=dict)
     """What a variable that has no one value is known to hold at times."""
@@ -49,12 +57,12 @@ class Scope:
         if name in self._choices:
             return self.one_of(self._choices[name], self._variables[name])
         if name == "PWD":
-            return self.folder
+            return self.folder if self.sure_of_folder else self.one_of([self.folder])
         if name in ("@", "*"):
             return words.listed(self.parameters[1:]) or UNKNOWN
         if name.isdecimal():
             return self.parameters[at] if (at := int(name[:9])) < len(self.parameters) else UNKNOWN
-        return self._variables.get(name, _ENVIRONMENT.get(name, UNKNOWN))
+        return self._variables.get(name, ENVIRONMENT.get(name, UNKNOWN))
 
     def one_of(self, choices: Sequence[str], unknown: str = UNKNOWN) -> str:
         if self.way is not None:
@@ -92,7 +100,7 @@ class Scope:
         self._variables[name] = FETCHED if FETCHED in earlier or FETCHED in value else UNKNOWN
         kept = self._choices.get(name, [earlier]) if maybe or self.branching else []
         # A path is often built up from `~` or `/`, and an earlier value must not cause a denial.
-        kept = [it for it in kept[-_MOST_EARLIER_VALUES:] if not self._is_top(it)]
+        kept = [it for it in kept[-_MOST_EARLIER_VALUES:] if not paths.is_top(it, self.folder)]
         self.offer(name, [*kept, value])
 
     def offer(self, name: str, choices: Iterable[str], *, also: bool = False) -> None:
@@ -111,13 +119,13 @@ class Scope:
         program = command[0]
         if program in ("cd", "pushd"):
             operands = split(command[1:]).operands
-            self.folder = paths.enter(operands[0] if operands else "~", self.folder)
+            self.enter(operands[0] if operands else "~")
         elif program == "popd":
             self.folder = UNKNOWN
         elif program == "shift":
             self._shift("".join(command[1:]) or "1")
-        elif program == "set" and (operands := split(command[1:], "-o +o").operands):
-            self.parameters = () if self.branching else [UNKNOWN, *operands]
+        elif program == "set":
+            self._set(command[1:])
         elif program in _SETTERS or (program == "printf" and "-v" in command[1:2]):
             names = [name[0] for name in map(_NAME.match, command[1:]) if name]
             for name in names:
@@ -125,9 +133,18 @@ class Scope:
             if program == "read" and len(names) == 1:
                 self.offer(names[0], told_lines(stdin))
 
+    def enter(self, path: str) -> None:
+        self.folder = paths.enter(path, self.folder)
+        if paths.is_absolute(path):
+            self.sure_of_folder, self.chained = True, False
+
+    def _set(self, arguments: Sequence[str]) -> None:
+        options = split(arguments, "-o +o")
+        if "+e" in arguments or options.has("-e"):
+            self.exits_on_error = "+e" not in arguments and not self.branching
+        if options.operands:
+            self.parameters = () if self.branching else [UNKNOWN, *options.operands]
+
     def _shift(self, count: str) -> None:
         certain = count.isdecimal() and not self.branching
         self.parameters = self.parameters[int(count[:9]) :] if certain else ()
-
-    def _is_top(self, value: str) -> bool:
-        return any(paths.rules_for_wiping(paths.resolve(value, self.folder)))

@@ -93,6 +93,8 @@ class Values:
             self._limit.spend(len(printed))
             return printed
         text = self._text(node).lstrip()
+        if text == "${TMPDIR:-/tmp}" and self.variable("TMPDIR") == UNKNOWN:
+            return "/tmp"
         if (default := _DEFAULT.fullmatch(text)) and self.variable(default[1]) == UNKNOWN:
             return self._scope.one_of([default[2]])
         if trimmed := _TRIMMED.fullmatch(text):

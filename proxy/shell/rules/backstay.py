@@ -7,7 +7,7 @@ from proxy.core.shell import Site
 from proxy.shell import paths
 from proxy.shell.command import ADMIN_TOKEN, FETCHED, MANY, UNKNOWN, Command
 from proxy.shell.options import split
-from proxy.shell.rules.check import Checks, matching
+from proxy.shell.rules.check import ANYWHERE, Checks, matching
 
 RULE = "operate-gate"
 
@@ -111,7 +111,10 @@ def _printenv(command: Command) -> Iterator[str]:
 CHECKS: Checks = {
     "backstay": matching(
         (RULE, "approvals (?:approve|deny|watch)|grants revoke"),
-        (RULE, "sessions (?:cancel|stop|resume|unpin|delete)"),
+        (RULE, "sessions (?:cancel|stop|resume|unpin|delete|budget)"),
+        (RULE, rf"run {ANYWHERE}--presets\S*"),
+        # A run's name may be the agent's own, whose cap it would then raise.
+        (RULE, rf"run {ANYWHERE}(?:--name\S* {ANYWHERE}--budget|--budget\S* {ANYWHERE}--name)\S*"),
         ("unreadable", f"(?:(?:approvals|grants|sessions) )?{_UNTOLD}+"),
     ),
     "printenv": _printenv,

@@ -14,7 +14,9 @@ Checks = dict[str, Check]
 ANYWHERE = r"(?:\S+ )*"
 """Any number of words, in a pattern."""
 
-_REHEARSALS = frozenset({"--dry-run", "--dryrun", "--dry-run=client", "--dry-run=server"})
+_REHEARSALS = frozenset(
+    {"--dry-run", "--dryrun", "-dry-run", "--dry-run=client", "--dry-run=server", "--dry-run=true"}
+)
 # In the line that patterns see, a tab follows each word that may be no operand.
 _DOUBTFUL = r"(?:\S+\t)*"
 
@@ -35,11 +37,18 @@ def always(*rules: str, unless: str = "") -> Check:
     return check
 
 
-def matching(*entries: tuple[str, str]) -> Check:
+def having(subcommand: str, option: str) -> str:
+    """The pattern for a subcommand with this option or operand anywhere after it."""
+    return rf"(?:{subcommand}) {ANYWHERE}(?:{option})"
+
+
+def matching(*entries: tuple[str, str], unless: str = "") -> Check:
     """Matches a subcommand, among options that may or may not take the next word.
 
     Each entry is a rule and a pattern. Patterns see the operands, a `|`, then the options.
+    Nothing matches in a dry run, or with a word in `unless`.
     """
+    harmless = _REHEARSALS.union(unless.split())
     patterns = [
         (rule, _DOUBTFUL + f"(?:{pattern}) ".replace(" ", rf"\s{_DOUBTFUL}"))
         for rule, pattern in entries
@@ -50,7 +59,7 @@ def matching(*entries: tuple[str, str]) -> Check:
         # What follows `--` is for another program, unless there is no subcommand before it.
         if "--" in words and split(words[: words.index("--")]).operands:
             del words[words.index("--") :]
-        if asks_for_help(command) or not _REHEARSALS.isdisjoint(words):
+        if asks_for_help(command) or words[-1:] == ["-h"] or not harmless.isdisjoint(words):
             return
         line = _line(words, GLOBAL_OPTIONS.get(command.program, "")).encode(errors="replace")
         yield from (rule for rule, pattern in patterns if linear_pattern(pattern).match(line))

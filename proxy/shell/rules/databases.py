@@ -55,6 +55,13 @@ def _redis(command: Command) -> Iterator[str]:
         yield "stop-service"
 
 
+def _forced_push(command: Command) -> Iterator[str]:
+    """A package script that passes the option on to Drizzle or Prisma."""
+    words = set(command.arguments)
+    if "db:push" in words and words & {"--force", "--force-reset", "--accept-data-loss"}:
+        yield "drop-database"
+
+
 def _restore(command: Command) -> Iterator[str]:
     if {"--clean", "--drop"} & set(command.arguments):
         yield "drop-database"
@@ -65,7 +72,7 @@ CHECKS: Checks = {
     "mysql mysqlsh mycli mariadb": _client(sql.MYSQL),
     "sqlite sqlite3 sqlite-utils litecli": _client(sql.SQLITE),
     "duckdb": _client(sql.DUCKDB),
-    "sqlcmd mssql-cli osql tsql": _client(sql.TSQL),
+    "sqlcmd mssql-cli osql tsql invoke-sqlcmd": _client(sql.TSQL),
     "sqlplus sqlcl": _client(sql.ORACLE),
     "bq": _client(sql.BIGQUERY),
     "clickhouse clickhouse-client": _client(sql.CLICKHOUSE),
@@ -83,5 +90,6 @@ CHECKS: Checks = {
     "mongo mongosh": _mongo,
     "redis-cli valkey-cli": _redis,
     "pg_restore mongorestore": _restore,
+    "npm pnpm yarn bun": _forced_push,
     "dropdb pg_dropcluster": always("drop-database"),
 }

@@ -11,6 +11,7 @@ from proxy.shell.rules.files import changing, copied, wiping
 
 _SEVERAL = re.compile(f"[*?[{MANY}{FETCHED}]")
 _RECURSIVE = ("rimraf", "del", "del-cli", "premove", "trash-cli")
+REMOVERS = ("rm", "unlink", "srm", *_RECURSIVE)
 _EVERYTHING = frozenset({"*", "**", "/*"})
 _RSYNC_VALUED = (
     "-e --rsh --exclude --include --filter -f --exclude-from --include-from --files-from -B -M -T"
@@ -96,7 +97,7 @@ def _cloud_sync(command: Command) -> Iterator[str]:
 
 
 CHECKS: Checks = {
-    " ".join(["rm unlink srm", *_RECURSIVE]): _remove,
+    " ".join(REMOVERS): _remove,
     "find": _find,
     "fd": _fd,
     "rsync": _rsync,

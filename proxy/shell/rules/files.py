@@ -43,7 +43,8 @@ def copied(command: Command, operands: list[str]) -> Iterator[str]:
     if len(operands) < 2:
         return
     *sources, target = operands
-    target = target.rpartition(":")[2] or "."
+    if not paths.is_absolute(target):
+        target = target.rpartition(":")[2] or "."
     yield from _writing(command, [target])
     if target.endswith(("/", ".", "~")) or len(sources) > 1:
         inside = replace(command, folder=paths.enter(target, command.folder))

@@ -51,7 +51,7 @@ def _verb(*verbs: str) -> Callable[[Options], bool]:
 
 def _checkout_discards(options: Options) -> bool:
     """Naming files overwrites them. Without the repository, only the spelling tells a file."""
-    if options.has("-f --force -B --ours --theirs"):
+    if options.has("-f --force -B"):
         return True
     if options.has("-b --orphan"):
         return False
@@ -61,8 +61,20 @@ def _checkout_discards(options: Options) -> bool:
     )
 
 
+def _settles_conflict(options: Options) -> bool:
+    """It takes one side in the files that it names. A whole folder may hold other work."""
+    whole = any(word.endswith((".", "/", "*")) for word in options.operands)
+    return options.has("--ours --theirs") and not whole and not options.has("-f --force")
+
+
+def _branch_discards(options: Options) -> bool:
+    """`-M NAME` is how a new repository's branch is given its name."""
+    renames_other = options.operands[:-1] not in ([], ["master"])
+    return options.has("-D -f --force") or (options.has("-M") and renames_other)
+
+
 _LOSES_WORK: dict[str, Callable[[Options], bool]] = {
-    "branch": lambda o: o.has("-D -M") or o.has("-f --force"),
+    "branch": _branch_discards,
     "checkout": _checkout_discards,
     "checkout-index": lambda o: o.has("-f --force"),
     "clean": lambda o: not o.has("-n --dry-run"),
@@ -71,7 +83,7 @@ _LOSES_WORK: dict[str, Callable[[Options], bool]] = {
     "gc": lambda o: bool({"now", "all"} & set(o.values("--prune"))),
     "prune": lambda o: not o.has("-n --dry-run"),
     "read-tree": lambda o: o.has("--reset") and o.has("-u"),
-    "reflog": _verb("expire", "delete", "drop"),
+    "reflog": lambda o: _verb("expire", "delete", "drop")(o) and not o.has("-n --dry-run"),
     "reset": lambda o: o.has("--hard"),
     "restore": lambda o: o.has("-W --worktree") or not o.has("-S --staged"),
     "rm": lambda o: o.has("-f --force") and not o.has("--cached -n --dry-run"),
@@ -116,8 +128,9 @@ def _subcommand(command: Command, name: str, *arguments: str) -> Iterator[str]:
         if _rewrites_remote(split(arguments, _VALUED[name])):
             yield "git-rewrite-remote"
     elif name in _LOSES_WORK:
+        options = split(arguments, _VALUED.get(name, ""))
         names_files = name == "checkout" and "--" in arguments[:-1]
-        if names_files or _LOSES_WORK[name](split(arguments, _VALUED.get(name, ""))):
+        if (names_files or _LOSES_WORK[name](options)) and not _settles_conflict(options):
             yield "git-lose-work"
 
 

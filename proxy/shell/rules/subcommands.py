@@ -1,13 +1,8 @@
-"""Programs whose subcommand says it all: services, containers, clusters, clouds, migrations."""
+"""Programs whose subcommand says it all: services, containers, clusters, clouds."""
 
-from proxy.shell.rules.check import ANYWHERE, Checks, matching
+from proxy.shell.rules.check import ANYWHERE, Checks, having, matching
 
-_DESTROY, _STOP, _DROP = "destroy-infrastructure", "stop-service", "drop-database"
-
-
-def _with(subcommand: str, option: str) -> str:
-    return rf"(?:{subcommand}) {ANYWHERE}(?:{option})"
-
+_DESTROY, _STOP = "destroy-infrastructure", "stop-service"
 
 CHECKS: Checks = {
     "systemctl": matching(
@@ -30,57 +25,43 @@ CHECKS: Checks = {
             "(?i:erase(?:disk|volume)|(?:zero|random|partition)disk|secureerase|reformat)",
         )
     ),
-    "cryptsetup": matching(("format-disk", _with("luksFormat|luksErase|erase", r"/dev/\S+"))),
-    "zfs zpool": matching(("raw-write", "destroy|rollback|labelclear")),
+    "cryptsetup": matching(("format-disk", having("luksFormat|luksErase|erase", r"/dev/\S+"))),
     "docker docker-compose podman podman-compose nerdctl sail": matching(
         (_STOP, "(?:compose |container )?(?:stop|kill|restart|down|rm)"),
         (_DESTROY, r"(?:system|volume|container|image|network) prune|system reset"),
         (_DESTROY, "(?:volume|stack|service) (?:rm|remove)"),
-        (_DESTROY, _with("(?:compose )?down", "-v|--volumes?(?:=true)?")),
+        (_DESTROY, having("(?:compose )?down", "-v|--volumes?(?:=true)?")),
     ),
     "kubectl oc": matching(
         (_DESTROY, "delete|drain"),
-        (_DESTROY, _with("replace|apply", "--(?:force|prune)(?:=true)?")),
+        (_DESTROY, having("replace|apply", "--(?:force|prune)(?:=true)?")),
         (_STOP, "rollout restart"),
-        (_STOP, _with("scale", "--replicas=0|0")),
+        (_STOP, having("scale", "--replicas=0|0")),
     ),
     "helm": matching((_DESTROY, "uninstall|delete|del|un")),
     "terraform tofu terragrunt": matching(
         (_DESTROY, "(?:run-all |run )?destroy|state rm|workspace delete"),
-        (_DESTROY, _with("(?:run-all )?apply", r"--?destroy(?:=true)?|--?auto-approve\S*")),
+        (_DESTROY, having("(?:run-all )?apply", r"--?destroy(?:=true)?|--?auto-approve\S*")),
     ),
     "pulumi cdk cdktf vagrant serverless sls sam sst": matching(
         (_DESTROY, "destroy|down|remove|delete|stack rm")
     ),
     "aws": matching(
         (_DESTROY, r"\S+ (?:batch-)?(?:delete|terminate|deregister|purge)\S*|s3 (?:rm|rb)"),
-        (_DESTROY, _with("s3 sync", "--delete")),
+        (_DESTROY, having("s3 sync", "--delete")),
         (_STOP, r"(?:ec2|rds|ecs) (?:stop|reboot)-\S+"),
     ),
     "gcloud gsutil az doctl eksctl kind k3d minikube fly flyctl heroku vercel wrangler": matching(
         (_DESTROY, rf"{ANYWHERE}(?:\w+:)?(?:delete|delete-batch|destroy|rm|rb)"),
-        (_DROP, "pg:reset"),
     ),
-    "gsutil": matching((_DESTROY, _with("rsync", "-d"))),
-    "gcloud": matching((_DESTROY, _with("storage rsync", r"--delete-unmatched\S*"))),
+    "vercel": matching((_DESTROY, r"(?:\S+ )?remove")),
+    "gsutil": matching((_DESTROY, having("rsync", "-d"))),
+    "gcloud": matching((_DESTROY, having("storage rsync", r"--delete-unmatched\S*"))),
     "gh glab": matching((_DESTROY, "(?:repo|release) delete")),
-    "rclone": matching(("bulk-delete", "delete|purge|sync")),
-    "prisma": matching(
-        (_DROP, "migrate reset"), (_DROP, _with("db push", "--force-reset|--accept-data-loss"))
+    "hcloud linode-cli scw vultr-cli openstack oci civo kops multipass limactl colima": matching(
+        (_DESTROY, rf"{ANYWHERE}(?:delete|terminate)")
     ),
-    "rails rake": matching((_DROP, rf"{ANYWHERE}db:(?:drop|reset|purge|migrate:reset)\S*")),
-    "python python3": matching((_DROP, r"\S*manage\.py (?:flush|reset_db)")),
-    "manage django-admin": matching((_DROP, "flush|reset_db")),
-    "php artisan": matching(
-        (_DROP, r"(?:\S*artisan )?(?:migrate:(?:fresh|reset|refresh)|db:wipe)")
-    ),
-    "sequelize": matching((_DROP, "db:drop|db:migrate:undo:all")),
-    "typeorm": matching((_DROP, "schema:drop")),
-    "knex": matching((_DROP, _with("migrate:rollback", "--all"))),
-    "drizzle-kit": matching((_DROP, _with("push", "--force"))),
-    "alembic": matching((_DROP, "downgrade base")),
-    "dotnet": matching((_DROP, "ef database drop")),
-    "mix": matching((_DROP, r"ecto\.(?:drop|reset)")),
-    "supabase": matching((_DROP, "db reset")),
-    "mysqladmin": matching((_DROP, f"{ANYWHERE}drop"), (_STOP, f"{ANYWHERE}shutdown")),
+    "virsh vboxmanage": matching((_DESTROY, "destroy|undefine|vol-delete|unregistervm")),
+    "argocd flux": matching((_DESTROY, "(?:app )?delete|uninstall")),
+    "railway azd amplify eb kamal": matching((_DESTROY, "down|terminate|remove")),
 }

@@ -1,0 +1,95 @@
+"""Which programs take code, in what language, and where."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from proxy.shell.command import Command, program_of
+from proxy.shell.inline.tokens import JAVASCRIPT, PERL, PHP, PYTHON, RUBY, Language
+from proxy.shell.options import split
+from proxy.shell.wrappers import SHELLS
+from proxy.shell.wrapping import STANDARD_INPUT
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    text: str = ""
+    file: str = ""
+    language: Language | None = None
+    """None for a shell's, and for one that is not read."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Interpreter:
+    language: Language | None
+    inline: str = ""
+    """The options whose value is code."""
+    valued: str = ""
+    """Other options that take a value."""
+    operand: bool = False
+    """Its operand may be the code itself."""
+
+    def code(self, arguments: Sequence[str], stdin: str) -> Code:
+        options = split(arguments, f"{self.inline} {self.valued}", leading=True)
+        if texts := options.values(self.inline):
+            if self.language is PERL and options.has("-n -p"):
+                texts.append(";while (<>) {}")
+            return Code("\n".join(texts), "", self.language)
+        if not options.operands or options.operands[0] in STANDARD_INPUT:
+            return Code(stdin, "", self.language)
+        first = options.operands[0]
+        return Code(first if self.operand else "", first, self.language)
+
+
+_NODE = _Interpreter(JAVASCRIPT, "-e -p --eval --print", "-r --require --import --input-type")
+_INTERPRETERS = {
+    **dict.fromkeys(("python", "pypy", "py", "ipython"), _Interpreter(PYTHON, "-c -m", "-W -X")),
+    **dict.fromkeys(("node", "nodejs", "bun", "tsx", "ts-node", "zx"), _NODE),
+    **dict.fromkeys(("ruby", "irb", "pry"), _Interpreter(RUBY, "-e", "-r -I")),
+    # Their strings and calls look enough like PHP's.
+    **dict.fromkeys(("lua", "rscript"), _Interpreter(replace(PHP, joins_with_dot=False), "-e")),
+    "osascript": _Interpreter(None, "-e"),
+    "perl": _Interpreter(PERL, "-e -E", "-M -I"),
+    "php": _Interpreter(PHP, "-r", "-d"),
+}
+_DJANGO = dict.fromkeys(("shell", "shell_plus"), _Interpreter(PYTHON, "-c --command", "-i"))
+_CONSOLES = {
+    **dict.fromkeys(("manage.py", "django-admin", "flask"), _DJANGO),
+    "rails": dict.fromkeys(
+        ("runner", "r", "console", "c"), _Interpreter(RUBY, "", "-e --environment", operand=True)
+    ),
+    "artisan": {"tinker": _Interpreter(PHP, "--execute")},
+    "wp": {"eval": _Interpreter(PHP, operand=True)},
+    # Elixir's calls look enough like Ruby's.
+    "mix": dict.fromkeys(("run", "eval"), _Interpreter(RUBY, "-e --eval", operand=True)),
+    "deno": {"eval": _Interpreter(JAVASCRIPT, operand=True), "run": _Interpreter(JAVASCRIPT)},
+    "bun": {"run": _NODE},
+    "uv": {"run": _Interpreter(PYTHON, "", "--with --python -p")},
+}
+"""By program and subcommand."""
+_VERSIONED = re.compile(r"(i?python|pypy|ruby|perl|php|lua)[\d.]*")
+
+
+def code(command: Command) -> Code:
+    """What an interpreter would run. For any other program it is empty."""
+    program, arguments = command.program, command.arguments
+    if program in SHELLS or program in ("source", "."):
+        return Code(file="".join(split(arguments, "-o -c", leading=True).operands[:1]))
+    if versioned := _VERSIONED.fullmatch(program):
+        program = versioned[1]
+    if program in _INTERPRETERS and arguments and program_of(arguments[0]) in _CONSOLES:
+        program, arguments = program_of(arguments[0]), arguments[1:]
+    if arguments and (console := _CONSOLES.get(program, {}).get(arguments[0])):
+        return console.code(arguments[1:], command.stdin)
+    if program == "node" and "-pe" in arguments[:1]:
+        arguments = ["-e", *arguments[1:]]
+    if program in _INTERPRETERS:
+        return _INTERPRETERS[program].code(arguments, command.stdin)
+    return Code()
+
+
+def language_of(script: str) -> Language | None:
+    """The one that its first line names."""
+    words = script.partition("\n")[0][:200].split() if script.startswith("#!") else []
+    named = (code(Command([word])).language for word in words)
+    return next(filter(None, named), None)

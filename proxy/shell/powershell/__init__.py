@@ -1,0 +1,1 @@
+"""Read PowerShell, down to each command that it would run."""
