@@ -39,6 +39,8 @@ CALLS = [
     ("edit", {"filePath": r"D:\app\.env.local"}, ENV),
     ("edit", {"filePath": r"D:\app\.ENV"}, ENV),
     ("delete_file", {"paths": ["a", ".env"]}, ENV),
+    ("edit", {"filePath": r"C:\Windows\System32\drivers\etc\hosts"}, SYSTEM),
+    ("write", {"filePath": "/tmp/project/.env"}, ENV),
     ("replace", {"file_path": "/home/dev/.bashrc"}, SYSTEM),
     ("delete_file", {"target_file": ".env"}, ENV),
     ("write_to_file", {"path": "/dev/sda"}, "denied"),

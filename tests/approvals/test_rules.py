@@ -77,6 +77,13 @@ async def test_a_call_meets_its_fate(start, a, tool, arguments, expected):
     assert await fate(await start(approvals=RULES), a, arguments, tool) == expected
 
 
+async def test_scratch_takes_the_place_of_the_usual_temp_folders(start, a):
+    for scratch, passing in ((None, "/tmp/a"), ("/srv/work/", "/srv/work/a"), ([], None)):
+        proxy = await start(approvals={"presets": "shell", "scratch": scratch})
+        for path in ("/tmp/a", "/srv/work/a"):
+            assert (await fate(proxy, a, f"rm -r {path}") == "passed") == (path == passing)
+
+
 async def test_once_grants_nothing(start, a):
     proxy = await start(approvals=RULES)
     for _ in range(2):
