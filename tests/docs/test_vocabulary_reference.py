@@ -25,7 +25,7 @@ from tests.shell.corpus import ORDINARY
 from tests.support.manual import ROOT, codes, example, manual, read_yaml
 
 HOOKS, MONITORING, HTTP = "docs/hooks.md", "docs/monitoring.md", "docs/http.md"
-FAILOVER, APPROVALS, CLI = "docs/failover.md", "docs/approvals.md", "docs/cli.md"
+FAILOVER, SHELL, CLI = "docs/failover.md", "docs/shell.md", "docs/cli.md"
 
 
 def first_column(page, column, under=None):
@@ -155,9 +155,9 @@ REFERENCES = {
         documented_methods, actual_methods, [(HOOKS, "`api`, `model`, `body`", "`model`, `body`")]
     ),
     "shell rules": Reference(
-        lambda pages: {codes(row[0])[0]: row[1:3] for row in pages[APPROVALS].rows("rule")},
+        lambda pages: {codes(row[0])[0]: row[1:3] for row in pages[SHELL].rows("rule")},
         lambda: {name: [rule.action, rule.reason] for name, rule in SHELL_RULES.items()},
-        [(APPROVALS, "| `sudo` | ask |", "| `sudo` | deny |")],
+        [(SHELL, "| `sudo` | ask |", "| `sudo` | deny |")],
     ),
     "span attributes": Reference(
         first_column(MONITORING, "attribute"),
@@ -188,7 +188,7 @@ def test_every_export_is_documented():
 
 
 def test_the_shell_page_has_every_tool_and_the_true_figures():
-    page = manual()[APPROVALS]
+    page = manual()[SHELL]
     assert set(SHELL_TOOLS) <= set(page.spans)
     for limit in (limits.MAX_LENGTH, limits.MAX_WORK, limits.MAX_DEPTH, limits.MAX_BRACE_WORDS):
         assert f" {limit:,} " in page.passage("The limits", "The approver").replace("\n", " ")
@@ -196,7 +196,13 @@ def test_the_shell_page_has_every_tool_and_the_true_figures():
     assert f"Of the {len(ORDINARY)} ordinary" in page.text
 
 
+def test_the_shell_page_tells_truly_what_is_scratch_work():
+    for passing, held in manual()[SHELL].rows("passes"):
+        assert not any(review("bash", command).rules for command in codes(passing))
+        assert all(review("bash", command).rules for command in codes(held))
+
+
 def test_the_shell_page_shows_a_command_as_the_approver_sees_it():
-    shown = example(APPROVALS, "workdir")
+    shown = example(SHELL, "workdir")
     call = {"cmd": "rm -r build", "workdir": "/srv/app"}
     assert review("exec_command", call).command == shown.text.strip()
