@@ -64,6 +64,9 @@ class Classifier:
     def unreadable(self) -> None:
         self.matched.add("unreadable")
 
+    def is_scratch(self, path: str) -> bool:
+        return paths.is_absolute(path) and self._scratch.covers(paths.resolve(path, "."))
+
     def may_be_missing(self, folder: str) -> bool:
         return self._scratch.may_be_missing(folder)
 
@@ -113,7 +116,10 @@ class Classifier:
         for file, content in streams.written(command, program):
             self.write(paths.resolve(file, command.folder), content, scope)
         if program in wrappers.WRAPPERS or program in wrappers.SUBCOMMAND_WRAPPERS:
-            outputs = [self._inner(inner, command, scope) for inner in wrappers.inner(command)]
+            # A runner such as `pnpm -C` or `kubectl exec` may start in another folder.
+            leaves = program not in wrappers.WRAPPERS and self.is_scratch(command.folder)
+            inners = wrappers.inner(replace(command, folder=".") if leaves else command)
+            outputs = [self._inner(inner, command, scope) for inner in inners]
             if outputs:
                 return "".join(outputs)
         if backstay.is_operated_by(command, self._site):

@@ -60,10 +60,13 @@ def dialects_of(script: str) -> tuple[Dialect, ...]:
     if not _HINT.search(script):
         return (Dialect.BASH,)
     code = _TEXT.sub(_blank, script)
-    for dialect, signs in ((Dialect.POWERSHELL, _POWERSHELL), (Dialect.CMD, _CMD)):
-        if signs.search(code):
-            return (Dialect.BASH, dialect) if _POSIX.search(code) else (dialect,)
-    if _DRIVE.search(code) and not _POSIX.search(code):
+    is_posix = _POSIX.search(code) is not None
+    if _POWERSHELL.search(code):
+        return (Dialect.BASH, Dialect.POWERSHELL) if is_posix else (Dialect.POWERSHELL,)
+    if _CMD.search(code):
+        mixed = is_posix or "; " in code or "$(" in code
+        return (Dialect.BASH, Dialect.CMD) if mixed else (Dialect.CMD,)
+    if _DRIVE.search(code) and not is_posix:
         return (Dialect.BASH, Dialect.POWERSHELL)
     return (Dialect.BASH,)
 

@@ -23,6 +23,8 @@ _PER_USER = {
 """Where each user's temp folder is, for the names that stand for them all."""
 _WORKING_TREE = frozenset({"checkout", "clean", "reset", "restore", "rm", "switch"})
 """git's other commands may reach beyond the folder: a worktree shares branches and stashes."""
+_ENGINES = frozenset({"docker", "docker-compose", "nerdctl", "podman"})
+_MOUNT = re.compile(r"(?::|,(?:target|dst|destination)=)(/[^:,]*)")
 _BRINGS_IN = frozenset({"ln", "mount", "mv"})
 
 
@@ -35,7 +37,9 @@ def _destination(command: Command) -> Sequence[str]:
     others = ("-t", "--target", "--remove")
     if any(word.startswith(others) for word in command.arguments):
         return ()
-    return [word for word in _operands(command)[-1:] if word == command.words[-1]]
+    last = command.words[-1]
+    is_local = ":" not in last or paths.is_absolute(last)
+    return [last] if is_local and _operands(command)[-1:] == [last] else ()
 
 
 def _searched(command: Command) -> Sequence[str]:
@@ -70,7 +74,7 @@ class Scratch:
     def __init__(self, folders: Iterable[str]) -> None:
         patterns = (_PER_USER.get(it) or re.escape(paths.resolve(it, ".")) for it in folders)
         root = "|".join(pattern.rstrip("/") for pattern in patterns) or "(?!)"
-        self._root = re.compile(root)
+        self._root = re.compile(f"(?:{root})(?:/|\\Z)")
         self._below = re.compile(f"(?:{root})/{_NAME}(?:/|\\Z)")
         self._made: set[str] = set()
         self._spoiled = False
@@ -83,8 +87,15 @@ class Scratch:
             # With one operand, the link is made in the working folder.
             words = [*_operands(command), ".", "."][: max(2, len(_operands(command)))]
             *sources, target = (paths.resolve(word, command.folder) for word in words)
-            if self._root.match(target) or "-t" in command.arguments:
-                self._spoiled |= not all(map(self.has, sources)) or not self._root.match(target)
+            if self.covers(target) or "-t" in command.arguments:
+                self._spoiled |= not all(map(self.has, sources)) or not self.covers(target)
+        elif command.program in _ENGINES:
+            mounted = (found[1] for found in map(_MOUNT.search, command.arguments) if found)
+            self._spoiled |= any(map(self.covers, mounted))
+
+    def covers(self, path: str) -> bool:
+        """Whether this resolved path is a scratch folder, or anywhere in one."""
+        return self._root.match(path) is not None
 
     def may_be_missing(self, folder: str) -> bool:
         """Whether `cd` may fail to reach this scratch folder, and so stay in the project."""

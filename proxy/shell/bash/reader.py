@@ -11,8 +11,9 @@ from tree_sitter import Language, Node
 
 from proxy.shell import paths
 from proxy.shell.bash import words
+from proxy.shell.bash.doubts import Doubts
 from proxy.shell.bash.functions import Functions, follows_condition
-from proxy.shell.bash.prepare import AFTER_CD, AND, BACKGROUND, OR, TEXT, prepare
+from proxy.shell.bash.prepare import TEXT, prepare
 from proxy.shell.bash.scope import Scope
 from proxy.shell.bash.values import SUBSHELLS, Values
 from proxy.shell.command import FETCHED, MANY, UNKNOWN, Command
@@ -24,7 +25,6 @@ _LOOPS = frozenset({"for_statement", "c_style_for_statement", "while_statement"}
 _BRANCHES = frozenset({"if_statement", "case_statement", *_LOOPS})
 # `&` is how `prepare` spells a pipe.
 _PIPES = frozenset({"&", "|", "|&"})
-_LEAVES = re.compile(r"(?:\{[^{}]{0,200};\s*)?(?:exit|return)\b")
 _BARE_WORDS = re.compile(r"[\w./-]++(?: [\w./:=+@%-]++)*+", re.ASCII)
 
 
@@ -33,6 +33,8 @@ class CommandHandler(Protocol):
         """Take a command, and return what it would print."""
 
     def write(self, path: str, content: str, scope: Scope) -> None: ...
+
+    def is_scratch(self, path: str) -> bool: ...
 
     def may_be_missing(self, folder: str) -> bool: ...
 
@@ -57,6 +59,7 @@ class Reader:
         self._stdin = ""
         self._programs: set[str] = set()
         """The variables that have named a program."""
+        self._scratch_variables: list[str] = []
         if prepared.broken or self._tree.root.has_error:
             # Read on: a shell runs the lines before a syntax error, and one may deserve a denial.
             handler.unreadable()
@@ -97,50 +100,28 @@ class Reader:
         """Any node that holds others: each branch counts as taken."""
         scope, kind = self._scope, node.type
         folder, repeated, branching = scope.folder, scope.repeated, scope.branching
-        sure, chained, scope.chained = scope.sure_of_folder, scope.chained, False
+        sure = scope.sure_of_folder
+        doubts = Doubts(self._tree, scope, self._scratch_variables, self._handler.may_be_missing)
         if kind == "for_statement":
             self._loop_over(node)
         scope.repeated |= kind in _LOOPS
         scope.branching |= kind in _BRANCHES
         printed: list[str] = []
         piped = None
-        end, moved = node.start_byte, False
         with self._limit.deeper(), self._functions.of(node):
             for child in node.children:
                 if child.is_named:
-                    if moved or scope.chained:
-                        self._pass(self._tree.between(end, child.start_byte), child, moved=moved)
-                    before = scope.folder
+                    doubts.before(child)
                     printed.append(self._statement(child, stdin if piped is None else piped))
-                    if moved := scope.folder != before:
-                        self._note_move(self._tree.between(end, child.start_byte))
-                    piped, end = None, child.end_byte
+                    doubts.after(child)
+                    piped = None
                 elif child.type in _PIPES and printed:
                     piped = printed.pop()
         scope.repeated, scope.branching = repeated, branching
+        doubts.close(lasts=kind not in _BRANCHES and kind not in SUBSHELLS)
         if kind in SUBSHELLS:
             scope.folder, scope.sure_of_folder = folder, sure
-        elif scope.folder != folder and (kind in _BRANCHES or scope.chained):
-            scope.sure_of_folder = False
-        scope.chained = chained
         return "".join(printed)
-
-    def _note_move(self, separator: str) -> None:
-        """After a statement that changed the folder, given what came before it."""
-        scope = self._scope
-        may_fail = not scope.exits_on_error and self._handler.may_be_missing(scope.folder)
-        scope.chained |= may_fail or AND in separator or AFTER_CD in separator
-        scope.sure_of_folder &= OR not in separator and "&" not in separator
-
-    def _pass(self, separator: str, following: Node, *, moved: bool) -> None:
-        """Whether the next statement may run though an earlier `cd` took no effect."""
-        scope, piped = self._scope, "&" in separator
-        if moved and (piped or BACKGROUND in separator):
-            scope.sure_of_folder = False
-        elif OR in separator and _LEAVES.match(self._text(following)):
-            scope.chained = False
-        elif scope.chained and not (piped or AND in separator or AFTER_CD in separator):
-            scope.sure_of_folder = False
 
     def _loop_over(self, loop: Node) -> None:
         if variable := loop.child_by_field_name("variable"):
@@ -260,6 +241,8 @@ class Reader:
             # In a loop or a function, the earlier use may come round again with this value.
             self._handler.unreadable()
         self._scope.assign(name, value, maybe=maybe)
+        if self._handler.is_scratch(value):
+            self._scratch_variables.append(name)
 
     def _words(self, nodes: Sequence[Node]) -> list[str]:
         if nodes and (name := self._text(nodes[0]).strip('"')).startswith("$"):

@@ -42,8 +42,6 @@ class Scope:
     """What is being read may not run at all."""
     sure_of_folder: bool = True
     """No `cd` on the way here may have failed or been skipped."""
-    chained: bool = False
-    """It is sure only for as long as commands are joined by `&&`."""
     exits_on_error: bool = False
     _variables: dict[str, str] = field(default_factory=dict)
     _choices: dict[str, list[str]] = field(default_factory=dict)
@@ -134,9 +132,8 @@ class Scope:
                 self.offer(names[0], told_lines(stdin))
 
     def enter(self, path: str) -> None:
-        self.folder = paths.enter(path, self.folder)
-        if paths.is_absolute(path):
-            self.sure_of_folder, self.chained = True, False
+        left, self.folder = self.folder, paths.enter(path, self.folder)
+        self.sure_of_folder |= paths.is_absolute(path) and self.folder != left
 
     def _set(self, arguments: Sequence[str]) -> None:
         options = split(arguments, "-o +o")

@@ -54,6 +54,8 @@ class Reader:
         self._handler = handler
         self._limit = limit
         self._variables: dict[str, Value] = {}
+        self._in_branch: list[str] = []
+        """Variables that were given a scratch path there. Afterwards they may be empty."""
         untold_script = source.strip() in (UNKNOWN, MANY)
         if not whole or untold_script or (self._tree.root.has_error and text.strip()):
             handler.unreadable()
@@ -131,8 +133,12 @@ class Reader:
         before = scope.repeated, scope.branching
         scope.repeated |= kind in _LOOPS
         scope.branching |= kind in _BLOCKS or (kind == "pipeline" and len(parts) > 1)
+        assigned = len(self._in_branch)
         words = [word for part in parts for word in self._value(part)]
         scope.repeated, scope.branching = before
+        while kind in _BLOCKS and len(self._in_branch) > assigned:
+            name = self._in_branch.pop()
+            self._variables[name] = [*self._variables[name], UNKNOWN]
         return words if kind in _LISTS else untold(words)
 
     def _name(self, variable: Node) -> str:
@@ -157,6 +163,8 @@ class Reader:
             value = [*dict.fromkeys([*self._variables.get(name, ()), *value])]
         if name != UNKNOWN:
             self._variables[name] = value or untold()
+            if any(map(self._handler.is_scratch, value)):
+                self._in_branch.append(name)
 
     def _sum(self, node: Node) -> Value:
         terms = []
