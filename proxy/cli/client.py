@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -11,7 +13,7 @@ import msgspec
 import typer
 
 from proxy.cli.config import named_config
-from proxy.cli.output import fail, print_json
+from proxy.cli.output import fail, print_json, say
 from proxy.core.admin import Page
 
 if TYPE_CHECKING:
@@ -34,7 +36,11 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the API's own an
 
 
 class RefusedError(Exception):
-    """The proxy answered with an error. The message is fit for the user."""
+    """The proxy answered with an error, or not at all. The message is fit for the user."""
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def decode(answer: object, kind: type[T]) -> T:
@@ -55,11 +61,11 @@ def print_answer(
 
 
 class AdminClient:
-    def __init__(self, url: str | None) -> None:
-        from proxy.config import locator
-
-        local = locator.saved_url()
-        url = url or local or DEFAULT_URL
+    def __init__(
+        self, url: str | None, token: str | None = None, session: str | None = None
+    ) -> None:
+        """With no URL, it finds the proxy on this machine, or the one that has the session."""
+        url = url or _local_url(session)
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         try:
             self._parts = urlsplit(self.url)
@@ -68,22 +74,45 @@ class AdminClient:
             usable = False
         if not usable or not self._parts.hostname:
             fail(f"{url} is not a URL; write one such as {DEFAULT_URL}.", 2)
-        self._tokens = self._find_tokens(local)
+        self.tokens = [token] if token is not None else self._find_tokens()
+
+    def is_up(self) -> bool:
+        port = self._parts.port or (443 if self._parts.scheme == "https" else 80)
+        with suppress(OSError), socket.create_connection((self._parts.hostname, port), 5):
+            return True
+        return False
 
     def call(self, method: str, *path: str, body: object = None, **query: object) -> object:
         """The answer's JSON, all of it. Exits with a plain message if the call fails."""
         try:
-            return self.attempt(method, *path, body=body, **query)
+            return self.attempt(method, *path, body=body, query=query)
         except RefusedError as error:
             fail(str(error))
 
-    def attempt(self, method: str, *path: str, body: object = None, **query: object) -> object:
-        """Like `call`, but raises RefusedError if the proxy says no."""
-        with self._open(method, *path, body=body, **query) as response:
+    def attempt(
+        self,
+        method: str,
+        *path: str,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        query: Mapping[str, object] | None = None,
+    ) -> object:
+        """Like `call`, but raises RefusedError."""
+        with self._open(method, path, body, headers or {}, query or {}) as response:
             try:
                 return json.load(response)
             except (ValueError, OSError):
-                fail(f"What answers at {self.url} is not backstay's admin API.")
+                message = f"What answers at {self.url} is not backstay's admin API."
+                raise RefusedError(message) from None
+
+    def find(self, *path: str) -> object:
+        """What is known of a session, or None. Raises RefusedError."""
+        try:
+            return self.attempt("GET", *path)
+        except RefusedError as error:
+            if error.code != "session_not_found":
+                raise
+            return None
 
     def pages(self, *path: str, after: str = "", **query: object) -> Iterator[object]:
         """The items of a list, through all its pages."""
@@ -110,12 +139,17 @@ class AdminClient:
     def events(self) -> "HTTPResponse":
         """The lines of the event stream, from now on."""
         try:
-            return self._open("GET", "events")
+            return self._open("GET", ["events"], None, {}, {})
         except RefusedError as error:
             fail(str(error))
 
     def _open(
-        self, method: str, *path: str, body: object = None, **query: object
+        self,
+        method: str,
+        path: Sequence[str],
+        body: object,
+        headers: Mapping[str, str],
+        query: Mapping[str, object],
     ) -> "HTTPResponse":
         if not all(path):
             fail("The id is empty.", 2)
@@ -124,49 +158,77 @@ class AdminClient:
         given = urlencode({name: value for name, value in query.items() if value is not None})
         target = f"{self._parts.path}/admin/{'/'.join(segments)}{'?' * bool(given)}{given}"
         payload = None if body is None else json.dumps(msgspec.to_builtins(body))
-        for token in self._tokens:
-            response = self._send(method, target, payload, token)
+        for token in self.tokens:
+            signed = {**headers, "authorization": f"Bearer {token}"}
+            response = self._send(method, target, payload, signed)
             if response.status != 401:
                 break
         else:
-            fail(f"The proxy at {self.url} refused the admin token. Set BACKSTAY_ADMIN_TOKEN.")
+            message = f"The proxy at {self.url} refused the admin token. Set BACKSTAY_ADMIN_TOKEN."
+            raise RefusedError(message)
         if response.status != 200:
-            raise RefusedError(self._message(response))
+            raise self._refusal(response)
         return response
 
-    def _send(self, method: str, target: str, body: str | None, token: str) -> "HTTPResponse":
+    def _send(
+        self, method: str, target: str, body: str | None, headers: Mapping[str, str]
+    ) -> "HTTPResponse":
         from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
         connect = HTTPSConnection if self._parts.scheme == "https" else HTTPConnection
         try:
             connection = connect(self._parts.hostname or "", self._parts.port, timeout=60)
-            connection.request(method, target, body, {"authorization": f"Bearer {token}"})
+            connection.request(method, target, body, headers)
             return connection.getresponse()
         except ConnectionRefusedError:
-            fail(
+            raise RefusedError(
                 f"No proxy is running at {self.url}. Start one with `backstay serve`, or use --url."
-            )
+            ) from None
         except (OSError, HTTPException) as error:
-            fail(f"Cannot reach a proxy at {self.url}: {error}.")
+            raise RefusedError(f"Cannot reach a proxy at {self.url}: {error}.") from None
         except ValueError:
-            fail("The URL or the admin token holds a character that HTTP cannot carry.", 2)
+            fail("The URL, the admin token or a key holds a character that HTTP cannot carry.", 2)
 
-    def _message(self, response: "HTTPResponse") -> str:
+    def _refusal(self, response: "HTTPResponse") -> RefusedError:
         with suppress(ValueError, LookupError, TypeError, OSError):
             error = json.load(response)["error"]
             if error["code"] != "not_found":
-                return str(error["message"])
-        return f"There is no admin API at {self.url} (HTTP {response.status})."
+                return RefusedError(str(error["message"]), error["code"])
+        missing = f"There is no admin API at {self.url} (HTTP {response.status})"
+        return RefusedError(f"{missing}, or it is of an older backstay.")
 
-    def _find_tokens(self, local_url: str | None) -> list[str]:
-        from proxy.config import locator
+    def _find_tokens(self) -> list[str]:
+        from proxy.config import locator, run_notes
         from proxy.config.address import is_loopback
         from proxy.config.load import admin_token_in
 
-        if token := os.environ.get("BACKSTAY_ADMIN_TOKEN", "").strip():
-            return [token]
-        if self.url != local_url and not is_loopback(self._parts.hostname or ""):
+        given = os.environ.get("BACKSTAY_ADMIN_TOKEN", "").strip()
+        run = next((it for it in run_notes.with_own_proxy() if it.url == self.url), None)
+        if given and not run:
+            return [given]
+        if not (run or self.url == locator.saved_url() or is_loopback(self._parts.hostname or "")):
             fail("Set BACKSTAY_ADMIN_TOKEN: this machine's own token is not sent elsewhere.")
-        files = filter(None, (locator.saved_config(), named_config()))
-        found = (locator.saved_token(), *map(admin_token_in, files))
+        files = (run.config,) if run else (locator.saved_config(), named_config())
+        found = (given, locator.saved_token(), *(admin_token_in(Path(it)) for it in files if it))
         return [each for each in found if each] or [""]
+
+
+def _local_url(session: str | None) -> str:
+    """That of `backstay serve`, or else of the newest run that has a proxy of its own."""
+    from proxy.config import locator, run_notes
+
+    runs = {str(it.name): str(it.url) for it in run_notes.with_own_proxy()}
+    if session and (its_own := runs.get(session.rpartition(":")[2])):
+        return its_own
+    served = locator.saved_url()
+    if runs and served and not AdminClient(served, "").is_up():  # It was killed.
+        served = None
+    url = served or next(iter(runs.values()), DEFAULT_URL)
+    for name, other in runs.items():
+        if other != url:
+            say(
+                f"Run {name} has another proxy. For that one: --url {other}",
+                colour="yellow",
+                err=True,
+            )
+    return url

@@ -18,29 +18,36 @@ from proxy.cli.output import fail
 if TYPE_CHECKING:
     from proxy.config import Config
 
+PrimaryOption = Annotated[
+    str | None,
+    typer.Option(metavar="PRESET[/MODEL]", help="Run with no file, with this provider first."),
+]
+FallbackOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PRESET[/MODEL]", help="Where to go if it fails. May be repeated."),
+]
+
+
+def check_sources(config: Path | None, primary: str | None, fallback: list[str] | None) -> None:
+    if primary and config:
+        fail("Give either --config or --primary, not both.", BAD_CONFIG)
+    if fallback and not primary:
+        fail("--fallback needs --primary.", BAD_CONFIG)
+
 
 def serve(
     config: ConfigOption = None,
     listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Replaces the config's `listen`.")
     ] = None,
-    primary: Annotated[
-        str | None,
-        typer.Option(metavar="PRESET[/MODEL]", help="Run with no file, with this provider first."),
-    ] = None,
-    fallback: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PRESET[/MODEL]", help="Where to go if it fails. May be repeated."),
-    ] = None,
+    primary: PrimaryOption = None,
+    fallback: FallbackOption = None,
 ) -> None:
     """Run the proxy."""
     from proxy.server.runtime import collect_rarely
 
     collect_rarely()  # Importing the rest makes many objects, and no garbage.
-    if primary and config:
-        fail("Give either --config or --primary, not both.", BAD_CONFIG)
-    if fallback and not primary:
-        fail("--fallback needs --primary.", BAD_CONFIG)
+    check_sources(config, primary, fallback)
     if primary:
         _run(config_from_presets(primary, fallback or [], listen), None, listen)
     else:

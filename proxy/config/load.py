@@ -1,7 +1,7 @@
 """From a file or a dict to a checked `Config`."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,8 +23,13 @@ STAND_IN: Mapping[str, object] = {
 }
 """Makes a whole config of a few blocks, for a command that serves nothing."""
 
+Adjust = Callable[[Mapping[str, object]], Mapping[str, object]]
+"""Changes a config's data before it is checked."""
 
-def load_config(path: Path, *, listen: str | None = None, only: Collection[str] = ()) -> Config:
+
+def load_config(
+    path: Path, *, listen: str | None = None, only: Collection[str] = (), adjust: Adjust = dict
+) -> Config:
     """The config in a YAML file, with `listen` in place of the file's own if it is given.
 
     With `only`, no other top-level key is read, so the variables in those need not be set.
@@ -52,7 +57,7 @@ def load_config(path: Path, *, listen: str | None = None, only: Collection[str] 
     if only:
         data = {**STAND_IN, **{key: block for key, block in data.items() if key in only}}
     try:
-        return _validate(data, path.absolute().parent, listen, document.problems)
+        return _validate(adjust(data), path.absolute().parent, listen, document.problems)
     except Invalid as error:
         raise ConfigError(*map(describe, sorted(error.problems, key=line))) from None
 

@@ -4,12 +4,14 @@ import os
 from collections.abc import Sequence
 
 from proxy.config.errors import ConfigError, shown, suggest
-from proxy.config.load import parse_config
+from proxy.config.load import Adjust, parse_config
 from proxy.config.root import Config
 from proxy.providers.presets import PRESETS
 
 
-def quick_config(primary: str, fallbacks: Sequence[str], *, listen: str | None = None) -> Config:
+def quick_config(
+    primary: str, fallbacks: Sequence[str], *, listen: str | None = None, adjust: Adjust = dict
+) -> Config:
     """One route for every model, from targets written as `PRESET` or `PRESET/MODEL`."""
     targets = [_target("--primary", primary)]
     for text in fallbacks:
@@ -22,7 +24,7 @@ def quick_config(primary: str, fallbacks: Sequence[str], *, listen: str | None =
         "providers": {target["provider"]: _provider(target["provider"]) for target in targets},
         "routes": [{"name": "default", "model": "*", "targets": targets}],
     }
-    return parse_config(data if listen is None else {**data, "listen": listen})
+    return parse_config(adjust(data if listen is None else {**data, "listen": listen}))
 
 
 def _target(option: str, text: str) -> dict[str, str]:

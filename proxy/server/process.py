@@ -1,6 +1,7 @@
 """Running the app as a process: its sockets and its signals."""
 
 import asyncio
+import errno
 import os
 import signal
 import socket
@@ -31,6 +32,10 @@ class ListenError(Exception):
     """The message is one line, fit for an operator."""
 
 
+class PortTakenError(ListenError):
+    """Something else listens there."""
+
+
 def _bind(address: Address) -> list[socket.socket]:
     """One socket for each address that the host stands for, all on the same port."""
     sockets: list[socket.socket] = []
@@ -46,9 +51,8 @@ def _bind(address: Address) -> list[socket.socket]:
             each.close()
         known = error.errno is not None and error.errno > 0
         reason = os.strerror(error.errno or 0).lower() if known else "no such host"
-        raise ListenError(
-            f"Cannot listen on {address}: {reason}. Choose another address."
-        ) from None
+        kind = PortTakenError if error.errno == errno.EADDRINUSE and address.port else ListenError
+        raise kind(f"Cannot listen on {address}: {reason}. Choose another address.") from None
     return sockets
 
 

@@ -49,16 +49,15 @@ class ClaudeCode(Agent):
     session_header = "x-claude-code-session-id"
     session_field = "session_id"
     shortest_idle_limit = 10
+    QUIET: ClassVar = {
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_TELEMETRY": "1",
+    }
 
     def start(self, sandbox, url, prompt):
         options = ["--output-format", "json", "--allowedTools", "Bash(touch:*),Bash(mktemp:*)"]
-        variables = {
-            "ANTHROPIC_BASE_URL": url,
-            "ANTHROPIC_API_KEY": "dummy",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
-            "DISABLE_TELEMETRY": "1",
-        }
+        variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", **self.QUIET}
         if self.idle_limit:  # On bytes. Its other limit, on events, cannot be made as short.
             variables["CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS"] = str(self.idle_limit * 1000)
         return sandbox.start([self.program, "-p", prompt, *options], variables)
@@ -122,6 +121,12 @@ class Opencode(Agent):
     api = "chat"
     session_header = "x-opencode-session-id"
     session_field = "sessionID"
+    QUIET: ClassVar = {
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+        "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    }
 
     def start(self, sandbox, url, prompt):
         provider = {
@@ -133,10 +138,7 @@ class Opencode(Agent):
             provider["options"]["chunkTimeout"] = self.idle_limit * 1000
         variables = {
             "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"backstay": provider}}),
-            "OPENCODE_DISABLE_AUTOUPDATE": "1",
-            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
-            "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
-            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            **self.QUIET,
         }
         options = ["--pure", "--format", "json", "--model", "backstay/coder"]
         return sandbox.start([self.program, "run", *options, prompt], variables)
@@ -153,6 +155,7 @@ class GeminiCli(Agent):
     """It sends no session header, so it is not among `AGENTS`."""
 
     name = api = "gemini"
+    QUIET: ClassVar = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "METADATA_SERVER_DETECTION": "none"}
 
     def start(self, sandbox, url, prompt):
         settings = {
@@ -162,12 +165,7 @@ class GeminiCli(Agent):
         }
         (sandbox.home / ".gemini").mkdir(exist_ok=True)
         (sandbox.home / ".gemini/settings.json").write_text(json.dumps(settings))
-        variables = {
-            "GOOGLE_GEMINI_BASE_URL": url,
-            "GEMINI_API_KEY": "dummy",
-            "GEMINI_CLI_TRUST_WORKSPACE": "true",
-            "METADATA_SERVER_DETECTION": "none",
-        }
+        variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy", **self.QUIET}
         options = ["--yolo", "--model", "gemini-3.1-pro-preview"]
         return sandbox.start([self.program, "-p", prompt, *options], variables)
 
