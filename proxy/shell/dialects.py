@@ -3,6 +3,8 @@
 import re
 from enum import Enum, auto
 
+from proxy.config.patterns import linear_pattern
+
 
 class Dialect(Enum):
     BASH = auto()
@@ -47,17 +49,16 @@ _POSIX = re.compile(
     r"[;\n][ \t]*+(?:then|done|fi|esac)\b|<<|/dev/null|(?:^|[;&|])[ \t]*+(?:export )?\w++=",
     re.MULTILINE,
 )
-_HINT = re.compile(
-    rf"[\\%]|(?:{_VERBS})-|\]::|\$env:|\$\w++ = |^& |/[sqfpcdkrl]\b|-(?:rec|fo|path|whatif|method)"
-    r"|\b(?:gci|ri|iwr|irm|iex|spps|foreach|exist|off|xcopy)\b",
-    re.MULTILINE | re.IGNORECASE,
+_HINT = (
+    rf"(?im)[\\%]|(?:{_VERBS})-|\]::|\$env:|\$\w+ = |^& |/[sqfpcdkrl]\b"
+    r"|-(?:rec|fo|path|whatif|method)|\b(?:gci|ri|iwr|irm|iex|spps|foreach|exist|off|xcopy)\b"
 )
 """Without one of these there is no need to look closer."""
 
 
 def dialects_of(script: str) -> tuple[Dialect, ...]:
     """Each that it may be in. What stands in quotes, comments or here-documents is no sign."""
-    if not _HINT.search(script):
+    if not linear_pattern(_HINT).search(script.encode(errors="replace")):
         return (Dialect.BASH,)
     code = _TEXT.sub(_blank, script)
     is_posix = _POSIX.search(code) is not None

@@ -1,7 +1,8 @@
 """Scratch work: what is done below a temp folder harms nothing that was meant to last."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from proxy.shell import find, paths
 from proxy.shell.command import Command, is_known
@@ -68,12 +69,17 @@ _TARGETS: dict[str, Callable[[Command], Sequence[str]]] = {
 """All the paths that each program changes."""
 
 
+@lru_cache(8)
+def _pattern(folders: tuple[str, ...]) -> str:
+    patterns = (_PER_USER.get(it) or re.escape(paths.resolve(it, ".")) for it in folders)
+    return "|".join(pattern.rstrip("/") for pattern in patterns) or "(?!)"
+
+
 class Scratch:
     """The scratch folders, and what one call has done to them."""
 
-    def __init__(self, folders: Iterable[str]) -> None:
-        patterns = (_PER_USER.get(it) or re.escape(paths.resolve(it, ".")) for it in folders)
-        root = "|".join(pattern.rstrip("/") for pattern in patterns) or "(?!)"
+    def __init__(self, folders: tuple[str, ...]) -> None:
+        root = _pattern(folders)
         self._root = re.compile(f"(?:{root})(?:/|\\Z)")
         self._below = re.compile(f"(?:{root})/{_NAME}(?:/|\\Z)")
         self._made: set[str] = set()
