@@ -31,6 +31,7 @@ from proxy.server.admin.names import SessionNames
 from proxy.server.admin.overview import OverviewApi
 from proxy.server.admin.reload import ReloadApi
 from proxy.server.admin.routes import RoutesApi
+from proxy.server.admin.runs import RunsApi
 from proxy.server.admin.sessions import SessionsApi
 from proxy.server.admin.tokens import Tokens
 from proxy.server.admin.usage import UsageApi
@@ -183,6 +184,7 @@ class _Core:
         apis = (
             sessions,
             HistoryApi(self.history, names, sessions),
+            RunsApi(config),
             ApprovalsApi(pending_approvals, store, bus),
             UsageApi(config, store, self.history),
             RoutesApi(config, self.health, self.traffic),

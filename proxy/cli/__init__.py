@@ -10,6 +10,7 @@ from proxy.cli.demo import demo
 from proxy.cli.history import audit, requests
 from proxy.cli.output import say
 from proxy.cli.report import report
+from proxy.cli.run import SETTINGS, run
 from proxy.cli.serve import serve
 from proxy.cli.simulate import simulate
 from proxy.cli.status import status
@@ -21,6 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They can print local variables, and so keys.
 )
+app.command(context_settings=SETTINGS)(run)
 for command in (serve, check, demo, simulate, status, report, usage, audit, keygen):
     app.command()(command)
 app.add_typer(sessions.app, name="sessions")

@@ -1,16 +1,19 @@
 """`backstay report`: what a person wants to know of a run in the morning."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
+import msgspec
 import typer
 
 from proxy.cli import times
-from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
+from proxy.cli.client import AdminClient, JsonOption, RefusedError, UrlOption, decode, print_answer
 from proxy.cli.history import command_of, decision_of, details_of
-from proxy.cli.output import counted, dollars, local_time, print_json, say, span, table
-from proxy.core.admin import Page
-from proxy.core.history import Outage, Report, Run, TargetTotals, Totals
+from proxy.cli.output import counted, dollars, fail, local_time, print_json, say, span, table
+from proxy.core.admin import Page, SessionBudget
+from proxy.core.history import Outage, Report, RequestRecord, Run, TargetTotals, Totals
+from proxy.core.runs import Exit
 from proxy.core.text import shorten
 from proxy.core.turn import CallStatus, Outcome
 
@@ -19,6 +22,7 @@ _MOST_RUNS = 10
 _MOST_LINES = 10
 """Of a section, so that it fits one screen. Held calls are all shown."""
 _UNTRIED_SECONDS = 900
+_FINISHED = "finished", "green"
 _TOLD_ELSEWHERE = ("admin.action", "grant.created")
 
 
@@ -31,23 +35,50 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Tell how a run ended, what it cost, what failed, and what was held or may have run."""
-    admin = AdminClient(url)
+    admin = AdminClient(url, session=session)
     if session is not None:
-        answer = admin.call("GET", "sessions", session, "report", since=since)
+        answer = None if url else _stored_report(admin, session, since)
+        answer = answer or admin.call("GET", "sessions", session, "report", since=since)
         return print_answer(answer, Report, print_report, as_json)
     since = since or _USUAL_PERIOD
-    runs = decode(admin.newest(_MOST_RUNS, "runs", since=since), Page[Run])
-    answers = [admin.call("GET", "sessions", run.id, "report", since=since) for run in runs.data]
+    if url or admin.is_up() or not (stored := _stored_reports(since)):
+        runs = decode(admin.newest(_MOST_RUNS, "runs", since=since), Page[Run])
+        ids, more = [run.id for run in runs.data], runs.next
+        answers = [admin.call("GET", "sessions", each, "report", since=since) for each in ids]
+    else:
+        answers, more = stored.data, stored.next
     if as_json:
-        return print_json({"data": answers, "next": runs.next})
+        return print_json({"data": answers, "next": more})
     match decode(answers, list[Report]):
         case []:
             say("No runs in that time.")
         case [only]:
             print_report(only)
         case several:
-            _print_several(several, more=bool(runs.next))
+            _print_several(several, more=bool(more))
     return None
+
+
+def _stored_report(admin: AdminClient, session: str, since: str | None) -> object:
+    """From a history on this machine, unless the proxy that is running knows the session."""
+    with suppress(RefusedError):
+        if admin.is_up() and admin.find("sessions", session, "report"):
+            return None
+    from proxy.cli import stored
+
+    places = stored.histories(session)
+    if (found := stored.report_of(places, session, since)) is None and places and not admin.is_up():
+        fail("No session in the history has this id. A run is in it from its first request.")
+    return msgspec.to_builtins(found)
+
+
+def _stored_reports(since: str) -> Page[object] | None:
+    from proxy.cli import stored
+
+    if not (places := stored.histories(None)):
+        return None
+    found = msgspec.to_builtins(stored.newest_reports(places, since, _MOST_RUNS + 1))
+    return Page(found[:_MOST_RUNS], str(_MOST_RUNS) if found[_MOST_RUNS:] else None)
 
 
 def print_report(run: Report) -> None:
@@ -57,6 +88,8 @@ def print_report(run: Report) -> None:
     took = span(run.seen_at - run.started_at)
     say(f"{local_time(run.started_at)} to {local_time(run.seen_at)} ({took}){helpers}")
     say(f"{dollars(run.usd, run.unpriced)} for {_requests(run)}")
+    if run.budget:
+        say(against_cap(run.budget))
     if run.targets:
         say()
         table(
@@ -78,8 +111,20 @@ def _print_several(runs: list[Report], *, more: bool) -> None:
     _print_sections(runs)
 
 
+def against_cap(budget: SessionBudget) -> str:
+    return f"{dollars(budget.spent)} spent of a cap of {dollars(budget.usd)}"
+
+
+def ending_of(command: Exit) -> tuple[str, str]:
+    if command.signal:
+        return f"interrupted by {'Ctrl-C' if command.signal == 'SIGINT' else command.signal}", "red"
+    return (f"failed with exit code {command.code}", "red") if command.code else _FINISHED
+
+
 def _ending(run: Report) -> tuple[str, str]:
     last = run.last_request
+    if run.stop and run.stop.by == "loop":
+        return f"stopped in a loop at {local_time(run.stop.since)}", "red"
     if run.stop:
         by = f" by {run.stop.by}" if run.stop.by else ""
         return f"stopped{by} at {local_time(run.stop.since)}", "red"
@@ -87,6 +132,23 @@ def _ending(run: Report) -> tuple[str, str]:
         return "waiting for a decision; see `backstay approvals list`", "yellow"
     if run.state == "running":
         return "still running", "cyan"
+    if last and last.error == "budget_exceeded":
+        is_own = run.budget and any(
+            it.type == "budget.exceeded" and it.data.get("session") for it in run.events
+        )
+        return ("cap reached" if is_own else "refused, since a budget is spent"), "red"
+    if last and last.error == "price_unknown":
+        return f"refused, since a budget needs a price for {last.model}; set its `price`", "red"
+    told, colour = _last_word(last)
+    if run.exit is None:
+        return told, colour
+    ending = ending_of(run.exit)
+    if run.exit.signal or colour == "green":
+        return ending
+    return f"{ending[0]}; {told}", colour if ending == _FINISHED else ending[1]
+
+
+def _last_word(last: RequestRecord | None) -> tuple[str, str]:
     if last is None:
         return "no request has ended", "yellow"
     if last.outcome is not Outcome.OK:

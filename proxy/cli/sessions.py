@@ -67,14 +67,18 @@ def list_sessions(
 @app.command()
 def show(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Show a session as a timeline of its turns."""
-    found = AdminClient(url).call("GET", "sessions", session)
+    found = AdminClient(url, session=session).call("GET", "sessions", session)
     print_answer(found, SessionView, _print_timeline, as_json)
 
 
 @app.command()
 def cancel(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """End what a session has in flight. Its next request works."""
-    _report(AdminClient(url).call("POST", "sessions", session, "cancel"), "Cancelled", as_json)
+    _report(
+        AdminClient(url, session=session).call("POST", "sessions", session, "cancel"),
+        "Cancelled",
+        as_json,
+    )
 
 
 @app.command()
@@ -85,7 +89,7 @@ def stop(
     as_json: JsonOption = False,
 ) -> None:
     """Cancel a session and its children, and refuse their requests until it is resumed."""
-    answer = AdminClient(url).call("POST", *_subject(session, client), "stop")
+    answer = AdminClient(url, session=session).call("POST", *_subject(session, client), "stop")
     (_report if session else _report_client)(answer, "Stopped", as_json)
 
 
@@ -97,7 +101,7 @@ def resume(
     as_json: JsonOption = False,
 ) -> None:
     """Lift a stop."""
-    answer = AdminClient(url).call("POST", *_subject(session, client), "resume")
+    answer = AdminClient(url, session=session).call("POST", *_subject(session, client), "resume")
     (_report if session else _report_client)(answer, "Resumed", as_json)
 
 
@@ -111,14 +115,20 @@ def budget(
     """Set or raise what a session and its descendants may spend together."""
     if not 0 <= usd < math.inf:
         fail("USD must be a number of dollars, 0 or more, such as 20.", 2)
-    answer = AdminClient(url).call("POST", "sessions", session, "budget", body={"usd": usd})
+    answer = AdminClient(url, session=session).call(
+        "POST", "sessions", session, "budget", body={"usd": usd}
+    )
     print_answer(answer, SessionView, _print_cap, as_json)
 
 
 @app.command()
 def unpin(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Send a session back to its primary."""
-    _report(AdminClient(url).call("POST", "sessions", session, "unpin"), "Unpinned", as_json)
+    _report(
+        AdminClient(url, session=session).call("POST", "sessions", session, "unpin"),
+        "Unpinned",
+        as_json,
+    )
 
 
 @app.command()
@@ -131,7 +141,7 @@ def delete(
     as_json: JsonOption = False,
 ) -> None:
     """Cancel a session and forget all about it, its stop and its cap included."""
-    answer = AdminClient(url).call(
+    answer = AdminClient(url, session=session).call(
         "DELETE", "sessions", session, history="true" if history else None
     )
     _report(answer, "Deleted", as_json)

@@ -156,6 +156,14 @@ class Config(Section):
         owner = self.clients.get(client or "")
         return (owner and owner.session_budget) or self.sessions.budget
 
+    def unpriced(self, route: Route) -> list[Target]:
+        """The targets that a budget could not count."""
+        return [
+            target
+            for target in route.targets
+            if not all(self._is_priced(route, target, pattern) for pattern in route.model)
+        ]
+
     def problems(self) -> Iterator[Problem]:
         """With the rules that span blocks."""
         return chain(
@@ -219,14 +227,13 @@ class Config(Section):
         for route in self.routes:
             if (budget := next(self._budgets_on(route), None)) is None:
                 continue
-            for target in route.targets:
-                if not all(self._is_priced(route, target, pattern) for pattern in route.model):
-                    yield Problem(
-                        budget,
-                        f"target {target.name} of route {route.name} has no known price; give it "
-                        "`price: {input: DOLLARS, output: DOLLARS}`, per million tokens, or "
-                        "`price: {request: DOLLARS}`",
-                    )
+            for target in self.unpriced(route):
+                yield Problem(
+                    budget,
+                    f"target {target.name} of route {route.name} has no known price; give it "
+                    "`price: {input: DOLLARS, output: DOLLARS}`, per million tokens, or "
+                    "`price: {request: DOLLARS}`",
+                )
 
     def _budgets_on(self, route: Route) -> Iterator[tuple[str, ...]]:
         for name, client in self.clients.items():

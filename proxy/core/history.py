@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType, field
 
+from proxy.core.admin import SessionBudget
+from proxy.core.runs import Exit
 from proxy.core.session import Effects, Stop
 from proxy.core.turn import CallStatus, Turn
 from proxy.core.usage import Usage
@@ -129,7 +131,7 @@ class Report(Run):
     """Each list has the oldest first."""
 
     last_request: RequestRecord | None
-    """The session's own last request, or else a descendant's. It tells how the run ended."""
+    """Of the session and its descendants. It tells how the run ended."""
     targets: list[TargetTotals]
     outages: list[Outage]
     """Those on the run's routes while it ran."""
@@ -151,6 +153,9 @@ class Report(Run):
     """The calls that are held now, in the form of `decisions`."""
     logged: list[dict[str, Any]] = []
     """The data of each `rule.matched`, with its `timestamp`."""
+    budget: SessionBudget | None = None
+    exit: Exit | None = None
+    """How the command of `backstay run` ended."""
 
 
 class HistoryStatus(Struct):

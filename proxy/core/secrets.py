@@ -68,6 +68,7 @@ _SECRET_NAME = re.compile(r"auth|key|token|secret|password|credential|^sig|^code
 _STARRED_KEY = re.compile(r"(?<![\w-])[\w-]{2,64}\*{4,}[\w-]+")
 _SHORTEST_SECRET = 4
 _SHORTEST_BEGINNING = 8
+_SHORTEST_PART = 12
 
 
 def mask(text: str, secrets: Collection[str] = ()) -> str:
@@ -93,6 +94,20 @@ def secrets_in(*fields: Mapping[str, str]) -> list[str]:
     """The values of the headers or query parameters that are named like credentials."""
     values = (value for each in fields for name, value in each.items() if _SECRET_NAME.search(name))
     return [value.rpartition(" ")[2] for value in values]
+
+
+def variables_holding(secrets: Collection[str], variables: Mapping[str, str]) -> list[str]:
+    """The names of the environment variables that hold one of these secrets, or a part of one."""
+
+    def holds(name: str, value: str, secret: str) -> bool:
+        if len(secret) < _SHORTEST_BEGINNING:
+            return bool(secret) and value == secret and bool(_SECRET_NAME.search(name))
+        if value.startswith("/") and not _SECRET_NAME.search(name):  # A topic may name a folder.
+            return False
+        return secret in value or (len(value) >= _SHORTEST_PART and value in secret)
+
+    held = variables.items()
+    return [name for name, it in held if any(holds(name, it.strip(), each) for each in secrets)]
 
 
 def _without_cut_secret(text: str, secrets: Iterable[str]) -> str:

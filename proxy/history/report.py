@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 from msgspec.structs import asdict
 
+from proxy.core.admin import SessionBudget
 from proxy.core.history import AuditEntry, Report, ReportedCall, RequestRecord, TargetTotals
-from proxy.core.session import Effects
+from proxy.core.runs import Exit
+from proxy.core.session import Effects, Stop
 from proxy.core.turn import CallStatus
 from proxy.history import audit, outages, requests, sessions
 from proxy.history.database import Database, Row, marks, parts
@@ -32,11 +35,11 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
     own = {session: Sums.of(each) for session, each in by_session.items()}
     run = sessions.as_run(family, own)
 
-    last = requests.of_sessions(db, "session", ids[:1], 1, first, LAST_KEY)
-    last = last or requests.of_sessions(db, "session", ids[1:], 1, first, LAST_KEY)
+    last = [record for _, record in requests.of_sessions(db, "session", ids, 1, first, LAST_KEY)]
     calling = requests.of_sessions(db, "calls", ids, _MOST, first, LAST_KEY)
     # Apart, so that a rule that logs every call cannot crowd out a decision or a stop.
     trail, logged = _trail(db, ids, first, without=_LOGGED), _trail(db, ids, first, [_LOGGED])
+    own_trail = [it for it in trail if it.data.get("session") == run.id]
     routes = {route for route, *_ in by_target}
     during = outages.during(db, max(run.started_at, since), key_at(run.seen_at + 1), _MOST_OUTAGES)
     calls = [*_calls([record for _, record in calling])][::-1]
@@ -50,7 +53,7 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
     }
     return Report(
         **asdict(run),
-        last_request=last[0][1] if last else None,
+        last_request=last[0] if last else None,
         targets=[
             TargetTotals(*where, **Sums.of(each).totals())
             for where, each in sorted(by_target.items())
@@ -64,6 +67,9 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
         tool_calls=calls,
         effects=Effects.UNKNOWN if is_open else Effects.worst(map(_effects, own.values())),
         truncated=[name for name, is_full in full.items() if is_full],
+        stop=_stop(own_trail),
+        budget=_budget(db, ids, own_trail),
+        exit=_exit(own_trail, last[0].started_at if last else 0),
     )
 
 
@@ -111,6 +117,42 @@ def _effects(sums: Sums) -> Effects:
     if sums.delivered > sums.answered:
         return Effects.UNKNOWN
     return Effects.PARTIAL if sums.answered else Effects.NONE
+
+
+def _stop(trail: Sequence[AuditEntry]) -> Stop | None:
+    """For a session that the state store cannot be asked about."""
+    since = by = None
+    for it in trail:
+        if it.type == "session.stopped":
+            since, by = _time_of(it), "loop"
+        elif it.type in ("session.resumed", "session.deleted"):
+            since = None
+        elif _action_of(it) == "stop":  # Nothing else stops a session.
+            by = it.data["by"]
+    return Stop(since, session=trail[0].data["session"], by=by) if since else None
+
+
+def _budget(db: Database, ids: Sequence[str], trail: Sequence[AuditEntry]) -> SessionBudget | None:
+    """Likewise."""
+    for it in reversed(trail):
+        if it.type.startswith("budget.") or _action_of(it) == "budget":
+            spent = sum(each.usd for each in sessions.sums_of(db, ids).values())
+            return SessionBudget(it.data.get("params", it.data)["usd"], spent)
+    return None
+
+
+def _exit(trail: Sequence[AuditEntry], last_request_at: float) -> Exit | None:
+    """None if the run has been taken up again."""
+    ends = [it for it in trail if _action_of(it) == "end" and _time_of(it) >= last_request_at]
+    return Exit(**ends[-1].data["params"]) if ends else None
+
+
+def _action_of(entry: AuditEntry) -> str | None:
+    return entry.data.get("action") if entry.data.get("status") == 200 else None
+
+
+def _time_of(entry: AuditEntry) -> float:
+    return datetime.fromisoformat(entry.timestamp).timestamp()
 
 
 def _data_of(trail: Sequence[AuditEntry], kind: str) -> list[dict[str, Any]]:

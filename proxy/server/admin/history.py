@@ -156,7 +156,7 @@ class HistoryApi:
             raise no_session()
         found = await history.read(partial(report, family=family, since=since))
         if view:
-            found.state, found.stop = view.state, view.stop
+            found.state, found.stop, found.budget = view.state, view.stop, view.budget
             found.effects = Effects.worst([found.effects, view.effects])
             held, ids = await self.live.approvals.pending_anywhere(), {view.id, *view.children}
             found.waiting = [history.shown(each) for each in held if each.session in ids]
