@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from proxy.core.approval import Approval, Decision
 from proxy.core.clock import Clock
 from proxy.core.turn import Turn
+from proxy.notify.discretion import without_contents
 from proxy.notify.markup import Markup
 from proxy.telemetry import events
 
@@ -96,7 +97,7 @@ class Wording:
 
     def _call(self, approval: Approval) -> str:
         quote = self.markup.quote
-        command = quote(approval.command, _COMMAND, approval.secrets)
+        command = quote(without_contents(approval), _COMMAND, approval.secrets)
         where = f" in session {quote(approval.session)}" if approval.session else ""
         rules = quote(", ".join(approval.rules), _SENTENCE)
         return f"{command}, by {quote(approval.tool)}{where}, matches {rules}"

@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 from redis.asyncio import Redis
 
+from proxy.simulator import Answer, Call, Reply
 from tests.fleet.conftest import replicas  # noqa: F401
 from tests.notify.inbox import PUBLIC, SHELL, runs
 from tests.server.console.conftest import tab  # noqa: F401
@@ -118,6 +119,27 @@ async def test_nothing_in_a_command_is_masked_for_good_by_a_stand_in_key(start, 
     _reply = await proxy.post(CHAT)
     page = await proxy.http.post(proxy.url + await inbox.link(), data={"decision": "unmask"})
     assert command in await page.text()
+
+
+async def test_what_goes_into_a_secret_file_is_shown_only_on_request(start, a, inbox, settings):
+    patch = "*** Begin Patch\n*** Add File: .netrc\n+login me hunter2\n*** End Patch"
+    calls = [
+        ("Write", {"file_path": ".env", "content": "PW: hunter2"}, "write .env [redacted]"),
+        ("apply_patch", {"input": patch}, "write .netrc [redacted]"),
+        ("bash", {"command": "cat > .pgpass <<E\ndb:me:hunter2\nE"}, "E [redacted]"),
+        ("bash", {"command": "echo A=hunter2 B='b hunter2' >.env"}, "A=[redacted] B=[redacted] "),
+        ("bash", {"command": 'echo "A=\\"hunter2\\"" >.env\nrm -r build'}, "rm -r build"),
+    ]
+    proxy = await start(**settings | {"approvals": {"presets": ["shell", "files"]}})
+    for count, (tool, arguments, shown) in enumerate(calls, 1):
+        a.script(Reply(Answer(calls=[Call(tool, arguments)])))
+        async with proxy.post(CHAT):
+            url = proxy.url + await inbox.link(count)
+            for text in (await inbox.text(count), await (await proxy.http.get(url)).text()):
+                assert "hunter2" not in text
+                assert shown in text.replace("\N{ZERO WIDTH SPACE}", "")
+            whole = await proxy.http.post(url, data={"decision": "unmask"})
+            assert "hunter2" in await whole.text()
 
 
 async def test_a_link_works_behind_a_gateway_on_either_port(launch, a, inbox, settings):
