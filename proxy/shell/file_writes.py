@@ -14,10 +14,11 @@ from proxy.shell.tools import NestedCall, bare_name
 
 _TOOLS = {
     "write": "write write_file writefile write_to_file create_file create_new_file append_file "
-    "save_file fs_write create_directory",
+    "save_file fs_write create_directory create_text_file",
     "edit": "edit multiedit multi_edit notebookedit edit_notebook edit_notebook_file edit_file "
     "edit_existing_file edit_block replace replace_in_file search_replace search_and_replace "
     "strreplace str_replace replace_string_in_file insert_edit_into_file insert_content "
+    "editnotebook editor replace_content replace_regex replace_lines delete_lines insert_at_line "
     f"replace_file_content {' '.join(file_tools.EDITORS)}",
     "delete": "delete delete_file remove_file delete_path",
     "move": "move_file rename_file move_path",
@@ -34,6 +35,11 @@ _PATH_KEYS = frozenset(
 )
 _PATCH_KEYS = frozenset({"input", "patch", "patchtext", "diff", "command"})
 _PREFIX = re.compile(r"\A(?:file://|//\?/)")
+# Where images, web servers and build servers keep a project among the system's folders.
+_PROJECTS = re.compile(
+    r"/usr/(?:local/)?(?:apps?|src|(?:var/)?www|share/nginx/html|apache2/htdocs)/"
+    r"|/var/lib/[^/]+/(?:workspace|builds|projects|_work)/"
+)
 _MEMBER = re.compile(r'"((?:\w|\\u){1,128}+)"\s*+:\s*+"((?:[^"\\]++|\\.){0,4096}+)"')
 
 _HEADER = r"\*\*\* (?P<verb>Add|Update|Delete|Move)(?: File| to):[ \t]*+"
@@ -54,6 +60,8 @@ class Change:
         path = paths.resolve(_PREFIX.sub("", self.path.strip().replace("\\", "/")), ".")
         # Windows and macOS take a name in any case.
         matched = {name for each in {path, path.lower()} for name in paths.rules_for_writing(each)}
+        if _PROJECTS.match(path):
+            matched.discard("system-file")
         if self.verb in ("delete", "move"):
             matched.update(paths.rules_for_wiping(path))
         return matched | {backstay.RULE} if backstay.is_state(path, site) else matched
