@@ -11,6 +11,7 @@ from proxy.core.turn import CancelCause
 from proxy.formats import final_error
 from proxy.relay.context import RequestContext
 from proxy.relay.offload import offload
+from proxy.server.trails import Trails
 from proxy.sessions.loops import loop_in
 from proxy.store import StoreError
 from proxy.telemetry.events import SessionLooping
@@ -35,12 +36,14 @@ class _Told:
 class LoopGuard:
     def __init__(self) -> None:
         self._told: OrderedDict[str, _Told] = OrderedDict()
+        self._trails = Trails()
 
     async def check(self, rule: LoopRule, context: RequestContext) -> None:
         if (session := context.turn.session) is None:
             return
         ignored = compile_globs(rule.ignore).fullmatch
-        loop = await offload(len(context.body), loop_in, context.request, rule.repeats, ignored)
+        steps = await self._trails.follow(context, rule.repeats)
+        loop = await offload(len(context.body), loop_in, steps, rule.repeats, ignored)
         action = "stop" if context.unattended and rule.action == "warn" else rule.action
         # A loop that goes on is told once, but a session that is resumed into one stops again.
         if (told := self._told.get(session)) and (loop is None or action == "stop"):

@@ -13,14 +13,17 @@ from proxy.formats.tail import items_from_end
 
 LONGEST_CYCLE = 4
 _MOST_ITEMS = 10_000
+_OPENING = 256
+"""How many bytes of a call's arguments tell whether it waits."""
 
 _WAITING_TOOL = re.compile(
     r"(?i:(?:^|[._-])(?:a?wait|sleep|poll)(?:$|[._-]))|^(?:[Aa]wait|[Ww]ait|[Ss]leep|[Pp]oll)[A-Z]"
     r"|^(?:TaskOutput|BashOutput|AgentOutput|ScheduleWakeup|command_status|read_background_output)"
 )
-# A command that begins by sleeping, or Codex reading on from a process that it has started.
+# A command that sleeps first or for long, or Codex reading on from a process that it has started.
 _WAITING_ARGUMENTS = re.compile(
     rb'"(?:command|cmd)":"(?:sleep|Start-Sleep) |"chars":""|^\{"session_id":\d+|\.write_stdin\('
+    rb'|"(?:command|cmd)":.*\b(?:sleep|Start-Sleep(?: -Seconds)?) (?:\d\d|\d[mh])'
 )
 # What agents add to a result, which differs each time although nothing has changed.
 _INCIDENTAL = re.compile(
@@ -67,9 +70,11 @@ def cycle_length(digests: Iterable[Hashable], repeats: int) -> int:
     return 0
 
 
-def loop_in(request: Request, repeats: int, is_ignored: Callable[[str], object]) -> Loop | None:
-    """Reads from the end, and no further than it takes to see progress."""
-    turns = _turns(_steps_from_end(request), is_ignored)
+def loop_in(
+    steps: Iterable[Step], repeats: int, is_ignored: Callable[[str], object]
+) -> Loop | None:
+    """The newest step comes first. Reads no further than it takes to see progress."""
+    turns = _turns(steps, is_ignored)
     by_calls, by_results, last = tee(turns, 3)
     # Results are long, so they are compared only once the calls have been seen to repeat.
     if not cycle_length(map(_Turn.of_calls, by_calls), repeats):
@@ -80,11 +85,18 @@ def loop_in(request: Request, repeats: int, is_ignored: Callable[[str], object])
     return Loop(frozenset(calls), [*dict.fromkeys(calls.values())], length)
 
 
-def _steps_from_end(request: Request) -> Iterator[Step]:
+def steps_from_end(request: Request) -> Iterator[Step]:
     wire = FORMATS[request.endpoint.api]
     if history := request.fields.get(wire.results.history):
         for item in islice(items_from_end(history), _MOST_ITEMS):
             yield from reversed(wire.steps_in(members(item)))
+
+
+def digested(step: Step) -> Step:
+    """Small enough to remember, and equal to another only if the two were."""
+    if isinstance(step, Called):
+        return Called(step.id, step.name, _canonical(step.arguments))
+    return step._replace(content=_result_digest(step.content))
 
 
 def _turns(steps: Iterable[Step], is_ignored: Callable[[str], object]) -> Iterator[_Turn]:
@@ -115,12 +127,15 @@ def _turns(steps: Iterable[Step], is_ignored: Callable[[str], object]) -> Iterat
 
 
 def _waits(name: str, arguments: bytes) -> bool:
-    return bool(_WAITING_TOOL.search(name) or _WAITING_ARGUMENTS.search(arguments, 0, 256))
+    return bool(_WAITING_TOOL.search(name) or _WAITING_ARGUMENTS.search(arguments))
 
 
 def _canonical(arguments: object) -> bytes:
+    if isinstance(arguments, bytes):  # It has been digested.
+        return arguments
     decoded = json.object_in(arguments or "{}") if isinstance(arguments, str) else None
-    return json.sorted_dumps((arguments or {}) if decoded is None else decoded)
+    text = json.sorted_dumps((arguments or {}) if decoded is None else decoded)
+    return b"%b %x" % (text[:_OPENING], hash(text))
 
 
 def _result_digest(result: object) -> int:

@@ -86,6 +86,7 @@ LOOPS = {
     "parallel calls, in any order": [[TEST, READ], [READ, TEST]] * 4,
     "keys in any order": [("f", {"a": 1, "b": 2}, ""), ("f", {"b": 2, "a": 1}, "")] * 4,
     "with waits between": [("wait", {"seconds": 5}, "ok"), TEST] * 8,
+    "with a short sleep": [("bash", {"command": "pkill app; sleep 1; app"}, "failed")] * 8,
     "urged on by a script": ["Go on.", TEST] * 8,
     "long results": with_results(['{"a": [{"b": 1}]} ' * 3000] * 8),
     "timed by its agent": with_results(
@@ -106,6 +107,8 @@ PROGRESS = {
     "a person speaks between": [it for n in range(9) for it in (f"And {n}?", TEST)],
     "a waiting tool": [("TaskOutput", {"task_id": "1"}, "running")] * 9,
     "a command that sleeps": [("bash", {"command": "sleep 60; make status"}, "queued")] * 9,
+    "a long sleep within": [("bash", {"command": "cd app && sleep 90; ci"}, "queued")] * 9,
+    "long arguments that differ late": [("f", {"text": f"{n:400}"}, "") for n in range(9)],
     "reading on from a process": [("write_stdin", {"session_id": 7, "chars": ""}, "")] * 9,
     "an ignored tool": [("mcp__ci__status", {}, "queued")] * 9,
 }
@@ -125,6 +128,24 @@ async def test_a_cache_mark_is_no_progress(start):
     body["messages"][-1]["content"][0] |= {"content": [{"type": "text", "text": TEST[2], **mark}]}
     await send(proxy, [], "messages", body=body)
     assert proxy.lines("session.looping")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("results", ["aaaaa", "abbbb", "abcde"])
+async def test_a_loop_is_seen_in_a_history_that_the_provider_keeps(start, a, stream, results):
+    proxy = await start(sessions={"loop": {"repeats": 3}})
+    a.script(Reply(Answer(calls=[Call(*TEST[:2])])), repeat=True)
+    tools = [{"type": "function", "name": "bash", "parameters": {}}]
+    body, told = {"model": "m", "tools": tools, "stream": stream, "input": "Fix it."}, []
+    for result in results:
+        _, text = await send(proxy, [], "responses", base="/s/day", body=body)
+        told.append(len(proxy.lines("session.looping")))
+        answer = json.loads(text.rpartition("data: ")[2])
+        answer = answer.get("response", answer)
+        output = {"call_id": answer["output"][-1]["call_id"], "output": result}
+        body["input"] = [{"type": "function_call_output", **output}]
+        body["previous_response_id"] = answer["id"]
+    assert told == [int(len({*results[n - 3 : n]}) == 1) for n in range(5)]
 
 
 async def test_a_loop_is_told_once(start):
