@@ -117,9 +117,10 @@ class FollowUps:
                 await ask_again(context, request)
         except TimeoutError:
             return False
-        except ProxyError:
-            # Half an answer must not look whole, so a break is reported like any other.
-            if self._seam.has_resumed or context.turn.outcome is Outcome.INTERRUPTED:
+        except ProxyError as error:
+            # Neither half an answer nor a run that a budget has ended may look whole.
+            has_broken = self._seam.has_resumed or context.turn.outcome is Outcome.INTERRUPTED
+            if has_broken or error.final_error:
                 raise
             context.turn.outcome = None
             return False

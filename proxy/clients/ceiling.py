@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from proxy.config import Provider, Target
+from proxy.config import Config, Provider, Target
 from proxy.core.request import Request
 from proxy.core.usage import TERMS, Bill, Line, Usage
 from proxy.formats import FORMATS, json
@@ -69,17 +69,18 @@ class Ceiling:
         self._prompts = _prompts(request) if request.endpoint.extra else 1
         self._caches_long = any(it.is_in(request.body) for it in _LONG_LIFETIMES)
 
-    def bills(self, target: Target, provider: Provider) -> list[Bill]:
-        """No attempt costs more than the dearest of these."""
-        prompt = self._longest_prompt
+    def usd(self, config: Config, target: Target, now: float) -> float:
+        if not (tariff := config.tariff(target, self._request.model)):
+            return 0.0
+        prompt, provider = self._longest_prompt, config.providers[target.provider]
         output = self._output(target, self._longest_answer(target, provider))
         long = {"cache_write_1h": prompt if self._caches_long else 0}
         lines = Line(Usage(prompt, output)), Line(Usage(0, output, 0, prompt), long)
         asked, times = terms(self._request, target), pieces(self._request, target)
-        return [Bill([line], asked, pieces=times) for line in lines]
+        return max(tariff(Bill([line], asked, pieces=times), now) for line in lines)
 
     def tokens(self, target: Target) -> int:
-        """Less wary than `bills`, since a rate that was passed recovers within a minute."""
+        """Less wary than `usd`, since a rate that was passed recovers within a minute."""
         return self._prompt + self._output(target, _USUAL_ANSWER)
 
     def _longest_answer(self, target: Target, provider: Provider) -> int:

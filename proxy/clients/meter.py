@@ -129,6 +129,8 @@ class Meter:
             if (cost := self._cost(config, target, request, usage.bill)) is None:
                 self._warn_once(attempt)
             usd, unpriced = cost or 0.0, cost is None or _is_untold(attempt, request, target)
+            if context.claim and context.claim.has_budget and _goes_on(attempt, request, target):
+                usd = ceiling.Ceiling(request).usd(config, target, self.store.now())
             payers = context.payers[1:] if context.forgotten else context.payers
             charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced, payers)
             self.store.ledger.charge(charge)
@@ -200,7 +202,13 @@ def _is_untold(attempt: events.AttemptEnded, request: Request, target: Target) -
         return False
     if _is_sold_whole(request):
         return not target.has_request_price
-    # A response in the background is finished at the provider, where the proxy never sees it.
+    return _goes_on(attempt, request, target)
+
+
+def _goes_on(attempt: events.AttemptEnded, request: Request, target: Target) -> bool:
+    """A response in the background is finished at the provider, where the proxy never sees it."""
+    if attempt.usage or request.endpoint.extra or not request.endpoint.api_among(target.formats):
+        return False
     return json.field(request.fields, "background") is True
 
 

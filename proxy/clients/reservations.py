@@ -8,6 +8,7 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
@@ -65,13 +66,13 @@ class Reserver:
         self,
         context: RequestContext,
         claim: Claim,
-        ceilings: dict[str, Amount],
         line: WaitingLine,
         is_accepting: Callable[[], bool],
     ) -> None:
         self._ledger = context.services.store.ledger
         self._line, self._is_accepting = line, is_accepting
-        self._claim, self._ceilings = claim, ceilings
+        self._context, self._claim = context, claim
+        self._ceilings = {target.name: Amount() for target in context.route.targets}
         self._turn, self._api = context.turn, context.endpoint.api
         self._running: list[str] = []
         self._reserved = self._used = Amount()
@@ -97,7 +98,8 @@ class Reserver:
 
     async def reserve(self, target: Target | None) -> None:
         """Waits for room: for the request to begin, or for an attempt at a target."""
-        begun = target is not None
+        if not (begun := target is not None):
+            await self._measure()
         with self._line.place() as place:
             while True:
                 place.clear()
@@ -127,6 +129,17 @@ class Reserver:
         self._reserved = Amount()
         self._ledger.unreserve(self._claim)
         self._line.wake()
+
+    async def _measure(self) -> None:
+        """Afresh for a follow-up, whose prompt is longer."""
+        context = self._context
+        config, now = context.services.config, context.services.store.now()
+        ceiling = await offload(len(context.request.body), Ceiling, context.request)
+        for target in context.route.targets:
+            if target.name in self._ceilings:
+                usd = ceiling.usd(config, target, now) if self._claim.has_budget else 0.0
+                tokens = ceiling.tokens(target) if self._claim.tokens else 0
+                self._ceilings[target.name] = Amount(usd, tokens)
 
     async def _take(self, target: Target | None) -> bool:
         if target is None:  # With room for the dearest target, a plain fallback never waits.
@@ -189,7 +202,7 @@ class Reservations:
             reserver.follow(config)
 
     def wait_for_budget(self, context: RequestContext) -> Awaitable[None] | None:
-        """Works out the most that each target could cost. `context.reserve` keeps room for it."""
+        """From here on, `context.reserve` keeps room for the most that it could cost."""
         claim = context.claim
         return self._begin(context, claim) if claim and (claim.has_budget or claim.tokens) else None
 
@@ -198,12 +211,10 @@ class Reservations:
             reserver.attempt_ended(attempt, used)
 
     async def _begin(self, context: RequestContext, claim: Claim) -> None:
-        ceiling = await offload(len(context.request.body), Ceiling, context.request)
         line = self._lines.setdefault(tuple(claim.accounts), WaitingLine())
-        ceilings = _ceilings(context, claim, ceiling)
-        reserver = Reserver(context, claim, ceilings, line, self._is_accepting)
-        self._reservers[claim.id], context.reserve = reserver, reserver.reserve
-        context.cleanups.append(lambda: self._reservers.pop(claim.id).release())
+        self._reservers[claim.id] = reserver = Reserver(context, claim, line, self._is_accepting)
+        context.reserve = reserver.reserve
+        context.cleanups.append(partial(self._end, context))
         context.affordable = reserver.targets
         await reserver.reserve(None)
         if reserver.spent:
@@ -212,15 +223,9 @@ class Reservations:
             except ProxyError:  # No free target can take it.
                 raise meter.limit_error(reserver.spent, claim, context.endpoint.api) from None
 
-
-def _ceilings(context: RequestContext, claim: Claim, ceiling: Ceiling) -> dict[str, Amount]:
-    config, now, ceilings = context.services.config, context.services.store.now(), {}
-    for target in context.route.targets:
-        tariff = config.tariff(target, context.request.model) if claim.has_budget else None
-        provider = config.providers[target.provider]
-        usd = max(tariff(it, now) for it in ceiling.bills(target, provider)) if tariff else 0.0
-        ceilings[target.name] = Amount(usd, ceiling.tokens(target) if claim.tokens else 0)
-    return ceilings
+    def _end(self, context: RequestContext) -> None:
+        self._reservers.pop(context.turn.id).release()
+        context.reserve = None  # Or the two would keep the body until a collection.
 
 
 def _largest(*amounts: Amount) -> Amount:

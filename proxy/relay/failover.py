@@ -50,10 +50,10 @@ async def fail_over(context: RequestContext) -> None:
 
 async def ask_again(context: RequestContext, request: Request) -> None:
     """The same for a follow-up in the same turn, which starts at the target that has answered."""
-    if context.reserve:
-        await context.reserve(None)
     context.variants = context.variants.following(request)
     context.request, context.continues = request, False
+    if context.reserve:
+        await context.reserve(None)
     context.plan = await offload(len(request.body), _plan_again, context)
     await fail_over(context)
 

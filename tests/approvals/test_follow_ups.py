@@ -6,6 +6,7 @@ import json
 import pytest
 
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Status
+from tests.clients.test_reservations import answer
 from tests.clouds import test_gemini as gemini
 from tests.support.clients import PRICE, key, with_clients
 from tests.support.dialogue import echoed, tokens, tool, user
@@ -180,13 +181,27 @@ async def test_half_a_follow_up_does_not_look_whole(start, a, api):
     assert (await proxy.turn())["outcome"] == "interrupted"
 
 
-async def test_each_follow_up_is_charged_and_needs_room_in_the_budget(start, a):
+async def test_each_follow_up_is_charged_and_needs_room_in_the_budget(start, a, api, stream):
     a.script(*[DENIED] * 4)
     proxy = await start(approvals=GO_ON, **with_clients(budget={"usd": 20, "per": "day"}))
-    said = await proxy.ask(CHAT, stream=False, key="key-red", headers=key())
-    each = sum(tokens(CHAT, said))
-    assert each < 20 < 2 * each
-    assert (len(a.requests), float(said["cost-usd"])) == (2, 2 * each)
+    assert "budget_exceeded" in await proxy.text(api, stream=stream, headers=key())
+    turn = await proxy.turn()
+    first, second = (it["usd"] for it in turn["attempts"])
+    assert first < 20 <= first + second == turn["usd"]
+    assert (turn["outcome"], turn["error"]) == ("interrupted", "budget_exceeded")
+
+
+async def test_a_follow_up_reserves_for_its_longer_prompt(start, a):
+    gate = asyncio.Event()
+    a.script(Reply(Answer("word " * 1000, calls=DENIED.answer.calls)), answer(gate))
+    budget = {"usd": 1500, "per": "day"}
+    proxy = await start(approvals=GO_ON, heartbeat=0.01, **with_clients(budget=budget))
+    async with proxy.post(CHAT, headers=key(), max_tokens=10) as response:
+        await a.until(lambda: len(a.requests) == 2)
+        async with proxy.post(CHAT, headers=key(), max_tokens=10) as other:
+            gate.set()
+            await response.read()
+            assert "budget_exceeded" in await other.text()
 
 
 async def test_a_follow_up_goes_free_once_its_sessions_budget_is_spent(start, a):

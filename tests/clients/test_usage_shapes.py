@@ -276,12 +276,12 @@ async def test_an_estimate_does_not_take_a_file_for_text(start, a, part, least, 
     assert least <= (await row(proxy))["input"] <= most
 
 
-async def test_the_cost_of_a_response_in_the_background_is_partly_unknown(start, a):
-    proxy = await priced(start, "openai", RESPONSES)
+async def test_a_budget_is_charged_the_most_that_a_background_response_may_cost(start, a):
+    proxy = await priced(start, "openai", RESPONSES, price={"input": 0, "output": 1})
     a.script(Status(200, {"id": "resp_1", "status": "queued", "background": True, "output": []}))
-    await proxy.text(RESPONSES, stream=False, model="gpt-5", background=True, headers=key())
+    await proxy.text(RESPONSES, stream=False, background=True, max_output_tokens=M, headers=key())
     found = await row(proxy)
-    assert (found["usd"] > 0, found["unpriced"]) == (True, 1)
+    assert (found["usd"], found["unpriced"]) == (1, 1)
 
 
 async def test_a_stated_cost_is_known_even_for_a_model_that_is_not_listed(start, a):
