@@ -13,8 +13,9 @@ import msgspec
 import typer
 
 from proxy.cli.config import named_config
-from proxy.cli.output import fail, print_json, say
+from proxy.cli.output import fail, print_json, warn
 from proxy.core.admin import Page
+from proxy.core.approval import Approval
 
 if TYPE_CHECKING:
     from http.client import HTTPResponse
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8787"
+NO_TOKEN = "invalid_admin_token"
 
 UrlOption = Annotated[
     str | None,
@@ -158,6 +160,9 @@ class AdminClient:
         given = urlencode({name: value for name, value in query.items() if value is not None})
         target = f"{self._parts.path}/admin/{'/'.join(segments)}{'?' * bool(given)}{given}"
         payload = None if body is None else json.dumps(msgspec.to_builtins(body))
+        if not self.tokens:
+            message = "Set BACKSTAY_ADMIN_TOKEN: this machine's own token is not sent elsewhere."
+            raise RefusedError(message, NO_TOKEN)
         for token in self.tokens:
             signed = {**headers, "authorization": f"Bearer {token}"}
             response = self._send(method, target, payload, signed)
@@ -165,7 +170,7 @@ class AdminClient:
                 break
         else:
             message = f"The proxy at {self.url} refused the admin token. Set BACKSTAY_ADMIN_TOKEN."
-            raise RefusedError(message)
+            raise RefusedError(message, NO_TOKEN)
         if response.status != 200:
             raise self._refusal(response)
         return response
@@ -207,10 +212,23 @@ class AdminClient:
         if given and not run:
             return [given]
         if not (run or self.url == locator.saved_url() or is_loopback(self._parts.hostname or "")):
-            fail("Set BACKSTAY_ADMIN_TOKEN: this machine's own token is not sent elsewhere.")
+            return []
         files = (run.config,) if run else (locator.saved_config(), named_config())
         found = (given, locator.saved_token(), *(admin_token_in(Path(it)) for it in files if it))
         return [each for each in found if each] or [""]
+
+
+def holder_of(approval: str, url: str | None) -> AdminClient:
+    """A message names no proxy, and the call may wait in one that is a run's own."""
+    from proxy.config import run_notes
+
+    for run in () if url else run_notes.with_own_proxy():
+        with suppress(RefusedError):
+            admin = AdminClient(run.url)
+            held = decode(admin.attempt("GET", "approvals", query={"limit": 1000}), Page[Approval])
+            if any(each.id == approval for each in held.data):
+                return admin
+    return AdminClient(url)
 
 
 def _local_url(session: str | None) -> str:
@@ -226,9 +244,5 @@ def _local_url(session: str | None) -> str:
     url = served or next(iter(runs.values()), DEFAULT_URL)
     for name, other in runs.items():
         if other != url:
-            say(
-                f"Run {name} has another proxy. For that one: --url {other}",
-                colour="yellow",
-                err=True,
-            )
+            warn(f"Run {name} has another proxy. For that one: --url {other}")
     return url

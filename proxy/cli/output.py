@@ -17,6 +17,10 @@ def say(line: str = "", *, colour: str | None = None, err: bool = False) -> None
     typer.secho(printable(line), fg=colour, err=err)
 
 
+def warn(line: str) -> None:
+    say(line, colour="yellow", err=True)
+
+
 def fail(message: str, code: int = 1) -> NoReturn:
     for line in message.split("\n"):
         say(line, colour="red", err=True)

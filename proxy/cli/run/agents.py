@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from proxy.cli.output import fail
 from proxy.cli.run import opencode
+from proxy.cli.run.settings import block, read
 from proxy.config.address import is_loopback
 
 ANY_KEY = "backstay"
@@ -52,12 +54,23 @@ GOOGLE = Vendor(
 VENDORS = (ANTHROPIC, OPENAI, GOOGLE)
 
 # Each takes an agent to a cloud or a login, whatever address it is given.
-_DETOURS = re.compile(
-    r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)|ANTHROPIC_UNIX_SOCKET"
-    r"|GOOGLE_GENAI_USE_\w+|GEMINI_CLI_USE_COMPUTE_ADC"
+_CLAUDES_DETOURS = (
+    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
+    *("CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_ANTHROPIC_AWS"),
+    *("CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "ANTHROPIC_UNIX_SOCKET"),
 )
-_PACKAGES = {"claude-code": "claude", "opencode-ai": "opencode", "gemini-cli": "gemini"}
-_RUNNERS = ("npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "bun", "node")
+_GOOGLES_DETOURS = (
+    *("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_GCA"),
+    "GEMINI_CLI_USE_COMPUTE_ADC",
+)
+_CODEX_DETOUR = re.compile(r"(-c=?|--config=)?model_provider\s*=.*|--oss|--remote(=.*)?")
+_CLAUDES_MODELS = re.compile(r"ANTHROPIC_\w*MODEL\w*|CLAUDE_CODE_SUBAGENT_MODEL")
+_GEMINIS_SIGN_IN = "gemini-api-key"
+_PROGRAMS = ("claude", "claude-code", "codex", "gemini", "gemini-cli")
+_LAUNCHERS = (
+    *("npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "bun", "node", "env", "nice", "nohup"),
+    *("time", "timeout", "stdbuf", "caffeinate", "systemd-inhibit"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,44 +85,55 @@ class Destination:
         return any(each in self.forwarded for each in vendor.formats)
 
 
+def refuse_detours(words: Sequence[str]) -> None:
+    """Those that outrank all that a run can set."""
+    agent, at = _agent_in(words)
+    if agent == "codex" and (word := next(filter(_CODEX_DETOUR.fullmatch, words[at:]), None)):
+        fail(f"{word} would take Codex round the proxy. Leave it out.", 2)
+    if agent == "gemini" and Path.cwd() != Path.home():
+        sign_in = block(read(file := Path(".gemini/settings.json")), "security", "auth")
+        if sign_in.get("selectedType", _GEMINIS_SIGN_IN) != _GEMINIS_SIGN_IN:
+            fail(f"selectedType in {file} would take Gemini CLI round the proxy. Remove it.", 2)
+
+
 def pointed(
     words: Sequence[str], inherited: Mapping[str, str], to: Destination, scratch: Path
 ) -> tuple[list[str], dict[str, str]]:
     """The command and its variables. All agents are provided for, since a script may start any."""
     words, (agent, at) = [*words], _agent_in(words)
-    variables = {name: it for name, it in inherited.items() if not _DETOURS.fullmatch(name)}
-    variables["BACKSTAY_KEY"] = to.key or ANY_KEY
+    detours = (*_CLAUDES_DETOURS, *_GOOGLES_DETOURS)
+    variables = {name: it for name, it in inherited.items() if name not in detours}
+    variables["BACKSTAY_KEY"] = key = to.key or ANY_KEY
     for vendor in VENDORS:
         _point_sdk(vendor, variables, to)
     _skip_egress_proxy(variables, urlsplit(to.url).hostname or "")
+    variables["GEMINI_CLI_AUTH_OVERRIDE"] = _GEMINIS_SIGN_IN
+    variables["OPENCODE_CONFIG_CONTENT"] = opencode.config(words, to.url, key, to.forwarded)
 
-    # With this, Claude Code takes no address, key or cloud from its settings files.
-    variables["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"] = "1"
-    if agent == "claude" and not to.forwards(ANTHROPIC):
-        # It would ask whether to use an API key, and save the answer.
-        variables["ANTHROPIC_AUTH_TOKEN"] = variables.pop("ANTHROPIC_API_KEY")
-    variables["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
-    variables["OPENCODE_CONFIG_CONTENT"] = opencode.config(
-        words, inherited, to.url, to.key or ANY_KEY, to.forwarded
-    )
-    if agent == "codex":
-        words[at + 1 : at + 1] = _codex_options(to)
-    elif codex := shutil.which("codex"):
-        _put_on_path(
-            scratch / "codex", [str(Path(codex).absolute()), *_codex_options(to)], variables
-        )
+    options = {"codex": _codex_options(to)}
+    if to.forwards(ANTHROPIC):
+        options["claude"] = _claudes_options(to)
+        if agent == "claude" and any(word.startswith("--settings") for word in words):
+            fail("With forward_auth, the run needs Claude Code's --settings. Leave yours out.", 2)
+    else:
+        # It then takes no address, cloud, login or model from its files.
+        variables |= {"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1", **_claudes_models()}
+        if agent == "claude":  # It would ask whether to use an API key, and save the answer.
+            variables["ANTHROPIC_AUTH_TOKEN"] = variables.pop("ANTHROPIC_API_KEY")
+    words[at + 1 : at + 1] = options.get(agent, ())
+    _put_on_path(options, scratch / "bin", variables)
     return words, variables
 
 
 def _agent_in(words: Sequence[str]) -> tuple[str, int]:
-    """The program's plain name and its place, as in `npx -y @openai/codex@latest`."""
+    """Its plain name and its place, as in `timeout 8h npx -y @openai/codex@latest`."""
     names = [re.sub(r"@.*|\.(exe|[cm]?js)$", "", Path(word).name) for word in words]
-    at = 0
-    if names[0] in _RUNNERS:
-        skipped = ("exec", "dlx", "x")
-        later = (n for n, it in enumerate(words) if n and it[:1] != "-" and it not in skipped)
-        at = next((n for n in later if words[n - 1] not in ("-p", "--package")), 0)
-    return _PACKAGES.get(names[at], names[at]), at
+    for at, name in enumerate(names if names[0] in _LAUNCHERS else names[:1]):
+        if at and re.fullmatch(r"-p|--package|--model|--agent", words[at - 1]):
+            continue
+        if name in _PROGRAMS and not words[at].startswith("-"):
+            return name.partition("-")[0], at
+    return "", 0
 
 
 def _point_sdk(vendor: Vendor, variables: dict[str, str], to: Destination) -> None:
@@ -144,7 +168,29 @@ def _codex_options(to: Destination) -> list[str]:
     return [word for key, it in settings.items() for word in ("-c", f"{key}={json.dumps(it)}")]
 
 
-def _put_on_path(script: Path, words: Sequence[str], variables: dict[str, str]) -> None:
-    script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
-    script.chmod(0o700)
-    variables["PATH"] = os.pathsep.join((str(script.parent), *os.get_exec_path(variables)))
+def _claudes_options(to: Destination) -> list[str]:
+    """These outrank its files too, and leave it its login."""
+    variables = {**dict.fromkeys(_CLAUDES_DETOURS, ""), "ANTHROPIC_BASE_URL": to.url}
+    return ["--settings", json.dumps({"env": variables})]
+
+
+def _claudes_models() -> dict[str, str]:
+    usual = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    files = (
+        usual / "settings.json",
+        Path(".claude/settings.json"),
+        Path(".claude/settings.local.json"),
+    )
+    found = {name: it for file in files for name, it in block(read(file), "env").items()}
+    return {name: str(it) for name, it in found.items() if _CLAUDES_MODELS.fullmatch(name)}
+
+
+def _put_on_path(options: Mapping[str, list[str]], folder: Path, variables: dict[str, str]) -> None:
+    """A script that starts one of these by its name then gives it the options too."""
+    folder.mkdir()
+    for name, its in options.items():
+        if program := shutil.which(name):
+            words = shlex.join([str(Path(program).absolute()), *its])
+            (folder / name).write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+            (folder / name).chmod(0o700)
+    variables["PATH"] = os.pathsep.join((str(folder), *os.get_exec_path(variables)))

@@ -10,14 +10,13 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from proxy.cli.client import AdminClient, RefusedError, decode
+from proxy.cli.client import NO_TOKEN, AdminClient, RefusedError
 from proxy.cli.config import BAD_CONFIG, named_config
-from proxy.cli.output import dollars, fail, say
-from proxy.cli.run.agents import pointed
+from proxy.cli.output import fail
+from proxy.cli.run.agents import pointed, refuse_detours
 from proxy.cli.run.command import Command
-from proxy.cli.run.session import RunSession
+from proxy.cli.run.session import GuestSession, RunSession
 from proxy.config import Config, ConfigError, load_config, locator, quick_config, run_notes
-from proxy.core.history import HistoryStatus
 from proxy.core.secrets import variables_holding
 
 
@@ -34,6 +33,7 @@ class Plan:
 
 
 def carry_out(plan: Plan) -> None:
+    refuse_detours(plan.command)
     if any(it.name == plan.name and it.is_running for it in run_notes.newest_first()):
         fail(f"A run named {plan.name} is still going. Choose another --name.")
     with ExitStack() as stack:
@@ -43,22 +43,16 @@ def carry_out(plan: Plan) -> None:
         else:
             file = None if plan.primary else named_config(plan.config)
             admin, own_url = _start_proxy(plan, file, scratch, stack)
-        try:
-            session = RunSession(admin, plan.name)
-            destination = session.destination(own_url)
-            cap = session.begin(plan.budget)
-            history = _history_of(admin) if session.setup.keeps_history else None
-        except RefusedError as error:
-            fail(str(error))
+        session = _session(plan, admin, own_url)
         path = str(file.absolute()) if file else None
-        run_notes.RunNote(plan.name, path, history, admin.url if own_url else None).save()
+        run_notes.RunNote(plan.name, path, session.history, admin.url if own_url else None).save()
 
-        hidden = {"BACKSTAY_ADMIN_TOKEN", *session.setup.secret_variables}
+        hidden = {"BACKSTAY_ADMIN_TOKEN", *session.secret_variables}
         hidden.update(variables_holding(admin.tokens, os.environ))
         inherited = {name: it for name, it in os.environ.items() if name not in hidden}
-        words, variables = pointed(plan.command, inherited, destination, scratch)
+        words, variables = pointed(plan.command, inherited, session.destination, scratch)
         command = Command()
-        _announce(session, admin.url, cap, is_own=bool(own_url))
+        session.announce()
         outcome = command.run(words, variables, session.is_refused)
         session.end(outcome)
     if command.had_ctrl_c and outcome.code == 128 + signal.SIGINT:
@@ -109,18 +103,11 @@ def _own_config(plan: Plan, file: Path | None) -> Config:
         fail(str(error), BAD_CONFIG)
 
 
-def _history_of(admin: AdminClient) -> str:
-    return decode(admin.attempt("GET", "history"), HistoryStatus).store
-
-
-def _announce(session: RunSession, url: str, cap: float | None, *, is_own: bool) -> None:
-    tell, setup = partial(say, err=True), session.setup
-    proxy = "its own proxy" if is_own else "the running proxy"
-    limit = "no cap" if cap is None else f"a cap of {dollars(cap)}"
-    tell(f"Run {session.name}, with {limit}, through {proxy} at {url}", colour="cyan")
-    if setup.holds_calls:
-        tell(f"Decide on held calls at {url}/console, or: backstay approvals watch --url {url}")
-    else:
-        tell("That proxy holds no calls, so nothing will be asked before harm.", colour="yellow")
-    if not setup.keeps_history:
-        tell("That proxy keeps no history, so there will be no full report.", colour="yellow")
+def _session(plan: Plan, admin: AdminClient, own_url: str | None) -> RunSession | GuestSession:
+    try:
+        return RunSession(admin, plan.name, plan.budget, own_url)
+    except RefusedError as error:
+        key = os.environ.get("BACKSTAY_KEY", "").strip()
+        if error.code == NO_TOKEN and key and plan.budget is None:
+            return GuestSession(admin.url, plan.name, key)
+        fail(str(error))

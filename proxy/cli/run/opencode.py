@@ -1,11 +1,13 @@
-"""The settings that send all of opencode's providers to the proxy, and turn off the rest."""
+"""The settings that send opencode's providers to the proxy, and turn off those that it cannot."""
 
 import json
+import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+from proxy.cli.run.settings import block, parse, read
 
 _BUILT_IN = {
     "anthropic": ("messages", "ANTHROPIC_API_KEY"),
@@ -13,61 +15,46 @@ _BUILT_IN = {
     "google": ("gemini", "GEMINI_API_KEY"),
     "openrouter": ("chat", "OPENROUTER_API_KEY"),
 }
-_STRING = r'("(?:\\.|[^"\\])*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])")
 _OUR_MODEL = re.compile(r"(?:--model=)?backstay/(.+)")
 
 
-def config(
-    words: Sequence[str],
-    variables: Mapping[str, str],
-    url: str,
-    key: str,
-    forwarded: Collection[str],
-) -> str:
+def config(words: Sequence[str], url: str, key: str, forwarded: Collection[str]) -> str:
     """For OPENCODE_CONFIG_CONTENT, which outranks the user's files."""
-    given = _parsed(variables.get("OPENCODE_CONFIG_CONTENT", ""))
-    providers = _block(given, "provider")
-    for settings in _files(variables):
-        for name in _block(settings, "provider"):
-            _block(providers, name)
+    given, files = parse(os.environ.get("OPENCODE_CONFIG_CONTENT", "")), [*_files()]
+    theirs = [name for settings in (*files, given) for name in block(settings, "provider")]
+    names = [*theirs, *_built_in_used(json.dumps([words, given, files]))] or [*_BUILT_IN]
     for model in filter(None, map(_OUR_MODEL.fullmatch, words)):
-        ours = _block(providers, "backstay")
-        ours.setdefault("npm", "@ai-sdk/openai-compatible")
-        _block(_block(ours, "models"), model[1])
-    for name in [*_BUILT_IN]:
-        _block(providers, name)
-    for name in providers:
+        block(given, "provider", "backstay", "models", model[1])
+        if "backstay" not in names:
+            given["provider"]["backstay"]["npm"] = "@ai-sdk/openai-compatible"
+            names.append("backstay")
+    for name in names:
         api, _ = _BUILT_IN.get(name, ("chat", ""))
-        options = _block(_block(providers, name), "options")
+        options = block(given, "provider", name, "options")
         options["baseURL"] = url + ("/v1beta" if api == "gemini" else "/v1")
-        _block(options, "headers")["x-backstay-key"] = key
+        block(options, "headers")["x-backstay-key"] = key
         if api not in forwarded:
             options["apiKey"] = key
-    return json.dumps({**given, "enabled_providers": [*providers]})
+    return json.dumps({**given, "enabled_providers": [*given["provider"]]})
 
 
-def _files(variables: Mapping[str, str]) -> Iterator[dict[str, Any]]:
-    home, project = Path.home(), [Path.cwd(), *Path.cwd().parents]
-    usual = Path(variables.get("XDG_CONFIG_HOME") or home / ".config") / "opencode"
-    folders = [usual, *project, *(each / ".opencode" for each in (home, *project))]
-    folders.append(Path(variables.get("OPENCODE_CONFIG_DIR") or usual))
+def _built_in_used(text: str) -> list[str]:
+    """Only these, since with any other opencode might choose another default model."""
+    logins = read(_folder("XDG_DATA_HOME", ".local/share") / "auth.json")
+    return [
+        name
+        for name, (_, variable) in _BUILT_IN.items()
+        if variable in os.environ or name in logins or re.search(rf'[\s"=]{name}/', text)
+    ]
+
+
+def _files() -> Iterator[dict[str, Any]]:
+    usual, project = _folder("XDG_CONFIG_HOME", ".config"), [Path.cwd(), *Path.cwd().parents]
+    folders = [usual, *project, *(each / ".opencode" for each in (Path.home(), *project))]
+    folders.append(Path(os.environ.get("OPENCODE_CONFIG_DIR") or usual))
     paths = [each / f"opencode.{suffix}" for each in folders for suffix in ("json", "jsonc")]
-    for path in (*paths, usual / "config.json", Path(variables.get("OPENCODE_CONFIG", ""))):
-        with suppress(OSError, ValueError):
-            yield _parsed(path.read_text("utf-8-sig"))
+    return map(read, (*paths, usual / "config.json", Path(os.environ.get("OPENCODE_CONFIG", ""))))
 
 
-def _parsed(text: str) -> dict[str, Any]:
-    """JSON with comments. A provider in what cannot be read stays off, and so is never a detour."""
-    with suppress(ValueError):
-        if isinstance(data := json.loads(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))), dict):
-            return data
-    return {}
-
-
-def _block(settings: dict[str, Any], key: str) -> dict[str, Any]:
-    block = settings.get(key)
-    settings[key] = block = block if isinstance(block, dict) else {}
-    return block
+def _folder(variable: str, in_home: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / in_home) / "opencode"

@@ -13,7 +13,7 @@ import structlog
 from pydantic import SecretStr
 
 from proxy.app import create_app
-from proxy.cli.output import fail, say
+from proxy.cli.output import fail, warn
 from proxy.config import Address, Config, locator, warnings
 from proxy.config.admin import NamedToken, Role
 from proxy.config.history import History
@@ -51,7 +51,7 @@ def with_approvals(
 @contextmanager
 def own_proxy(config: Config, log: Path, scratch: Path) -> Iterator[OwnProxy]:
     for warning in warnings(config):
-        say(f"warning: {warning}", colour="yellow", err=True)
+        warn(f"warning: {warning}")
     config, token = _with_token(_with_history(config, scratch))
     if "listen" not in config.model_fields_set and not config.public_url:
         config = config.model_copy(update={"listen": _ANY_PORT})
@@ -96,7 +96,7 @@ async def _start(config: Config, stack: AsyncExitStack) -> tuple[str, str]:
 
 def _on_free_ports(config: Config) -> Config:
     if config.public_url:
-        _warn("The port that public_url leads to is taken, so messages will have no link.")
+        warn("The port that public_url leads to is taken, so messages will have no link.")
     admin = config.admin.model_copy(update={"listen": None})
     return config.model_copy(update={"listen": _ANY_PORT, "admin": admin, "public_url": None})
 
@@ -107,7 +107,7 @@ def _with_state_in_memory(config: Config) -> Config:
             f"Another proxy has the state file {config.state}, which counts the clients' budgets. "
             "To share them, start `backstay serve`, and let each run use it."
         )
-    _warn("Another proxy has the state file, so this run starts with no grants, and saves none.")
+    warn("Another proxy has the state file, so this run starts with no grants, and saves none.")
     history = (config.history or History()).model_copy(update={"store": config.history_store})
     return config.model_copy(update={"state": "memory", "history": history})
 
@@ -116,7 +116,7 @@ def _with_history(config: Config, scratch: Path) -> Config:
     """The report is made from one."""
     if config.history_store:
         return config
-    _warn("The config keeps no history, so the report cannot be read again later.")
+    warn("The config keeps no history, so the report cannot be read again later.")
     history = (config.history or History()).model_copy(update={"store": scratch / "history.db"})
     return config.model_copy(update={"history": history})
 
@@ -147,7 +147,3 @@ def _logging_to(path: Path) -> Iterator[None]:
         with redirect_stderr(file):
             stack.enter_context(logging_to_stderr())
         yield
-
-
-def _warn(line: str) -> None:
-    say(line, colour="yellow", err=True)
