@@ -17,7 +17,7 @@ from proxy.shell.inline.effects import Effects
 from proxy.shell.inline.tokens import RUBY, Language
 from proxy.shell.limits import WorkLimit
 from proxy.shell.rules import backstay, checks_for, databases, files
-from proxy.shell.scratch import EXCUSED, Scratch
+from proxy.shell.scratch import Scratch
 from proxy.shell.windows import cmd
 from proxy.shell.wrapping import InnerScript
 
@@ -47,7 +47,9 @@ class Classifier:
         if not call.readable:
             self.unreadable()
         for step in call.steps:
-            scope = Scope(paths.enter(step.folder, "."))
+            folder = paths.enter(step.folder, ".")
+            # Where the agent works is its project, even in a temp folder.
+            scope = Scope(folder, sure_of_folder=not self._scratch.covers(folder))
             if not isinstance(step.command, str):
                 self.run(Command(step.command, folder=scope.folder), scope)
                 continue
@@ -73,8 +75,9 @@ class Classifier:
     def write(self, path: str, content: str, scope: Scope) -> None:
         self._limit.spend(len(content) // _SCAN)
         rules = set(paths.rules_for_writing(path))
-        if self._scratch.has(path) and (scope.sure_of_folder or not path.startswith(scope.folder)):
-            rules -= EXCUSED
+        told = scope.sure_of_folder or not path.startswith(scope.folder)
+        if rules and told and self._scratch.is_throwaway(path):
+            rules.discard("env-file")
         self.matched |= rules
         if backstay.is_state(path, self._site):
             self.matched.add(backstay.RULE)
@@ -108,8 +111,8 @@ class Classifier:
             self.matched.add("downloaded-code" if FETCHED in program else "unreadable")
             return UNKNOWN
         rules = {rule for check in checks for rule in check(command)}
-        if rules and self._scratch.confines(command, sure_of_folder=scope.sure_of_folder):
-            rules -= EXCUSED
+        if rules:
+            rules -= self._scratch.excuses(command, sure_of_folder=scope.sure_of_folder)
         self.matched |= rules
         self._scratch.note(command)
         self._follow_code(command, program, scope)
@@ -200,7 +203,9 @@ class Classifier:
     def _program(self, source: str, language: Language, outer: Command, scope: Scope) -> None:
         """Most of a program cannot be read, so a command that it builds is not held for that."""
         with self._limit.deeper(), self._leniently():
-            for effect in Effects(source, language, outer.folder, self._limit):
+            effects = Effects(source, language, outer.folder, self._limit)
+            outer = replace(outer, repeated=outer.repeated or effects.repeats)
+            for effect in effects:
                 if isinstance(effect, str):
                     self.matched.add(effect)
                 else:

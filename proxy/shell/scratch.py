@@ -1,29 +1,29 @@
-"""Scratch work: what is done below a temp folder harms nothing that was meant to last."""
+"""Scratch work: deleting a named path below a temp folder, and changing what a call made there.
 
+A project may live in a temp folder too, so its env files and its repository keep their guard.
+"""
+
+import posixpath
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from proxy.shell import find, paths
-from proxy.shell.command import Command, is_known
+from proxy.shell.command import UNKNOWN, Command, is_known
 from proxy.shell.options import split
 from proxy.shell.rules.deleting import REMOVERS
 from proxy.shell.wrappers import GLOBAL_OPTIONS
 
-EXCUSED = frozenset({"recursive-delete", "bulk-delete", "env-file", "git-lose-work", "raw-write"})
-"""The rules that scratch work does not match."""
+_EXCUSED = frozenset({"recursive-delete", "bulk-delete", "drop-database", "raw-write"})
 
 _NAME = r"[^/*?\[]+"
 # A glob such as `.*` may stand for `..`.
 _CLIMBS = re.compile(r"(?:\A|[/\\])\.(?:\.(?:[/\\]|\Z)|[*?\[][^/]*+/)")
-_TWO_NAMES = re.compile(rf"(?:\./)*+{_NAME}/(?!\.(?:/|\Z)){_NAME}(?:/|\Z)")
 _PER_USER = {
     "%TEMP%": rf"{paths.HOME}/(?i:AppData/Local/Temp)",
     **{folder: f"{folder}(?:/{_NAME}){{3}}" for folder in ("/var/folders", "/private/var/folders")},
 }
 """Where each user's temp folder is, for the names that stand for them all."""
-_WORKING_TREE = frozenset({"checkout", "clean", "reset", "restore", "rm", "switch"})
-"""git's other commands may reach beyond the folder: a worktree shares branches and stashes."""
 _ENGINES = frozenset({"docker", "docker-compose", "nerdctl", "podman"})
 _MOUNT = re.compile(r"(?::|,(?:target|dst|destination)=)(/[^:,]*)")
 _BRINGS_IN = frozenset({"ln", "mount", "mv"})
@@ -48,23 +48,29 @@ def _searched(command: Command) -> Sequence[str]:
     return () if follows_links else find.roots(command.arguments)
 
 
-def _repository(command: Command) -> Sequence[str]:
+def _git(command: Command) -> tuple[str, str, list[str]]:
+    """The repository's folder, the subcommand and its operands."""
     options = split(command.arguments, GLOBAL_OPTIONS["git"], leading=True)
     verb, *rest = options.operands or [""]
-    folders = options.values("-C")
-    if verb == "worktree" and not folders:
-        return split(rest).operands[1:]
-    if verb not in _WORKING_TREE or options.has("--git-dir --work-tree") or len(folders) > 1:
-        return ()
-    return () if {"-B", "-C"} & set(rest) else folders or ["."]
+    folder, *further = options.values("-C") or ["."]
+    elsewhere = further or options.has("--git-dir --work-tree")
+    return UNKNOWN if elsewhere else folder, verb, split(rest, "-b --branch --depth").operands
+
+
+def _changed_by_git(command: Command) -> Sequence[str]:
+    folder, verb, operands = _git(command)
+    if verb == "worktree":
+        return operands[1:] if folder == "." else ()
+    return [folder]
 
 
 _TARGETS: dict[str, Callable[[Command], Sequence[str]]] = {
     **dict.fromkeys((*REMOVERS, "tee", "touch"), _operands),
     **dict.fromkeys(("cp", "rsync"), _destination),
     "dd": lambda command: [word[3:] for word in command.arguments if word.startswith("of=")],
+    "truncate": lambda command: split(command.arguments, "-s --size -r").operands,
     "find": _searched,
-    "git": _repository,
+    "git": _changed_by_git,
 }
 """All the paths that each program changes."""
 
@@ -83,12 +89,16 @@ class Scratch:
         self._root = re.compile(f"(?:{root})(?:/|\\Z)")
         self._below = re.compile(f"(?:{root})/{_NAME}(?:/|\\Z)")
         self._made: set[str] = set()
+        self._repositories: set[str] = set()
+        """Those that the call has started. Any other may hold work, or share it as a worktree."""
         self._spoiled = False
         """Something of value may have been moved, linked or mounted there."""
 
     def note(self, command: Command) -> None:
         if command.program == "mkdir":
             self._made.update(paths.resolve(it, command.folder) for it in _operands(command))
+        elif command.program == "git" and not {"init", "clone"}.isdisjoint(command.arguments):
+            self._note_repository(command)
         elif command.program in _BRINGS_IN:
             # With one operand, the link is made in the working folder.
             words = [*_operands(command), ".", "."][: max(2, len(_operands(command)))]
@@ -98,6 +108,19 @@ class Scratch:
         elif command.program in _ENGINES:
             mounted = (found[1] for found in map(_MOUNT.search, command.arguments) if found)
             self._spoiled |= any(map(self.covers, mounted))
+
+    def _note_repository(self, command: Command) -> None:
+        folder, verb, operands = _git(command)
+        named = operands[verb == "clone" :]
+        path = paths.resolve(named[0] if named else ".", paths.enter(folder, command.folder))
+        if verb == "init" and named not in ([], ["."]):
+            self._made.add(path)
+        if verb in ("init", "clone") and self._is_new(path):
+            self._repositories.add(path)
+
+    def _is_new(self, path: str) -> bool:
+        """Whether the call has made this path, or the folder that it is in."""
+        return any(it in self._made or paths.is_fresh(it) for it in (path, posixpath.dirname(path)))
 
     def covers(self, path: str) -> bool:
         """Whether this resolved path is a scratch folder, or anywhere in one."""
@@ -111,13 +134,23 @@ class Scratch:
         """Whether this resolved path is a named one below a scratch folder, or lies in one."""
         return not self._spoiled and is_known(path) and self._below.match(path) is not None
 
-    def confines(self, command: Command, *, sure_of_folder: bool) -> bool:
-        """Whether all that the command changes is scratch."""
-        targets = _TARGETS[command.program](command) if command.program in _TARGETS else ()
-        return bool(targets) and all(
-            not _CLIMBS.search(word)
-            and self.has(paths.resolve(word, command.folder))
-            # After a failed `cd`, `*` or `src` is the project's. A longer path seldom is.
-            and (sure_of_folder or paths.is_absolute(word) or _TWO_NAMES.match(word))
-            for word in targets
+    def is_throwaway(self, file: str) -> bool:
+        """Whether this resolved file is in no project: in a new folder, or loose in a temp one."""
+        return self.has(file) and (self._is_new(file) or not self.has(posixpath.dirname(file)))
+
+    def excuses(self, command: Command, *, sure_of_folder: bool) -> frozenset[str]:
+        """The rules that do not apply, because all that the command changes is scratch."""
+        program = command.program
+        words = _TARGETS[program](command) if program in _TARGETS else ()
+        targets = [paths.resolve(word, command.folder) for word in words]
+        told = all(
+            not _CLIMBS.search(w) and (sure_of_folder or paths.is_absolute(w)) for w in words
         )
+        if not (targets and told and all(map(self.has, targets))):
+            return frozenset()
+        if program == "git":
+            is_own = _git(command)[1] == "worktree" or self._repositories.issuperset(targets)
+            return frozenset({"git-lose-work"} if is_own else ())
+        if program in REMOVERS or all(map(self._is_new, targets)):
+            return _EXCUSED | {"env-file"}
+        return _EXCUSED

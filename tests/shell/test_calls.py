@@ -67,6 +67,22 @@ def test_scratch_folders_are_the_sites_own(scratch, command, passes):
     assert (not review("bash", command, Site(scratch=scratch)).rules) == passes
 
 
+@pytest.mark.parametrize(
+    ("command", "passes"),
+    [
+        ("rm -r src/app", False),
+        ('rm -r "$PWD/src"', False),
+        ("cd src && rm -r app", False),
+        ("git reset --hard", False),
+        ("echo A=1 > .env", False),
+        ("rm -r /tmp/probe", True),
+        ("cd /tmp/probe && rm -r src", True),
+    ],
+)
+def test_project_in_a_temp_folder_keeps_its_guard(command, passes):
+    assert (not matched("exec_command", {"cmd": command, "workdir": "/tmp/shop"})) == passes
+
+
 def test_line_typed_into_a_console_is_judged():
     assert matched("write_stdin", {"chars": "Order.destroy_all\n"}) == {"drop-database"}
     assert matched("write_stdin", {"chars": "grep -r Order.destroy_all\n"}) == set()

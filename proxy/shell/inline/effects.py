@@ -79,6 +79,7 @@ class Effects:
     def __init__(self, source: str, language: Language, folder: str, limit: WorkLimit) -> None:
         self._runs = _RUNS.get(language, _RUNS_ELSEWHERE)
         self._program = Program(source, language, limit, self._is_of_note)
+        self.repeats = self._program.repeats
         self._language = language
         self._limit = limit
         self._folder = folder
@@ -109,7 +110,7 @@ class Effects:
         return any(pattern.search(name) for pattern in (*patterns, _ENTERS, _OTHER_BARE))
 
     def _command(self, *words: str) -> Command:
-        return Command(words, "", self._folder, self._program.repeats)
+        return Command(words, "", self._folder, self.repeats)
 
     def _run(self, arguments: Arguments) -> Iterator[Effect]:
         named = arguments.named
@@ -122,7 +123,7 @@ class Effects:
         elif len(words) == 1 or (" " in words[0] and not paths.is_absolute(words[0])):
             yield from (InnerScript(line, folder) for line in arguments.first or words)
         else:
-            yield Command(words, one(named.get("input", [""])), folder, self._program.repeats)
+            yield Command(words, one(named.get("input", [""])), folder, self.repeats)
 
     def _evaluate(self, source: str) -> Iterator[Effect]:
         if FETCHED in source:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from proxy.shell.command import Command, program_of
-from proxy.shell.inline.tokens import JAVASCRIPT, PERL, PHP, PYTHON, RUBY, Language
+from proxy.shell.inline.tokens import AWK, JAVASCRIPT, PERL, PHP, PYTHON, RUBY, Language
 from proxy.shell.options import split
 from proxy.shell.wrappers import SHELLS
 from proxy.shell.wrapping import STANDARD_INPUT
@@ -75,6 +75,10 @@ def code(command: Command) -> Code:
     program, arguments = command.program, command.arguments
     if program in SHELLS or program in ("source", "."):
         return Code(file="".join(split(arguments, "-o -c", leading=True).operands[:1]))
+    if program in ("awk", "gawk", "mawk", "nawk"):
+        # It loops over its input, and only `system` is of note.
+        texts = [word for word in arguments if "system" in word and "(" in word]
+        return Code("\n".join(["while", *texts]), "", AWK) if texts else Code()
     if versioned := _VERSIONED.fullmatch(program):
         program = versioned[1]
     if program in _INTERPRETERS and arguments and program_of(arguments[0]) in _CONSOLES:

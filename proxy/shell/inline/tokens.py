@@ -34,6 +34,8 @@ class Language:
     bare_calls: bool = False
     """A call needs no parentheses."""
     joins_with_dot: bool = False
+    joins_unmarked: bool = False
+    """A string is joined to what stands next to it."""
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -71,6 +73,7 @@ PHP = Language(
     '["`]',
     joins_with_dot=True,
 )
+AWK = Language(_DOUBLE, rf"{_HASH}|{_REGEX}", "", "(?!)", joins_unmarked=True)
 
 
 @dataclass(slots=True)
@@ -88,6 +91,10 @@ def read_tokens(source: str, language: Language) -> list[Token]:
     levels: list[list[Token]] = [[]]
     for found in language.pattern.finditer(source):
         kind, text = found.lastgroup, found[0]
+        if language.joins_unmarked and levels[-1]:
+            pair = {kind, levels[-1][-1].kind}
+            if "string" in pair and pair <= {"string", "name", "group"}:
+                levels[-1].append(Token("symbol", "+"))
         if kind == "symbol" and text in "([{":
             levels[-1].append(group := Token("group", text))
             levels.append(group.inside)

@@ -24,6 +24,7 @@ _KEYWORD = re.compile(
     r"|function|filter|class|enum|begin|process|end|return|throw|exit|break|continue)(?![\w.-])",
     re.IGNORECASE,
 )
+_SWITCH = re.compile(r"switch(?=\s*+[-(])", re.IGNORECASE)
 _BEFORE_COMMAND = frozenset({"=", "in", "return", "throw"})
 _COMMAND = re.compile(
     r"(?P<calls>&|\.(?=\s))|(?![\w-]++\s*+=|\d[\d.]*+\w?\w?(?!\w)(?<!7z))[\w.\\/~%?]"
@@ -96,6 +97,8 @@ class _Scanner:
                 if not (piped and found[0] == "\n"):
                     out.append(found[0])
                     starts, piped = True, found[0] in ("|", "&&", "||")
+            elif starts and self._take(_SWITCH):
+                out.append(self._switch())
             elif starts and (piped or not self._sees(_KEYWORD)) and self._sees(_COMMAND):
                 out.append(self._command())
                 starts = piped = False
@@ -114,6 +117,25 @@ class _Scanner:
         self.broken |= self._next() != closer
         self._at += 1
         return "".join(out)
+
+    def _switch(self) -> str:
+        """As a list of its subject, patterns and blocks. A bare pattern is no command."""
+        words = self._words_until("{")
+        with self._limit.deeper():
+            words += self._words_until("}")
+        return f"$({';'.join(f'({word})' for word in words or ['1'])})\n"
+
+    def _words_until(self, bracket: str) -> list[str]:
+        words = []
+        while self._next() != bracket and not self.broken:
+            if self._take(_BLANK) or self._take(_SEPARATOR):
+                continue
+            if word := self._word():
+                words.append(word)
+            else:
+                self._give_up()
+        self._at += 1
+        return words
 
     def _operator(self) -> str:
         found = self._take(_OPERATOR)

@@ -7,7 +7,7 @@ from proxy.shell import find, wrappers, wrapping
 from proxy.shell.command import FETCHED, MANY, Command, is_known
 from proxy.shell.options import split
 from proxy.shell.rules.check import Checks
-from proxy.shell.rules.files import changing, copied, wiping
+from proxy.shell.rules.files import changing, copied, emptying, wiping
 
 _SEVERAL = re.compile(f"[*?[{MANY}{FETCHED}]")
 _RECURSIVE = ("rimraf", "del", "del-cli", "premove", "trash-cli")
@@ -31,6 +31,7 @@ def _remove(command: Command) -> Iterator[str]:
     if any(_SEVERAL.search(t) or (command.repeated and not is_known(t)) for t in targets):
         yield "bulk-delete"
     yield from changing(command, targets)
+    yield from emptying(command, targets)
 
 
 def _runs_remover(command: Command) -> bool:

@@ -16,6 +16,8 @@ _PATCHED = re.compile(
     r"^(?:[ \t]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):|---|\+\+\+) ([^\t\n]++)",
     re.MULTILINE,
 )
+_DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb")
+_DISPOSABLE = re.compile(r"(?<![a-z])(?:test|te?mp(?![a-z])|cache|thumbs)", re.IGNORECASE)
 _BEFORE_SCRIPT = re.compile(r"|\.bak|\.orig|~|e|eval|ea|eval-all")
 
 
@@ -31,6 +33,13 @@ def changing(command: Command, words: Iterable[str]) -> Iterator[str]:
 def _writing(command: Command, words: Iterable[str]) -> Iterator[str]:
     for path in _resolved(command, words):
         yield from paths.rules_for_writing(path)
+
+
+def emptying(command: Command, words: Iterable[str]) -> Iterator[str]:
+    """A database may be one file, which git seldom has."""
+    names = (path.rpartition("/")[2] for path in _resolved(command, words))
+    if any(name.endswith(_DATABASES) and not _DISPOSABLE.search(name) for name in names):
+        yield "drop-database"
 
 
 def wiping(command: Command, words: Iterable[str]) -> Iterator[str]:
@@ -55,7 +64,9 @@ def _copy(command: Command) -> Iterator[str]:
     valued = {"install": "-m --mode -o -g", "scp": "-i -P -o -F -J"}.get(command.program, "")
     options = split(command.arguments, f"-t --target-directory {valued}")
     operands = options.operands + [f"{path}/" for path in options.values("-t --target-directory")]
-    yield from copied(command, operands)
+    is_backup = len(operands) == 2 and operands[1].startswith(f"{operands[0]}.ba")
+    rules = copied(command, operands)
+    yield from (rule for rule in rules if not (is_backup and rule == "env-file"))
     if command.program == "mv":
         yield from changing(command, operands[:-1])
         if operands[-1:] == ["/dev/null"] or any(wiping(command, operands[:-1])):
@@ -73,6 +84,18 @@ def _writes_operands(valued: str = "") -> Check:
 
 def _writes_values(names: str) -> Check:
     return lambda command: _writing(command, split(command.arguments, names).values(names))
+
+
+def _truncate(command: Command) -> Iterator[str]:
+    files = split(command.arguments, "-s --size -r -n").operands
+    yield from _writing(command, files)
+    yield from emptying(command, files)
+
+
+def _keygen(command: Command) -> Iterator[str]:
+    options = split(command.arguments, "-f -t -b -C -N -P -E -F")
+    if not options.has("-l -y -F -e -L"):
+        yield from _writing(command, options.values("-f"))
 
 
 def _edit_in_place(command: Command) -> Iterator[str]:
@@ -158,11 +181,11 @@ CHECKS: Checks = {
     "apply_patch applypatch patch git": _patch,
     "cp mv install ln scp": _copy,
     "tee sponge touch sudoedit vi vim nvim nano ed": _writes_operands("-r"),
-    "truncate shred": _writes_operands("-s --size -r -n"),
+    "truncate shred": _truncate,
     "shred": always("raw-write"),
     "sort": _writes_values("-o --output"),
     "unzip": _writes_values("-d"),
-    "ssh-keygen": _writes_values("-f"),
+    "ssh-keygen": _keygen,
     "wget": _writes_values("-P --directory-prefix"),
     "sed gsed perl ruby yq": _edit_in_place,
     "awk gawk": _awk,

@@ -18,6 +18,13 @@ CHECKS: Checks = {
     "supervisorctl pm2 apachectl apache2ctl pg_ctl pg_ctlcluster nginx": matching(
         (_STOP, f"{ANYWHERE}(?:stop|restart|shutdown|kill|delete|quit)")
     ),
+    "iptables ip6tables": matching((_STOP, f"{ANYWHERE}(?:-F|--flush|-P|--policy)")),
+    "ufw nft": matching((_STOP, "reset|disable|flush")),
+    "apt apt-get aptitude": matching(
+        ("system-file", "purge"),
+        ("system-file", having("(?:auto)?remove", "--purge")),
+        unless="-s --simulate",
+    ),
     "tmux": matching(("kill-process", r"kill-\w+")),
     "diskutil": matching(
         (
@@ -50,6 +57,7 @@ CHECKS: Checks = {
         (_DESTROY, r"\S+ (?:batch-)?(?:delete|terminate|deregister|purge)\S*|s3 (?:rm|rb)"),
         (_DESTROY, having("s3 sync", "--delete")),
         (_STOP, r"(?:ec2|rds|ecs) (?:stop|reboot)-\S+"),
+        unless="help",
     ),
     "gcloud gsutil az doctl eksctl kind k3d minikube fly flyctl heroku vercel wrangler": matching(
         (_DESTROY, rf"{ANYWHERE}(?:\w+:)?(?:delete|delete-batch|destroy|rm|rb)"),
