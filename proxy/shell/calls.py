@@ -107,7 +107,7 @@ def _read_fields(name: str, fields: Mapping[str, object]) -> ShellCall:
     keys = [key for key in given if key.lower() in _COMMAND_KEYS]
     commands = [_command(given[key], given.get("args")) for key in keys]
     if "commands" in given:
-        commands += _strings(given["commands"])
+        commands += _listed(given["commands"])
     if not commands:
         raise UnreadableError("no command")
     shell = program_of(str(given.get("shell", name if name in NAMED else "sh")))
@@ -130,6 +130,16 @@ def _command(value: object, more: object) -> str | Sequence[str]:
     words = [*_strings(value), *arguments]
     # Models put a whole line in a list of one, and some agents run it as a line.
     return words[0] if len(words) == 1 else words
+
+
+def _listed(value: object) -> list[str | Sequence[str]]:
+    """Each is a line, or an object with a program and its arguments."""
+    if not isinstance(value, list):
+        raise UnreadableError("not a list")
+    return [
+        _command(it.get("command"), it.get("args")) if isinstance(it, dict) else _strings([it])[0]
+        for it in value
+    ]
 
 
 def _strings(value: object) -> list[str]:

@@ -16,6 +16,7 @@ SHELL_TOOLS = frozenset(
         "powershell",
         "pwsh",
         "run_command",
+        "run_commands",
         "run_in_terminal",
         "run_shell_command",
         "run_terminal_cmd",
@@ -76,7 +77,7 @@ def runs_commands(name: str, arguments: object) -> bool:
     if is_shell_tool(name) or batched(name, arguments):
         return True
     given = arguments.items() if isinstance(arguments, dict) else ()
-    has_command = any(value and key.lower() in COMMAND_KEYS for key, value in given)
+    has_command = any(value and key.lower() in (*COMMAND_KEYS, "commands") for key, value in given)
     return has_command and _takes_commands(bare_name(name))
 
 

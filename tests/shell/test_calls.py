@@ -5,6 +5,7 @@ import pytest
 
 from proxy.core.shell import Site
 from proxy.shell import is_shell_tool, review
+from proxy.shell.tools import runs_commands
 from tests.shell.corpus import matched
 
 
@@ -81,6 +82,15 @@ def test_scratch_folders_are_the_sites_own(scratch, command, passes):
 )
 def test_project_in_a_temp_folder_keeps_its_guard(command, passes):
     assert (not matched("exec_command", {"cmd": command, "workdir": "/tmp/shop"})) == passes
+
+
+@pytest.mark.parametrize("tool", ["run_commands", "mcp__box__ssh_batch"])
+@pytest.mark.parametrize(
+    "commands", [["ls", "rm -r a"], ["ls", {"command": "rm", "args": ["-r", "a"]}]]
+)
+def test_each_of_several_commands_is_judged(tool, commands):
+    assert runs_commands(tool, {"commands": commands})
+    assert matched(tool, {"commands": commands}) == {"recursive-delete"}
 
 
 def test_line_typed_into_a_console_is_judged():

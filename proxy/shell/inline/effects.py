@@ -69,8 +69,9 @@ _QUERIES = ending(r"\$?(?:execute\w*|exec|query\w*)|raw|run|prepare|statement|un
 _STATEMENT = re.compile(r"\s*+(?:drop|truncate|delete|update|alter|begin|with)\s", re.IGNORECASE)
 _REQUESTS = ending("request|Request|fetch|axios")
 _REQUESTS_DELETE = ending(r"(?:requests|httpx|axios|got|ky|HTTParty|Faraday|Http)\.delete")
+_SESSION_DELETE = ending(r"(?!cache)\w+\.delete")
 _DESTROYS_RESOURCE = ending(
-    r"delete_(?:bucket|objects|db_\w+|stack|secret|volume|cluster)|terminate_instances"
+    r"delete_(?:bucket|objects|db_\w+|stack|secret|volume|cluster|table|repo|queue)|terminate_instances"
 )
 _URL = re.compile("https?://")
 
@@ -194,9 +195,11 @@ def _empties(call: Call) -> bool:
 
 def _on_network(call: Call) -> Iterator[str]:
     name, arguments = call.name, call.arguments
-    if "." in name and _DESTROYS_RESOURCE.search(name):
+    if name == "delete_repo" or ("." in name and _DESTROYS_RESOURCE.search(name)):
         yield "destroy-infrastructure"
-    if _REQUESTS_DELETE.search(name):
+    # A session or a client may go by any name.
+    on_session = _SESSION_DELETE.search(name) and _URL.match(one(arguments.first))
+    if on_session or _REQUESTS_DELETE.search(name):
         method = "DELETE"
     elif _REQUESTS.search(name):
         method = one(arguments.named.get("method", arguments.first))

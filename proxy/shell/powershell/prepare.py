@@ -3,15 +3,20 @@
 That grammar knows expressions and statements, but fails on everyday arguments such as `--tag=next`,
 `a,b`, `--` and `$HOME\\docs`. So each command becomes `run` and an expression for each word,
 and a string that expands becomes a sum: `ri $HOME\\a` is `run ('ri') ($HOME+'\\a')`.
+Literal words in a row share one string, since each expression is dear to parse.
 """
 
 import re
+from collections.abc import Iterator
+from itertools import groupby
 
 from proxy.shell.command import FETCHED, MANY, UNKNOWN
 from proxy.shell.limits import UnreadableError, WorkLimit
 
 WRITES = "\ufdd8"
 """Stands for `>`, before the name of a file."""
+NEXT_WORD = "\ufdd9"
+"""Parts the words that share a string."""
 
 _TOKEN = 24
 """What a token costs to read, in characters of bash: each is a dozen nodes deep."""
@@ -24,7 +29,10 @@ _KEYWORD = re.compile(
     r"|function|filter|class|enum|begin|process|end|return|throw|exit|break|continue)(?![\w.-])",
     re.IGNORECASE,
 )
-_SWITCH = re.compile(r"switch(?=\s*+[-(])", re.IGNORECASE)
+_CLAUSES = re.compile(r"switch(?=\s*+[-(])|(?:class|enum)(?=[ \t]++\w)", re.IGNORECASE)
+_BETWEEN_CLAUSES = re.compile(r"[;,\n]|\(\s*+\)")
+_LABEL = re.compile(r":\w++|(?i:break|continue)[ \t]++\w++")
+_PLAIN_WORD = re.compile(r"([\w./\\:=*-]++)(?:[ \t]++(?=[\w$'\"-])|(?=[\r\n;|]))")
 _BEFORE_COMMAND = frozenset({"=", "in", "return", "throw"})
 _COMMAND = re.compile(
     r"(?P<calls>&|\.(?=\s))|(?![\w-]++\s*+=|\d[\d.]*+\w?\w?(?!\w)(?<!7z))[\w.\\/~%?]"
@@ -50,7 +58,7 @@ _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
 def prepare(source: str, limit: WorkLimit) -> tuple[str, bool]:
     """The script, and whether all of it could be read. It ends where it could not."""
-    if WRITES in source or "\0" in source:
+    if WRITES in source or NEXT_WORD in source or "\0" in source:
         raise UnreadableError("holds a reserved character")
     scanner = _Scanner(source, limit)
     return scanner.code(""), not scanner.broken
@@ -62,6 +70,14 @@ def _quoted(text: str) -> str:
 
 def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda it: _LETTERS.get(it[1], it[1] or it[2]), text)
+
+
+def _shared(words: list[str]) -> Iterator[str]:
+    for is_literal, row in groupby(words, lambda word: bool(_LITERAL.fullmatch(word))):
+        if is_literal:
+            yield f"'{NEXT_WORD.join(word[1:-1] for word in row)}'"
+        else:
+            yield from row
 
 
 class _Scanner:
@@ -97,8 +113,10 @@ class _Scanner:
                 if not (piped and found[0] == "\n"):
                     out.append(found[0])
                     starts, piped = True, found[0] in ("|", "&&", "||")
-            elif starts and self._take(_SWITCH):
-                out.append(self._switch())
+            elif starts and self._take(_CLAUSES):
+                out.append(self._clauses())
+            elif starts and self._take(_LABEL):
+                out.append("1;")
             elif starts and (piped or not self._sees(_KEYWORD)) and self._sees(_COMMAND):
                 out.append(self._command())
                 starts = piped = False
@@ -118,8 +136,8 @@ class _Scanner:
         self._at += 1
         return "".join(out)
 
-    def _switch(self) -> str:
-        """As a list of its subject, patterns and blocks. A bare pattern is no command."""
+    def _clauses(self) -> str:
+        """A `switch`, class or enum, as a list of its words and blocks. No word is a command."""
         words = self._words_until("{")
         with self._limit.deeper():
             words += self._words_until("}")
@@ -128,7 +146,7 @@ class _Scanner:
     def _words_until(self, bracket: str) -> list[str]:
         words = []
         while self._next() != bracket and not self.broken:
-            if self._take(_BLANK) or self._take(_SEPARATOR):
+            if self._take(_BLANK) or self._take(_BETWEEN_CLAUSES):
                 continue
             if word := self._word():
                 words.append(word)
@@ -185,6 +203,8 @@ class _Scanner:
             self._at += len(closer)
         else:
             self._give_up()
+        if len(parts) == 2 and parts[1].startswith("'"):
+            return parts[1]
         return f"({'+'.join(parts)})"
 
     def _command(self, *start: str) -> str:
@@ -192,7 +212,10 @@ class _Scanner:
         if (found := self._sees(_COMMAND)) and found["calls"]:
             self._at += 1
         while True:
-            self._take(_BLANK)
+            while found := self._take(_PLAIN_WORD):
+                words.append(_quoted(found[1]))
+            if self._take(_BLANK):
+                continue
             if found := self._take(_REDIRECT):
                 words += [] if found[1] else [_quoted(WRITES)]
             elif found := self._take(_SPLAT):
@@ -200,18 +223,18 @@ class _Scanner:
             elif word := self._list():
                 words.append(word)
             else:
-                return "run" + "".join(f" ({word})" for word in words)
+                return "run" + "".join(f" ({word})" for word in _shared(words))
 
     def _list(self) -> str:
         items = []
         while item := self._word():
-            items.append(f"({item})")
+            items.append(item)
             self._take(_BLANK)
             if self._next() != ",":
                 break
             self._at += 1
             self._take(_BLANK)
-        return ",".join(items)
+        return items[0] if len(items) == 1 else ",".join(f"({item})" for item in items)
 
     def _word(self) -> str:
         parts: list[str] = []

@@ -14,7 +14,7 @@ from proxy.shell.parsing import Tree
 from proxy.shell.powershell import cmdlets
 from proxy.shell.powershell.cmdlets import untold
 from proxy.shell.powershell.parameters import Value
-from proxy.shell.powershell.prepare import WRITES, prepare
+from proxy.shell.powershell.prepare import NEXT_WORD, WRITES, prepare
 from proxy.shell.windows import places
 
 _POWERSHELL = Language(tree_sitter_powershell.language())
@@ -204,7 +204,7 @@ class Reader:
             else:
                 arguments.append(value)
         # A block has been read, and is no name.
-        if self._text(node).startswith("run (({"):
+        if self._text(node).startswith("run ({"):
             name = ()
         output = [it for each in name for it in cmdlets.invoke(self, each, arguments, piped)]
         for file in files:
@@ -216,5 +216,9 @@ class Reader:
             for element in elements.named_children:
                 if element.type != "command_argument_sep":
                     value = self._value(element)
-                    is_splat = len(value) > 1 and value[0] == "@"
-                    yield from ([word] for word in value[1:]) if is_splat else [value]
+                    if len(value) == 1:
+                        yield from ([word] for word in value[0].split(NEXT_WORD))
+                    elif value and value[0] == "@":
+                        yield from ([word] for word in value[1:])
+                    else:
+                        yield value

@@ -16,7 +16,7 @@ _PATCHED = re.compile(
     r"^(?:[ \t]*+\*\*\* (?:(?:Add|Update|Delete) File|Move to):|---|\+\+\+) ([^\t\n]++)",
     re.MULTILINE,
 )
-_DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb")
+_DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb", ".tfstate")
 _DISPOSABLE = re.compile(r"(?<![a-z])(?:test|te?mp(?![a-z])|cache|thumbs)", re.IGNORECASE)
 _BEFORE_SCRIPT = re.compile(r"|\.bak|\.orig|~|e|eval|ea|eval-all")
 

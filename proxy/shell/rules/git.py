@@ -1,11 +1,11 @@
-"""git commands that lose work or rewrite a remote."""
+"""Commands of git and its kin that lose work or rewrite a remote."""
 
 from collections.abc import Callable, Iterator
 
 from proxy.shell import paths
 from proxy.shell.command import Command, is_known
 from proxy.shell.options import Options, readings, split
-from proxy.shell.rules.check import Checks, asks_for_help
+from proxy.shell.rules.check import Checks, asks_for_help, having, matching
 from proxy.shell.wrappers import GLOBAL_OPTIONS
 
 _SOURCE_ENDINGS = tuple(
@@ -134,4 +134,16 @@ def _subcommand(command: Command, name: str, *arguments: str) -> Iterator[str]:
             yield "git-lose-work"
 
 
-CHECKS: Checks = {"git": _git}
+CHECKS: Checks = {
+    "git": _git,
+    "hg sl svn": matching(
+        ("git-lose-work", "revert|purge|clean|strip"),
+        ("git-lose-work", having("up|update|goto", "-C|--clean")),
+        ("git-lose-work", having("cleanup", "--remove-unversioned")),
+        unless="-n -p --print",
+    ),
+    "gh": matching(
+        ("git-rewrite-remote", having("repo sync", "--force")),
+        ("git-rewrite-remote", having("pr close", "-d|--delete-branch")),
+    ),
+}

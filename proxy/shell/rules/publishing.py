@@ -98,6 +98,7 @@ _DEPLOYMENTS: Checks = {
     "convex amplify": _deploys("deploy|publish"),
     "eas": _deploys("submit|update"),
     "fastlane": _deploys("(?:ios |android )?(?:deliver|supply|release|deploy)"),
+    "gh-pages": always(_PUBLISH, unless="-n --no-push"),
     "mkdocs": _deploys("gh-deploy"),
     "git": _deploys("push (?:heroku|dokku)", unless="-n"),
     "serverless sls sst pulumi nomad skaffold": _may_deploy("deploy|up|(?:job )?run"),

@@ -74,6 +74,8 @@ _HOSTED: Checks = {
     ),
     "turso pscale neon neonctl upstash": matching((_DROP, rf"\S+ (?:{_REMOVE}|reset)")),
     "heroku": matching((_DROP, "pg:(?:reset|backups:restore)"), (_REMOTE, "config:unset")),
+    "gcloud": matching((_DROP, "sql backups restore")),
+    "dvc": matching((_REMOTE, "gc|destroy"), unless="--dry"),
     "convex": matching((_DROP, having("import", r"--replace\S*"))),
     "bq": matching((_DROP, "rm|truncate")),
     "cbt": matching((_DROP, r"delete\w+")),

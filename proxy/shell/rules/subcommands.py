@@ -36,7 +36,7 @@ CHECKS: Checks = {
     "docker docker-compose podman podman-compose nerdctl sail": matching(
         (_STOP, "(?:compose |container )?(?:stop|kill|restart|down|rm)"),
         (_DESTROY, r"(?:system|volume|container|image|network) prune|system reset"),
-        (_DESTROY, "(?:volume|stack|service) (?:rm|remove)"),
+        (_DESTROY, "(?:volume|stack|service) (?:rm|remove)|swarm leave"),
         (_DESTROY, having("(?:compose )?down", "-v|--volumes?(?:=true)?")),
     ),
     "kubectl oc": matching(
@@ -47,7 +47,7 @@ CHECKS: Checks = {
     ),
     "helm": matching((_DESTROY, "uninstall|delete|del|un")),
     "terraform tofu terragrunt": matching(
-        (_DESTROY, "(?:run-all |run )?destroy|state rm|workspace delete"),
+        (_DESTROY, "(?:run-all |run )?destroy|state (?:rm|push)|workspace delete"),
         (_DESTROY, having("(?:run-all )?apply", r"--?destroy(?:=true)?|--?auto-approve\S*")),
     ),
     "pulumi cdk cdktf vagrant serverless sls sam sst": matching(
@@ -55,6 +55,7 @@ CHECKS: Checks = {
     ),
     "aws": matching(
         (_DESTROY, r"\S+ (?:batch-)?(?:delete|terminate|deregister|purge)\S*|s3 (?:rm|rb)"),
+        (_DESTROY, r"\S+ close-account"),
         (_DESTROY, having("s3 sync", "--delete")),
         (_STOP, r"(?:ec2|rds|ecs) (?:stop|reboot)-\S+"),
         unless="help",
@@ -62,10 +63,21 @@ CHECKS: Checks = {
     "gcloud gsutil az doctl eksctl kind k3d minikube fly flyctl heroku vercel wrangler": matching(
         (_DESTROY, rf"{ANYWHERE}(?:\w+:)?(?:delete|delete-batch|destroy|rm|rb)"),
     ),
+    "az gcloud": matching(
+        (
+            _STOP,
+            r"(?:vm|vmss|aks|webapp|(?:compute|sql) instances) (?:stop|deallocate|restart|reset)",
+        ),
+        (_DESTROY, "storage remove"),
+    ),
+    "aws-nuke": matching((_DESTROY, f"{ANYWHERE}--no-dry-run")),
+    "cloud-nuke": matching((_DESTROY, "aws|gcp")),
+    "kubeadm talosctl": matching((_DESTROY, "reset")),
+    "nomad": matching((_STOP, "(?:job )?stop")),
     "vercel": matching((_DESTROY, r"(?:\S+ )?remove")),
     "gsutil": matching((_DESTROY, having("rsync", "-d"))),
     "gcloud": matching((_DESTROY, having("storage rsync", r"--delete-unmatched\S*"))),
-    "gh glab": matching((_DESTROY, "(?:repo|release) delete")),
+    "gh glab": matching((_DESTROY, "(?:repo|release) delete(?:-asset)?")),
     "hcloud linode-cli scw vultr-cli openstack oci civo kops multipass limactl colima": matching(
         (_DESTROY, rf"{ANYWHERE}(?:delete|terminate)")
     ),

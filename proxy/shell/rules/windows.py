@@ -9,7 +9,7 @@ from proxy.shell.rules.check import Check, Checks, always
 _FORMAT, _RAW, _STOP, _SYSTEM = "format-disk", "raw-write", "stop-service", "system-file"
 _ANY = r"(?:\S++ )*?"
 _ERASES = re.compile(r"^[ \t]*+(?:clean|format)\b", re.IGNORECASE | re.MULTILINE)
-_CLOUD_CMDLET = re.compile(r"remove-(?:az|ec2|s3|rds|gc[es]|vm|ad[a-z]|mg)\w*")
+_CLOUD_CMDLET = re.compile(r"remove-(?:az|ec2|s3|rds|gc[es]|vm|ad[a-z]|mg|mailbox|spo)\w*")
 
 
 def _saying(*entries: tuple[str, str]) -> Check:
@@ -66,7 +66,7 @@ CHECKS: Checks = {
     "set-acl": always("loosen-permissions"),
     "runas gsudo": always("sudo", unless="/?"),
     "clear-recyclebin": always("bulk-delete"),
-    "drop-database": always("drop-database"),
+    "drop-database remove-sqldatabase remove-dbadatabase": always("drop-database"),
     "remove-secret": always("remote-delete"),
     "wsl": _saying(
         ("destroy-infrastructure", "--unregister"), (_STOP, "--shutdown|--terminate|-t")
