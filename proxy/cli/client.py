@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8787"
-NO_TOKEN = "invalid_admin_token"
+NO_TOKEN, NO_API = "invalid_admin_token", "not_found"
 
 UrlOption = Annotated[
     str | None,
@@ -197,10 +197,11 @@ class AdminClient:
     def _refusal(self, response: "HTTPResponse") -> RefusedError:
         with suppress(ValueError, LookupError, TypeError, OSError):
             error = json.load(response)["error"]
-            if error["code"] != "not_found":
+            if error["code"] != NO_API:
                 return RefusedError(str(error["message"]), error["code"])
-        missing = f"There is no admin API at {self.url} (HTTP {response.status})"
-        return RefusedError(f"{missing}, or it is of an older backstay.")
+        return RefusedError(
+            f"There is no admin API at {self.url} (HTTP {response.status}).", NO_API
+        )
 
     def _find_tokens(self) -> list[str]:
         from proxy.config import locator, run_notes

@@ -12,7 +12,7 @@ from proxy.cli.client import AdminClient, JsonOption, RefusedError, UrlOption, d
 from proxy.cli.history import command_of, decision_of, details_of
 from proxy.cli.output import counted, dollars, fail, local_time, print_json, say, span, table
 from proxy.core.admin import Page, SessionBudget
-from proxy.core.history import Outage, Report, RequestRecord, Run, TargetTotals, Totals
+from proxy.core.history import AuditEntry, Outage, Report, RequestRecord, Run, TargetTotals, Totals
 from proxy.core.runs import Exit
 from proxy.core.text import shorten
 from proxy.core.turn import CallStatus, Outcome
@@ -84,7 +84,7 @@ def _stored_reports(since: str) -> Page[object] | None:
 def print_report(run: Report) -> None:
     ending, colour = _ending(run)
     say(f"Run {run.id}: {ending}", colour=colour)
-    helpers = f", with {counted(len(run.children), 'sub-agent')}" if run.children else ""
+    helpers = f", with {counted(number, 'sub-agent')}" if (number := _sub_agents(run)) else ""
     took = span(run.seen_at - run.started_at)
     say(f"{local_time(run.started_at)} to {local_time(run.seen_at)} ({took}){helpers}")
     say(f"{dollars(run.usd, run.unpriced)} for {_requests(run)}")
@@ -160,6 +160,11 @@ def _last_word(last: RequestRecord | None) -> tuple[str, str]:
     return "ended with an answer", "green"
 
 
+def _sub_agents(run: Report) -> int:
+    """Under a run's base URL, the agent's own session is the run's child."""
+    return max(len(run.children) - (not run.sessions[0].requests), 0)
+
+
 def _requests(totals: Totals) -> str:
     kinds = {"rescued": totals.rescues, "failed": totals.failures, "refused": totals.refusals}
     among = ", ".join(f"{number} {name}" for name, number in kinds.items() if number)
@@ -173,7 +178,8 @@ def _target_row(it: TargetTotals) -> tuple[str, ...]:
 
 def _print_sections(runs: list[Report]) -> None:
     def line(at: float | str, text: str, run: Report, session: object) -> str:
-        where = f"  [{session}]" if len(runs) > 1 or session not in (run.id, None) else ""
+        where = f"  [{session}]" if session not in (run.id, None) and _sub_agents(run) else ""
+        where = where or f"  [{run.id}]" * (len(runs) > 1)
         return f"{local_time(at)}  {shorten(text, 200)}{where}"
 
     trouble = {_outage(outage) for run in runs for outage in run.outages}
@@ -195,8 +201,7 @@ def _print_sections(runs: list[Report]) -> None:
                 unanswered.append(line(call.at, text, run, call.session))
         for event in run.events:
             if event.type not in _TOLD_ELSEWHERE:
-                text = f"{event.type} {details_of(event)}".rstrip()
-                others.append(line(event.timestamp, text, run, event.data.get("session")))
+                others.append(line(event.timestamp, _told(event), run, event.data.get("session")))
     _section("Outages and pins", sorted(trouble), _MOST_LINES)
     _section("Held calls", sorted(held), len(held))
     _section("Logged by a rule", sorted(logged), _MOST_LINES)
@@ -209,6 +214,19 @@ def _print_sections(runs: list[Report]) -> None:
         say(f"Only the newest of these are shown: {', '.join(cut)}.", colour="yellow")
     elif not (trouble or held or unanswered):
         say("No outage, no held call, and no call without a result.")
+
+
+def _told(event: AuditEntry) -> str:
+    it = event.data
+    match event.type:
+        case "session.looping":
+            return f"went in a loop: {', '.join(it['tools'])}, {it['repeats']} times running"
+        case "session.stopped":
+            return "stopped"
+        case "budget.warning" | "budget.exceeded":
+            spent = against_cap(SessionBudget(it["usd"], it["spent"]))
+            return f"{'near the cap' if event.type == 'budget.warning' else 'at the cap'}: {spent}"
+    return f"{event.type} {details_of(event)}".rstrip()
 
 
 def _outage(it: Outage) -> str:

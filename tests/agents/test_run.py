@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 
 from proxy.simulator import Answer, Reply, Simulator, Status
+from tests.agents.launchers import ClaudeCode
 from tests.agents.model import LAST_WORDS
 from tests.agents.users import USERS
 from tests.support.process import COMMAND, backstay
@@ -135,3 +136,21 @@ async def test_ctrl_c_ends_everything(night, user, sandbox, a):
 
     assert "Run night: interrupted by Ctrl-C" in run.errors
     assert "tail -f started" in run.errors.partition("May have run")[2]
+
+
+@pytest.mark.parametrize("forward_auth", [False, True])
+async def test_claude_code_keeps_its_model_and_its_login(sandbox, a, b, forward_auth):
+    config = config_for(a, b, provider_a={"api_key": None, "forward_auth": forward_auth})
+    login = {"accessToken": "their-login", "expiresAt": 4e12, "scopes": ["user:inference"]}
+    settings = {"env": {"ANTHROPIC_MODEL": "their-model", "ANTHROPIC_BASE_URL": b.url}}
+    (sandbox.work / "backstay.yaml").write_text(json.dumps(config))
+    (folder := sandbox.home / ".claude").mkdir()
+    (folder / "settings.json").write_text(json.dumps(settings))
+    (folder / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+    words = *COMMAND, "run", ClaudeCode().program, "-p", "Hello"
+    async with sandbox.start(words, ClaudeCode.QUIET) as run:
+        assert await run.finished() == 0
+
+    seen = a.requests[-1]
+    assert (seen.json["model"], b.requests) == ("their-model", [])
+    assert (seen.headers.get("authorization") == "Bearer their-login") == forward_auth

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from subprocess import PIPE, Popen, TimeoutExpired
+from typing import NoReturn
 
 from proxy.cli.run import warden
 from proxy.core.runs import Exit
@@ -26,7 +27,7 @@ class Command:
     def __init__(self) -> None:
         self._signals: list[int] = []
         self._interrupt: tuple[str, float] | None = None
-        self.had_ctrl_c = False
+        self._had_ctrl_c = False
         for name in warden.PASSED_ON:
             if name != "SIGHUP" or signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup
                 signal.signal(signal.Signals[name], lambda number, _: self._signals.append(number))
@@ -54,11 +55,19 @@ class Command:
         code = child.returncode if child.returncode >= 0 else 128 - child.returncode
         return Exit(code, self._interruption(code))
 
+    def exit(self, code: int) -> NoReturn:
+        if self._had_ctrl_c and code == 128 + signal.SIGINT:
+            # A shell gives up its loop or script only for a command that died of the signal.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # One too many must not replace the code.
+        sys.exit(code)
+
     def _pass_on(self, number: signal.Signals, child: Popen[bytes], witness: "_Witness") -> None:
         if number.name in _INTERRUPTING:
             self._interrupt = number.name, time.monotonic()
         reached_agent = witness.was_signalled()
-        self.had_ctrl_c |= reached_agent and number == signal.SIGINT
+        self._had_ctrl_c |= reached_agent and number == signal.SIGINT
         # Agents take a second Ctrl-C as an order to quit at once.
         if not reached_agent or number.name in warden.ENDING:
             child.send_signal(number)

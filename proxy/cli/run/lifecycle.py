@@ -1,16 +1,13 @@
 """A run from start to report."""
 
 import os
-import signal
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import typer
-
-from proxy.cli.client import NO_TOKEN, AdminClient, RefusedError
+from proxy.cli.client import NO_API, NO_TOKEN, AdminClient, RefusedError
 from proxy.cli.config import BAD_CONFIG, named_config
 from proxy.cli.output import fail
 from proxy.cli.run.agents import pointed, refuse_detours
@@ -55,11 +52,7 @@ def carry_out(plan: Plan) -> None:
         session.announce()
         outcome = command.run(words, variables, session.is_refused)
         session.end(outcome)
-    if command.had_ctrl_c and outcome.code == 128 + signal.SIGINT:
-        # A shell gives up its loop or script only for a command that died of the signal.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGINT)
-    raise typer.Exit(outcome.code)
+    command.exit(outcome.code)
 
 
 def _running_proxy(plan: Plan) -> AdminClient | None:
@@ -110,4 +103,4 @@ def _session(plan: Plan, admin: AdminClient, own_url: str | None) -> RunSession 
         key = os.environ.get("BACKSTAY_KEY", "").strip()
         if error.code == NO_TOKEN and key and plan.budget is None:
             return GuestSession(admin.url, plan.name, key)
-        fail(str(error))
+        fail(str(error) + " Or its backstay is too old for `run`." * (error.code == NO_API))
