@@ -123,9 +123,10 @@ class _Core:
         self.store = store = build_store(
             config, bus, clock, active_requests.any_of, active_requests.sessions
         )
-        self.runs, self.loop_guard = Runs(store), LoopGuard()
         place = config.history_store
         self.history = History(config, place, bus, clock) if place else None
+        self.runs = Runs(store, self.history, in_memory=config.state == "memory")
+        self.loop_guard = LoopGuard()
         self.pending_approvals = PendingApprovals(config.heartbeat, store, self.history, bus, clock)
         self.notifier = Notifier(store, bus, clock)
         self.overview = OverviewApi(

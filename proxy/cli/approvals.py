@@ -8,7 +8,15 @@ from typing import Annotated
 import typer
 
 from proxy.cli import rule_trial
-from proxy.cli.client import AdminClient, JsonOption, RefusedError, UrlOption, decode, print_answer
+from proxy.cli.client import (
+    AdminClient,
+    JsonOption,
+    RefusedError,
+    UrlOption,
+    decode,
+    holder_of,
+    print_answer,
+)
 from proxy.cli.output import ago, fail, say, span, table
 from proxy.core.admin import Deciding, Page
 from proxy.core.approval import Approval, Decision, Grant
@@ -46,7 +54,7 @@ def approve(
     if session and always:
         fail("Give either --session or --always, not both.", 2)
     body = Deciding(Decision.SESSION if session else Decision.ALWAYS if always else Decision.ONCE)
-    answer = AdminClient(url).call("POST", "approvals", approval, body=body)
+    answer = holder_of(approval, url).call("POST", "approvals", approval, body=body)
     print_answer(answer, Approval, _report, as_json)
 
 
@@ -59,7 +67,7 @@ def deny(
 ) -> None:
     """Refuse a call."""
     body = Deciding(Decision.DENY, reason)
-    answer = AdminClient(url).call("POST", "approvals", approval, body=body)
+    answer = holder_of(approval, url).call("POST", "approvals", approval, body=body)
     print_answer(answer, Approval, _report, as_json)
 
 

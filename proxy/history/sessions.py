@@ -78,6 +78,11 @@ def family_of(db: Database, session: str) -> list[Seen]:
     return family
 
 
+def is_outside(db: Database, run: str, session: str) -> bool:
+    """Whether it is known, and not as a part of this run."""
+    return bool(family_of(db, session)) and all(it.id != session for it in family_of(db, run))
+
+
 def sums_of(db: Database, sessions: Sequence[str]) -> dict[str, Sums]:
     query = f"SELECT session, {ADDED_UP} FROM history_session_sums WHERE session IN"
     found = (

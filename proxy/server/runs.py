@@ -4,6 +4,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ from aiohttp import web
 from yarl import URL
 
 from proxy.core.session import Session
+from proxy.history import History, sessions
 from proxy.relay.context import RequestContext
 from proxy.sessions import identity
 from proxy.store import Store, StoreError
@@ -73,8 +75,8 @@ class Runs:
     conversation is, goes on as `NAME@RUN`: then only this run's cap and stop hold for it.
     """
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, history: History | None, *, in_memory: bool) -> None:
+        self._store, self._history, self._in_memory = store, history, in_memory
         self._is_inside: OrderedDict[tuple[str, str], bool] = OrderedDict()
 
     async def join(self, context: RequestContext, name: str) -> None:
@@ -90,14 +92,20 @@ class Runs:
             return
         context.parent = run  # Before the first wait, so that a stop of the run finds the request.
         if named_parent and named_parent != context.session.id:
-            parent = await self._id_within(run, name, named_parent)
+            parent = await self._id_within(context, run, name, named_parent)
             context.parent = parent if await self._is_within(run, parent) else run
-        context.set_session(Session(await self._id_within(run, name, context.session.id)))
+        context.set_session(Session(await self._id_within(context, run, name, context.session.id)))
 
-    async def _id_within(self, run: str, name: str, session: str) -> str:
+    async def _id_within(self, context: RequestContext, run: str, name: str, session: str) -> str:
         # The store links no id that looks inferred to a parent.
-        is_outside = identity.is_inferred(session) or await self._is_within(run, session) is False
-        return f"{session}@{name}" if is_outside else session
+        is_inside = not identity.is_inferred(session) and await self._is_within(run, session)
+        if is_inside is None and context.unattended and self._history:
+            # History may know more than the store. Else the run's report would lose these requests.
+            is_inside = not self._in_memory and not await self._history.glance(
+                partial(sessions.is_outside, run=run, session=session)
+            )
+            self._remember(run, session, is_inside)
+        return f"{session}@{name}" if is_inside is False else session
 
     async def _is_within(self, run: str, session: str) -> bool | None:
         """None for a session that is not known."""
@@ -113,6 +121,9 @@ class Runs:
             if summary is None and member == session:
                 return
             member = summary.parent if summary else None
-        self._is_inside[run, session] = member == run
+        self._remember(run, session, member == run)
+
+    def _remember(self, run: str, session: str, is_inside: bool) -> None:
+        self._is_inside[run, session] = is_inside
         if len(self._is_inside) > _REMEMBERED:
             self._is_inside.popitem(last=False)

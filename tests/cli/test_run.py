@@ -23,9 +23,9 @@ PRICES = {"target_a": {"price": {"request": 1}}, "target_b": {"price": {"request
 AGENT = """
 import json, os, sys, urllib.request as http
 body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hello"}]}).encode()
-key = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "session-id": "the-same"}
 for _ in sys.stdin:
-    ask = http.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, key)
+    ask = http.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
     print(json.load(http.urlopen(ask))["choices"][0]["message"]["content"], flush=True)
 """
 ASKS = ("--", sys.executable, "-c", AGENT)
@@ -105,6 +105,18 @@ async def test_a_name_keeps_what_it_has_spent(configure, command, a):
     assert "Run n: finished" in raised.err and "$3.00 spent of a cap of $5.00" in raised.err
 
 
+async def test_a_resumed_conversation_is_in_its_new_runs_report(configure, command, tmp_path):
+    for state in ("one.db", "another.db"):
+        configure(state=state, history={"store": "shared.db"})
+        assert "$1.00 for 1 request" in (await command("run", *ASKS, asks=1)).err
+
+
+async def test_a_script_that_ignores_its_cap_is_ended(configure, command, a):
+    again = 'while :; do "$0" -c "$1" <backstay.yaml 2>/dev/null; sleep 1; done'
+    ran = await command("run", "--budget", "1", "sh", "-c", again, sys.executable, AGENT)
+    assert (ran.code, len(a.requests)) == (143, 1) and ": cap reached" in ran.err
+
+
 async def test_the_agent_gets_none_of_the_proxys_secrets(configure, command):
     configure(notify=[{"url": "${PHONE}"}, {"url": "json://127.0.0.1:9/${HOOK_PATH}"}])
     secrets = {"PHONE": "json://127.0.0.1:9/me", "HOOK_PATH": "a-long-secret-path", "B": KEY_B}
@@ -119,16 +131,21 @@ async def test_two_runs_at_once_each_hold_calls_and_end_alone(configure, begin, 
     async with begin("--name", "one", *ASKS) as one, begin("--name", "two", *ASKS) as two:
         assert [await ask(one), await ask(two)] == [FROM_A, FROM_A]
         assert "still going" in await run("run", "--name", "one", "true", code=1)
-        assert "Run one: finished" in (await one.communicate(b""))[1].decode()
-
         a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf data"})])))
-        asking = asyncio.create_task(ask(two))
+        asking = asyncio.create_task(ask(one))
+        await one.stderr.readuntil(b"approvals watch --url ")
+        url = (await one.stderr.readline()).decode().strip()
         await a.until(lambda: len(a.requests) == 3)
-        while not (held := json.loads(await run("approvals", "list", "--json"))["data"]):
+        while not (
+            held := json.loads(await run("approvals", "list", "--json", "--url", url))["data"]
+        ):
             assert not asking.done()
         await run("approvals", "deny", held[0]["id"])
         assert (await asking).endswith(FROM_A)
-        assert "denied by admin" in (await two.communicate(b""))[1].decode()
+        assert "denied by admin" in (await one.communicate(b""))[1].decode()
+
+        assert await ask(two) == FROM_A
+        assert "for 2 requests" in (await two.communicate(b""))[1].decode()
     assert "for 2 runs" in await run("report")
 
 
@@ -140,7 +157,11 @@ async def test_a_running_proxy_is_used_with_a_clients_key(launch, command, b):
     assert (ran.code, ran.out) == (0, f"{FROM_A}\n"), ran.err
     told = [proxy.url, "holds no calls", "keeps no history", "$1.00 spent of a cap of $9.00"]
     assert [each for each in told if each not in ran.err] == []
-    assert (await proxy.turn())["session"] == "me:n"
+    assert (await proxy.turn())["session"] == "me:the-same"
+
+    guest = {"BACKSTAY_KEY": "my-client-key", "BACKSTAY_ADMIN_TOKEN": "not-theirs"}
+    assert (await command("run", *ASKS, asks=1, **guest)).out == f"{FROM_A}\n"
+    assert "refused the admin token" in (await command(*arguments, **guest)).err
 
     azure = {"AZURE_OPENAI_ENDPOINT": b.url, "AZURE_OPENAI_API_KEY": "azure-key"}
     own = await command("run", "--primary", "azure", *ASKS, asks=1, **azure)
@@ -216,6 +237,7 @@ async def test_an_interactive_agent_has_the_terminal_and_each_ctrl_c_once(config
         ("--budget nan touch ran", {}, 2, "dollars above 0"),
         ("--name ../x touch ran", {}, 2, "letters, digits"),
         ("--presets shel touch ran", {}, 2, "shell,files or none"),
+        ("env ./codex -c model_provider=mine", {}, 2, "take Codex round the proxy"),
         ("--budget 5 --", {}, 2, "Give the command"),
         ("-- cluade -p hello", {}, 127, "cluade: no such command"),
         ("touch ran", {"notify": [{"url": "slak://x"}]}, 2, "notify[0].url"),
