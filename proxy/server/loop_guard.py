@@ -10,7 +10,7 @@ from proxy.core.text import label
 from proxy.core.turn import CancelCause
 from proxy.formats import final_error
 from proxy.relay.context import RequestContext
-from proxy.relay.offload import offload
+from proxy.relay.offload import HUGE, offload
 from proxy.server.trails import Trails
 from proxy.sessions.loops import loop_in
 from proxy.store import StoreError
@@ -43,7 +43,9 @@ class LoopGuard:
             return
         ignored = compile_globs(rule.ignore).fullmatch
         steps = await self._trails.follow(context, rule.repeats)
-        loop = await offload(len(context.body), loop_in, steps, rule.repeats, ignored)
+        # As a rule only the last few items are read, which costs less than waiting for a turn.
+        size = len(context.body) if len(context.body) >= HUGE else 0
+        loop = await offload(size, loop_in, steps, rule.repeats, ignored)
         action = "stop" if context.unattended and rule.action == "warn" else rule.action
         # A loop that goes on is told once, but a session that is resumed into one stops again.
         if (told := self._told.get(session)) and (loop is None or action == "stop"):
