@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
@@ -154,10 +155,19 @@ def _last_word(last: RequestRecord | None) -> tuple[str, str]:
     if last.outcome is not Outcome.OK:
         why = last.cancelled_by or last.error
         return f"its last request was not answered: {last.outcome}{f' ({why})' * bool(why)}", "red"
-    if last.tool_calls:
-        is_denied = all(call.status is CallStatus.WITHHELD for call in last.tool_calls)
-        return f"ended on a call that {'was withheld' if is_denied else 'had no result'}", "yellow"
+    if any(call.status is not CallStatus.WITHHELD for call in last.tool_calls):
+        return "ended on a call that had no result", "yellow"
+    if last.tool_calls and not _went_on(last):
+        return "ended on a call that was withheld", "yellow"
     return "ended with an answer", "green"
+
+
+def _went_on(denied: RequestRecord) -> bool:
+    """Whether the model was asked again after the denial, and then called nothing."""
+    from proxy.approvals.follow_up import MOST_FOLLOW_UPS
+
+    answers = sum(attempt.result == "ok" for attempt in denied.attempts)
+    return 1 < answers <= MOST_FOLLOW_UPS or answers > len(denied.tool_calls)
 
 
 def _sub_agents(run: Report) -> int:
@@ -201,12 +211,14 @@ def _print_sections(runs: list[Report]) -> None:
                 unanswered.append(line(call.at, text, run, call.session))
         for event in run.events:
             if event.type not in _TOLD_ELSEWHERE:
-                others.append(line(event.timestamp, _told(event), run, event.data.get("session")))
+                others.append(
+                    line(event.timestamp, _told(event, run), run, event.data.get("session"))
+                )
     _section("Outages and pins", sorted(trouble), _MOST_LINES)
-    _section("Held calls", sorted(held), len(held))
-    _section("Logged by a rule", sorted(logged), _MOST_LINES)
-    _section("May have run, since no result came back", sorted(unanswered), _MOST_LINES)
-    _section("Also", sorted(others), _MOST_LINES)
+    _section("Held calls", held, len(held))
+    _section("Logged by a rule", logged, _MOST_LINES)
+    _section("May have run, since no result came back", unanswered, _MOST_LINES)
+    _section("Also", others, _MOST_LINES)
     say()
     if ran := sum(call.status is CallStatus.ANSWERED for run in runs for call in run.tool_calls):
         say(f"{counted(ran, 'tool call')} ran and reported back.")
@@ -216,11 +228,14 @@ def _print_sections(runs: list[Report]) -> None:
         say("No outage, no held call, and no call without a result.")
 
 
-def _told(event: AuditEntry) -> str:
+def _told(event: AuditEntry, run: Report) -> str:
     it = event.data
     match event.type:
         case "session.looping":
-            return f"went in a loop: {', '.join(it['tools'])}, {it['repeats']} times running"
+            at = datetime.fromisoformat(event.timestamp).timestamp()
+            calls = [c for c in run.tool_calls if c.session == it["session"] and c.at <= at]
+            last = f", last with {calls[-1].arguments}" if calls and calls[-1].arguments else ""
+            return f"went in a loop {it['repeats']} times: {', '.join(it['tools'])}{last}"
         case "session.stopped":
             return "stopped"
         case "budget.warning" | "budget.exceeded":
@@ -247,5 +262,6 @@ def _section(title: str, lines: Sequence[str], most: int) -> None:
         say(title, colour="cyan")
         if len(lines) > most:
             say(f"  ({len(lines) - most} earlier; see --json)")
-        for each in lines[-most:]:
+        # By the time alone, so that what happened within a second stays in its order.
+        for each in sorted(lines, key=lambda line: line.partition("  ")[0])[-most:]:
             say(f"  {each}")

@@ -74,7 +74,7 @@ async def report_of(sandbox):
 async def test_a_task_outlives_the_primary_and_a_denial(night, user, sandbox, a, b):
     (sandbox.work / "data").mkdir()
     (sandbox.work / "data/only-copy").touch()
-    step = model(user, ["touch first", "rm -r data", "touch instead"])
+    step = model(user, ["touch first", "rm -r data", "touch instead", "ls"])
     a.script(lambda it: Status(503) if (sandbox.work / "first").exists() else step(it), repeat=True)
     b.script(step, repeat=True)
     (script := sandbox.folder / "wrapper").write_text(f'#!/bin/sh\n{user.agent.name} "$@"\n')
@@ -94,7 +94,8 @@ async def test_a_task_outlives_the_primary_and_a_denial(night, user, sandbox, a,
     assert LAST_WORDS in run.output and "Run night" not in run.output
     answered = len(b.requests) + sum(not isinstance(it.step, Status) for it in a.requests)
     story = ["Run night: finished\n", f"${answered}.00 spent of a cap of $50.00", "rescued"]
-    story += ["denied by admin (recursive-delete", "rm -r data", "2 tool calls ran"]
+    story += ["denied by admin (recursive-delete", "rm -r data", "3 tool calls ran"]
+    story += ["failed and has not answered since: server 503"]
     assert [each for each in story if each not in run.errors] == []
     again = await backstay("report", "night", folder=sandbox.home)
     assert again.out and run.errors.endswith(again.out)
@@ -122,6 +123,7 @@ async def test_a_loop_is_stopped(night, user, sandbox, a):
         await run.finished()
 
     assert "Run night: stopped in a loop" in run.errors
+    assert "touch missing/b" in run.errors.partition("went in a loop 8 times")[2]
     report = await report_of(sandbox)
     assert (report["stop"]["by"], len(report["tool_calls"])) == ("loop", 16)
 

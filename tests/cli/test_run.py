@@ -142,7 +142,8 @@ async def test_two_runs_at_once_each_hold_calls_and_end_alone(configure, begin, 
             assert not asking.done()
         await run("approvals", "deny", held[0]["id"])
         assert (await asking).endswith(FROM_A)
-        assert "denied by admin" in (await one.communicate(b""))[1].decode()
+        report = (await one.communicate(b""))[1].decode()
+        assert "Run one: finished\n" in report and "denied by admin" in report
 
         assert await ask(two) == FROM_A
         assert "for 2 requests" in (await two.communicate(b""))[1].decode()

@@ -17,6 +17,7 @@ from proxy.config.address import is_loopback
 
 ANY_KEY = "backstay"
 """Agents insist on a key, which a proxy with no clients ignores."""
+EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +149,7 @@ def _point_sdk(vendor: Vendor, variables: dict[str, str], to: Destination) -> No
 
 
 def _skip_egress_proxy(variables: dict[str, str], host: str) -> None:
-    if is_loopback(host):
+    if is_loopback(host) or host in EVERY_ADDRESS:
         for name, other in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
             hosts = variables.get(name) or variables.get(other) or host
             variables[name] = hosts if {host, "*"} & {*hosts.split(",")} else f"{hosts},{host}"

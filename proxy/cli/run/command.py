@@ -66,8 +66,9 @@ class Command:
     def _pass_on(self, number: signal.Signals, child: Popen[bytes], witness: "_Witness") -> None:
         if number.name in _INTERRUPTING:
             self._interrupt = number.name, time.monotonic()
-        reached_agent = witness.was_signalled()
-        self._had_ctrl_c |= reached_agent and number == signal.SIGINT
+        was_for_group = witness.was_signalled()
+        self._had_ctrl_c |= was_for_group and number == signal.SIGINT
+        reached_agent = was_for_group and child.poll() is None and warden.has_begun(child.pid)
         # Agents take a second Ctrl-C as an order to quit at once.
         if not reached_agent or number.name in warden.ENDING:
             child.send_signal(number)

@@ -61,6 +61,8 @@ def _running_proxy(plan: Plan) -> AdminClient | None:
         return AdminClient(plan.url)
     if plan.primary or plan.presets is not None or not (url := locator.saved_url()):
         return None
+    if any(run.url == url for run in run_notes.with_own_proxy()):  # A killed one had this port.
+        return None
     its_config = locator.saved_config()
     if plan.config and not (its_config and its_config.resolve() == plan.config.resolve()):
         return None

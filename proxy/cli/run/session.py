@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from proxy.cli.client import AdminClient, RefusedError, decode
 from proxy.cli.output import dollars, fail, say, warn
 from proxy.cli.report import against_cap, ending_of, print_report
-from proxy.cli.run.agents import VENDORS, Destination
+from proxy.cli.run.agents import EVERY_ADDRESS, VENDORS, Destination
 from proxy.config.address import Address
 from proxy.core.admin import SessionView
 from proxy.core.history import HistoryStatus, Report
@@ -169,7 +169,7 @@ def _models_url(admin_url: str, listen: str | None) -> str:
     address = Address.parse(listen)
     if not address.port:
         fail("The proxy does not say where it serves models. Give its `listen` a port.")
-    if address.host in ("0.0.0.0", "::"):
+    if address.host in EVERY_ADDRESS:
         address = Address(urlsplit(admin_url).hostname or "", address.port)
     return f"http://{address}"
 

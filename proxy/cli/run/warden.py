@@ -45,6 +45,11 @@ def main(parent: int, command: list[str]) -> int:
         _end_the_rest()
 
 
+def has_begun(pid: int) -> bool:
+    """Whether this warden has started its agent."""
+    return bool(psutil.Process(pid).children())
+
+
 def _marked() -> dict[str, str]:
     return {**os.environ, _MARK: str(os.getpid())}
 
