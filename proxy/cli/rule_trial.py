@@ -1,12 +1,10 @@
 """`backstay approvals test`."""
 
-import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import urlsplit
 
 import msgspec
 import typer
@@ -14,7 +12,7 @@ import typer
 from proxy.cli import times
 from proxy.cli.client import AdminClient, UrlOption, decode
 from proxy.cli.config import BAD_CONFIG, ConfigOption, named_config
-from proxy.cli.output import counted, fail, local_time, print_json, say, table
+from proxy.cli.output import counted, fail, local_time, print_json, say, table, warn
 from proxy.core.history import AuditEntry, RequestRecord
 
 if TYPE_CHECKING:
@@ -84,7 +82,7 @@ def _compare(trial: "Trial", config: "Config", since: str, url: str | None) -> "
     """A running proxy is asked, since its history may not be where this config would put one."""
     from proxy.config import locator
 
-    if (url or locator.saved_url()) and _is_listening((admin := AdminClient(url)).url):
+    if (url or locator.saved_url()) and _is_up(admin := AdminClient(url)):
         entries = admin.pages("audit", type=_RESOLVED, since=since, limit=_PAGE)
         decisions = {it.data["id"]: it.data for it in decode([*entries], list[AuditEntry])}
         requests = admin.pages("requests", since=since, limit=_PAGE)
@@ -92,13 +90,10 @@ def _compare(trial: "Trial", config: "Config", since: str, url: str | None) -> "
     return _compare_stored(trial, config, since)
 
 
-def _is_listening(url: str) -> bool:
-    parts = urlsplit(url)
-    port = parts.port or (443 if parts.scheme == "https" else 80)
-    with suppress(OSError), socket.create_connection((parts.hostname, port), 5):
-        return True
-    say(f"No proxy answers at {url}, so the config's history is read.", colour="yellow", err=True)
-    return False
+def _is_up(admin: AdminClient) -> bool:
+    if not (is_up := admin.is_up()):
+        warn(f"No proxy answers at {admin.url}, so the config's history is read.")
+    return is_up
 
 
 def _compare_stored(trial: "Trial", config: "Config", since: str) -> "Comparison":
