@@ -24,7 +24,6 @@ _MOST_LINES = 10
 """Of a section, so that it fits one screen. Held calls are all shown."""
 _UNTRIED_SECONDS = 900
 _FINISHED = "finished", "green"
-_TOLD_ELSEWHERE = ("admin.action", "grant.created")
 
 
 def report(
@@ -210,7 +209,7 @@ def _print_sections(runs: list[Report]) -> None:
                 text = f"{call.name} {call.arguments or f'({call.id})'}"
                 unanswered.append(line(call.at, text, run, call.session))
         for event in run.events:
-            if event.type not in _TOLD_ELSEWHERE:
+            if not _is_told_elsewhere(event):
                 others.append(
                     line(event.timestamp, _told(event, run), run, event.data.get("session"))
                 )
@@ -226,6 +225,12 @@ def _print_sections(runs: list[Report]) -> None:
         say(f"Only the newest of these are shown: {', '.join(cut)}.", colour="yellow")
     elif not (trouble or held or unanswered):
         say("No outage, no held call, and no call without a result.")
+
+
+def _is_told_elsewhere(event: AuditEntry) -> bool:
+    if event.type == "budget.warning":  # One request can pass both marks.
+        return bool(event.data["spent"] >= event.data["usd"])
+    return event.type in ("admin.action", "grant.created")
 
 
 def _told(event: AuditEntry, run: Report) -> str:

@@ -13,7 +13,14 @@ from proxy.core.clock import Clock
 from proxy.notify.markup import Markup
 from proxy.notify.wording import Wording
 from proxy.store import Store, StoreError
-from proxy.telemetry.events import ApprovalResolved, Bus, InternalEvent, TargetUp
+from proxy.telemetry.events import (
+    ApprovalResolved,
+    BudgetExceeded,
+    BudgetWarning,
+    Bus,
+    InternalEvent,
+    TargetUp,
+)
 
 if TYPE_CHECKING:
     from proxy.notify.receiver import Receiver
@@ -70,7 +77,11 @@ class Notifier:
         self._tell(event)
 
     def _tell(self, event: InternalEvent) -> None:
+        # One request can pass both marks, and a person need hear only of the second.
+        is_late = type(event) is BudgetWarning and event.spent >= event.usd
         for receiver in self._receivers.values():
+            if is_late and BudgetExceeded.type in receiver.types:
+                continue
             if event.type in receiver.types:
                 receiver.add(event)
 

@@ -54,7 +54,7 @@ class Wording:
                     f"{event.repeats} times running. {outcome}"
                 )
             case events.BudgetWarning():
-                spent = isinstance(event, events.BudgetExceeded)
+                spent = isinstance(event, events.BudgetExceeded) or event.spent >= event.usd
                 return (
                     f"{who(event.session, event.client)} has {'' if spent else 'nearly '}spent its "
                     f"budget: {_dollars(event.spent)} of {_dollars(event.usd)}."

@@ -99,6 +99,7 @@ async def test_the_sdks_are_one_run_whose_report_keeps(configure, command, run):
 async def test_a_name_keeps_what_it_has_spent(configure, command, a):
     capped = await command("run", "--budget", "1.5", "--name", "n", *ASKS, asks=5)
     assert "Run n: cap reached" in capped.err and len(a.requests) == 2
+    assert "at the cap" in capped.err and "near the cap" not in capped.err
     again = await command("run", "--budget", "1.5", "--name", "n", *ASKS, asks=1)
     assert again.code == 1 and "has already spent $2.00" in again.err
     raised = await command("run", "--budget", "5", "--name", "n", *ASKS, asks=1)

@@ -83,7 +83,8 @@ async def test_a_budget_spent_by_the_last_request_is_told_of(launch, redis, inbo
     await proxy.text(CHAT)
     proxy.process.child.send_signal(signal.SIGTERM)
     await proxy.process.child.wait()
-    assert inbox.got["phone"][-1]["message"].endswith("`s` has spent its budget: $2.00 of $1.00.")
+    told = [it["message"] for it in inbox.got["phone"]]
+    assert told == ["Session `s` has spent its budget: $2.00 of $1.00."]
 
 
 async def test_a_reload_adds_changes_and_removes_receivers(launch, a, b, inbox, tmp_path):
