@@ -1,4 +1,4 @@
-"""Takes events from the bus, and writes them behind. No request ever waits for it."""
+"""Takes events from the bus, and writes them behind. No request waits for a write."""
 
 import asyncio
 import os
@@ -33,6 +33,7 @@ T = TypeVar("T")
 _BATCH_SECONDS = 0.8
 _PRUNE_SECONDS = 5.0
 _FLUSH_SECONDS = 3.0
+_PEEK_SECONDS = 0.25
 _WRITE_SECONDS = 30.0
 _READ_SECONDS = 10.0
 _LARGEST_BATCH = 2000
@@ -131,6 +132,14 @@ class History:
             with suppress(HistoryError, TimeoutError):
                 async with asyncio.timeout(_FLUSH_SECONDS):
                     return await self.read(query)
+        return None
+
+    async def peek(self, query: Callable[[Database], T]) -> T | None:
+        """For a request: it sees only what is written, and gives up before anyone would notice."""
+        if not self._problem:
+            with suppress(HistoryError, TimeoutError):
+                async with asyncio.timeout(_PEEK_SECONDS):
+                    return await self._reader.transact(query)
         return None
 
     async def erase(self, session: str) -> None:

@@ -101,9 +101,9 @@ class Runs:
         is_inside = not identity.is_inferred(session) and await self._is_within(run, session)
         if is_inside is None and context.unattended and self._history:
             # History may know more than the store. Else the run's report would lose these requests.
-            is_inside = not self._in_memory and not await self._history.glance(
-                partial(sessions.is_outside, run=run, session=session)
-            )
+            # If it does not say, `NAME@RUN` is right either way.
+            query = partial(sessions.is_outside, run=run, session=session)
+            is_inside = not self._in_memory and await self._history.peek(query) is False
             self._remember(run, session, is_inside)
         return f"{session}@{name}" if is_inside is False else session
 

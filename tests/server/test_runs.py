@@ -1,7 +1,10 @@
 """The base URL `/s/{id}`."""
 
+import asyncio
+
 import pytest
 
+from proxy.history import keeper
 from proxy.simulator import Answer, Call, Reply
 from tests.support.formats import CHAT
 from tests.support.rig import ADMIN, FROM_A
@@ -80,3 +83,13 @@ async def test_an_unattended_run_keeps_its_calls(start, a, tmp_path, base, setti
     await send(proxy, base)
     record = await proxy.get(f"requests/{(await proxy.turn())['id']}")
     assert ("make check" in str(record)) == is_kept
+
+
+async def test_a_frozen_history_does_not_hold_up_a_run(start, postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper, "_FLUSH_SECONDS", 3600)
+    monkeypatch.setattr(keeper, "_READ_SECONDS", 3600)
+    proxy = await start(state=str(tmp_path / "state.db"), history={"store": postgres.url})
+    with postgres.frozen():
+        async with asyncio.timeout(20):
+            assert (await send(proxy, "/s/night/run", "new"))[0] == 200
+    assert (await proxy.get("sessions/night/report"))["requests"] == 1
