@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from proxy.config import Config
 from proxy.config.state import RedisUrl
 from proxy.core.clock import Clock
-from proxy.store.base import Store, StoreError
+from proxy.store.base import Store, StoreError, StoreLockedError
 from proxy.store.local.journal import Journal, MemoryJournal
 from proxy.store.local.sqlite import SqliteJournal
 from proxy.store.local.store import LocalStore
 from proxy.store.local.table import Busy
 from proxy.telemetry.events import Bus
 
-__all__ = ["Store", "StoreError", "build_store"]
+__all__ = ["Store", "StoreError", "StoreLockedError", "build_store"]
 
 
 def build_store(

@@ -17,6 +17,10 @@ class StoreError(Exception):
     """The state cannot be read or written. The message is one line, fit for an operator."""
 
 
+class StoreLockedError(StoreError):
+    """Another process has the state file."""
+
+
 class Ledger(Protocol):
     """What clients and sessions have used. Claims are taken by `Store.admit`."""
 

@@ -18,7 +18,7 @@ from proxy.config import Address, Config, locator, warnings
 from proxy.config.admin import NamedToken, Role
 from proxy.config.history import History
 from proxy.server import process
-from proxy.store import StoreError
+from proxy.store import StoreError, StoreLockedError
 from proxy.telemetry.logs import logging_to_stderr
 
 _ANY_PORT = Address(port=0)
@@ -84,9 +84,7 @@ async def _start(config: Config, stack: AsyncExitStack) -> tuple[str, str]:
         url = await stack.enter_async_context(process.listening(app, config.listen))
     except process.PortTakenError:
         return await _start(_on_free_ports(config), stack)
-    except StoreError as error:
-        if "is locked" not in str(error):
-            raise
+    except StoreLockedError:
         return await _start(_with_state_in_memory(config), stack)
     stack.push_async_callback(app[process.ACTIVE_REQUESTS].drain, 0)
     admin_url = app.get(process.ADMIN_URL, url)

@@ -11,7 +11,7 @@ from proxy.core.approval import Grant
 from proxy.core.kept import Kept
 from proxy.core.ledger import UsageRow
 from proxy.core.session import Stop
-from proxy.store.base import StoreError
+from proxy.store.base import StoreError, StoreLockedError
 from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, Told
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def open_database(path: Path) -> tuple[sqlite3.Connection, Stored]:
     except msgspec.MsgspecError:
         problem = _DAMAGED
     except sqlite3.Error as error:
-        problem = _explain(error)
+        raise _explained(error, path) from None
     except OSError as error:
         problem = f"cannot be opened: {error.strerror}"
     raise StoreError(f"The state file {path} {problem}.")
@@ -137,10 +137,13 @@ def _take(path: Path, version: int) -> sqlite3.Connection:
     return db
 
 
-def _explain(error: sqlite3.Error) -> str:
+def _explained(error: sqlite3.Error, path: Path) -> StoreError:
     match getattr(error, "sqlite_errorcode", 0) & 0xFF:
         case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-            return "is locked by another process; stop that one, or set `state` to another file"
+            return StoreLockedError(
+                f"The state file {path} is locked by another process; "
+                "stop that one, or set `state` to another file."
+            )
         case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
-            return _DAMAGED
-    return f"cannot be opened: {error}"
+            return StoreError(f"The state file {path} {_DAMAGED}.")
+    return StoreError(f"The state file {path} cannot be opened: {error}.")
