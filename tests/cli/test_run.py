@@ -118,6 +118,24 @@ async def test_a_script_that_ignores_its_cap_is_ended(configure, command, a):
     assert (ran.code, len(a.requests)) == (143, 1) and ": cap reached" in ran.err
 
 
+@pytest.mark.parametrize(("start", "code"), [("./codex", 143), ("codex", 0)])
+async def test_a_codex_that_goes_round_the_cap_is_ended(configure, command, tmp_path, start, code):
+    stays = "sleep 60" if code else "sleep 2"
+    (codex := tmp_path / "codex").write_text(f'#!/bin/bash\nexec -a codex sh -c "{stays}; :" "$@"')
+    codex.chmod(0o700)
+    path = f"{tmp_path}:{os.defpath}"
+    ran = await command("run", "--budget", "1", "sh", "-c", f"{start} exec hello", PATH=path)
+    assert (ran.code, "Codex is going round the proxy" in ran.err) == (code, bool(code))
+
+
+async def test_npm_exec_hands_codex_its_options(configure, command, tmp_path):
+    (npm := tmp_path / "npm").write_text('#!/bin/sh\necho "$@"')
+    npm.chmod(0o700)
+    words = "npm", "exec", "@openai/codex", "--", "exec"
+    ran = await command("run", *words, PATH=f"{tmp_path}:{os.defpath}")
+    assert ran.out.startswith("exec @openai/codex -- -c model_providers.")
+
+
 async def test_the_agent_gets_none_of_the_proxys_secrets(configure, command):
     configure(notify=[{"url": "${PHONE}"}, {"url": "json://127.0.0.1:9/${HOOK_PATH}"}])
     secrets = {"PHONE": "json://127.0.0.1:9/me", "HOOK_PATH": "a-long-secret-path", "B": KEY_B}

@@ -17,6 +17,8 @@ from proxy.config.address import is_loopback
 
 ANY_KEY = "backstay"
 """Agents insist on a key, which a proxy with no clients ignores."""
+CODEX_PROVIDER = "backstay-run"
+"""A name that no user's provider has."""
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
@@ -121,6 +123,8 @@ def pointed(
         variables |= {"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1", **_claudes_models()}
         if agent == "claude":  # It would ask whether to use an API key, and save the answer.
             variables["ANTHROPIC_AUTH_TOKEN"] = variables.pop("ANTHROPIC_API_KEY")
+    if "npm" in words[:at] and "--" not in words[:at] and words[at + 1 : at + 2] == ["--"]:
+        at += 1  # Up to there, `npm exec` takes options for its own.
     words[at + 1 : at + 1] = options.get(agent, ())
     _put_on_path(options, scratch / "bin", variables)
     return words, variables
@@ -156,7 +160,7 @@ def _skip_egress_proxy(variables: dict[str, str], host: str) -> None:
 
 
 def _codex_options(to: Destination) -> list[str]:
-    """No variable gives Codex an address. The name is one that no user's provider has."""
+    """No variable gives Codex an address."""
     provider = {
         "name": "backstay",
         "base_url": f"{to.url}/v1",
@@ -164,8 +168,8 @@ def _codex_options(to: Destination) -> list[str]:
         "env_key": "OPENAI_API_KEY" if to.forwards(OPENAI) else "BACKSTAY_KEY",
         "env_http_headers.x-backstay-key": "BACKSTAY_KEY",
     }
-    settings = {f"model_providers.backstay-run.{key}": it for key, it in provider.items()}
-    settings["model_provider"] = "backstay-run"
+    settings = {f"model_providers.{CODEX_PROVIDER}.{key}": it for key, it in provider.items()}
+    settings["model_provider"] = CODEX_PROVIDER
     return [word for key, it in settings.items() for word in ("-c", f"{key}={json.dumps(it)}")]
 
 

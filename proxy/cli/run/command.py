@@ -11,9 +11,11 @@ from subprocess import PIPE, Popen, TimeoutExpired
 from typing import NoReturn
 
 from proxy.cli.run import warden
+from proxy.cli.run.strays import Strays
 from proxy.core.runs import Exit
 
 _POLL_SECONDS = 0.05
+_LOOK_SECONDS = 1.0
 _ASK_SECONDS = 5.0
 _REFUSED_SECONDS = 15.0
 _INTERRUPTING = ("SIGINT", "SIGQUIT", *warden.ENDING)
@@ -33,19 +35,26 @@ class Command:
                 signal.signal(signal.Signals[name], lambda number, _: self._signals.append(number))
 
     def run(
-        self, words: Sequence[str], variables: Mapping[str, str], is_refused: Callable[[], bool]
+        self,
+        words: Sequence[str],
+        variables: Mapping[str, str],
+        is_refused: Callable[[], bool],
+        strays: Strays,
     ) -> Exit:
         """Returns when no process of it is left. One that outstays its refusal is ended."""
         arguments = [sys.executable, "-P", warden.__file__, str(os.getpid()), *words]
         witness = _Witness()
         child = Popen(arguments, env=variables, close_fds=False, process_group=0)
-        asked_at = welcome_at = time.monotonic()
+        asked_at = looked_at = welcome_at = time.monotonic()
         while child.poll() is None:
             with suppress(TimeoutExpired):
                 child.wait(_POLL_SECONDS)
             while self._signals:
                 self._pass_on(signal.Signals(self._signals.pop(0)), child, witness)
-            if (now := time.monotonic()) - asked_at > _ASK_SECONDS:
+            if (now := time.monotonic()) - looked_at > _LOOK_SECONDS:
+                looked_at = now
+                strays.look()
+            if now - asked_at > _ASK_SECONDS:
                 asked_at = now
                 if _has_taken_the_terminal() or not is_refused():
                     welcome_at = now

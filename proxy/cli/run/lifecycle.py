@@ -13,6 +13,7 @@ from proxy.cli.output import fail
 from proxy.cli.run.agents import pointed, refuse_detours
 from proxy.cli.run.command import Command
 from proxy.cli.run.session import GuestSession, RunSession
+from proxy.cli.run.strays import Strays
 from proxy.config import Config, ConfigError, load_config, locator, quick_config, run_notes
 from proxy.core.secrets import variables_holding
 
@@ -50,7 +51,8 @@ def carry_out(plan: Plan) -> None:
         words, variables = pointed(plan.command, inherited, session.destination, scratch)
         command = Command()
         session.announce()
-        outcome = command.run(words, variables, session.is_refused)
+        strays = Strays(is_capped=session.cap is not None)
+        outcome = command.run(words, variables, session.is_refused, strays)
         session.end(outcome)
     command.exit(outcome.code)
 

@@ -23,7 +23,7 @@ class GuestSession:
     """With a client's key and no admin token, the proxy serves the run but tells nothing of it."""
 
     secret_variables: Sequence[str] = ()
-    history = None
+    history = cap = None
 
     def __init__(self, url: str, name: str, key: str) -> None:
         self._name, self._url = name, url
@@ -58,11 +58,11 @@ class RunSession:
             warn(f"There will be no full report. {status.problem}")
             self.history = None
         self._requests_before = 0
-        self._cap = self._begin(budget)
+        self.cap = self._begin(budget)
 
     def announce(self) -> None:
         url, proxy = self._admin.url, "its own" if self._is_own else "the running"
-        cap = "no cap" if self._cap is None else f"a cap of {dollars(self._cap)}"
+        cap = "no cap" if self.cap is None else f"a cap of {dollars(self.cap)}"
         say(f"Run {self.name}, with {cap}, through {proxy} proxy at {url}", colour="cyan", err=True)
         if self.setup.holds_calls:
             watch = f"backstay approvals watch --url {url}"
