@@ -55,8 +55,11 @@ async def compare(scenario: Scenario, rounds: int, seconds_a_round: int = 20) ->
             for one_round in rounds_of.values() if scenario.warm_up else ():
                 await one_round()  # Warms the pools and the interpreter.
             for number in range(rounds):
-                for gateway in reversed(gateways) if number % 2 else gateways:
-                    samples[gateway].append(await rounds_of[gateway]())
+                order = gateways[::-1] if number % 2 else gateways
+                for group in [order] if scenario.at_once else [(each,) for each in order]:
+                    figures = await asyncio.gather(*(rounds_of[each]() for each in group))
+                    for gateway, figure in zip(group, figures, strict=True):
+                        samples[gateway].append(figure)
     except TimeoutError:
         raise BenchError(f"'{scenario.title}' did not end within {limit} s") from None
     return Result(scenario, samples)

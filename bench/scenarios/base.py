@@ -22,6 +22,8 @@ class Scenario:
     """Makes one figure of the rounds."""
     relative: bool = True
     """Whether a ratio between the gateways means anything."""
+    at_once: bool = False
+    """For a difference of a few percent, which is less than a machine drifts between two turns."""
     warm_up: bool = True
     """Whether a round that does not count comes first."""
     gateways: tuple[Gateway, ...] = (RELAY, BACKSTAY)

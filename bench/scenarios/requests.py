@@ -73,7 +73,7 @@ def with_history(*, named: bool, target: float) -> Scenario:
     """Long enough for batches to be written while requests are served."""
     usual = per_request(1, turns=60, stream=False, named=named, target=target)
     title = f"History: {usual.title.replace(', unstreamed', '')}"
-    return replace(usual, title=title, gateways=(FORGETFUL, BACKSTAY))
+    return replace(usual, title=title, gateways=(FORGETFUL, BACKSTAY), at_once=True)
 
 
 def with_loop_guard(kilobytes: int, *, target: float) -> Scenario:
@@ -91,7 +91,7 @@ def with_loop_guard(kilobytes: int, *, target: float) -> Scenario:
         return await rig.cpu_of(worker) / (CONCURRENCY * turns)
 
     title = f"Loop guard: CPU per {kilobytes} KB history of tool calls"
-    return Scenario(title, "µs", measure, target, gateways=(UNGUARDED, BACKSTAY))
+    return Scenario(title, "µs", measure, target, gateways=(UNGUARDED, BACKSTAY), at_once=True)
 
 
 def _script(rig: Rig, models: set[str], *, stream: bool) -> bytes:
