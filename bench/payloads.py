@@ -58,10 +58,10 @@ def request(
     return Request(api.path, headers, json.dumps(body).encode())
 
 
-def agents_request(session: str, size: int) -> Request:
-    """A history of tool calls and their results, as a coding agent sends in the messages format."""
-    history: list[dict[str, Any]] = [{"role": "user", "content": f"{session}: fix the tests"}]
-    for turn in range(size // (2 * _LONGEST_MESSAGE)):
+def agents_request(size: int, later: int) -> Request:
+    """A history of tool calls and their results, as a coding agent sends, `later` turns on."""
+    history: list[dict[str, Any]] = [{"role": "user", "content": "Fix the tests."}]
+    for turn in range(size // (2 * _LONGEST_MESSAGE) + later):
         call_id, command = f"toolu_{turn:024}", f"sed -n '{turn},+40p' src/rows.py"
         thought = {"type": "thinking", "thinking": prose(500), "signature": "c2ln" * 80}
         call = {"type": "tool_use", "id": call_id, "name": "Bash", "input": {"command": command}}
@@ -69,7 +69,7 @@ def agents_request(session: str, size: int) -> Request:
         history.append({"role": "assistant", "content": [thought, call]})
         history.append({"role": "user", "content": [result]})
     body = {"model": MODEL, "stream": True, "max_tokens": 1000, "messages": history}
-    headers = {"content-type": "application/json", "x-backstay-session": session}
+    headers = {"content-type": "application/json"}
     return Request(MESSAGES.path, headers, json.dumps(body).encode())
 
 

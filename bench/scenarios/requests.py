@@ -81,11 +81,12 @@ def with_loop_guard(kilobytes: int, *, target: float) -> Scenario:
 
     async def measure(rig: Rig) -> float:
         rig.provider.script(Raw([answer]), repeat=True)
+        run = [payloads.agents_request(kilobytes * 1000, it - turns // 2) for it in range(turns)]
 
         async def worker(number: int) -> None:
-            request = payloads.agents_request(f"agent-{number}", kilobytes * 1000)
-            for _ in range(turns):
-                async with await rig.send(request) as response:
+            for request in run:
+                headers = {**request.headers, "x-backstay-session": f"agent-{number}"}
+                async with await rig.send(replace(request, headers=headers)) as response:
                     rig.verify(await response.read(), answer)
 
         return await rig.cpu_of(worker) / (CONCURRENCY * turns)

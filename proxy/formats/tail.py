@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from proxy.formats import json
 
-_WINDOW = 32 * 1024
+_WINDOW = 16 * 1024
 _MOST_TRIES = 32
 _BETWEEN_ITEMS = b", \t\r\n"
 _decode = msgspec.json.Decoder().decode

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass
+from typing import TypeVar
 
 from proxy.config.globs import compile_globs
 from proxy.config.tuning import LoopRule
@@ -15,6 +16,8 @@ from proxy.server.trails import Trails
 from proxy.sessions.loops import loop_in
 from proxy.store import StoreError
 from proxy.telemetry.events import SessionLooping
+
+T = TypeVar("T")
 
 BY_LOOP = "loop"
 _REMEMBERED = 10_000
@@ -36,6 +39,7 @@ class _Told:
 class LoopGuard:
     def __init__(self) -> None:
         self._told: OrderedDict[str, _Told] = OrderedDict()
+        self._recent: OrderedDict[str, list[int]] = OrderedDict()
         self._trails = Trails()
 
     async def check(self, rule: LoopRule, context: RequestContext) -> None:
@@ -45,7 +49,10 @@ class LoopGuard:
         steps = await self._trails.follow(context, rule.repeats)
         # As a rule only the last few items are read, which costs less than waiting for a turn.
         size = len(context.body) if len(context.body) >= HUGE else 0
-        loop = await offload(size, loop_in, steps, rule.repeats, ignored)
+        recent = self._recent.get(session, [])
+        loop = await offload(size, loop_in, steps, rule.repeats, ignored, recent)
+        if recent:
+            _remember(self._recent, session, recent)
         action = "stop" if context.unattended and rule.action == "warn" else rule.action
         # A loop that goes on is told once, but a session that is resumed into one stops again.
         if (told := self._told.get(session)) and (loop is None or action == "stop"):
@@ -56,18 +63,12 @@ class LoopGuard:
             context.loop = loop
         if told and told.calls == loop.calls and told.requests_left > 0:
             return
-        self._remember(session, _Told(loop.calls, rule.repeats * loop.length))
+        _remember(self._told, session, _Told(loop.calls, rule.repeats * loop.length))
         tools = [label(it) for it in loop.tools[:_MOST_NAMED]]
         client = context.turn.client
         context.services.bus.emit(SessionLooping(session, client, tools, rule.repeats, action))
         if action == "stop":
             await self._stop(session, context)
-
-    def _remember(self, session: str, told: _Told) -> None:
-        self._told[session] = told
-        self._told.move_to_end(session)
-        if len(self._told) > _REMEMBERED:
-            self._told.popitem(last=False)
 
     async def _stop(self, session: str, context: RequestContext) -> None:
         # The stop cancels this request too, which then ends with its `refusal`.
@@ -78,3 +79,10 @@ class LoopGuard:
         except StoreError:
             self._told.pop(session, None)  # So that each further request is refused as well.
         raise loop_error(context.endpoint.api)
+
+
+def _remember(table: OrderedDict[str, T], session: str, value: T) -> None:
+    table[session] = value
+    table.move_to_end(session)
+    if len(table) > _REMEMBERED:
+        table.popitem(last=False)

@@ -49,8 +49,8 @@ class _Turn(NamedTuple):
     calls: dict[int, str]
     outcomes: list[tuple[int, object]]
 
-    def of_calls(self) -> Hashable:
-        return frozenset(self.calls)
+    def of_calls(self) -> int:
+        return hash(frozenset(self.calls))
 
     def of_results(self) -> Hashable:
         return tuple(sorted((call, _result_digest(result)) for call, result in self.outcomes))
@@ -71,11 +71,16 @@ def cycle_length(digests: Iterable[Hashable], repeats: int) -> int:
 
 
 def loop_in(
-    steps: Iterable[Step], repeats: int, is_ignored: Callable[[str], object]
+    steps: Iterable[Step], repeats: int, is_ignored: Callable[[str], object], recent: list[int]
 ) -> Loop | None:
-    """The newest step comes first. Reads no further than it takes to see progress."""
+    """The newest step comes first. Reads no further than it takes to see progress.
+
+    `recent` is kept from one request of a session to the next, and only saves reading.
+    """
     turns = _turns(steps, is_ignored)
-    by_calls, by_results, last = tee(turns, 3)
+    newest, by_calls, by_results, last = tee(turns, 4)
+    if not _comes_again(map(_Turn.of_calls, newest), recent):
+        return None
     # Results are long, so they are compared only once the calls have been seen to repeat.
     if not cycle_length(map(_Turn.of_calls, by_calls), repeats):
         return None
@@ -97,6 +102,17 @@ def digested(step: Step) -> Step:
     if isinstance(step, Called):
         return Called(step.id, step.name, _canonical(step.arguments))
     return step._replace(content=_result_digest(step.content))
+
+
+def _comes_again(digests: Iterator[int], recent: list[int]) -> bool:
+    """Whether the newest turn's calls were made in the few before it. Updates `recent`."""
+    if not (newest := [*islice(digests, 2)]):
+        return False
+    if newest[1:] == recent[:1]:
+        recent[:] = newest[0], *recent[:LONGEST_CYCLE]
+    else:
+        recent[:] = *newest, *islice(digests, LONGEST_CYCLE - 1)
+    return recent[0] in recent[1:]
 
 
 def _turns(steps: Iterable[Step], is_ignored: Callable[[str], object]) -> Iterator[_Turn]:
