@@ -122,6 +122,15 @@ _Apis = Annotated[
 ]
 
 
+class ProviderLimits(Section):
+    """What all replicas together may send a provider. Further requests go to the next target."""
+
+    requests_per_minute: Count | None = None
+    """The most requests in any minute, retries included."""
+    tokens_per_minute: Count | None = None
+    """The most tokens in any minute, input and output together."""
+
+
 class Provider(Section):
     """A server that answers model requests."""
 
@@ -165,6 +174,8 @@ class Provider(Section):
     """A PEM file of certificate authorities to trust for this provider."""
     concurrent: Count | None = None
     """The most requests that it is sent at once. Further ones go to the next target."""
+    limits: Annotated[ProviderLimits, BlankIsEmpty] = Field(default_factory=ProviderLimits)
+    """Its own rate limits, which replicas share."""
     forward_auth: bool = False
     """Pass on the caller's own credential in place of a key."""
     forward_headers: Annotated[tuple[ForwardedHeader, ...], OneOrMany] = ()
