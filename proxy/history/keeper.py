@@ -19,10 +19,9 @@ from proxy.core.approval import Approval
 from proxy.core.clock import Clock
 from proxy.core.history import HistoryStatus
 from proxy.core.turn import Notes, Turn
-from proxy.history import records, sessions
+from proxy.history import outages, records, sessions
 from proxy.history.batch import Batch
 from proxy.history.database import Connection, Database, HistoryError
-from proxy.history.outages import Sign
 from proxy.history.pruning import prune
 from proxy.history.sqlite import Sqlite
 from proxy.telemetry import events
@@ -71,7 +70,7 @@ class History:
         # Apart, so that no number of requests can crowd out a decision.
         self._entries: _Queue[records.Audited] = _Queue(_QUEUED_BYTES // 4)
         self._turns: _Queue[tuple[Turn, Notes]] = _Queue(_QUEUED_BYTES)
-        self._signs: _Queue[Sign] = _Queue(_QUEUED_BYTES // 4)
+        self._signs: _Queue[outages.Sign] = _Queue(_QUEUED_BYTES // 4)
         self._batch: Batch | None = None
         self._name, self._batches, self._dropped = os.urandom(8).hex(), 0, 0
         self._problem: HistoryError | None = None
@@ -162,6 +161,8 @@ class History:
             self._count_dropped(1)
 
     def _on_sign(self, event: events.AttemptEnded | events.TargetUp) -> None:
+        if self._signs.items and outages.adds_nothing(event, to=self._signs.items[-1][0][1]):
+            return
         size = _BYTES_OF_AN_OBJECT + len(event.model) + len(getattr(event, "error", None) or "")
         self._signs.put((self.now(), event), size)
 

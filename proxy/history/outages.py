@@ -39,6 +39,16 @@ def follow(
         course.save()
 
 
+def adds_nothing(event: AttemptEnded | TargetUp, *, to: AttemptEnded | TargetUp) -> bool:
+    """As one more answer from the same target does."""
+    return (
+        type(event) is AttemptEnded
+        and type(to) is AttemptEnded
+        and event.result == to.result == "ok"
+        and (event.route, event.target, event.model) == (to.route, to.target, to.model)
+    )
+
+
 def during(db: Database, since: float, before: int, limit: int) -> list[tuple[int, Outage]]:
     """Those that began before a key and had not ended by a time, the newest first."""
     query = """
