@@ -1,0 +1,69 @@
+"""This process among its replicas. With a store of its own, it is a fleet of one."""
+
+import os
+import socket
+from collections.abc import Callable
+from importlib.metadata import version
+
+from proxy.config import Config, ConfigError
+from proxy.config.digest import ConfigDigest
+from proxy.core.fleet import ReloadOutcome, ReplicaHealth, ReplicaView
+from proxy.server.generations import Generations
+from proxy.store import Store
+
+
+class Fleet:
+    generations: Generations
+    """Set once they exist, since they are built from the parts that outlive them."""
+
+    def __init__(
+        self, store: Store, health: Callable[[], ReplicaHealth], host: str | None, group: str | None
+    ) -> None:
+        self.group = group
+        self._roster = store.roster
+        self._id = self._roster.id if self._roster else os.urandom(8).hex()
+        self._host = host or socket.gethostname()
+        self._health = health
+        self._started_at = store.now()
+        self._version: str | None = None
+        self._digest: tuple[Config, ConfigDigest] | None = None
+        if self._roster:
+            self._roster.enrol(self)
+
+    def describe(self) -> ReplicaView:
+        config = self.generations.current.config
+        if self._digest is None or self._digest[0] is not config:
+            self._digest = config, ConfigDigest(config)
+        self._version = self._version or version("backstay")
+        return ReplicaView(
+            self._id,
+            self._health(),
+            self._host,
+            os.getpid(),
+            self.group,
+            self._version,
+            self._digest[1].now(),
+            self._started_at,
+        )
+
+    async def others(self) -> list[ReplicaView]:
+        found = await self._roster.replicas() if self._roster else []
+        return [each for each in found if each.id != self._id]
+
+    async def replicas(self) -> list[ReplicaView]:
+        """The oldest first."""
+        found = [*await self.others(), self.describe()]
+        return sorted(found, key=lambda each: (each.started_at or 0, each.id))
+
+    async def reload(self, *, everywhere: bool) -> list[ReloadOutcome]:
+        """Every replica, or else this one and the rest of its group."""
+        if self._roster and (everywhere or self.group):
+            return await self._roster.reload(None if everywhere else self.group)
+        return [await self.reload_here()]
+
+    async def reload_here(self) -> ReloadOutcome:
+        try:
+            need_restart = await self.generations.reload()
+        except ConfigError as error:
+            return ReloadOutcome(self.describe(), "refused", error=str(error))
+        return ReloadOutcome(self.describe(), "reloaded", need_restart)
