@@ -16,6 +16,7 @@ from proxy.clients.reservations import Reservations
 from proxy.config import Config
 from proxy.config.prices import listed_tariff
 from proxy.core.clock import Clock
+from proxy.core.fleet import ReplicaHealth
 from proxy.history import History
 from proxy.hooks.feed import Feed
 from proxy.hooks.registry import Hooks
@@ -26,10 +27,10 @@ from proxy.server import monitoring, paths, process
 from proxy.server.active import ActiveRequests, Capacity
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
+from proxy.server.admin.fleet import FleetApi
 from proxy.server.admin.history import HistoryApi
 from proxy.server.admin.names import SessionNames
 from proxy.server.admin.overview import OverviewApi
-from proxy.server.admin.reload import ReloadApi
 from proxy.server.admin.routes import RoutesApi
 from proxy.server.admin.runs import RunsApi
 from proxy.server.admin.sessions import SessionsApi
@@ -37,6 +38,7 @@ from proxy.server.admin.tokens import Tokens
 from proxy.server.admin.usage import UsageApi
 from proxy.server.console import console_routes
 from proxy.server.cors import allow_origins
+from proxy.server.fleet import Fleet
 from proxy.server.generations import Generation, Generations
 from proxy.server.lifecycle import Lifecycle
 from proxy.server.link import LinkPage
@@ -65,14 +67,20 @@ _HANDLER_ARGS = {
 
 
 def create_app(
-    config: Config, *, clock: Clock = time.time, reread: Callable[[], Config] | None = None
+    config: Config,
+    *,
+    clock: Clock = time.time,
+    reread: Callable[[], Config] | None = None,
+    host: str | None = None,
+    group: str | None = None,
 ) -> web.Application:
     """The proxy as an aiohttp application.
 
     `clock` gives the time that windows and pins go by, and `reread` the config for a reload.
+    `host` names its machine among replicas, and those of one `group` always reload together.
     """
-    core = _Core(config, clock)
-    generations = Generations(config, core.generation, reread)
+    core = _Core(config, clock, host, group)
+    generations = core.fleet.generations = Generations(config, core.generation, reread)
     app = _application(config, core)
     app.router.register_resource(RunPaths(app.router, app.add_routes(generations.public_routes())))
     admin = _application(config, core) if config.admin.listen else app
@@ -112,7 +120,7 @@ def create_app(
 class _Core:
     """The parts that outlive a reload."""
 
-    def __init__(self, config: Config, clock: Clock) -> None:
+    def __init__(self, config: Config, clock: Clock, host: str | None, group: str | None) -> None:
         self.config, self.clock = config, clock
         self.bus, self.active_requests = bus, active_requests = Bus(), ActiveRequests()
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
@@ -123,6 +131,7 @@ class _Core:
         self.store = store = build_store(
             config, bus, clock, active_requests.any_of, active_requests.sessions
         )
+        self.fleet = Fleet(store, self._replica_health, host, group)
         place = config.history_store
         self.history = History(config, place, bus, clock) if place else None
         self.runs = Runs(store, self.history, in_memory=config.state == "memory")
@@ -150,7 +159,12 @@ class _Core:
         if self.recorder:
             bus.subscribe(self.recorder.on_event)
 
-    def generation(self, config: Config, generations: Generations) -> Generation:
+    def _replica_health(self) -> ReplicaHealth:
+        if not self.active_requests.ready:
+            return "draining"
+        return "degraded" if self.tasks.failing() else "ready"
+
+    def generation(self, config: Config) -> Generation:
         store, bus, clock, capacity = self.store, self.bus, self.clock, self.capacity
         active_requests, pending_approvals = self.active_requests, self.pending_approvals
         access, upstreams, hooks = (
@@ -189,7 +203,7 @@ class _Core:
             ApprovalsApi(pending_approvals, store, bus),
             UsageApi(config, store, self.history),
             RoutesApi(config, self.health, self.traffic),
-            ReloadApi(generations),
+            FleetApi(self.fleet),
             self.overview,
         )
         tokens = Tokens(config.admin)

@@ -35,14 +35,14 @@ class Generations:
     def __init__(
         self,
         config: Config,
-        build: Callable[[Config, "Generations"], Generation],
+        build: Callable[[Config], Generation],
         reread: Callable[[], Config] | None,
     ) -> None:
         self._build = build
         self._reread = reread
         self._reloading = asyncio.Lock()
         self._retiring: set[asyncio.Task[None]] = set()
-        self.current = build(config, self)
+        self.current = build(config)
 
     def public_routes(self) -> Iterable[web.RouteDef]:
         def handler_at(index: int) -> Handler:
@@ -103,7 +103,7 @@ class Generations:
             raise ConfigError("This process was not started from a file, so it cannot reload.")
         config, kept = applicable(await asyncio.to_thread(self._reread), self.current.config)
         try:
-            await _start(new := self._build(config, self))
+            await _start(new := self._build(config))
         except (OSError, ValueError) as error:
             raise ConfigError(f"The config cannot be put to use: {type(error).__name__}.") from None
         return new, kept

@@ -9,6 +9,7 @@ from proxy.core.kept import Kept
 from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow, WhenSpent
 from proxy.core.session import Admission, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
+from proxy.store.fleet import Providers, Roster
 
 Decide = Callable[[Ruling], Awaitable[Approval]]
 
@@ -65,6 +66,13 @@ class Store(Protocol):
     @property
     def shared_approvals(self) -> SharedApprovals | None:
         """None unless the store is shared."""
+
+    @property
+    def roster(self) -> Roster | None:
+        """None unless the store is shared."""
+
+    @property
+    def providers(self) -> Providers: ...
 
     @property
     def up(self) -> bool: ...

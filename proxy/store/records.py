@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from proxy.core.approval import Grant
+from proxy.core.fleet import Disabled
 from proxy.core.kept import Kept
 from proxy.core.ledger import Cap, UsageRow, WhenSpent
 from proxy.core.session import Break, OpenCall, PinState, SessionSummary, Stop
@@ -78,6 +79,7 @@ class Stored:
 
     sessions: dict[str, SessionRecord] = field(default_factory=dict)
     client_stops: dict[str, Stop] = field(default_factory=dict)
+    disabled: dict[str, Disabled] = field(default_factory=dict)
     grants: dict[str, Grant] = field(default_factory=dict)
     usage: list[UsageRow] = field(default_factory=list)
     told: dict[str, Told] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from msgspec.json import encode
 
 from proxy.core.approval import Grant
+from proxy.core.fleet import Disabled
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
 from proxy.store.records import Owed, SessionRecord, StoredKept, StoredTurn, Told
@@ -29,6 +30,7 @@ class Batch:
     sessions: dict[str, SessionRecord] = field(default_factory=dict)
     turns: OrderedDict[str, list[StoredTurn]] = field(default_factory=OrderedDict)
     client_stops: dict[str, Stop | None] = field(default_factory=dict)
+    disabled: dict[str, Disabled | None] = field(default_factory=dict)
     grants: dict[str, Grant | None] = field(default_factory=dict)
     usage: dict[UsageKey, UsageRow | None] = field(default_factory=dict)
     told: dict[str, Told] = field(default_factory=dict)
@@ -67,6 +69,7 @@ class Batch:
             self.forget(session)
         self.sessions |= later.sessions
         self.client_stops |= later.client_stops
+        self.disabled |= later.disabled
         self.grants |= later.grants
         self.usage |= later.usage
         self.told |= later.told
@@ -125,6 +128,10 @@ class Batch:
             "DELETE FROM client_stops WHERE client = ?": [(client,) for client, _ in stops],
             "INSERT INTO client_stops VALUES (?, ?)": [
                 (client, encode(stop)) for client, stop in stops if stop
+            ],
+            "DELETE FROM disabled WHERE provider = ?": [(name,) for name in self.disabled],
+            "INSERT INTO disabled VALUES (?, ?)": [
+                (name, encode(record)) for name, record in self.disabled.items() if record
             ],
             "DELETE FROM grants WHERE id = ?": [(key,) for key in self.grants],
             "INSERT INTO grants VALUES (?, ?)": [

@@ -5,6 +5,7 @@ from collections import deque
 from typing import Protocol
 
 from proxy.core.approval import Grant
+from proxy.core.fleet import Disabled
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
 from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn, Told
@@ -23,6 +24,8 @@ class Journal(Protocol):
     def save(self, session: str, record: SessionRecord) -> None: ...
 
     def save_client_stop(self, client: str, stop: Stop | None) -> None: ...
+
+    def save_disabled(self, provider: str, record: Disabled | None) -> None: ...
 
     def save_grant(self, grant_id: str, grant: Grant | None) -> None: ...
 
@@ -74,6 +77,9 @@ class MemoryJournal:
         pass
 
     def save_client_stop(self, client: str, stop: Stop | None) -> None:
+        pass
+
+    def save_disabled(self, provider: str, record: Disabled | None) -> None:
         pass
 
     def save_grant(self, grant_id: str, grant: Grant | None) -> None:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from proxy.core.approval import Grant
+from proxy.core.fleet import Disabled
 from proxy.core.kept import Kept
 from proxy.core.ledger import UsageRow
 from proxy.core.session import Stop
@@ -31,6 +32,7 @@ MIGRATIONS = (
     "CREATE TABLE grants (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
     "CREATE TABLE usage (id BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
     """
+    CREATE TABLE disabled (provider TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE told (client TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE owed (id TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
     CREATE TABLE kept (
@@ -102,6 +104,7 @@ def _inspect(path: Path) -> tuple[int, Stored]:
         if version >= 4:
             stored.usage = [*_read(db, "usage", UsageRow).values()]
         if version >= 5:
+            stored.disabled = _read(db, "disabled", Disabled)
             stored.told = _read(db, "told", Told)
             stored.owed = _read(db, "owed", Owed)
             stored.kept = {

@@ -11,6 +11,7 @@ from typing import TypeVar
 import structlog
 
 from proxy.core.approval import Grant
+from proxy.core.fleet import Disabled
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
 from proxy.store.base import StoreError
@@ -60,6 +61,9 @@ class SqliteJournal:
 
     def save_client_stop(self, client: str, stop: Stop | None) -> None:
         self._changing().client_stops[client] = stop
+
+    def save_disabled(self, provider: str, record: Disabled | None) -> None:
+        self._changing().disabled[provider] = record
 
     def save_grant(self, grant_id: str, grant: Grant | None) -> None:
         self._changing().grants[grant_id] = grant

@@ -27,6 +27,7 @@ from proxy.store.local.journal import Journal
 from proxy.store.local.kept import KeptItems
 from proxy.store.local.ledger import LocalLedger
 from proxy.store.local.pins import Pins
+from proxy.store.local.providers import LocalProviders
 from proxy.store.local.table import Busy, SessionTable, was_served
 from proxy.store.records import SessionRecord, StoredStop, StoredTurn, summarise
 from proxy.telemetry import events
@@ -54,6 +55,7 @@ class LocalStore:
         self._owed = WithheldResults(journal, clock)
         self._kept = KeptItems(journal, clock)
         self._client_stops: dict[str, Stop] = {}
+        self.providers, self.roster = LocalProviders(journal, clock, self._flush), None
         self._caps = Caps(config, self._table, journal, bus)
         self.ledger = LocalLedger(journal, clock, self._caps, bus)
         self.ledger.clients = config.clients
@@ -74,6 +76,7 @@ class LocalStore:
 
     async def open(self) -> None:
         stored = await self._journal.open()
+        self.providers.disabled.update(stored.disabled)
         self._table.load(stored.sessions)
         self._client_stops = stored.client_stops
         self._grants.load(stored.grants.values())

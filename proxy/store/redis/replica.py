@@ -30,6 +30,8 @@ from proxy.store.redis.connection import (
     may_evict_anything,
 )
 from proxy.store.redis.ledger import RedisLedger
+from proxy.store.redis.providers import RedisProviders
+from proxy.store.redis.roster import RedisRoster
 from proxy.store.redis.runner import StepRunner
 from proxy.store.redis.script import ReplicaMessage, decode_message
 from proxy.telemetry import events
@@ -53,11 +55,17 @@ class Replica:
     shared_approvals: RedisApprovals
     bus: events.Bus
     running: Callable[[], Collection[str]]
+    providers: RedisProviders = field(init=False)
+    roster: RedisRoster = field(init=False)
     _task: asyncio.Task[None] = field(init=False)
     _joined: asyncio.Future[None] = field(init=False)
     _woken: asyncio.Event = field(default_factory=asyncio.Event)
     _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
     full: bool = False
+
+    def __post_init__(self) -> None:
+        self.providers = RedisProviders(self.runner, self.sync)
+        self.roster = RedisRoster(self.runner)
 
     async def join(self) -> None:
         """Returns with the stops loaded, or raises StoreError."""
@@ -70,6 +78,7 @@ class Replica:
             raise
 
     async def leave(self) -> None:
+        await self.roster.leave()
         with suppress(StoreError):
             await self.sync()  # Steps run in order, so all that was enqueued has then been written.
         self._task.cancel()
@@ -85,7 +94,11 @@ class Replica:
                 holding=[*self.shared_approvals.holding] if renew else [],
                 places=self.ledger.places() if renew else {},
                 everything=everything,
+                view=self.roster.own_view() if renew else None,
             )
+            disabled, orders = reply.pop(0)
+            self.providers.learn(disabled)
+            self.roster.obey(orders)
             self.runner.heard, now, messages, stops, links, revoked, lapsed, full = reply
             self.runner.set_time(float(now), asked_at)
             self._note_room(full=bool(full))
@@ -152,6 +165,8 @@ class Replica:
             stops=[encode(stop).decode() for stop in stops],
             parents=cache.links(),
             revoked=[*cache.revoked],
+            disabled=self.providers.to_restore(),
+            view=self.roster.own_view(),
             acknowledged=runner.acknowledged,
         )
         await ask(connection, "SCRIPT", "LOAD", script.SOURCE)

@@ -23,6 +23,8 @@ _PARTS = (
     "ledger",
     "requests",
     "operators",
+    "providers",
+    "roster",
     "approvals",
     "replicas",
 )

@@ -49,6 +49,7 @@ class RedisStore:
         self._replica = Replica(
             url, runner, self._cache, self.ledger, self.shared_approvals, bus, running
         )
+        self.providers, self.roster = self._replica.providers, self._replica.roster
         self.configure(config)
 
     @property

@@ -34,7 +34,15 @@ local function restore()
     given.id = grant
     steps.revoke_everywhere()
   end
+  for provider, record in pairs(given.disabled) do
+    call('HSETNX', key('disabled'), provider, record)
+  end
   stops_changed()
+end
+
+local function report_in()
+  call('ZADD', key('replicas'), exact(server_now), rules.replica)
+  if given.view then call('HSET', key('members'), rules.replica, given.view) end
 end
 
 local meta = call('HMGET', key('meta'), 'epoch', 'changes', 'stops')
@@ -50,7 +58,7 @@ function steps.join()
   end
   if given.epoch and epoch ~= given.epoch then restore() end
   call('HSET', key('applied'), rules.replica, math.max(applied, given.acknowledged))
-  call('ZADD', key('replicas'), exact(server_now), rules.replica)
+  report_in()
   return {epoch, changes, exact(server_now)}
 end
 
@@ -67,9 +75,10 @@ function steps.sync()
   end
   for id, client in pairs(given.places) do lease(key('places', client), id) end
   count_leases(key('running'))
-  call('ZADD', key('replicas'), exact(server_now), rules.replica)
+  report_in()
   local stale = given.everything or (tonumber(meta[3]) or 0) > given.heard
   return {
+    {call('HGETALL', key('disabled')), call('SMEMBERS', key('orders', rules.replica))},
     changes,
     exact(server_now),
     announced('notices', given.heard),
