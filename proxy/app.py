@@ -27,6 +27,7 @@ from proxy.server import monitoring, paths, process
 from proxy.server.active import ActiveRequests, Capacity
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
+from proxy.server.admin.clients import ClientsApi
 from proxy.server.admin.fleet import FleetApi
 from proxy.server.admin.history import HistoryApi
 from proxy.server.admin.names import SessionNames
@@ -58,6 +59,7 @@ from proxy.transport.provider import Upstreams
 from proxy.transport.server import HANDLER_ARGS
 
 _SWEEP_SECONDS = 10.0
+_EXPIRY_SECONDS = 0.5
 
 # The app carries these itself, so that it behaves alike under any runner.
 _HANDLER_ARGS = {
@@ -101,6 +103,7 @@ def create_app(
             await core.store.open()
             stack.push_async_callback(core.store.close)
             stack.callback(supervise("sweep", partial(_sweep, core.store), core.bus).cancel)
+            stack.callback(supervise("key-expiry", core.watch_expiry, core.bus).cancel)
             stack.callback(supervise("traffic", core.traffic.watch, core.bus).cancel)
             if config.admin.listen:
                 beside = process.listening(admin, config.admin.listen)
@@ -133,7 +136,7 @@ class _Core:
         )
         self.fleet = Fleet(store, self._replica_health, host, group)
         place = config.history_store
-        self.history = History(config, place, bus, clock) if place else None
+        self.history = History(config, place, bus, clock, store.clients) if place else None
         self.runs = Runs(store, self.history, in_memory=config.state == "memory")
         self.loop_guard = LoopGuard()
         self.pending_approvals = PendingApprovals(config.heartbeat, store, self.history, bus, clock)
@@ -152,6 +155,7 @@ class _Core:
         bus.subscribe(log_event)
         bus.subscribe(self.feed.on_event)
         self.reservations = Reservations(lambda: active_requests.accepting)
+        store.clients.watchers.append(self._follow_clients)
         meter = Meter(active_requests.get, store, bus, self.reservations.attempt_ended)
         bus.subscribe(meter.charge, AttemptEnded)
         bus.subscribe(self.pending_approvals.on_event, StoreLost)
@@ -168,7 +172,7 @@ class _Core:
         store, bus, clock, capacity = self.store, self.bus, self.clock, self.capacity
         active_requests, pending_approvals = self.active_requests, self.pending_approvals
         access, upstreams, hooks = (
-            Access(config),
+            Access(config, store.clients),
             Upstreams(config, self.sign_ins),
             Hooks(config, self.feed, bus),
         )
@@ -194,14 +198,15 @@ class _Core:
         public += [web.get(path, catalogue.list_models) for path in paths.listing_paths()]
         public += [web.get(path, catalogue.describe_model) for path in paths.entry_paths()]
 
-        names = SessionNames(config, store, self.history)
+        names = SessionNames(store, self.history)
         sessions = SessionsApi(config, store, self.history, active_requests, pending_approvals)
         apis = (
             sessions,
             HistoryApi(self.history, names, sessions),
-            RunsApi(config),
+            RunsApi(config, store.clients),
+            ClientsApi(store, active_requests),
             ApprovalsApi(pending_approvals, store, bus),
-            UsageApi(config, store, self.history),
+            UsageApi(store, self.history),
             RoutesApi(config, self.health, self.traffic),
             FleetApi(self.fleet),
             self.overview,
@@ -227,14 +232,24 @@ class _Core:
         take_over = partial(self._configure, config)
         return Generation(config, public, admin, start, take_over, hooks.stop_observing)
 
+    def _follow_clients(self) -> None:
+        self.active_requests.cancel_shut_out(self.store.clients)
+        self.reservations.follow_limits()
+
+    async def watch_expiry(self) -> None:
+        while True:
+            await asyncio.sleep(_EXPIRY_SECONDS)
+            if self.store.clients.stored:
+                self.active_requests.cancel_shut_out(self.store.clients)
+
     def _configure(self, config: Config) -> None:
         before, self.config = self.config, config
-        for part in (self.metrics, self.health, self.store, self.reservations, self.notifier):
+        for part in (self.metrics, self.health, self.store, self.notifier):
             part.configure(config)
         if self.history:
             self.history.configure(config)
         self.pending_approvals.heartbeat = config.heartbeat
-        self.active_requests.cancel_all_but(config.clients)
+        self._follow_clients()
         if config.admin != before.admin:
             self.overview.hang_up()  # A reader's token may have been taken away.
 

@@ -1,8 +1,6 @@
 """Finding a command's config, `backstay check` and `backstay keygen`."""
 
-import hashlib
 import os
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -100,6 +98,8 @@ def _probe(config: "Config") -> None:
 
 def keygen() -> None:
     """Print a new client key, and the key_sha256 that stands for it in the config."""
-    key = f"bk-{secrets.token_urlsafe(32)}"
+    from proxy.config.keys import digest_of, new_key
+
+    key = new_key()
     say(f"key: {key}")
-    say(f"key_sha256: {hashlib.sha256(key.encode()).hexdigest()}")
+    say(f"key_sha256: {digest_of(key).hex()}")

@@ -21,6 +21,7 @@ from proxy.formats import final_error, json
 from proxy.formats.requests import may_report_tokens
 from proxy.relay.context import RequestContext
 from proxy.store import Store
+from proxy.store.clients import Clients
 from proxy.telemetry import events
 from proxy.translation import estimate
 
@@ -34,8 +35,8 @@ _SOME_TOKENS = Bill([Line(Usage(1, 1))])
 log = structlog.get_logger()
 
 
-def claim_for(config: Config, turn: Turn) -> Claim | None:
-    client = config.clients.get(turn.client or "")
+def claim_for(clients: Clients, turn: Turn) -> Claim | None:
+    client = clients.named(turn.client)
     if client is None or not client.is_limited:
         return None
     limits, budget = client.limits, client.budget
@@ -52,7 +53,7 @@ def claim_for(config: Config, turn: Turn) -> Claim | None:
 
 
 def claim_limits(context: RequestContext) -> None:
-    context.claim = claim_for(context.services.config, context.turn)
+    context.claim = claim_for(context.services.store.clients, context.turn)
 
 
 def claim_caps(context: RequestContext, admission: Admission) -> None:
@@ -72,7 +73,7 @@ def limit_error(refusal: Refusal, claim: Claim, api: str) -> ProxyError:
     if refusal.limit == "budget":
         message = (
             f"This client has spent its budget for the {claim.per}. To go on, an operator can "
-            "raise its `budget.usd` and reload."
+            "raise its `budget.usd`."
         )
         return final_error(api, "budget_exceeded", message)
     message = f"Client '{claim.client}' is at its limits.{refusal.limit}."

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from proxy.clients import meter
 from proxy.clients.ceiling import Ceiling
-from proxy.config import Config, Target
+from proxy.config import Target
 from proxy.core.failure import ProxyError
 from proxy.core.ledger import Amount, Claim, Refusal, Reservation, WhenSpent
 from proxy.core.turn import CancelCause
@@ -83,10 +83,12 @@ class Reserver:
         """A spent budget that has left it only those targets."""
         self._asking = asyncio.Lock()  # A hedge's two attempts must each count the other's room.
 
-    def follow(self, config: Config) -> None:
+    def follow(self) -> None:
         """A request that waits goes by the limits that hold when its turn comes."""
         turn, before = self._turn, self._claim
-        claim = meter.claim_for(config, turn) or Claim(turn.id, before.client)
+        claim = meter.claim_for(self._context.services.store.clients, turn) or Claim(
+            turn.id, before.client
+        )
         self._claim = replace(claim, caps=before.caps)
         if self._is_free:
             self._claim = replace(self._claim, usd=None, per=None)
@@ -197,9 +199,9 @@ class Reservations:
         self._lines: WeakValueDictionary[tuple[str, ...], WaitingLine] = WeakValueDictionary()
         self._reservers: dict[str, Reserver] = {}
 
-    def configure(self, config: Config) -> None:
+    def follow_limits(self) -> None:
         for reserver in self._reservers.values():
-            reserver.follow(config)
+            reserver.follow()
 
     def wait_for_budget(self, context: RequestContext) -> Awaitable[None] | None:
         """From here on, `context.reserve` keeps room for the most that it could cost."""

@@ -56,13 +56,9 @@ class ClientBudget(Budget):
     """In UTC. A week starts on Monday."""
 
 
-class Client(Section):
-    """A caller with a key of its own."""
+class ClientSettings(Section):
+    """What a client may use, whether it is the file's or was made at run time."""
 
-    key: Key | None = None
-    """The key that the client sends."""
-    key_sha256: Annotated[str, AfterValidator(_sha256)] | None = Field(default=None, repr=False)
-    """The key's SHA-256 in hex, in place of the key."""
     routes: Annotated[tuple[Name, ...], OneOrMany, NotEmpty] | None = None
     """The names of the routes that it may use. Default: all."""
     limits: Annotated[ClientLimits, BlankIsEmpty] = ClientLimits()
@@ -74,17 +70,6 @@ class Client(Section):
     def is_limited(self) -> bool:
         return self.budget is not None or any(self.limits.model_dump().values())
 
-    @property
-    def counts_tokens(self) -> bool:
-        return self.budget is not None or self.limits.tokens_per_minute is not None
-
-    @cached_property
-    def digest(self) -> bytes:
-        """The SHA-256 of the key."""
-        if self.key:
-            return digest_of(self.key.get_secret_value())
-        return bytes.fromhex(self.key_sha256 or "")
-
     @field_validator("routes")
     @classmethod
     def _routes_are_not_blank(cls, routes: tuple[str, ...] | None) -> tuple[str, ...]:
@@ -92,6 +77,22 @@ class Client(Section):
         if routes is None:
             raise ValueError("has no value; list the routes, or remove the key to allow all")
         return routes
+
+
+class Client(ClientSettings):
+    """A caller with a key of its own."""
+
+    key: Key | None = None
+    """The key that the client sends."""
+    key_sha256: Annotated[str, AfterValidator(_sha256)] | None = Field(default=None, repr=False)
+    """The key's SHA-256 in hex, in place of the key."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        """The SHA-256 of the key."""
+        if self.key:
+            return digest_of(self.key.get_secret_value())
+        return bytes.fromhex(self.key_sha256 or "")
 
     @model_validator(mode="after")
     def _has_one_key(self) -> Self:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 from pathlib import Path
 
 _MAX_FILE_BYTES = 64 * 1024
@@ -17,6 +18,11 @@ def clean_key(text: str) -> str:
             "the key holds a line break or a character outside ASCII; copy it again, on its own"
         )
     return key
+
+
+def new_key() -> str:
+    """It has 256 random bits, so a plain hash is enough to store it by."""
+    return f"bk-{secrets.token_urlsafe(32)}"
 
 
 def digest_of(key: str) -> bytes:

@@ -18,7 +18,7 @@ from pydantic import (
 from proxy.config.address import Address, Listen
 from proxy.config.admin import Admin
 from proxy.config.approvals import Approvals
-from proxy.config.clients import Budget, Client, ClientName
+from proxy.config.clients import Client, ClientName, ClientSettings
 from proxy.config.errors import Problem, refuse, shown, suggest
 from proxy.config.fields import BlankIsEmpty, Name, NotEmpty, OneOrMany, Section
 from proxy.config.globs import is_glob
@@ -99,6 +99,8 @@ class Config(Section):
     """The web origins whose pages may call the proxy."""
     clients: Annotated[dict[ClientName, Client], BlankIsEmpty] = Field(default_factory=dict)
     """The callers, by name. With any listed, every request needs a client key."""
+    require_keys: bool = False
+    """Every request needs a client key, even with no `clients`: for keys made at run time."""
     approvals: Approvals | None = None
     """Absent: no tool call is ever held."""
     hooks: Annotated[tuple[Hook, ...], BeforeValidator(lambda value: value or ())] = ()
@@ -117,6 +119,10 @@ class Config(Section):
             return None
         beside = self.state if isinstance(self.state, Path) else default_state()
         return beside.with_name(f"{beside.name.removesuffix('.db')}.history.db")
+
+    @property
+    def requires_keys(self) -> bool:
+        return self.require_keys or bool(self.clients)
 
     @property
     def holds_calls(self) -> bool:
@@ -151,11 +157,6 @@ class Config(Section):
         tariff = listed_tariff(provider.preset, provider.name_for(base) or base)
         return tariff or listed_tariff(provider.preset, base)
 
-    def session_budget(self, client: str | None) -> Budget | None:
-        """For a session that has no parent, and no cap of its own."""
-        owner = self.clients.get(client or "")
-        return (owner and owner.session_budget) or self.sessions.budget
-
     def unpriced(self, route: Route) -> list[Target]:
         """The targets that a budget could not count."""
         return [
@@ -169,12 +170,16 @@ class Config(Section):
         return chain(
             repeated_names("routes", (route.name for route in self.routes)),
             self._client_problems(),
-            self._price_problems(),
+            self._price_problems(self.clients),
             self._access_problems(),
             self._hook_problems(),
             self._hedge_problems(),
             self._history_problems(),
         )
+
+    def problems_with(self, name: str, client: ClientSettings) -> Iterator[Problem]:
+        """Of a client that is made at run time."""
+        return chain(self._unknown_routes(name, client), self._price_problems({name: client}))
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -206,7 +211,6 @@ class Config(Section):
                 )
 
     def _client_problems(self) -> Iterator[Problem]:
-        routes = [route.name for route in self.routes]
         tokens = {digest_of(it.token.get_secret_value()) for it in self.admin.all_tokens.values()}
         owners: dict[bytes, str] = {}
         for name, client in self.clients.items():
@@ -216,16 +220,20 @@ class Config(Section):
                 )
             if client.digest in tokens:
                 yield Problem(("clients", name), "has the admin token as its key; give it its own")
-            for index, route in enumerate(client.routes or ()):
-                if route not in routes:
-                    yield Problem(
-                        ("clients", name, "routes", index),
-                        f"no route is named {shown(route)}; {suggest(route, routes)}",
-                    )
+            yield from self._unknown_routes(name, client)
 
-    def _price_problems(self) -> Iterator[Problem]:
+    def _unknown_routes(self, name: str, client: ClientSettings) -> Iterator[Problem]:
+        routes = [route.name for route in self.routes]
+        for index, route in enumerate(client.routes or ()):
+            if route not in routes:
+                yield Problem(
+                    ("clients", name, "routes", index),
+                    f"no route is named {shown(route)}; {suggest(route, routes)}",
+                )
+
+    def _price_problems(self, clients: Mapping[str, ClientSettings]) -> Iterator[Problem]:
         for route in self.routes:
-            if (budget := next(self._budgets_on(route), None)) is None:
+            if (budget := next(self._budgets_on(route, clients), None)) is None:
                 continue
             for target in self.unpriced(route):
                 yield Problem(
@@ -235,8 +243,10 @@ class Config(Section):
                     "`price: {request: DOLLARS}`",
                 )
 
-    def _budgets_on(self, route: Route) -> Iterator[tuple[str, ...]]:
-        for name, client in self.clients.items():
+    def _budgets_on(
+        self, route: Route, clients: Mapping[str, ClientSettings]
+    ) -> Iterator[tuple[str, ...]]:
+        for name, client in clients.items():
             if route.name in (client.routes or [route.name]):
                 keys = ("budget", "session_budget")
                 yield from (("clients", name, key) for key in keys if getattr(client, key))
@@ -258,12 +268,14 @@ class Config(Section):
         if self.admin.listen and self.admin.listen.port == self.listen.port != 0:
             yield Problem(("admin", "listen"), "has the port of listen; choose another")
         if not self.allow_anonymous:
-            if not self.clients and not self.listen.is_loopback:
+            if not self.requires_keys and not self.listen.is_loopback:
                 yield Problem(
                     ("listen",),
                     "is beyond loopback, so anyone who can reach it could spend your keys; "
                     "add clients to the config, or `allow_anonymous: true`",
                 )
+        elif self.require_keys:
+            yield Problem(("allow_anonymous",), "is the opposite of require_keys; keep one of them")
         elif self.clients:
             yield Problem(
                 ("allow_anonymous",),

@@ -76,6 +76,8 @@ class Caller(Struct, frozen=True):
     routes: tuple[str, ...] | None = None
     form_type: str = ""
     """That of the request which goes out for them."""
+    key: bytes | None = None
+    """The digest of the client's key, if that was made at run time."""
 
     def may_use(self, route: str) -> bool:
         return self.routes is None or route in self.routes

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -61,9 +61,15 @@ class _Queue(Generic[T]):
 
 class History:
     def __init__(
-        self, config: Config, place: Path | PostgresUrl, bus: events.Bus, clock: Clock
+        self,
+        config: Config,
+        place: Path | PostgresUrl,
+        bus: events.Bus,
+        clock: Clock,
+        clients: Collection[str],
     ) -> None:
         assert config.history
+        self._clients = clients
         self._settings, self._place, self._bus, self.now = config.history, place, bus, clock
         self._writer = Connection(partial(connect, place), writing=True, seconds=_WRITE_SECONDS)
         self._reader = Connection(partial(connect, place), writing=False, seconds=_READ_SECONDS)
@@ -85,7 +91,7 @@ class History:
 
     def configure(self, config: Config) -> None:
         """A key that a reload has replaced may still work, and may be in a call under way."""
-        self._clients, self._secrets = config.clients, self._secrets.union(secrets_of(config))
+        self._secrets = self._secrets.union(secrets_of(config))
 
     async def start(self) -> None:
         """A history that cannot be opened keeps no request from being served."""

@@ -24,8 +24,8 @@ async def plan_targets(context: RequestContext) -> None:
     """Once some target can take the request, heartbeats keep its client waiting."""
     config, request = context.services.config, context.request
     variants = ExtraVariants if request.endpoint.extra else RequestVariants
-    capped = bool(context.claim and context.claim.caps)
-    context.variants = variants(config, context.route, request, context.turn, capped=capped)
+    metered = bool(context.claim and (context.claim.has_budget or context.claim.tokens))
+    context.variants = variants(config, context.route, request, context.turn, metered=metered)
     await choose_targets(context)
     if request.stream and request.endpoint.generates:
         encoder = FORMATS[request.endpoint.api].encoder(request, context.turn.id)

@@ -8,6 +8,7 @@ from proxy.core.failure import overloaded
 from proxy.core.turn import CancelCause
 from proxy.relay.context import RequestContext
 from proxy.relay.memory import FULL, MemoryLimit, MemoryReservation
+from proxy.store.clients import Clients
 from proxy.telemetry import events
 
 
@@ -39,10 +40,10 @@ class ActiveRequests:
     def sessions(self) -> set[str]:
         return {context.turn.session for context in self if context.turn.session}
 
-    def cancel_all_but(self, clients: Collection[str]) -> None:
-        """For when clients have been removed from the config."""
-        removed = (it for it in self if it.turn.client and it.turn.client not in clients)
-        _cancel(removed, CancelCause.CANCEL)
+    def cancel_shut_out(self, clients: Clients) -> None:
+        """Those whose client is gone, or whose key is revoked or has expired."""
+        known = (it for it in self if it.turn.client and not it.cause)
+        _cancel((it for it in known if not clients.still_admits(it.caller)), CancelCause.CANCEL)
 
     def add(self, context: RequestContext) -> None:
         self._all[context.turn.id] = context

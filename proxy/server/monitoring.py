@@ -28,7 +28,7 @@ def metrics_routes(
     async def scrape(http: web.Request) -> web.StreamResponse:
         config, store = services.config, services.store
         access.guard(http, config.admin.listen)
-        if config.clients:  # It names each client, with its budget and its spend.
+        if store.clients.keys_required:  # It names each client, with its budget and its spend.
             tokens.admit_scraper(http)
         with suppress(StoreError):  # These keep their last values, and `store_up` tells why.
             metrics.set_pinned(await store.pin_counts())

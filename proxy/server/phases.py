@@ -54,7 +54,7 @@ class Phases:
 
     def of(self, path: ModelPath) -> list[Phase]:
         """Made once for each config. A phase that is off is not in the list."""
-        config, clients, endpoint = self.config, self.config.clients.values(), path.endpoint
+        config, endpoint = self.config, path.endpoint
         counts, extra = endpoint.counts_tokens, endpoint.extra
         if extra and not any(extra.group in route.endpoints for route in config.routes):
             return [self.identify_client, extras.refuse_everywhere]
@@ -68,7 +68,6 @@ class Phases:
             (name_session, True),
             (self.join_run, True),
             (read_tags, True),
-            (meter.claim_limits, any(it.is_limited for it in clients)),
             (self.take_place, True),
             # With the body.
             (partial(self.read_request, path), True),
@@ -96,6 +95,8 @@ class Phases:
     def identify_client(self, context: RequestContext) -> None:
         context.caller = caller = self.access.identify(context.http)
         context.turn.client = caller.client
+        if caller.client:
+            meter.claim_limits(context)
 
     def refuse_if_draining(self, context: RequestContext) -> None:
         if not self.active_requests.accepting:

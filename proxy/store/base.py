@@ -9,6 +9,7 @@ from proxy.core.kept import Kept
 from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow, WhenSpent
 from proxy.core.session import Admission, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
+from proxy.store.clients import ClientRecords, Clients
 from proxy.store.fleet import Providers, Roster
 
 Decide = Callable[[Ruling], Awaitable[Approval]]
@@ -62,6 +63,12 @@ class Store(Protocol):
 
     @property
     def ledger(self) -> Ledger: ...
+
+    @property
+    def clients(self) -> Clients: ...
+
+    @property
+    def client_records(self) -> ClientRecords: ...
 
     @property
     def shared_approvals(self) -> SharedApprovals | None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from proxy.config import Config
 from proxy.core.ledger import Cap, WhenSpent
 from proxy.sessions import identity
+from proxy.store.clients import Clients
 from proxy.store.records import SessionRecord, Told
 from proxy.telemetry.events import BudgetExceeded, BudgetWarning, InternalEvent
 
@@ -13,12 +13,12 @@ SLACK = 1e-9
 _LEVELS = ((0.8, BudgetWarning), (1.0, BudgetExceeded))
 
 
-def cap_of(config: Config, session: str, record: SessionRecord | None) -> Cap | None:
+def cap_of(clients: Clients, session: str, record: SessionRecord | None) -> Cap | None:
     """The config's is only for the top of a family, or raising that one's cap would not do."""
     record = record or SessionRecord(0.0)
     if record.cap is None and record.parent:
         return None
-    usual = config.session_budget(identity.client_of(session, config.clients))
+    usual = clients.session_budget(identity.client_of(session, clients))
     usd = usual.usd if usual and record.cap is None else record.cap
     when_spent = record.when_spent or (usual.when_spent if usual else WhenSpent.REFUSE)
     return None if usd is None else Cap(session, usd, record.spent, when_spent)

@@ -1,9 +1,10 @@
 """What is stored. A new field needs a default, so that older files still open."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from proxy.core.approval import Grant
 from proxy.core.fleet import Disabled
@@ -73,6 +74,46 @@ class StoredKept(Struct, gc=False):
     entry: Kept
 
 
+class StoredClient(Struct, frozen=True, tag="client", gc=False):
+    name: str
+    id: str
+    """A later client of the same name has another, and so none of this one's keys."""
+    version: int
+    settings: str | None
+    """As JSON. None once it is deleted."""
+
+    @property
+    def slot(self) -> str:
+        return f"client:{self.name}"
+
+
+class StoredKey(Struct, frozen=True, tag="key", gc=False):
+    id: str
+    client: str
+    owner: str
+    """Its client's id."""
+    digest: bytes
+    created_at: float
+    created_by: str
+    expires_at: float | None
+    version: int = 1
+    revoked: bool = False
+
+    @property
+    def slot(self) -> str:
+        return f"key:{self.id}"
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires_at is not None and now >= self.expires_at
+
+    def as_revoked(self) -> "StoredKey":
+        return replace(self, version=self.version + 1, revoked=True)
+
+
+ClientEntry = StoredClient | StoredKey
+decode_entry: Callable[[bytes | str], ClientEntry] = json.Decoder(ClientEntry).decode
+
+
 @dataclass(slots=True)
 class Stored:
     """All that is read at start-up. Turns are read when they are asked for."""
@@ -86,6 +127,8 @@ class Stored:
     """By client."""
     owed: dict[str, Owed] = field(default_factory=dict)
     kept: dict[str, StoredKept] = field(default_factory=dict)
+    clients: list[ClientEntry] = field(default_factory=list)
+    key_uses: dict[str, float] = field(default_factory=dict)
 
 
 class StoredTurn(Struct, frozen=True):

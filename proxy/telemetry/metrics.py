@@ -22,6 +22,8 @@ from proxy.telemetry.tasks import TaskFailed
 Labels = tuple[str, ...]
 
 NONE = "none"
+OTHER = "other"
+"""Stands for all the clients that are made at run time, which have no bound."""
 BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600, math.inf)
 """The upper bounds of a histogram's buckets, in seconds."""
 _BOUNDS = [*map(floatToGoString, BUCKETS)]
@@ -31,6 +33,7 @@ class Metrics:
     def __init__(self, config: Config) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        self._client_labels: dict[str | None, str] = {None: NONE}
 
         self.requests = self._counter("requests", "Requests ended.", "route target routing outcome")
         self.unanswered = self._counter(
@@ -73,6 +76,7 @@ class Metrics:
     def configure(self, config: Config) -> None:
         """Counters go on from where they are. Gauges of what has left the config are dropped."""
         self._routes = [route.name for route in config.routes]
+        self._client_labels |= {name: name for name in config.clients}
         for gauge in (self._up, self._route_up, self._pinned, self._budget, self._spent):
             gauge.clear()
         for route in config.routes:
@@ -123,7 +127,11 @@ class Metrics:
             self.unanswered[(route,)] += turn.unanswered
 
     def _attempted(self, event: events.AttemptEnded) -> None:
-        client, route, target = event.client or NONE, event.route, event.target
+        client, route, target = (
+            self._client_labels.get(event.client, OTHER),
+            event.route,
+            event.target,
+        )
         self.attempts[route, target, event.result] += 1
         if usage := event.usage:
             self._tokens[client, route, target, "input"] += usage.input
@@ -133,7 +141,8 @@ class Metrics:
 
     def _charged(self, event: events.Charged) -> None:
         charge = event.charge
-        self._cost[charge.client or NONE, charge.route, charge.target] += charge.usd
+        client = self._client_labels.get(charge.client, OTHER)
+        self._cost[client, charge.route, charge.target] += charge.usd
 
     def _decided(self, event: events.ApprovalResolved) -> None:
         by = event.approval.decided_by

@@ -44,7 +44,7 @@ class RequestVariants:
     """Nothing is translated until a target needs it, so an unused fallback costs nothing."""
 
     def __init__(
-        self, config: Config, route: Route, request: Request, turn: Turn, *, capped: bool = False
+        self, config: Config, route: Route, request: Request, turn: Turn, *, metered: bool = False
     ) -> None:
         self._providers = config.providers
         self._route = route
@@ -52,8 +52,7 @@ class RequestVariants:
         self._api = request.endpoint.api
         self._format = FORMATS[self._api]
         self._turn = turn
-        client = config.clients.get(turn.client or "")
-        self._counts_tokens = capped or (client is not None and client.counts_tokens)
+        self._counts_tokens = metered
         self._answer_id = turn.id
         self._lessons: dict[str, Lessons] = {}
         """What an earlier request of the same turn has shown of each target."""

@@ -47,7 +47,7 @@ async def test_a_spent_budget_is_refused_for_good_until_it_resets(start, api):
     red, blue = (await proxy.get("clients"))["data"]
     (row,) = await usage(proxy)
     assert red["budget"]["spent"] == row["usd"] == row["input"] + row["output"] > 1
-    assert blue == {"name": "blue", "stopped": False, "budget": {**red["budget"], "spent": 0}}
+    assert blue == {**red, "name": "blue", "budget": {**red["budget"], "spent": 0}}
     for name in ("cost_usd_total", "budget_spent_usd"):
         assert await proxy.metric(name, client="red") == row["usd"]
     assert await proxy.metric("budget_usd", client="red") == 1

@@ -32,7 +32,7 @@ from proxy.store import StoreError
 from proxy.telemetry.events import AdminActed, Bus
 
 _SESSION = "/admin/sessions/{id}"
-_SUBJECTS = (_SESSION, "/admin/clients/{name}")
+_SUBJECTS = (_SESSION, "/admin/clients")
 
 log = structlog.get_logger()
 
@@ -64,7 +64,7 @@ def admin_routes(
                 raise
             finally:
                 if operation.method != "GET":
-                    subject = request.id if request else http.match_info.get("id")
+                    subject = _subject_of(request) if request else http.match_info.get("id")
                     await put_on_record(operation, operator, subject, request, status)
 
         return handle
@@ -80,7 +80,7 @@ def admin_routes(
         subject = subject[:LONGEST_ID] if subject else None
         log.info("admin.action", by=by, action=action, id=subject, status=status)
         session, client = (subject if operation.path.startswith(it) else None for it in _SUBJECTS)
-        params = msgspec.to_builtins(request.params) if request else {}
+        params = msgspec.to_builtins(request.params) | request.noted if request else {}
         bus.emit(AdminActed(by, action, subject, status, session, client, params))
         if names.history:
             await names.history.flush()
@@ -102,6 +102,11 @@ def admin_routes(
 async def whoami(request: AdminRequest[NoParams]) -> Operator:
     """The name and the role of the token sent."""
     return request.operator
+
+
+def _subject_of(request: AdminRequest[Any]) -> str:
+    """What is being made has its name in the body."""
+    return request.id or getattr(request.params, "name", "")
 
 
 def _refusing_all_but(methods: list[str]) -> Handler:

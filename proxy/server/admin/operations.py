@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -50,10 +50,12 @@ def page_of(items: list[T], paging: Paging, position: Callable[[T], float]) -> P
 class AdminRequest(Generic[T]):
     http: web.Request
     id: str
-    """The path's one variable, if it has one."""
+    """The path's first variable, if it has one."""
     params: T
     """The query of a GET or a DELETE, or the body of any other request."""
     operator: Operator
+    noted: dict[str, object] = field(default_factory=dict)
+    """What the operation adds to its `params` on the audit trail."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +79,7 @@ class Operation:
     @property
     def pattern(self) -> str:
         """An id may hold anything, slashes included."""
-        return re.sub(r"\{\w+\}", "{id:(?s:.+)}", self.path)
+        return re.sub(r"\{\w+\}", "{id:(?s:.+)}", self.path, count=1)
 
 
 def required(history: History | None) -> History:

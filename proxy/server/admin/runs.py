@@ -9,11 +9,13 @@ from proxy.config.secrets import secrets_of
 from proxy.core.runs import Exit, RunSetup
 from proxy.core.secrets import variables_holding
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation
+from proxy.store.clients import Clients
 
 
 @dataclass(frozen=True, slots=True)
 class RunsApi:
     config: Config
+    clients: Clients
 
     def operations(self) -> list[Operation]:
         return [
@@ -24,14 +26,14 @@ class RunsApi:
     async def run_setup(self, request: AdminRequest[NoParams]) -> RunSetup:
         """What `backstay run` must know to start an agent."""
         config, key = self.config, digest_of(request.http.headers.get("x-backstay-key", ""))
-        client = next((name for name, it in config.clients.items() if it.digest == key), None)
-        allowed = config.clients[client].routes if client else None
+        client = self.clients.owner(key)
+        allowed = self.clients[client].routes if client else None
         routes = [route for route in config.routes if route.name in (allowed or [route.name])]
         providers = [config.providers[it.provider] for route in routes for it in route.targets]
         approvals = config.approvals
         return RunSetup(
             listen=str(config.listen) if config.admin.listen else None,
-            needs_key=bool(config.clients),
+            needs_key=self.clients.keys_required,
             client=client,
             holds_calls=bool(approvals and (approvals.presets or approvals.rules or config.hooks)),
             keeps_history=config.history_store is not None,

@@ -34,6 +34,8 @@ from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Pag
 from proxy.sessions import identity
 from proxy.store import Store
 
+_MOST_NAMED = 20
+
 _Active = defaultdict[str | None, list[RequestContext]]
 _SORTED_BY = {"requests": "turn_count", "seen": "seen_at"}
 
@@ -234,13 +236,15 @@ class SessionsApi:
 
     def _require_possible(self, session: str) -> None:
         """A stop or a cap on an id that no request could ever have would only seem to work."""
-        clients = self.config.clients
-        if clients and not identity.client_of(session, clients):
-            raise bad_request(f"`id` must be CLIENT:ID, with one of: {', '.join(clients)}.")
+        clients = self.store.clients
+        if clients.keys_required and not identity.client_of(session, clients):
+            few = 0 < len(clients) <= _MOST_NAMED
+            which = f"one of: {', '.join(clients)}" if few else "a client's name"
+            raise bad_request(f"`id` must be CLIENT:ID, with {which}.")
 
     def _require_client(self, name: str) -> None:
-        if name not in self.config.clients:
-            raise ProxyError(404, "client_not_found", "No client in the config has this name.")
+        if name not in self.store.clients:
+            raise no_client()
 
     async def _state(self, summary: SessionSummary, active: _Active) -> SessionState:
         if summary.stop:
@@ -249,6 +253,10 @@ class SessionsApi:
             return "idle"
         held = await self.approvals.pending_anywhere()
         return "waiting" if any(each.session == summary.id for each in held) else "running"
+
+
+def no_client() -> ProxyError:
+    return ProxyError(404, "client_not_found", "No client has this name.")
 
 
 def no_session() -> ProxyError:

@@ -1,4 +1,4 @@
-"""The clients, and what they have used."""
+"""What clients have used."""
 
 import asyncio
 import base64
@@ -10,19 +10,17 @@ from itertools import count
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import asdict
 
-from proxy.config import Config
 from proxy.core import periods
-from proxy.core.admin import Page, UsagePage, UsageView
+from proxy.core.admin import UsagePage, UsageView
 from proxy.core.failure import bad_request
-from proxy.core.ledger import Period
 from proxy.core.turn import known_cost
 from proxy.history import History, rollups
 from proxy.history.database import Database
 from proxy.history.sums import Sums
-from proxy.server.admin.operations import NEXT, AdminRequest, Operation, Paging, page_of, required
+from proxy.server.admin.operations import NEXT, AdminRequest, Operation, Paging, required
 from proxy.server.admin.times import Since, Until, period
 from proxy.store import Store
 
@@ -51,30 +49,13 @@ class UsageFilter(Paging):
         return groups
 
 
-class BudgetView(Struct):
-    usd: float
-    per: Period
-    spent: float
-    resets_at: float
-
-
-class ClientStanding(Struct):
-    name: str
-    stopped: bool
-    budget: BudgetView | None
-
-
 @dataclass(frozen=True, slots=True)
 class UsageApi:
-    config: Config
     store: Store
     history: History | None
 
     def operations(self) -> list[Operation]:
-        return [
-            Operation("GET", "/admin/usage", self.usage, UsageFilter),
-            Operation("GET", "/admin/clients", self.list_clients, Paging),
-        ]
+        return [Operation("GET", "/admin/usage", self.usage, UsageFilter)]
 
     async def usage(self, request: AdminRequest[UsageFilter]) -> UsagePage:
         """Tokens and dollars in whole days of UTC, in the order of what they are grouped by."""
@@ -120,21 +101,6 @@ class UsageApi:
             return rows, rollups.usage(db, (), named, wanted.client)[0][1]
 
         return await required(self.history).read(read)
-
-    async def list_clients(self, request: AdminRequest[Paging]) -> Page[ClientStanding]:
-        """The config's clients, in its order."""
-        names, stopped = list(self.config.clients), await self.store.stopped_clients()
-        positions = {name: at for at, name in enumerate(names)}
-        page = page_of(names, request.params, positions.__getitem__)
-        clients = [ClientStanding(it, it in stopped, await self._budget(it)) for it in page.data]
-        return Page(clients, page.next)
-
-    async def _budget(self, client: str) -> BudgetView | None:
-        if (budget := self.config.clients[client].budget) is None:
-            return None
-        spent = await self.store.ledger.spent(client, budget.per)
-        ends = periods.resets_at(budget.per, self.store.now())
-        return BudgetView(budget.usd, budget.per, spent, ends)
 
 
 def _view(sums: Sums, key: dict[str, str]) -> UsageView:

@@ -12,7 +12,7 @@ from proxy.core.approval import Grant
 from proxy.core.fleet import Disabled
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
-from proxy.store.records import Owed, SessionRecord, StoredKept, StoredTurn, Told
+from proxy.store.records import ClientEntry, Owed, SessionRecord, StoredKept, StoredTurn, Told
 
 _ROWS_AT_ONCE = 200
 _SESSIONS_AT_ONCE = 1000
@@ -34,6 +34,8 @@ class Batch:
     grants: dict[str, Grant | None] = field(default_factory=dict)
     usage: dict[UsageKey, UsageRow | None] = field(default_factory=dict)
     told: dict[str, Told] = field(default_factory=dict)
+    clients: dict[str, ClientEntry] = field(default_factory=dict)
+    key_uses: dict[str, float] = field(default_factory=dict)
     owed: dict[str, Owed | None] = field(default_factory=dict)
     kept: dict[str, StoredKept] = field(default_factory=dict)
     renewed: dict[str, float] = field(default_factory=dict)
@@ -73,6 +75,8 @@ class Batch:
         self.grants |= later.grants
         self.usage |= later.usage
         self.told |= later.told
+        self.clients |= later.clients
+        self.key_uses |= later.key_uses
         self.owed |= later.owed
         for key in later.unkept:
             self.save_kept(key, None)
@@ -144,6 +148,10 @@ class Batch:
             "INSERT OR REPLACE INTO told VALUES (?, ?)": [
                 (client, encode(told)) for client, told in self.told.items()
             ],
+            "INSERT OR REPLACE INTO clients VALUES (?, ?)": [
+                (slot, encode(entry)) for slot, entry in self.clients.items()
+            ],
+            "INSERT OR REPLACE INTO key_uses VALUES (?, ?)": [*self.key_uses.items()],
             "DELETE FROM owed WHERE id = ?": [(key,) for key in self.owed],
             "INSERT INTO owed VALUES (?, ?)": [
                 (key, encode(owed)) for key, owed in self.owed.items() if owed

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from proxy.config import Config
 from proxy.core.ledger import Cap, WhenSpent
 from proxy.sessions import identity
 from proxy.store import budgets
+from proxy.store.clients import Clients
 from proxy.store.local.journal import Journal
 from proxy.store.local.table import SessionTable
 from proxy.store.records import SessionRecord
@@ -13,18 +13,18 @@ from proxy.telemetry.events import BudgetWarning, Bus
 
 
 class Caps:
-    def __init__(self, config: Config, table: SessionTable, journal: Journal, bus: Bus) -> None:
-        self.config = config
+    def __init__(self, clients: Clients, table: SessionTable, journal: Journal, bus: Bus) -> None:
+        self._clients = clients
         self._table = table
         self._journal = journal
         self._emit = bus.emit
 
     def of(self, session: str) -> Cap | None:
-        return budgets.cap_of(self.config, session, self._table.records.get(session))
+        return budgets.cap_of(self._clients, session, self._table.records.get(session))
 
     def set(self, session: str, usd: float, when_spent: WhenSpent | None) -> None:
         record = self._table.touch(session, served=True)
-        record.client = record.client or identity.client_of(session, self.config.clients)
+        record.client = record.client or identity.client_of(session, self._clients)
         record.cap, record.when_spent = usd, when_spent or record.when_spent
         self.charge([session], 0.0)
 
@@ -41,5 +41,5 @@ class Caps:
     def _begin(self, session: str) -> SessionRecord:
         """A parent need never make a request of its own."""
         record = self._table.touch(session, served=True)
-        record.client = identity.client_of(session, self.config.clients)
+        record.client = identity.client_of(session, self._clients)
         return record

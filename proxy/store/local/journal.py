@@ -2,13 +2,22 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from proxy.core.approval import Grant
 from proxy.core.fleet import Disabled
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
-from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn, Told
+from proxy.store.records import (
+    ClientEntry,
+    Owed,
+    SessionRecord,
+    Stored,
+    StoredKept,
+    StoredTurn,
+    Told,
+)
 
 _SWEEP_BATCH = 1000
 
@@ -32,6 +41,10 @@ class Journal(Protocol):
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None: ...
 
     def save_told(self, client: str, told: Told) -> None: ...
+
+    def save_clients(self, entries: Iterable[ClientEntry]) -> None: ...
+
+    def save_key_uses(self, used: Mapping[str, float]) -> None: ...
 
     def save_owed(self, key: str, owed: Owed | None) -> None: ...
 
@@ -89,6 +102,12 @@ class MemoryJournal:
         pass
 
     def save_told(self, client: str, told: Told) -> None:
+        pass
+
+    def save_clients(self, entries: Iterable[ClientEntry]) -> None:
+        pass
+
+    def save_key_uses(self, used: Mapping[str, float]) -> None:
         pass
 
     def save_owed(self, key: str, owed: Owed | None) -> None:

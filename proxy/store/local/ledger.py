@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Protocol
 
-from proxy.config import Client
+from proxy.config.clients import ClientSettings
 from proxy.core import periods
 from proxy.core.clock import Clock
 from proxy.core.ledger import (
@@ -75,7 +75,7 @@ class LocalLedger:
         self._clock = clock
         self._caps = caps
         self._emit = bus.emit
-        self.clients: Mapping[str, Client] = {}
+        self.clients: Mapping[str, ClientSettings] = {}
         self._told: dict[str, Told] = {}
         self._rows: dict[UsageKey, UsageRow] = {}
         self._swept_on = 0
@@ -109,7 +109,10 @@ class LocalLedger:
             self.places[claim.client].add(claim.id)
 
     def release(self, claim: Claim) -> None:
-        self.places[claim.client].discard(claim.id)
+        if places := self.places.get(claim.client):
+            places.discard(claim.id)
+            if not places:  # A replica goes through them all every second.
+                del self.places[claim.client]
 
     async def reserve(self, reservation: Reservation) -> Refusal | bool:
         claim, used = reservation.claim, reservation.used
@@ -212,7 +215,7 @@ class LocalLedger:
             return Refusal("requests_per_minute", wait)
         if claim.tokens and (wait := self._wait_for_tokens(client, claim.tokens)) > 0:
             return Refusal("tokens_per_minute", wait)
-        if claim.concurrent and len(self.places[client]) >= claim.concurrent:
+        if claim.concurrent and len(self.places.get(client, ())) >= claim.concurrent:
             return Refusal("concurrent", 1)
         return None
 

@@ -13,7 +13,7 @@ from proxy.core.kept import Kept
 from proxy.core.ledger import UsageRow
 from proxy.core.session import Stop
 from proxy.store.base import StoreError, StoreLockedError
-from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, Told
+from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, Told, decode_entry
 
 T = TypeVar("T")
 
@@ -39,6 +39,8 @@ MIGRATIONS = (
         id TEXT PRIMARY KEY, until REAL NOT NULL, session TEXT, prior TEXT NOT NULL,
         item BLOB NOT NULL
     );
+    CREATE TABLE clients (slot TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE key_uses (id TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
     """,
 )
 
@@ -111,6 +113,8 @@ def _inspect(path: Path) -> tuple[int, Stored]:
                 key: StoredKept(until, session, Kept(item, before))
                 for key, until, session, before, item in db.execute("SELECT * FROM kept")
             }
+            stored.clients = [decode_entry(it) for _, it in db.execute("SELECT * FROM clients")]
+            stored.key_uses = dict(db.execute("SELECT * FROM key_uses"))
         return version, stored
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +17,15 @@ from proxy.core.session import Stop
 from proxy.store.base import StoreError
 from proxy.store.local.batch import Batch
 from proxy.store.local.schema import open_database, sync_to_disk
-from proxy.store.records import Owed, SessionRecord, Stored, StoredKept, StoredTurn, Told
+from proxy.store.records import (
+    ClientEntry,
+    Owed,
+    SessionRecord,
+    Stored,
+    StoredKept,
+    StoredTurn,
+    Told,
+)
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
 
@@ -73,6 +81,12 @@ class SqliteJournal:
 
     def save_told(self, client: str, told: Told) -> None:
         self._changing().told[client] = told
+
+    def save_clients(self, entries: Iterable[ClientEntry]) -> None:
+        self._changing().clients |= {it.slot: it for it in entries}
+
+    def save_key_uses(self, used: Mapping[str, float]) -> None:
+        self._changing().key_uses |= used
 
     def save_owed(self, key: str, owed: Owed | None) -> None:
         self._changing().owed[key] = owed

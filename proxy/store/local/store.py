@@ -21,8 +21,10 @@ from proxy.deadlines import Deadline
 from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
 from proxy.store.base import StoreError
+from proxy.store.clients import Clients
 from proxy.store.local.approvals import Grants, WithheldResults
 from proxy.store.local.caps import Caps
+from proxy.store.local.clients import LocalClients
 from proxy.store.local.journal import Journal
 from proxy.store.local.kept import KeptItems
 from proxy.store.local.ledger import LocalLedger
@@ -44,7 +46,8 @@ class LocalStore:
         self, config: Config, journal: Journal, bus: events.Bus, clock: Clock, busy: Busy
     ) -> None:
         self._bounds = config.sessions
-        self._clients = config.clients
+        self.clients = Clients(config, clock)
+        self.client_records = LocalClients(self.clients, journal, self._flush)
         self._journal = journal
         self._emit = bus.emit
         self._clock = clock
@@ -56,9 +59,9 @@ class LocalStore:
         self._kept = KeptItems(journal, clock)
         self._client_stops: dict[str, Stop] = {}
         self.providers, self.roster = LocalProviders(journal, clock, self._flush), None
-        self._caps = Caps(config, self._table, journal, bus)
+        self._caps = Caps(self.clients, self._table, journal, bus)
         self.ledger = LocalLedger(journal, clock, self._caps, bus)
-        self.ledger.clients = config.clients
+        self.ledger.clients = self.clients
         self.shared_approvals = None
 
     @property
@@ -70,13 +73,13 @@ class LocalStore:
 
     def configure(self, config: Config) -> None:
         self._bounds = self._table.bounds = config.sessions
-        self._clients = self.ledger.clients = config.clients
-        self._caps.config = config
+        self.clients.configure(config)
         self._pins.configure(config)
 
     async def open(self) -> None:
         stored = await self._journal.open()
         self.providers.disabled.update(stored.disabled)
+        self.client_records.load(stored.clients, stored.key_uses)
         self._table.load(stored.sessions)
         self._client_stops = stored.client_stops
         self._grants.load(stored.grants.values())
@@ -87,9 +90,11 @@ class LocalStore:
         await self._sweep_sessions()
 
     async def close(self) -> None:
+        self.client_records.save_uses()
         await self._journal.close()
 
     async def sweep(self) -> None:
+        self.client_records.save_uses()
         self.ledger.sweep()
         self._owed.sweep()
         self._kept.sweep()
@@ -197,7 +202,7 @@ class LocalStore:
 
     async def stop(self, session: str, by: str | None = None) -> None:
         record, now = self._touch(session), self._clock()
-        record.client = record.client or identity.client_of(session, self._clients)
+        record.client = record.client or identity.client_of(session, self.clients)
         if identity.is_inferred(session):
             earlier = record.stop.conversations if record.stop else ()
             stopped, until = conversations.stopped(record.conversations, earlier, now)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from proxy.config import Config
 from proxy.core.ledger import Cap, WhenSpent
 from proxy.core.session import Break, OpenCall, PinState
 from proxy.store import budgets
+from proxy.store.clients import Clients
 from proxy.store.local.table import GENERATIONS
 from proxy.store.records import SessionRecord, StoredStop
 
@@ -51,8 +51,8 @@ def decode_record(flat: list[str]) -> SessionRecord:
 class ReplicaCache:
     """Every stop, and the sessions that this replica served last."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, clients: Clients) -> None:
+        self.clients = clients
         self.stops: dict[str, StoredStop] = {}
         self.client_stops: dict[str, StoredStop] = {}
         self.parents: dict[str, str] = {}
@@ -99,7 +99,7 @@ class ReplicaCache:
         self.admitted.discard(session)
 
     def of(self, session: str) -> Cap | None:
-        return budgets.cap_of(self.config, session, self._records.get(session))
+        return budgets.cap_of(self.clients, session, self._records.get(session))
 
     def charge(self, sessions: Iterable[str], usd: float) -> None:
         for session in sessions:

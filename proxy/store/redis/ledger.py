@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from proxy.config import Config
 from proxy.core import periods
 from proxy.core.ledger import (
     Charge,
@@ -32,7 +31,7 @@ class RedisLedger:
 
     def __init__(self, runner: StepRunner, cache: ReplicaCache) -> None:
         self._runner = runner
-        self._cache = cache
+        self._cache, self._clients = cache, cache.clients
         # Events are the server's to give, so that each comes once.
         self.own = LocalLedger(MemoryJournal(0), runner.now, cache, Bus())
         self._owed: dict[UsageKey, UsageRow] = {}
@@ -40,13 +39,9 @@ class RedisLedger:
         self._synced_at = "0"
         self._epoch: str | None = None
 
-    @property
-    def _config(self) -> Config:
-        return self._cache.config
-
     def terms(self, client: str | None) -> dict[str, object]:
-        """The config's budgets for a client and its sessions, as the script is given them."""
-        owner, usual = self._config.clients.get(client or ""), self._config.session_budget(client)
+        """The budgets of a client and its sessions, as the script is given them."""
+        owner, usual = self._clients.named(client), self._clients.session_budget(client)
         terms: dict[str, object] = {"client": client, "usual_cap": usual and usual.usd}
         if owner and (budget := owner.budget):
             terms["budget"] = {"usd": budget.usd, "first_day": self.first_day(budget.per)}
@@ -111,7 +106,7 @@ class RedisLedger:
             owed = self._owed_by_sessions.setdefault(key, {})
             owed[session] = owed.get(session, 0.0) + charge.usd
         if not self._runner.problem:
-            client = self._config.clients.get(charge.client or "")
+            client = self._clients.named(charge.client)
             counted = client and client.limits.tokens_per_minute
             self._write(key, charge.usage.total if counted else None)
 
@@ -121,7 +116,7 @@ class RedisLedger:
             is_reset = self._epoch not in (None, self._runner.epoch)
             await self._runner.run_after_backlog(
                 "join_ledger",
-                clients=[*self._config.clients],
+                clients=[*self._clients.config.clients],
                 spent=self._lost_spending() if is_reset else [],
                 caps=self._lost_caps() if is_reset else [],
             )
@@ -168,7 +163,7 @@ class RedisLedger:
         return [
             (
                 session,
-                identity.client_of(session, self._config.clients),
+                identity.client_of(session, self._clients),
                 repr(it.spent - sum(by.get(session, 0) for by in self._owed_by_sessions.values())),
                 None if it.cap is None else repr(it.cap),
                 it.when_spent,

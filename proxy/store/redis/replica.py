@@ -21,6 +21,7 @@ from proxy.store.records import StoredStop
 from proxy.store.redis import script
 from proxy.store.redis.approvals import RedisApprovals
 from proxy.store.redis.cache import ReplicaCache
+from proxy.store.redis.clients import RedisClients
 from proxy.store.redis.connection import (
     Pipeline,
     ask,
@@ -51,6 +52,7 @@ class Replica:
     url: RedisUrl
     runner: StepRunner
     cache: ReplicaCache
+    clients: RedisClients
     ledger: RedisLedger
     shared_approvals: RedisApprovals
     bus: events.Bus
@@ -113,6 +115,7 @@ class Replica:
                 self.shared_approvals.withdraw(approval)
             for message in map(decode_message, messages):
                 self._act_on(message, float(now) - message.at)
+            await self.clients.sync(everything=everything)
             await self.ledger.sync(everything=everything)
 
     async def _stay_connected(self) -> None:

@@ -26,6 +26,7 @@ _PARTS = (
     "providers",
     "roster",
     "approvals",
+    "clients",
     "replicas",
 )
 

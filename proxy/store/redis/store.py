@@ -20,10 +20,12 @@ from proxy.routing import pins
 from proxy.sessions import conversations, effects, identity
 from proxy.store import budgets
 from proxy.store.base import StoreError
+from proxy.store.clients import Clients
 from proxy.store.local.table import too_many_generations, was_served
 from proxy.store.records import SessionRecord, summarise
 from proxy.store.redis.approvals import RedisApprovals
 from proxy.store.redis.cache import ReplicaCache, decode_record, decode_stop
+from proxy.store.redis.clients import RedisClients
 from proxy.store.redis.ledger import RedisLedger
 from proxy.store.redis.replica import Replica
 from proxy.store.redis.runner import StepRunner
@@ -43,11 +45,20 @@ class RedisStore:
         running: Callable[[], Collection[str]],
     ) -> None:
         self._runner = runner = StepRunner(bus, clock)
-        self._cache = ReplicaCache(config)
+        self.clients = Clients(config, runner.now)
+        self.client_records = RedisClients(self.clients, runner)
+        self._cache = ReplicaCache(self.clients)
         self.ledger = RedisLedger(runner, self._cache)
         self.shared_approvals = RedisApprovals(runner, bus)
         self._replica = Replica(
-            url, runner, self._cache, self.ledger, self.shared_approvals, bus, running
+            url,
+            runner,
+            self._cache,
+            self.client_records,
+            self.ledger,
+            self.shared_approvals,
+            bus,
+            running,
         )
         self.providers, self.roster = self._replica.providers, self._replica.roster
         self.configure(config)
@@ -60,7 +71,8 @@ class RedisStore:
         return self._runner.now()
 
     def configure(self, config: Config) -> None:
-        self._config = self._cache.config = config
+        self._config = config
+        self.clients.configure(config)
         self._runner.configure(config)
         self._targets: dict[str, bool] | None = {
             f"{route.name}\n{target.name}": True
@@ -128,7 +140,7 @@ class RedisStore:
             payers[member] = decode_record(its_fields or [])
             if not (stopped or refusal):
                 self._cache.learn(member, payers[member])
-        caps = [cap for it in payers.items() if (cap := budgets.cap_of(self._config, *it))]
+        caps = [cap for it in payers.items() if (cap := budgets.cap_of(self.clients, *it))]
         return Admission(bool(stopped), record.open_calls, refusal, [*payers], caps)
 
     def note_history(
@@ -213,7 +225,7 @@ class RedisStore:
         await self._change("cancel", session)
 
     async def stop(self, session: str, by: str | None = None) -> None:
-        client = identity.client_of(session, self._config.clients)
+        client = identity.client_of(session, self.clients)
         lasts = conversations.WHOLE_STOP_SECONDS if identity.is_inferred(session) else None
         await self._change("stop", session, client=client, lasts=lasts, by=by)
 
@@ -221,7 +233,7 @@ class RedisStore:
         await self._change("resume", session)
 
     async def set_cap(self, session: str, usd: float, when_spent: WhenSpent | None = None) -> None:
-        client = identity.client_of(session, self._config.clients)
+        client = identity.client_of(session, self.clients)
         await self._change("set_cap", session, client=client, usd=repr(usd), when_spent=when_spent)
         await self._record(session)  # To go by, should the server go away.
 
@@ -361,5 +373,5 @@ class RedisStore:
         record = decode_record(fields)
         routes = {route: self._current(pin_state) for route, pin_state in record.routes.items()}
         over = decode_stop(stop) if stop else None
-        cap = budgets.cap_of(self._config, session, record)
+        cap = budgets.cap_of(self.clients, session, record)
         return summarise(session, record, over, routes, below, cap, running=bool(running))

@@ -31,7 +31,7 @@ async def test_each_role_is_refused_what_it_may_not_do_on_every_route(proxy, nam
         async with proxy.admin(method, target, **as_(name)) as response:
             if response.status == 403:
                 refused.add((method, path))
-    changes = {each for each in calls if each[0] != "GET"}
+    changes = {each for each in calls if each[0] != "GET" or each[1].endswith("/keys")}
     deciding = {("POST", "/admin/approvals/{id}")}
     assert refused == {"vera": changes, "abe": changes - deciding, "ada": set()}[name]
     whoami = await proxy.admin("GET", "whoami", **as_(name))
