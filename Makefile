@@ -72,4 +72,4 @@ LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 
 
 lock: ## Pin the versions anew (needs uv; ARGS=--upgrade moves them all)
 	$(LOCK) $(ARGS) --extra dev -o requirements/dev.txt
-	$(LOCK) $(ARGS) --extra aws --extra azure --extra google --extra notify --extra postgres --extra redis --extra otel --constraints requirements/dev.txt -o requirements/runtime.txt
+	$(LOCK) $(ARGS) --extra aws --extra azure --extra google --extra notify --extra oidc --extra postgres --extra redis --extra otel --constraints requirements/dev.txt -o requirements/runtime.txt
