@@ -2,9 +2,10 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 from aiohttp import web
@@ -13,10 +14,11 @@ from msgspec import Meta, Struct
 from proxy.config.admin import Role
 from proxy.core.admin import Page
 from proxy.core.failure import ProxyError, bad_request
-from proxy.history import History
+from proxy.history import History, HistoryError
 from proxy.relay.memory import MemoryLimit, MemoryReservation
 from proxy.server.admin.tokens import Operator
 from proxy.server.body import read_body
+from proxy.store import StoreError
 
 T = TypeVar("T")
 
@@ -77,6 +79,10 @@ class Operation:
         return self.method in ("GET", "DELETE")
 
     @property
+    def streams(self) -> bool:
+        return get_type_hints(self.run)["return"] is web.StreamResponse
+
+    @property
     def pattern(self) -> str:
         """An id may hold anything, slashes included."""
         return re.sub(r"\{\w+\}", "{id:(?s:.+)}", self.path, count=1)
@@ -91,23 +97,36 @@ def required(history: History | None) -> History:
     return history
 
 
+@contextmanager
+def explaining_outages() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
+    except HistoryError as error:
+        raise ProxyError(503, "history_unavailable", str(error), retryable=True) from None
+
+
 async def read_request(
     operation: Operation, http: web.Request, operator: Operator
 ) -> AdminRequest[Any]:
     path_id = http.match_info.get("id", "")
     if len(path_id) > LONGEST_ID or path_id != path_id.encode(errors="replace").decode():
         raise bad_request(f"`id` must be UTF-8 text of at most {LONGEST_ID} characters.")
-    try:
-        if operation.takes_query:
-            query = {name: value for name, value in http.query.items() if value}
-            params = msgspec.convert(query, operation.takes, strict=False)
-        else:
-            body = (await _body(http)).removeprefix(BOM_UTF8).strip()
-            params = msgspec.json.decode(body or b"{}", type=operation.takes)
-    except (ValueError, RecursionError) as error:
-        where = "query" if operation.takes_query else "body"
-        raise bad_request(f"The {where} is not valid: {str(error).replace('$.', '')}.") from None
+    params = await read_params(http, operation.takes, in_query=operation.takes_query)
     return AdminRequest(http, path_id, params, operator)
+
+
+async def read_params(http: web.Request, takes: type[T], *, in_query: bool = False) -> T:
+    try:
+        if in_query:
+            query = {name: value for name, value in http.query.items() if value}
+            return msgspec.convert(query, takes, strict=False)
+        body = (await _body(http)).removeprefix(BOM_UTF8).strip()
+        return msgspec.json.decode(body or b"{}", type=takes)
+    except (ValueError, RecursionError) as error:
+        where = "query" if in_query else "body"
+        raise bad_request(f"The {where} is not valid: {str(error).replace('$.', '')}.") from None
 
 
 async def _body(http: web.Request) -> bytes:
