@@ -28,6 +28,7 @@ from proxy.server.active import ActiveRequests, Capacity
 from proxy.server.admin import admin_routes
 from proxy.server.admin.approvals import ApprovalsApi
 from proxy.server.admin.clients import ClientsApi
+from proxy.server.admin.door import Door
 from proxy.server.admin.fleet import FleetApi
 from proxy.server.admin.history import HistoryApi
 from proxy.server.admin.names import SessionNames
@@ -35,6 +36,7 @@ from proxy.server.admin.overview import OverviewApi
 from proxy.server.admin.routes import RoutesApi
 from proxy.server.admin.runs import RunsApi
 from proxy.server.admin.sessions import SessionsApi
+from proxy.server.admin.sign_on import sign_on_routes
 from proxy.server.admin.tokens import Tokens
 from proxy.server.admin.usage import UsageApi
 from proxy.server.console import console_routes
@@ -212,13 +214,12 @@ class _Core:
             self.overview,
         )
         tokens = Tokens(config.admin)
-        admin = admin_routes(
-            config, access, tokens, names, bus, (it for api in apis for it in api.operations())
-        )
+        door = Door(config, access, tokens, store)
+        admin = admin_routes(door, names, bus, (it for api in apis for it in api.operations()))
         admin += monitoring.metrics_routes(
             services, self.metrics, active_requests, pending_approvals, access, tokens
         )
-        admin += console_routes(config, access)
+        admin += sign_on_routes(door, store, bus) + console_routes(door)
         links = LinkPage(config, pending_approvals, clock).routes()
         public += links
         admin += links if config.admin.listen else []

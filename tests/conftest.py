@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from proxy.simulator import Simulator
-from tests.support import clouds
+from tests.support import clouds, oidc
 from tests.support.formats import FORMATS
 from tests.support.postgres import PostgresServer
 from tests.support.rig import in_process, real_process
@@ -110,6 +110,13 @@ def postgres(_postgres_server):
     """A real server, whose `url` leads to a new database."""
     _postgres_server.renew()
     return _postgres_server
+
+
+@pytest.fixture(scope="session")
+def idp(tmp_path_factory):
+    """A real OpenID provider."""
+    with oidc.running(tmp_path_factory.mktemp("oidc")) as provider:
+        yield provider
 
 
 @pytest.fixture

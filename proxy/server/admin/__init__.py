@@ -2,8 +2,8 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import msgspec
@@ -11,13 +11,12 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from proxy.clients.access import Access
-from proxy.config import Config
+from proxy.config.admin import Role
 from proxy.core.admin import Page
 from proxy.core.failure import ProxyError
 from proxy.formats import json
-from proxy.history import HistoryError
 from proxy.relay.offload import HUGE
+from proxy.server.admin.door import Door
 from proxy.server.admin.names import SessionNames
 from proxy.server.admin.openapi import describe
 from proxy.server.admin.operations import (
@@ -25,10 +24,10 @@ from proxy.server.admin.operations import (
     AdminRequest,
     NoParams,
     Operation,
+    explaining_outages,
     read_request,
 )
-from proxy.server.admin.tokens import Operator, Tokens
-from proxy.store import StoreError
+from proxy.server.admin.tokens import Operator
 from proxy.telemetry.events import AdminActed, Bus
 
 _SESSION = "/admin/sessions/{id}"
@@ -38,9 +37,7 @@ log = structlog.get_logger()
 
 
 def admin_routes(
-    config: Config,
-    access: Access,
-    tokens: Tokens,
+    door: Door,
     names: SessionNames,
     bus: Bus,
     operations: Iterable[Operation],
@@ -49,14 +46,21 @@ def admin_routes(
         """This description."""
         return describe(everything)
 
+    async def sign_out(request: AdminRequest[NoParams]) -> Operator:
+        """Ends the sign-on that makes this call, on every replica."""
+        await door.sign_out(request.http)
+        return request.operator
+
     def handler_for(operation: Operation) -> Handler:
         async def handle(http: web.Request) -> web.StreamResponse:
-            access.guard(http, config.admin.listen)
-            operator, status, request = tokens.identify(http), None, None
+            door.guard(http)
+            with explaining_outages():
+                operator, status, request = await door.identify(http), None, None
             try:
-                with _explaining_outages():
+                with explaining_outages():
                     request = await _admitted(operation, http, operator, names)
-                    response = await _answer(await operation.run(request))
+                    with door.watching(http, operator) if operation.streams else nullcontext():
+                        response = await _answer(await operation.run(request))
                 status = response.status
                 return response
             except ProxyError as error:
@@ -88,6 +92,7 @@ def admin_routes(
     everything = [
         *operations,
         Operation("GET", "/admin/whoami", whoami),
+        Operation("POST", "/admin/sign-out", sign_out, open_to=Role.VIEWER),
         Operation("GET", "/admin/openapi.json", openapi),
     ]
     routes = []
@@ -100,7 +105,7 @@ def admin_routes(
 
 
 async def whoami(request: AdminRequest[NoParams]) -> Operator:
-    """The name and the role of the token sent."""
+    """The name and the role of the caller."""
     return request.operator
 
 
@@ -121,22 +126,12 @@ async def _admitted(
     operation: Operation, http: web.Request, operator: Operator, names: SessionNames
 ) -> AdminRequest[Any]:
     if not operator.role.includes(operation.role):
-        message = f"This needs the {operation.role} role, and this token's is {operator.role}."
+        message = f"This needs the {operation.role} role, and yours is {operator.role}."
         raise ProxyError(403, "role_forbidden", message)
     request = await read_request(operation, http, operator)
     if operation.path.startswith(_SESSION):
         return dataclasses.replace(request, id=await names.whole(request.id))
     return request
-
-
-@contextmanager
-def _explaining_outages() -> Iterator[None]:
-    try:
-        yield
-    except StoreError as error:
-        raise ProxyError(503, "store_unavailable", str(error), retryable=True) from None
-    except HistoryError as error:
-        raise ProxyError(503, "history_unavailable", str(error), retryable=True) from None
 
 
 async def _answer(result: object) -> web.StreamResponse:

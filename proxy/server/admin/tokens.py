@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 
 class Operator(Struct, frozen=True):
-    """A token's name and role."""
+    """The name and role of a token, or of a person who signed on."""
 
     name: str
     role: Role
@@ -32,21 +32,19 @@ class Tokens:
         if admin.metrics_token:
             self._scrapers.add(digest_of(admin.metrics_token.get_secret_value()))
 
-    def identify(self, http: web.Request) -> Operator:
-        if operator := self._operators.get(digest_of(_offered(http))):
-            return operator
-        raise _needs("the admin token")
+    def find(self, http: web.Request) -> Operator | None:
+        return self._operators.get(digest_of(offered(http)))
 
     def admit_scraper(self, http: web.Request) -> None:
-        if digest_of(_offered(http)) not in self._scrapers:
-            raise _needs("admin.metrics_token, or an admin token,")
+        if digest_of(offered(http)) not in self._scrapers:
+            raise needs("admin.metrics_token, or an admin token,")
 
 
-def _offered(http: web.Request) -> str:
+def offered(http: web.Request) -> str:
     return bearer(http.headers.get("authorization", "")) or ""
 
 
-def _needs(token: str) -> ProxyError:
+def needs(token: str) -> ProxyError:
     message = f"Send {token} as `Authorization: Bearer TOKEN`."
     return ProxyError(401, "invalid_admin_token", message, headers={"www-authenticate": "Bearer"})
 

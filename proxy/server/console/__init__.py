@@ -7,9 +7,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from proxy.clients.access import Access
-from proxy.config import Config
 from proxy.core.failure import ProxyError
+from proxy.server.admin.door import Door
 
 _FOLDER = Path(__file__).with_name("static")
 # Not `mimetypes`, which on some systems calls a script plain text.
@@ -48,11 +47,11 @@ class _File:
     etag: str
 
 
-def console_routes(config: Config, access: Access) -> list[web.RouteDef]:
+def console_routes(door: Door) -> list[web.RouteDef]:
     files = _files()
 
     async def serve(http: web.Request) -> web.Response:
-        access.guard(http, config.admin.listen)
+        door.guard(http)
         name = http.match_info.get("name", "index.html")
         if not name:
             # The page's addresses are relative, so that it works under a gateway's prefix too.

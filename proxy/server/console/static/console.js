@@ -3,7 +3,7 @@
 // A view is `{ title, section, every?, load(query, signal), draw(data, app) }`. `app` is a Console.
 // What `draw` gives is hidden while it is outdated, but for headings, filters and `.current`.
 
-import { all, get, token } from "./lib/api.js";
+import { all, get, post, token } from "./lib/api.js";
 import { notify } from "./lib/dialogs.js";
 import { patch } from "./lib/dom.js";
 import { follow } from "./lib/events.js";
@@ -38,6 +38,7 @@ export class Console {
   #held = null;
   #streamLost = false;
   #acting = false;
+  #leaving = false;
 
   constructor(page, operator) {
     this.#page = page;
@@ -98,9 +99,15 @@ export class Console {
     this.#refresh();
   }
 
-  /** With `refused`, the token stays for `main.js` to try, so that the form says what is wrong. */
-  signOut({ refused = false } = {}) {
-    if (!refused) token.forget();
+  async signOut() {
+    this.#leaving = true;
+    try {
+      if (token.isShared()) await post("sign-out");
+    } catch (error) {
+      this.#leaving = error.status === 401;
+      if (!this.#leaving) return notify("bad", `You are still signed in. ${error.message}`);
+    }
+    token.forget();
     location.reload();
   }
 
@@ -148,15 +155,16 @@ export class Console {
   }
 
   #changed({ error }) {
-    if (error?.status === 401) this.signOut({ refused: true });
-    else this.draw();
+    // The token stays for `main.js` to try, so that the form says what is wrong.
+    if (error?.status !== 401) this.draw();
+    else if (!this.#leaving) location.reload();
   }
 
   async #reconnected() {
     const wasLost = this.#streamLost;
     this.#streamLost = false;
     this.#refresh();
-    // A reload that changes the tokens ends the stream, and this one may have a new role.
+    // A reload that changes tokens or roles ends the stream, and this one may have a new role.
     if (wasLost) this.operator = await get("whoami").catch(() => this.operator);
   }
 

@@ -1,4 +1,5 @@
-// The admin API. The token lives in this tab alone, and travels only in a header.
+// The admin API. A token travels only in a header, so no other site or port can make the browser
+// send it. A typed one lives in this tab alone. A sign-on's, which expires, serves every tab.
 
 const TOKEN = "backstay.token";
 const PATIENCE_MS = 20_000;
@@ -22,9 +23,14 @@ export const unless =
   };
 
 export const token = {
-  get: () => sessionStorage.getItem(TOKEN),
+  get: () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN),
   set: (value) => sessionStorage.setItem(TOKEN, value),
-  forget: () => sessionStorage.removeItem(TOKEN),
+  share(value) {
+    sessionStorage.removeItem(TOKEN);
+    localStorage.setItem(TOKEN, value);
+  },
+  isShared: () => !sessionStorage.getItem(TOKEN),
+  forget: () => (token.isShared() ? localStorage : sessionStorage).removeItem(TOKEN),
 };
 
 /** The time in seconds by the proxy's clock, which deadlines go by. */
@@ -64,7 +70,7 @@ export async function fromHistory(load, signal) {
 
 /** The response to a call that succeeded, with its body still to be read. */
 export async function send(where, options) {
-  const headers = { authorization: `Bearer ${token.get()}` };
+  const headers = { authorization: `Bearer ${token.get() ?? ""}` };
   const response = await fetch(`admin/${where}`, { ...options, headers }).catch(unreachable);
   if (response.ok) return response;
   const body = await response.json().catch(() => null);

@@ -67,7 +67,7 @@ function card(approval, app) {
     h("ul.reasons", rules.map((rule, index) => h("li", h("code", rule), " ", reasons[index]))),
     h("details", h("summary", "All arguments"), h("pre", spelledOut(approval.arguments))),
     lengthWarning(approval.command),
-    app.may("approver") ? decisions(id, app) : muted("Deciding needs an approver’s token."),
+    app.may("approver") ? decisions(id, app) : muted("Deciding needs the approver role."),
   );
 }
 
