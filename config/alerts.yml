@@ -92,3 +92,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write all of its history."
           runbook_url: docs/monitoring.md#backstayhistorydown
+
+      - alert: BackstayReplicasDiffer
+        # A rolling upgrade or reload makes them differ for a while.
+        expr: max by (what) (backstay_replicas_differ) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Replicas differ in {{ $labels.what }}.
+          runbook_url: docs/monitoring.md#backstayreplicasdiffer

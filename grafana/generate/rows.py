@@ -203,5 +203,17 @@ ROWS: dict[str, Sequence[Builder[Panel]]] = {
             "{{instance}}",
             f"min by (instance) ({series('history_up')})",
         ).span(12),
+        health(
+            "Agreement",
+            "Red while replicas differ in their version or their config.",
+            "{{what}}",
+            f"1 - max by (what) ({series('replicas_differ')})",
+        ).span(12),
+        health(
+            "Enabled providers",
+            "Red while an operator has one disabled.",
+            "{{provider}}",
+            f"1 - max by (provider) ({series('provider_disabled')})",
+        ).span(12),
     ],
 }

@@ -55,6 +55,8 @@ class ProviderView(Struct):
     in_flight: int
     """On the replica that answers."""
     routes: list[str]
+    sole_routes: list[str]
+    """Those of its routes that have no enabled target elsewhere."""
     stranded_routes: list[str]
     """Those of its routes that have no enabled target left, and so refuse their requests."""
     requests_per_minute: int | None = None

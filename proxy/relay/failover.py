@@ -3,7 +3,7 @@
 from itertools import dropwhile
 
 from proxy.config import Target
-from proxy.core.failure import Failure, ProxyError, overloaded
+from proxy.core.failure import ProxyError, overloaded
 from proxy.core.request import Request
 from proxy.core.turn import Outcome, Routing
 from proxy.relay.context import RequestContext
@@ -45,7 +45,7 @@ async def fail_over(context: RequestContext) -> None:
             if (failed.committed and not delivery.can_continue) or failed.failure.callers_key:
                 break
             queue.keep_only_for(failed.failure.kind)
-    raise _give_up(context, delivery, final, queue.failures)
+    raise _give_up(context, delivery, final, queue)
 
 
 async def ask_again(context: RequestContext, request: Request) -> None:
@@ -78,11 +78,15 @@ def _give_up(
     context: RequestContext,
     delivery: Delivery,
     final: FailedAttempt | None,
-    failures: list[Failure],
+    queue: TargetQueue,
 ) -> ProxyError:
-    turn, session = context.turn, context.session
+    turn, session, failures = context.turn, context.session, queue.failures
     if not (final or failures):
-        return overloaded("Every provider for this request is at its `concurrent` limit.")
+        if queue.has_passed_over:
+            return overloaded("Every provider for this request is at its `concurrent` limit.")
+        if queue.waits:
+            return recovery.at_limits(min(queue.waits))
+        return recovery.all_disabled(context.route.name)
     context.writer.headers["x-backstay-attempts"] = str(len(turn.attempts))
     turn.outcome = Outcome.INTERRUPTED if final and final.committed else Outcome.FAILED
     if final is None:

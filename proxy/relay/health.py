@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -16,6 +17,7 @@ from proxy.core.secrets import mask
 from proxy.core.turn import Outcome, Turn
 from proxy.routing.breaker import Circuit, RetryBudget
 from proxy.routing.judgement import Signs, Streak, judge_route, judge_target
+from proxy.routing.plan import is_stranded
 from proxy.routing.recovery import is_targets_fault
 from proxy.telemetry.events import AttemptEnded, Bus, RequestFinished, TargetDown, TargetUp
 from proxy.telemetry.traffic import TargetReports
@@ -39,7 +41,11 @@ class _TargetHealth:
 
 
 class Health:
-    def __init__(self, config: Config, bus: Bus, clock: Clock) -> None:
+    def __init__(
+        self, config: Config, bus: Bus, clock: Clock, disabled: Collection[str] = ()
+    ) -> None:
+        """`disabled` are providers, and the store keeps it up to date."""
+        self._disabled = disabled
         self.config = config
         self.providers = dict(config.providers)
         self.bus = bus
@@ -86,8 +92,11 @@ class Health:
         return [self._report(route, each) for route in self.config.routes for each in route.targets]
 
     def routes(self, reports: list[TargetReport]) -> dict[str, RouteHealth]:
+        stranded = {it.name for it in self.config.routes if is_stranded(it, self._disabled)}
         return {
-            name: judge_route([*targets], self._streaks[name], self.clock())
+            name: "disabled"
+            if name in stranded
+            else judge_route([*targets], self._streaks[name], self.clock())
             for name, targets in groupby(reports, lambda each: each.route)
         }
 
@@ -104,6 +113,8 @@ class Health:
         }
         report = self._history.of(route.name, target.name)
         report = replace(report, in_flight=self.busy[target.provider])
+        if target.provider in self._disabled:
+            return replace(report, health="disabled")
         return judge_target(report, models, self.clock())
 
     def _finished(self, event: RequestFinished) -> None:
@@ -160,6 +171,10 @@ class TargetSlot:
             circuit.responded()
             self._era = circuit.era
             self._health.bus.emit(TargetUp(*self._names, *self._key))
+
+    def skipped(self) -> None:
+        """It was sent nothing, so it has kept nobody waiting."""
+        self._waiting_since = None
 
     def succeeded(self) -> None:
         if not self._counts:

@@ -1,9 +1,13 @@
 """The phases that choose a request's targets."""
 
+from functools import partial
+
+from proxy.core.failure import ProxyError
 from proxy.formats import FORMATS
 from proxy.relay.context import RequestContext
 from proxy.relay.offload import offload
 from proxy.routing.plan import plan
+from proxy.routing.recovery import all_disabled
 from proxy.translation import continuation
 from proxy.translation.extras import ExtraVariants
 from proxy.translation.variants import RequestVariants
@@ -38,8 +42,16 @@ async def choose_targets(context: RequestContext) -> None:
 
 def _plan(context: RequestContext) -> None:
     route, request, who = context.route, context.request, context.turn.session or context.turn.id
-    context.plan = plan(
-        route, request, context.variants, who, context.pinned_to, context.broke, context.affordable
-    )
+    among = partial(plan, route, request, context.variants, who, context.pinned_to, context.broke)
+    allowed = context.affordable
+    if disabled := context.services.store.providers.disabled:
+        enabled = {each.name for each in route.targets if each.provider not in disabled}
+        try:
+            context.plan = among(enabled if allowed is None else enabled.intersection(allowed))
+        except ProxyError:
+            among(allowed)  # If no disabled target would take it either, that is what to say.
+            raise all_disabled(route.name) from None
+    else:
+        context.plan = among(allowed)
     may_continue = route.continues and request.stream and request.endpoint.generates
     context.continues = may_continue and continuation.is_plain_text(request)

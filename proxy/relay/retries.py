@@ -7,10 +7,11 @@ from functools import partial
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_random_exponential
 
 from proxy.config import Target
-from proxy.core.failure import Failure
+from proxy.core.failure import Failure, FailureKind
 from proxy.core.secrets import mask
 from proxy.core.text import label
 from proxy.core.turn import AttemptRecord
+from proxy.relay import quota
 from proxy.relay.attempt import Attempt
 from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
@@ -18,6 +19,8 @@ from proxy.relay.target_queue import TargetQueue
 from proxy.routing.recovery import FailedAttempt, Recovery, recover
 from proxy.telemetry.events import AttemptEnded, AttemptFailed
 from proxy.translation.upstream_request import UpstreamRequest
+
+_SKIPPED = FailedAttempt(Failure(FailureKind.RATE_LIMITED, "Not sent."), Recovery.SKIP, False)
 
 
 class TargetRetries:
@@ -40,6 +43,7 @@ class TargetRetries:
         self._variant = variant
         self._last = queue.is_spent()
         self._tries = 0
+        self._last_failure: Failure | None = None
         self._retrying_after: Failure | None = None
         self._slot = services.health.slot(context.route, target, context.request)
 
@@ -52,6 +56,9 @@ class TargetRetries:
                 failed = await self._retry(failed)
             if failed is None:
                 self._slot.succeeded()
+            elif failed is _SKIPPED:
+                self._queue.note_skip(self.target)
+                self._slot.skipped()
             else:
                 self._queue.note_failure(self.target, failed.failure)
                 self._slot.failed(failed.failure)
@@ -89,8 +96,18 @@ class TargetRetries:
 
     async def _try(self) -> FailedAttempt | None:
         services, delivery, target = self._services, self._delivery, self.target
+        providers, draw = services.store.providers, None
+        if target.provider in providers.disabled:
+            return self._turned_away()
+        if quota.is_limited(self._context, target):
+            draw = quota.draw_for(self._context, target)
+            if wait := await providers.draw(draw):
+                self._queue.waits.append(wait)
+                return self._turned_away()
         if self._context.reserve:
             await self._context.reserve(target)
+        if target.provider in providers.disabled:  # Either of those may have taken a while.
+            return self._turned_away()
         delivery.attempts += 1
         attempt = Attempt(
             services.config,
@@ -108,8 +125,11 @@ class TargetRetries:
             failure = await attempt.run(last=self._last)
         finally:
             record(failure)
+            if draw and draw.tokens_per_minute:
+                providers.settle(draw, quota.tokens_used(draw, attempt))
         if failure is None:
             return None
+        self._last_failure = failure
         self._context.writer.transcript.begun = delivery.has_answer
         if not attempt.committed and (amended := await delivery.amended(target, failure)):
             self._variant = amended
@@ -128,6 +148,12 @@ class TargetRetries:
             fallback_on=self._context.route.fallback_on,
         )
         return FailedAttempt(failure, next_step, attempt.committed)
+
+    def _turned_away(self) -> FailedAttempt:
+        """A retry that cannot be sent leaves the target with the failure that came before it."""
+        if self._last_failure is None:
+            return _SKIPPED
+        return FailedAttempt(self._last_failure, Recovery.NEXT_TARGET, False)
 
     def _has_content(self) -> None:
         self._slot.responded()

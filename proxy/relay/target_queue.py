@@ -15,6 +15,7 @@ class TargetQueue:
 
     def __init__(self, context: RequestContext, delivery: Delivery) -> None:
         self._health = context.services.health
+        self._disabled = context.services.store.providers.disabled
         self._model = context.request.model
         self._fallback_on = context.route.fallback_on
         self._delivery = delivery
@@ -24,6 +25,8 @@ class TargetQueue:
         """Those that were down or full. They come last, so a breaker never refuses a request."""
         self._tried: dict[str, Failure | None] = {}
         """In the order of their first tries. None for one that has not given up."""
+        self.waits: list[float] = []
+        """For each target that was at its provider's limits, how long until it has room."""
 
     @property
     def failures(self) -> list[Failure]:
@@ -56,6 +59,13 @@ class TargetQueue:
     def note_failure(self, target: Target, failure: Failure) -> None:
         self._tried[target.name] = failure
 
+    def note_skip(self, target: Target) -> None:
+        del self._tried[target.name]
+
+    @property
+    def has_passed_over(self) -> bool:
+        return any(map(self._is_enabled, self._passed_over))
+
     def put_back(self, targets: Iterable[Target]) -> None:
         self._untried[:0] = targets
 
@@ -67,20 +77,24 @@ class TargetQueue:
     def is_spent(self) -> bool:
         """Whether a time-out would leave no target to go on to."""
         for each in self._untried:
-            if self._is_due(each) or FailureKind.TIMEOUT in each.only_for:
+            is_next = self._is_due(each) or FailureKind.TIMEOUT in each.only_for
+            if is_next and self._is_enabled(each):
                 return False
-        return not self._passed_over
+        return not self.has_passed_over
 
     async def has_other(self, than: Target, after: FailureKind) -> bool:
         """Whether another target could still answer, if this one failed in that way."""
         goes_on = recovery.goes_on(after, self._fallback_on)
         if goes_on and any(name != than.name and not it for name, it in self._tried.items()):
             return True
-        for target in (*self._untried, *self._passed_over):
+        for target in filter(self._is_enabled, (*self._untried, *self._passed_over)):
             is_due = after in target.only_for or (goes_on and self._is_due(target))
             if is_due and not self._health.is_full(target) and await self._delivery.variant(target):
                 return True
         return False
+
+    def _is_enabled(self, target: Target) -> bool:
+        return target.provider not in self._disabled
 
     def _is_available(self, target: Target) -> bool:
         return not self._health.is_full(target) and self._health.admits(target, self._model)
@@ -88,6 +102,8 @@ class TargetQueue:
     def _is_due(self, target: Target) -> bool:
         """A target that is passed over counts as failing in the way that opened its breaker."""
         if not target.only_for or target is self._first_choice:
+            return True
+        if self.waits and FailureKind.RATE_LIMITED in target.only_for:
             return True
         outages = (self._health.why_down(each, self._model) for each in self._passed_over)
         return any(kind in target.only_for for kind in (*outages, *(f.kind for f in self.failures)))

@@ -8,6 +8,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from proxy.core.admin import Finding, RouteHealth, TargetHealth, TargetReport, Verdict
+from proxy.core.fleet import ReplicaView, differences
 from proxy.core.text import shorten
 from proxy.routing.breaker import Circuit
 
@@ -107,6 +108,7 @@ def _judge_model(signs: Signs, circuit: Circuit, now: float) -> TargetHealth:
 
 def judge_route(targets: Sequence[TargetReport], streak: Streak, now: float) -> RouteHealth:
     """`down` pages someone, so it takes more than one failure, or clients' own mistakes."""
+    targets = [each for each in targets if each.health != "disabled"]
     sick = [each.health in _AILMENTS for each in targets]
     persists = streak.length >= _FAILING_ROUTE
     if all(each.health == "down" for each in targets):
@@ -123,6 +125,7 @@ def verdict(
     *,
     store_up: bool,
     ready: bool,
+    replicas: Sequence[ReplicaView] = (),
 ) -> Verdict:
     """What costs clients their answers comes before what a fallback covers."""
     findings = [
@@ -131,9 +134,19 @@ def verdict(
         for name in routes
         if routes[name] == state
     ]
+    findings += [
+        Finding("bad", f"Route {name} has no enabled target")
+        for name in routes
+        if routes[name] == "disabled"
+    ]
     if not store_up:
         findings.append(Finding("bad", "The store is down"))
     findings += [Finding("warn", text) for text in dict.fromkeys(_ailments(targets))]
+    findings += [
+        Finding("warn", f"Replicas differ in {what}")
+        for what, differs in differences(replicas).items()
+        if differs
+    ]
     if not ready:
         findings.append(Finding("warn", "The proxy is not ready"))
     first, *others = findings or [Finding("good", "All targets are up")]
@@ -148,5 +161,7 @@ def _ailments(targets: Sequence[TargetReport]) -> Iterable[str]:
                 where = f" on {each.route}" if each.provider in serving else ""
                 yield f"{each.provider} {words}{where}"
     for each in targets:
-        if each.sick_models:
+        if each.health == "disabled":
+            yield f"{each.provider} is disabled"
+        elif each.sick_models:
             yield f"{each.provider} is serving, but not {', '.join(each.sick_models)}"

@@ -81,6 +81,11 @@ def plan(
     return Plan(turned, first, primary, home, routing, after > 0)
 
 
+def is_stranded(route: Route, disabled: Collection[str]) -> bool:
+    """Whether every target at which a request could start is at a disabled provider."""
+    return all(each.provider in disabled for each in route.targets if not each.only_for)
+
+
 def order_for(route: Route, session: str) -> tuple[Target, ...]:
     """Pools go by rendezvous hashing: removing a member moves only the sessions that had it."""
     if not route.has_pools:

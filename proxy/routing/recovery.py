@@ -26,6 +26,8 @@ class Recovery(Enum):
     """The next target that can is asked to finish the text."""
     REPORT = auto()
     """This very failure is the client's answer."""
+    SKIP = auto()
+    """Nothing was sent, so nothing failed: the provider is disabled, or at its limits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,20 @@ def flawed(target: str, kind: Kind) -> Failure:
     """The failure for an answer that finished with no error, but is empty or was filtered."""
     words, status, code = _FLAWS[kind]
     return Failure(kind, f"Target '{target}' failed: {words}.", status, code)
+
+
+def all_disabled(route: str) -> ProxyError:
+    message = (
+        f"An operator has disabled every provider that could take this request on route '{route}'."
+    )
+    return ProxyError(503, "provider_disabled", message, True, {"retry-after": "30"})
+
+
+def at_limits(wait: float) -> ProxyError:
+    message = "Every available provider for this request is at its `limits`."
+    return ProxyError(
+        429, "rate_limit_exceeded", message, True, {"retry-after": str(math.ceil(wait))}
+    )
 
 
 def reported(failure: Failure, *, committed: bool) -> ProxyError:

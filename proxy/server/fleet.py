@@ -46,14 +46,15 @@ class Fleet:
             self._started_at,
         )
 
-    async def others(self) -> list[ReplicaView]:
-        found = await self._roster.replicas() if self._roster else []
-        return [each for each in found if each.id != self._id]
-
     async def replicas(self) -> list[ReplicaView]:
         """The oldest first."""
-        found = [*await self.others(), self.describe()]
+        listed = await self._roster.replicas() if self._roster else []
+        found = [*(each for each in listed if each.id != self._id), self.describe()]
         return sorted(found, key=lambda each: (each.started_at or 0, each.id))
+
+    async def to_compare(self) -> list[ReplicaView]:
+        """None in a fleet of one, which is spared working out its digest."""
+        return await self.replicas() if self._roster else []
 
     async def reload(self, *, everywhere: bool) -> list[ReloadOutcome]:
         """Every replica, or else this one and the rest of its group."""

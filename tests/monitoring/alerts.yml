@@ -30,14 +30,20 @@ tests:
       - {series: 'backstay_store_up{instance="x"}', values: 1x30}
       - {series: 'backstay_history_up{instance="x"}', values: 1x30}
       - {series: 'backstay_history_dropped_total{instance="x"}', values: 7x30}
+      # A rolling upgrade that takes ten minutes.
+      - {series: 'backstay_replicas_differ{instance="x", what="version"}', values: 0x9 1x10 0x10}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 20m, exp_samples: []}
 
   - name: every alert fires in a bad half hour
     interval: 1m
     input_series:
       - {series: 'backstay_route_up{instance="x", route="r"}', values: 0x30}
       - {series: 'backstay_route_up{instance="y", route="r"}', values: 1x30}
+      - {series: 'backstay_replicas_differ{instance="x", what="config"}', values: 1x30}
+      - {series: 'backstay_replicas_differ{instance="y", what="config"}', values: 1x30}
+      - {series: 'backstay_replicas_differ{instance="y", what="version"}', values: 0x30}
       - {series: 'backstay_requests_total{instance="x", route="r", outcome="failed"}', values: 0+5x30}
       - {series: 'backstay_requests_total{instance="x", route="r", outcome="interrupted"}', values: 0+5x30}
       - {series: 'backstay_requests_total{instance="y", route="r", outcome="ok"}', values: 0+90x30}
@@ -126,3 +132,10 @@ tests:
             exp_annotations:
               summary: y cannot write all of its history.
               runbook_url: docs/monitoring.md#backstayhistorydown
+      - alertname: BackstayReplicasDiffer
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, what: config}
+            exp_annotations:
+              summary: Replicas differ in config.
+              runbook_url: docs/monitoring.md#backstayreplicasdiffer

@@ -13,6 +13,7 @@ const HEALTH = {
   silent: ["bad", "Not answering"],
   down: ["bad", "Down"],
   untried: ["plain", "Not tried lately"],
+  disabled: ["warn", "Disabled"],
 };
 const CHART = { step: 10, bar: 7, height: 40 };
 
@@ -69,7 +70,8 @@ function target({ target, traffic }, peak) {
 function trouble(target) {
   const { health, sick_models, last_error, last_failure_at } = target;
   const well = health === "up" && !sick_models.length;
-  const stands = last_error && (!well || now() - last_failure_at < RECENT_SECONDS);
+  const ails = !well && health !== "disabled";
+  const stands = last_error && (ails || now() - last_failure_at < RECENT_SECONDS);
   const lines = [
     ailment(target),
     stands && [muted(`Failed ${ago(last_failure_at)}`), h("span", last_error)],
