@@ -33,6 +33,7 @@ from proxy.server.admin.fleet import FleetApi
 from proxy.server.admin.history import HistoryApi
 from proxy.server.admin.names import SessionNames
 from proxy.server.admin.overview import OverviewApi
+from proxy.server.admin.providers import ProvidersApi
 from proxy.server.admin.routes import RoutesApi
 from proxy.server.admin.runs import RunsApi
 from proxy.server.admin.sessions import SessionsApi
@@ -130,12 +131,12 @@ class _Core:
         self.bus, self.active_requests = bus, active_requests = Bus(), ActiveRequests()
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
         self.tasks, self.traffic = TaskHealth(bus), Traffic(self.metrics)
-        self.health = Health(config, bus, clock)
         self.sign_ins = SignIns(clock)
         self.capacity = Capacity(config.limits.buffered)
         self.store = store = build_store(
             config, bus, clock, active_requests.any_of, active_requests.sessions
         )
+        self.health = Health(config, bus, clock, store.providers.disabled)
         self.fleet = Fleet(store, self._replica_health, host, group)
         place = config.history_store
         self.history = History(config, place, bus, clock, store.clients) if place else None
@@ -151,6 +152,7 @@ class _Core:
             self.feed,
             self.tasks,
             self.traffic,
+            self.fleet,
         )
         bus.subscribe(active_requests.on_event, *ActiveRequests.EVENTS)
         self.metrics.subscribe(bus)
@@ -195,7 +197,7 @@ class _Core:
             self.loop_guard,
         )
         handler = Lifecycle(services, phases, self.recorder).handler
-        catalogue = Catalogue(config, access, upstreams, clock)
+        catalogue = Catalogue(config, access, upstreams, clock, store.providers.disabled)
         public = [web.post(it.path, handler(it)) for it in paths.model_paths()]
         public += [web.get(path, catalogue.list_models) for path in paths.listing_paths()]
         public += [web.get(path, catalogue.describe_model) for path in paths.entry_paths()]
@@ -211,13 +213,14 @@ class _Core:
             UsageApi(store, self.history),
             RoutesApi(config, self.health, self.traffic),
             FleetApi(self.fleet),
+            ProvidersApi(config, store.providers, self.health),
             self.overview,
         )
         tokens = Tokens(config.admin)
         door = Door(config, access, tokens, store)
         admin = admin_routes(door, names, bus, (it for api in apis for it in api.operations()))
         admin += monitoring.metrics_routes(
-            services, self.metrics, active_requests, pending_approvals, access, tokens
+            services, self.metrics, active_requests, pending_approvals, access, tokens, self.fleet
         )
         admin += sign_on_routes(door, store, bus) + console_routes(door)
         links = LinkPage(config, pending_approvals, clock).routes()

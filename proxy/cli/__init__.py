@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli import approvals, notify, sessions
+from proxy.cli import approvals, notify, providers, sessions
 from proxy.cli.config import check, keygen
 from proxy.cli.demo import demo
+from proxy.cli.fleet import reload
 from proxy.cli.history import audit, requests
 from proxy.cli.output import say
 from proxy.cli.report import report
@@ -25,6 +26,8 @@ app = typer.Typer(
 app.command(context_settings=SETTINGS)(run)
 for command in (serve, check, demo, simulate, status, report, usage, audit, keygen):
     app.command()(command)
+app.command()(reload)
+app.add_typer(providers.app, name="providers")
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(requests, name="requests")
 app.add_typer(approvals.app, name="approvals")

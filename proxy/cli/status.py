@@ -2,11 +2,10 @@
 
 import time
 
-from proxy.cli.client import NO_API, AdminClient, JsonOption, RefusedError, UrlOption, decode
+from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode
 from proxy.cli.fleet import print_replicas
-from proxy.cli.output import ago, counted, fail, print_json, say, span, table
-from proxy.core.admin import Page, Status, TargetReport
-from proxy.core.fleet import ReplicaView
+from proxy.cli.output import ago, counted, print_json, say, span, table
+from proxy.core.admin import Status, TargetReport
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 
@@ -16,9 +15,8 @@ def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
     admin = AdminClient(url)
     answer = decode(admin.call("GET", "status"), dict[str, object])
     targets = list(admin.pages("targets"))
-    replicas = _replicas(admin)
     if as_json:
-        print_json({**answer, "targets": targets, "replicas": replicas})
+        print_json({**answer, "targets": targets})
         return
 
     proxy = decode({"failing_tasks": [], **answer}, Status)  # An earlier release sends none.
@@ -37,18 +35,9 @@ def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
     say()
     header = ("route", "target", "health", "in flight", "attempts", "failures", "last failure")
     table(header, map(_target_row, decode(targets, list[TargetReport])))
-    if len(replicas) > 1:
+    if len(proxy.replicas) > 1:
         say()
-        print_replicas(decode(replicas, list[ReplicaView]))
-
-
-def _replicas(admin: AdminClient) -> list[object]:
-    try:
-        return decode(admin.attempt("GET", "replicas", query={"limit": 1000}), Page[object]).data
-    except RefusedError as error:
-        if error.code != NO_API:  # An earlier release has no such list.
-            fail(str(error))
-        return []
+        print_replicas(proxy.replicas)
 
 
 def _target_row(target: TargetReport) -> tuple[object, ...]:

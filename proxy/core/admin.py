@@ -9,6 +9,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from proxy.core.approval import Decision
+from proxy.core.fleet import ReplicaView
 from proxy.core.ledger import WhenSpent
 from proxy.core.session import Effects, Pin, Stop
 from proxy.core.turn import Turn
@@ -16,8 +17,8 @@ from proxy.core.turn import Turn
 T = TypeVar("T")
 
 SessionState = Literal["idle", "running", "waiting", "stopped"]
-TargetHealth = Literal["up", "unused", "failing", "silent", "down", "untried"]
-RouteHealth = Literal["up", "failing", "down"]
+TargetHealth = Literal["up", "unused", "failing", "silent", "down", "untried", "disabled"]
+RouteHealth = Literal["up", "failing", "down", "disabled"]
 
 
 class Page(Struct, Generic[T]):
@@ -61,6 +62,7 @@ class Status(Struct):
     health: Verdict | None = None
     traffic: RouteTraffic | None = None
     """On all routes, and what was refused before it had one."""
+    replicas: list[ReplicaView] = []
 
 
 class TargetReport(Struct):

@@ -52,10 +52,6 @@ class Fleet:
         found = [*(each for each in listed if each.id != self._id), self.describe()]
         return sorted(found, key=lambda each: (each.started_at or 0, each.id))
 
-    async def to_compare(self) -> list[ReplicaView]:
-        """None in a fleet of one, which is spared working out its digest."""
-        return await self.replicas() if self._roster else []
-
     async def reload(self, *, everywhere: bool) -> list[ReloadOutcome]:
         """Every replica, or else this one and the rest of its group."""
         if self._roster and (everywhere or self.group):

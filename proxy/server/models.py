@@ -1,6 +1,7 @@
 """`GET /v1/models` and `/v1/models/{id}`, in the shape that the caller's SDK reads."""
 
 import asyncio
+from collections.abc import Container
 
 from aiohttp import web
 
@@ -20,7 +21,15 @@ _FAILED_FOR = 15.0
 
 
 class Catalogue:
-    def __init__(self, config: Config, access: Access, upstreams: Upstreams, clock: Clock) -> None:
+    def __init__(
+        self,
+        config: Config,
+        access: Access,
+        upstreams: Upstreams,
+        clock: Clock,
+        disabled: Container[str],
+    ) -> None:
+        self._disabled = disabled
         self._config = config
         self._access = access
         self._upstreams = upstreams
@@ -46,8 +55,9 @@ class Catalogue:
 
     async def _names(self, route: Route, caller: Caller) -> list[str]:
         names = [pattern for pattern in route.model if not is_glob(pattern)]
-        if len(names) < len(route.model):
-            names += await self._listed_by(route.targets[0].provider, caller)
+        enabled = [it.provider for it in route.targets if it.provider not in self._disabled]
+        if enabled and len(names) < len(route.model):
+            names += await self._listed_by(enabled[0], caller)
         return [name for name in names if self._config.route_for(name) is route]
 
     async def _listed_by(self, provider: str, caller: Caller) -> list[str]:

@@ -7,9 +7,11 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.clients.access import Access
+from proxy.core.fleet import differences
 from proxy.relay.context import Services
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.tokens import Tokens
+from proxy.server.fleet import Fleet
 from proxy.store import StoreError
 from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.tasks import TaskHealth
@@ -22,6 +24,7 @@ def metrics_routes(
     pending_approvals: PendingApprovals,
     access: Access,
     tokens: Tokens,
+    fleet: Fleet,
 ) -> list[web.RouteDef]:
     render = make_aiohttp_handler(metrics.registry)
 
@@ -31,6 +34,7 @@ def metrics_routes(
         if store.clients.keys_required:  # It names each client, with its budget and its spend.
             tokens.admit_scraper(http)
         with suppress(StoreError):  # These keep their last values, and `store_up` tells why.
+            metrics.set_differences(differences(await fleet.replicas()))
             metrics.set_pinned(await store.pin_counts())
             for name, client in config.clients.items():
                 if budget := client.budget:
@@ -40,6 +44,7 @@ def metrics_routes(
             pending=len(pending_approvals.pending()),
             store_up=store.up,
         )
+        metrics.set_disabled({it: it in store.providers.disabled for it in config.providers})
         reports = services.health.reports()
         metrics.set_health(reports, services.health.routes(reports))
         return await render(http)

@@ -66,6 +66,8 @@ class Metrics:
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
         self._route_up = self._gauge("route_up", "0 while it is judged to be down.", "route")
+        self._disabled = self._gauge("provider_disabled", "1 while it is disabled.", "provider")
+        self._differ = self._gauge("replicas_differ", "1 while replicas disagree.", "what")
         self._pinned = self._gauge("pinned_sessions", "Sessions pinned now.", "route")
         self._in_flight = self._gauge("requests_in_flight", "Requests being served now.", "")
         self._store_up = self._gauge("store_up", "0 while the state cannot be written.", "")
@@ -100,6 +102,15 @@ class Metrics:
         self._in_flight.set(in_flight)
         self._pending.set(pending)
         self._store_up.set(store_up)
+
+    def set_disabled(self, providers: Mapping[str, bool]) -> None:
+        self._disabled.clear()
+        for provider, is_disabled in providers.items():
+            self._disabled.labels(provider).set(is_disabled)
+
+    def set_differences(self, differences: Mapping[str, bool]) -> None:
+        for what, differs in differences.items():
+            self._differ.labels(what).set(differs)
 
     def set_pinned(self, pinned: Mapping[str, int]) -> None:
         for route in self._routes:

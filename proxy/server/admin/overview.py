@@ -22,6 +22,7 @@ from proxy.relay.writer import STREAM_HEADERS
 from proxy.routing.judgement import verdict
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, page_of
+from proxy.server.fleet import Fleet
 from proxy.store import Store
 from proxy.telemetry.tasks import TaskHealth
 from proxy.telemetry.traffic import Traffic
@@ -49,6 +50,7 @@ class OverviewApi:
     feed: Feed
     tasks: TaskHealth
     traffic: Traffic
+    fleet: Fleet
     _readers: set[asyncio.Transport | None] = field(default_factory=set)
 
     def operations(self) -> list[Operation]:
@@ -61,7 +63,9 @@ class OverviewApi:
     async def status(self, _: AdminRequest[NoParams]) -> Status:
         """This process at a glance."""
         pins, clients = await self.store.pin_counts(), await self.store.stopped_clients()
+        replicas = await self.fleet.replicas()
         targets, ready = self.health.reports(), self.active_requests.ready
+        routes = self.health.routes(targets)
         return Status(
             version("backstay"),
             ready,
@@ -70,8 +74,9 @@ class OverviewApi:
             {**pins},
             [*clients],
             self.tasks.failing(),
-            verdict(self.health.routes(targets), targets, store_up=self.store.up, ready=ready),
+            verdict(routes, targets, store_up=self.store.up, ready=ready, replicas=replicas),
             self.traffic.window().total(),
+            replicas,
         )
 
     async def targets(self, request: AdminRequest[Paging]) -> Page[TargetReport]:

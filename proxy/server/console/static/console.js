@@ -13,6 +13,7 @@ import { Watch } from "./lib/watch.js";
 import { EVENT_TYPES } from "./views/activity.js";
 import { approvals } from "./views/approvals.js";
 import { audit } from "./views/audit.js";
+import { fleet } from "./views/fleet.js";
 import { frame } from "./views/frame.js";
 import { overview } from "./views/overview.js";
 import { request } from "./views/request.js";
@@ -22,7 +23,7 @@ import { sessions } from "./views/sessions.js";
 import { usage } from "./views/usage.js";
 
 const VIEWS = new Map(
-  Object.entries({ overview, approvals, sessions, session, requests, request, audit, usage }),
+  Object.entries({ overview, approvals, sessions, session, requests, request, audit, usage, fleet }),
 );
 const ROLES = ["viewer", "approver", "admin"];
 const VIEW_EVERY_MS = 2000;
@@ -89,7 +90,9 @@ export class Console {
     this.#acting = true;
     notify("info", "Pending: waiting for the proxy…", { lasting: true });
     try {
-      notify("good", await action());
+      const said = await action();
+      if (said.warning) notify("warn", said.warning, { lasting: true });
+      else notify("good", said);
     } catch (error) {
       // Only a refusal shows that nothing was done. A stalled proxy acts once it wakes.
       if (error.status >= 400 && error.status < 500) notify("bad", error.message);

@@ -12,6 +12,7 @@ const SECTIONS = {
   requests: "Requests",
   audit: "Audit",
   usage: "Usage",
+  fleet: "Fleet",
 };
 
 export const brand = () =>
