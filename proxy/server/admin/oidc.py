@@ -68,7 +68,7 @@ class Provider:
         self._settings = settings
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
 
-    async def authorization_url(self, flow: Flow) -> str:
+    async def authorization_url(self, flow: Flow, *, again: bool) -> str:
         description, scopes = await self._describe(), self._settings.scopes
         if scopes is None:
             scopes = tuple(it for it in _USUAL_SCOPES if it in description.scopes_supported)
@@ -82,7 +82,7 @@ class Provider:
             code_challenge=create_s256_code_challenge(flow.verifier),
             code_challenge_method="S256",
         )
-        return str(url)
+        return str(url.update_query(prompt="login") if again else url)
 
     async def person(self, flow: Flow, code: str, issuer: str | None) -> Person:
         """`code` and `issuer` are what the browser came back with."""

@@ -32,9 +32,12 @@ log = structlog.get_logger()
 class _Start(Struct):
     address: _Address
     """The console's, as the browser has it. The provider takes only those registered with it."""
+    again: bool = False
+    """Whether the provider must ask who it is, even if it knows."""
 
 
-class _Finish(_Start):
+class _Finish(Struct):
+    address: _Address
     attempt: Annotated[str, Meta(pattern=r"^([0-9]{1,12}\.[0-9a-f]{64})?\Z")]
     state: str = ""
     code: str = ""
@@ -51,9 +54,10 @@ class _SignOn:
         self._provider = Provider(people.settings)
 
     async def start(self, http: web.Request) -> dict[str, str]:
-        address = (await read_params(http, _Start)).address
+        asked = await read_params(http, _Start)
         attempt = f"{int(self._store.now())}.{secrets.token_hex(32)}"
-        url = await self._provider.authorization_url(self._flow(attempt, address))
+        flow = self._flow(attempt, asked.address)
+        url = await self._provider.authorization_url(flow, again=asked.again)
         return {"url": url, "attempt": attempt}
 
     async def finish(self, http: web.Request) -> dict[str, str]:
@@ -72,10 +76,9 @@ class _SignOn:
         role = settings.role_of(person.groups)
         token = await self._people.sign_in(person) if role else None
         status = 200 if token else 403
-        log.info("admin.action", by=person.name, action="sign_on", id=person.subject, status=status)
-        self._bus.emit(
-            AdminActed(person.name, "sign_on", person.subject, status, None, None, {"role": role})
-        )
+        log.info("admin.action", by=person.name, action="sign_on", id=None, status=status)
+        noted = {"sub": person.subject, "role": role}
+        self._bus.emit(AdminActed(person.name, "sign_on", None, status, None, None, noted))
         if token:
             return {"token": token}
         if person.groups:

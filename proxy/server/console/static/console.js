@@ -3,11 +3,12 @@
 // A view is `{ title, section, every?, load(query, signal), draw(data, app) }`. `app` is a Console.
 // What `draw` gives is hidden while it is outdated, but for headings, filters and `.current`.
 
-import { all, get, post, token } from "./lib/api.js";
+import { all, get, token } from "./lib/api.js";
 import { notify } from "./lib/dialogs.js";
 import { patch } from "./lib/dom.js";
 import { follow } from "./lib/events.js";
 import { here } from "./lib/places.js";
+import { endSignOn } from "./lib/sign-on.js";
 import { steadily } from "./lib/steady.js";
 import { Watch } from "./lib/watch.js";
 import { EVENT_TYPES } from "./views/activity.js";
@@ -105,7 +106,7 @@ export class Console {
   async signOut() {
     this.#leaving = true;
     try {
-      if (token.isShared()) await post("sign-out");
+      if (token.isShared()) await endSignOn();
     } catch (error) {
       this.#leaving = error.status === 401;
       if (!this.#leaving) return notify("bad", `You are still signed in. ${error.message}`);

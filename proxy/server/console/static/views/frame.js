@@ -49,7 +49,7 @@ function account(app) {
   return h(
     "div.account",
     app.online ? badge("good", "Live") : badge("bad", "Offline"),
-    h("span.operator", name, name !== role && muted(` · ${role}`)),
+    h("span.operator", { title: name }, name.replace(/^oidc:/, ""), name !== role && muted(` · ${role}`)),
     h("button.quiet.theme", { onclick: retheme, "aria-label": label, title: label }),
     h("button.quiet", { onclick: () => app.signOut() }, "Sign out"),
   );
