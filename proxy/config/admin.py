@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -11,7 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from proxy.config.address import Listen, is_loopback
 from proxy.config.errors import Problem, refuse, shown
-from proxy.config.fields import BlankIsEmpty, Key, Name, NotEmpty, OneOrMany, Section, absolute_path
+from proxy.config.fields import BlankIsEmpty, Key, Name, NotEmpty, OneOrMany, Section
+from proxy.config.providers import CaFile
 from proxy.config.units import Duration
 from proxy.config.urls import link_base
 from proxy.core.approval import Decider
@@ -72,7 +72,7 @@ class Oidc(Section):
     """Asked for beside openid. Default: profile, email and groups, if the provider has them."""
     expires_after: Duration = 8 * 3600.0
     """How long a person stays signed in."""
-    ca_file: Annotated[Path, BeforeValidator(absolute_path)] | None = None
+    ca_file: CaFile | None = None
     """A PEM file of certificate authorities to trust for the provider."""
 
     def role_of(self, groups: Iterable[str]) -> Role | None:

@@ -89,6 +89,9 @@ def _ca_file(value: object, info: ValidationInfo) -> Path:
     return path
 
 
+CaFile = Annotated[Path, BeforeValidator(_ca_file)]
+
+
 def _credentials_file(value: object, info: ValidationInfo) -> Path:
     try:
         (path := absolute_path(value, info)).open("rb").close()
@@ -170,7 +173,7 @@ class Provider(Section):
     """Added to every request's URL."""
     proxy: Annotated[str, AfterValidator(proxy_url)] | None = Field(default=None, repr=False)
     """An HTTP proxy to reach it through. Default: HTTPS_PROXY and NO_PROXY decide."""
-    ca_file: Annotated[Path, BeforeValidator(_ca_file)] | None = None
+    ca_file: CaFile | None = None
     """A PEM file of certificate authorities to trust for this provider."""
     concurrent: Count | None = None
     """The most requests that it is sent at once. Further ones go to the next target."""
