@@ -43,8 +43,11 @@ _SYNTAX_MESSAGES = {
 class Document:
     """Raises `Invalid` if the text cannot be read at all; lesser mistakes go to `problems`."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, last_wins: bool = False) -> None:
         self.problems: list[Problem] = []
+        self.overridden: list[Problem] = []
+        """With `last_wins`, the keys that are repeated further down, which is then no mistake."""
+        self._last_wins = last_wins
         self._source = text
         self._lines: dict[KeyPath, int] = {}
         self._values = 0
@@ -118,7 +121,11 @@ class Document:
                         self._report(path, key, "`<<` merges only blocks; write `<<: *anchor`")
             elif not key.style and ":" in key.value and value.value == "":
                 self._report((*path, key.value), key, "has no space after its colon; add one")
-            elif (name := _text(key)) in own:
+            elif (name := _text(key)) in own and self._last_wins:
+                why = f"line {_line(key)} has the same key"
+                self.overridden.append(Problem((*path, name), why, _line(own[name][0])))
+                own[name] = key, value
+            elif name in own:
                 first = _line(own[name][0])
                 self._report((*path, name), key, f"repeats the key on line {first}; keep one")
             else:

@@ -1,6 +1,7 @@
 """From a file or a dict to a checked `Config`."""
 
 import json
+import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ STAND_IN: Mapping[str, object] = {
 }
 """Makes a whole config of a few blocks, for a command that serves nothing."""
 
+_LITELLMS_KEYS = {"model_list", "litellm_settings", "router_settings", "general_settings"}
+
 Adjust = Callable[[Mapping[str, object]], Mapping[str, object]]
 """Changes a config's data before it is checked."""
 
@@ -35,15 +38,13 @@ def load_config(
     With `only`, no other top-level key is read, so the variables in those need not be set.
     """
     path = Path(path)
-    try:
-        document = Document(_read(path))
-    except Invalid as error:
-        (fatal,) = error.problems
-        origin = f"{path}:{fatal.line}" if fatal.line else str(path)
-        raise ConfigError(fatal.describe(origin)) from None
+    document = read_document(path)
     if not isinstance(document.data, dict):
         what = "is empty" if document.data is None else "is not a block of keys"
         raise ConfigError(f"{path}:1: the file {what}; write `providers:` and `routes:` in it")
+    if document.data.keys() & _LITELLMS_KEYS and "routes" not in document.data:
+        command = f"backstay import litellm {shlex.quote(str(path))}"
+        raise ConfigError(f"{path}:1: this is a config for LiteLLM; convert it with: {command}")
 
     def line(problem: Problem) -> int:
         return problem.line or document.line_of(problem.path)
@@ -60,6 +61,15 @@ def load_config(
         return _validate(adjust(data), path.absolute().parent, listen, document.problems)
     except Invalid as error:
         raise ConfigError(*map(describe, sorted(error.problems, key=line))) from None
+
+
+def read_document(path: Path, *, last_wins: bool = False) -> Document:
+    try:
+        return Document(_read(path), last_wins=last_wins)
+    except Invalid as error:
+        (fatal,) = error.problems
+        origin = f"{path}:{fatal.line}" if fatal.line else str(path)
+        raise ConfigError(fatal.describe(origin)) from None
 
 
 def parse_config(data: Mapping[str, object]) -> Config:

@@ -36,6 +36,7 @@ from proxy.config.tuning import AttemptTimeouts
 from proxy.config.units import Duration
 from proxy.config.values import as_json
 from proxy.core.failure import FailureKind
+from proxy.formats import FORMATS
 from proxy.providers.presets import PRESETS
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -67,6 +68,15 @@ def _one_pattern(pattern: str) -> str:
 def _free_param(name: str) -> str:
     if name in _RESERVED_PARAMS:
         raise ValueError(_RESERVED_PARAMS[name])
+    return name
+
+
+def _droppable(name: str) -> str:
+    api, dot, field = name.rpartition(".")
+    if dot and api not in FORMATS:
+        raise ValueError(f"write FIELD, or FORMAT.FIELD with one of: {', '.join(FORMATS)}")
+    if field in _RESERVED_PARAMS:
+        raise ValueError("is needed to route the request; remove it")
     return name
 
 
@@ -186,6 +196,8 @@ class Route(Section):
         tuple[Annotated[str, one_of("endpoint", ENDPOINT_GROUPS)], ...], OneOrMany
     ] = ()
     """Further OpenAI-style endpoints that it serves."""
+    drop_fields: Annotated[tuple[Annotated[Name, AfterValidator(_droppable)], ...], OneOrMany] = ()
+    """A request's fields that no target is sent. FORMAT.FIELD is dropped only in that format."""
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:

@@ -68,6 +68,15 @@ def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
     return replace(request, body=json.join_object(kept), fields=kept)
 
 
+def without(request: Request, unwanted: tuple[str, ...]) -> Request:
+    """Less a route's `drop_fields`."""
+    api = request.endpoint.api
+    found = [name for name in request.fields if name in unwanted or f"{api}.{name}" in unwanted]
+    if not found:
+        return request
+    return replace(with_fields(request, dict.fromkeys(found)), beta=request.beta)
+
+
 def for_target(request: Request, target: Target) -> Request:
     """The client's own request, unless the target's settings change something."""
     changes: dict[str, object] = {}

@@ -48,7 +48,7 @@ class RequestVariants:
     ) -> None:
         self._providers = config.providers
         self._route = route
-        self._request = request
+        self._request = self._trimmed(request)
         self._api = request.endpoint.api
         self._format = FORMATS[self._api]
         self._turn = turn
@@ -64,7 +64,7 @@ class RequestVariants:
     def following(self, request: Request) -> Self:
         """For a follow-up in the same turn, whose answer's parts need ids of their own."""
         variants = copy(self)
-        variants._request = request
+        variants._request = self._trimmed(request)
         variants._variants, variants._recipients, variants._skipped = {}, {}, {}
         variants._answer_id = f"{self._turn.id}x{len(self._turn.attempts)}"
         variants._lessons = self._lessons | {k: to.lessons for k, to in self._recipients.items()}
@@ -120,6 +120,10 @@ class RequestVariants:
         if not (self._skipped and self._request.endpoint.generates):
             return error
         return replace(error, message=f"{error.message} {self._why()}", body=b"")
+
+    def _trimmed(self, request: Request) -> Request:
+        unwanted = self._route.drop_fields
+        return passing.without(request, unwanted) if unwanted else request
 
     def _why(self) -> str:
         return " ".join(f"Skipped '{name}': {why}." for name, why in self._skipped.items())
