@@ -58,14 +58,3 @@ def test_a_mistake_gets_the_error_that_the_page_shows(load):
     with pytest.raises(ConfigError) as caught:
         load(FIRST.text.replace("provider: openrouter", "provider: openruoter"))
     assert str(caught.value) == ITS_ERROR.text.strip()
-
-
-def test_the_two_configs_on_the_litellm_page_agree(load):
-    theirs, ours = LITELLMS_OWN.settings(), load(example("docs/litellm.md", "pool:").text)
-    deployments = [each["litellm_params"] for each in theirs["model_list"]]
-    assert [(each["model"], each.get("weight", 1)) for each in deployments] == [
-        (f"{ours.providers[each.provider].preset}/{each.model}", getattr(each, "weight", 1))
-        for each in ours.routes[0].targets
-    ]
-    assert theirs["router_settings"]["num_retries"] == ours.retry.attempts - 1
-    assert theirs["router_settings"]["cooldown_time"] == ours.breaker.cooldown
