@@ -4,15 +4,16 @@ import { path, post } from "../lib/api.js";
 import { confirmed } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { cost, dollars, percent, until } from "../lib/format.js";
+import { address } from "../lib/places.js";
 import { badge, empty, meter, muted } from "./parts.js";
 
 const NEARLY_SPENT = 0.8;
+const MOST_CARDS = 48;
 
 /** `rows` has what each client spent in the chosen period. */
 export function budgets(clients, rows, app) {
   if (!clients.length) {
-    const key = h("code", "clients");
-    return empty("No clients", "Give each team a key and a budget under ", key, " in the config.");
+    return empty("No clients", "Give each team a key and a budget under ", link("Clients"), ".");
   }
   const card = (client) =>
     h(
@@ -26,8 +27,16 @@ export function budgets(clients, rows, app) {
       ),
       client.budget ? spending(client.budget) : unbudgeted(client, rows),
     );
-  return h("div.panels", clients.map(card));
+  if (clients.length <= MOST_CARDS) return h("div.panels", clients.map(card));
+  const share = ({ budget }) => (budget ? (budget.usd ? budget.spent / budget.usd : 1) : -1);
+  const nearest = clients.toSorted((one, other) => share(other) - share(one)).slice(0, MOST_CARDS);
+  return [
+    h("div.panels", nearest.map(card)),
+    h("p.muted", "These are the nearest to their budgets. ", link("See all clients"), "."),
+  ];
 }
+
+const link = (text) => h("a", { href: address("clients") }, text);
 
 const unbudgeted = ({ name }, rows) => [
   h("p", h("strong", cost(rows.find((it) => it.client === name) ?? {})), muted(" in this period")),
@@ -45,7 +54,7 @@ export function spending({ usd, per, spent, resets_at }) {
   ];
 }
 
-function stopOrResume({ name, stopped }, app) {
+export function stopOrResume({ name, stopped }, app) {
   const run = (action, done) =>
     app.act(() => post(path`clients/${name}/${action}`).then(() => `${name} is ${done}.`));
   const askToStop = async () => {
