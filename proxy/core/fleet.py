@@ -9,7 +9,7 @@ ReplicaHealth = Literal["ready", "degraded", "draining", "silent", "unknown"]
 
 
 class ReplicaView(Struct, frozen=True):
-    """One process. A release from before replicas described themselves has only an `id`."""
+    """One process. Of a release from before this list, nothing is known but that it is there."""
 
     id: str
     health: ReplicaHealth = "unknown"

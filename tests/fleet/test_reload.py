@@ -4,8 +4,11 @@ import asyncio
 import json
 import signal
 
+from redis.asyncio import Redis
+
 from proxy.app import create_app
 from proxy.config import parse_config
+from proxy.store.redis.script import PREFIX
 from tests.support.formats import CHAT
 from tests.support.process import backstay
 from tests.support.rig import ADMIN, TOKEN, config_for
@@ -51,6 +54,16 @@ async def test_a_fleet_reload_says_how_each_fared_and_differences_show(replicas,
     done = await command(one, tmp_path, "reload", "--fleet")
     assert (done.code, done.out.count("reloaded, config"), done.err) == (0, 2, "")
     assert await one.metric("replicas_differ") == 0
+
+
+async def test_a_replica_of_an_earlier_release_shows_by_its_listening(start, redis):
+    proxy = await start(state=redis.url)
+    async with Redis.from_url(redis.url, protocol=2) as client, client.pubsub() as earlier:
+        await earlier.subscribe(PREFIX)
+        await eventually(lambda: proxy.metric("replicas_differ", what="version"))
+        async with proxy.admin("POST", "reload", json={"fleet": True}) as response:
+            last = (await response.json())["replicas"][-1]
+    assert (last["replica"]["id"], last["result"]) == ("earlier-1", "unsupported")
 
 
 async def test_a_plain_reload_reaches_its_group_and_no_other(a, b, redis, aiohttp_client):

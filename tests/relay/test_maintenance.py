@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from proxy.simulator import Reply, Status
+from proxy.simulator import Answer, Call, Reply, Status
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_B, read_until, results
 
@@ -102,6 +102,28 @@ async def test_a_request_under_way_starts_no_attempt_at_it(
     gate.set()
     await asking
     assert "".join(target for target, _ in results(await proxy.turn(1))) == tried
+
+
+async def test_a_hedge_passes_it_by(start, a, b):
+    third = {"provider": "a", "name": "third", "model": "other"}
+    targets = [{"provider": "a", "name": "first"}, {"provider": "b"}, third]
+    proxy = await start(route={"hedge_after": 0.01, "targets": targets})
+    await switch(proxy, "b", "disable")
+    a.script(Reply(fault="hang"))
+    assert (await proxy.ask(CHAT))["target"] == "third"
+    assert not b.requests
+
+
+async def test_a_follow_up_leaves_a_provider_that_was_disabled_meanwhile(start, a):
+    proxy = await start(approvals={"presets": ["shell"], "after_deny": "continue"})
+    a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf build"})])))
+    asking = asyncio.create_task(proxy.text(CHAT))
+    approval = await proxy.held()
+    await switch(proxy, "a", "disable")
+    await proxy.decide(approval, "deny")
+    await asking
+    turn = await proxy.turn(1)
+    assert (results(turn), turn["routing"]) == ([("a", "ok"), ("b", "ok")], "diverted")
 
 
 async def test_past_its_limits_requests_are_diverted_and_then_told_when_to_return(start, state):

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import structlog
 from msgspec.json import encode
 from redis.asyncio import Connection
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from proxy.config.state import RedisUrl
 from proxy.deadlines import Deadline
@@ -141,6 +141,8 @@ class Replica:
                 address = await locate(self.url)
                 steps = await stack.enter_async_context(connected(self.url, *address))
                 channel = await stack.enter_async_context(connected(self.url, *address))
+                with suppress(ResponseError):  # Its user may be allowed only the other channel.
+                    await ask(channel, "SUBSCRIBE", f"{script.PREFIX}roster")
                 await ask(channel, "SUBSCRIBE", script.PREFIX)
                 await self._handshake(steps)
             self.runner.attach(pipeline := Pipeline(steps))

@@ -4,35 +4,36 @@
 do
   local REMEMBERED = 120
 
+  -- An earlier release writes nothing of itself. It shows only by listening on one channel of two.
+  local function count_earlier()
+    local counts = redis.pcall('PUBSUB', 'NUMSUB', KEYS[1], key('roster'))
+    return (counts[4] or 0) > 0 and math.max(counts[2] - counts[4], 0) or 0
+  end
+
   -- Each as its id, what it last said of itself, and whether that was lately.
-  local function roster()
-    for _, id in ipairs(call('HKEYS', key('members'))) do
-      if (tonumber(call('ZSCORE', key('replicas'), id)) or 0) < server_now - REMEMBERED then
+  function steps.roster()
+    local found, members = {}, call('HGETALL', key('members'))
+    for at = 1, #members, 2 do
+      local id = members[at]
+      local silence = server_now - (tonumber(call('ZSCORE', key('replicas'), id)) or 0)
+      if silence > REMEMBERED then
         call('HDEL', key('members'), id)
+      else
+        found[#found + 1] = {id, members[at + 1], silence < LEASE and 1 or 0}
       end
     end
-    local found = {}
-    local seen = call(
-      'ZRANGEBYSCORE', key('replicas'), exact(server_now - REMEMBERED), '+inf', 'WITHSCORES')
-    for at = 1, #seen, 2 do
-      local view = call('HGET', key('members'), seen[at])
-      local heard = tonumber(seen[at + 1]) > server_now - LEASE
-      -- An earlier release says nothing of itself, not even that it is leaving.
-      if view ~= '' and (view or heard) then found[#found + 1] = {seen[at], view, heard and 1 or 0} end
-    end
+    for number = 1, count_earlier() do found[#found + 1] = {'earlier-' .. number, false, 1} end
     return found
   end
 
-  steps.roster = roster
-
   function steps.leave_roster()
-    roster()
-    call('HSET', key('members'), rules.replica, '')
+    call('HDEL', key('members'), rules.replica)
+    steps.roster() -- It forgets those that died, even if nobody ever lists them.
   end
 
   function steps.order_reload()
     local asked = {}
-    for _, replica in ipairs(roster()) do
+    for _, replica in ipairs(steps.roster()) do
       local view = decoded(replica[2])
       if not given.group or (view and view.group == given.group) then
         asked[#asked + 1] = replica
