@@ -20,7 +20,8 @@ from proxy.routing.recovery import FailedAttempt, Recovery, recover
 from proxy.telemetry.events import AttemptEnded, AttemptFailed
 from proxy.translation.upstream_request import UpstreamRequest
 
-_SKIPPED = FailedAttempt(Failure(FailureKind.RATE_LIMITED, "Not sent."), Recovery.SKIP, False)
+_SKIPPED = FailedAttempt(Failure(FailureKind.RATE_LIMITED, ""), Recovery.NEXT_TARGET, False)
+"""Nothing was sent, so nothing is recorded: the provider is disabled, or at its limits."""
 
 
 class TargetRetries:

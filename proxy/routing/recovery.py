@@ -26,8 +26,6 @@ class Recovery(Enum):
     """The next target that can is asked to finish the text."""
     REPORT = auto()
     """This very failure is the client's answer."""
-    SKIP = auto()
-    """Nothing was sent, so nothing failed: the provider is disabled, or at its limits."""
 
 
 @dataclass(frozen=True, slots=True)
