@@ -5,8 +5,8 @@ import errno
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 
 import structlog
@@ -23,6 +23,8 @@ GENERATIONS = web.AppKey("generations", Generations)
 ADMIN_URL = web.AppKey("admin_url", str)
 """Set if the admin API has a port of its own."""
 
+Connect = Callable[[], Connection]
+
 _BACKLOG = 2048
 
 log = structlog.get_logger()
@@ -36,7 +38,7 @@ class PortTakenError(ListenError):
     """Something else listens there."""
 
 
-def _bind(address: Address) -> list[socket.socket]:
+def bind(address: Address) -> list[socket.socket]:
     """One socket for each address that the host stands for, all on the same port."""
     sockets: list[socket.socket] = []
     try:
@@ -56,28 +58,34 @@ def _bind(address: Address) -> list[socket.socket]:
     return sockets
 
 
+def url_of(address: Address, sockets: list[socket.socket]) -> str:
+    return f"http://{Address(address.host, sockets[0].getsockname()[1])}"
+
+
 @asynccontextmanager
-async def listening(app: web.Application, address: Address) -> AsyncIterator[str]:
-    """Serves the app for as long as the block runs, and yields its URL."""
-    # The port comes first: a second copy started by mistake should hear of that, not of a lock.
-    sockets = _bind(address)
-    runner, loop = web.AppRunner(app, shutdown_timeout=2), asyncio.get_running_loop()
-    listeners: list[asyncio.Server] = []
+async def serving(app: web.Application) -> AsyncIterator[Connect]:
+    """Runs the app for as long as the block does, and yields what takes its connections."""
+    runner = web.AppRunner(app, shutdown_timeout=2)
     try:
         await runner.setup()
         assert runner.server
-        connect = partial(Connection, runner.server)
-        for each in sockets:
-            listeners.append(await loop.create_server(connect, sock=each, backlog=_BACKLOG))
         # Any of them may come to need a second descriptor, and the provider's may outlast it.
         with closing(Reaper(runner.server, most=file_limit() // 3)):
-            yield f"http://{Address(address.host, sockets[0].getsockname()[1])}"
+            yield partial(Connection, runner.server)
     finally:
-        for listener in listeners:
-            listener.close()
         await runner.cleanup()
+
+
+@asynccontextmanager
+async def listening(app: web.Application, address: Address) -> AsyncIterator[str]:
+    """Serves the app for as long as the block runs, and yields its URL."""
+    async with AsyncExitStack() as stack:
+        # The port comes first: a second copy started by mistake should hear of that, not of a lock.
+        sockets = [stack.enter_context(each) for each in bind(address)]
+        connect, loop = await stack.enter_async_context(serving(app)), asyncio.get_running_loop()
         for each in sockets:
-            each.close()
+            stack.callback((await loop.create_server(connect, sock=each, backlog=_BACKLOG)).close)
+        yield url_of(address, sockets)
 
 
 def catch_signals() -> asyncio.Queue[int]:

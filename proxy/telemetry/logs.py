@@ -7,7 +7,7 @@ import select
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
@@ -46,18 +46,21 @@ def log_event(event: events.InternalEvent) -> None:
 
 
 @contextmanager
-def logging_to_stderr() -> Iterator[None]:
-    """Set up this process's logs. A program that embeds the proxy sets up structlog itself."""
+def logging_to_stderr(*, terminal: bool = False) -> Iterator[Callable[[str], None]]:
+    """Set up this process's logs. A program that embeds the proxy sets up structlog itself.
+
+    `terminal` says that they reach one through a pipe. It yields what writes a line as it is.
+    """
     writer = _LineWriter(sys.stderr.fileno())
     structlog.configure(
-        processors=_for_a_terminal() if sys.stderr.isatty() else [_json_line],
+        processors=_for_a_terminal() if terminal or sys.stderr.isatty() else [_json_line],
         logger_factory=lambda *_: writer,
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
     logging.captureWarnings(True)
     try:
-        yield
+        yield writer.info
     finally:
         writer.close()
 

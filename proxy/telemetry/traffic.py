@@ -21,6 +21,8 @@ _Counts = Counter[str | float]
 """By what was counted, or by the upper bound of a bucket of times to first token."""
 _Snapshot = defaultdict[tuple[str, str | None], _Counts]
 """By route and target. A route's own counts have no target."""
+Snapshot = dict[tuple[str, str | None], dict[str | float, int]]
+"""The same, as it passes between processes."""
 
 
 class Step(Struct, frozen=True):
@@ -42,6 +44,14 @@ class TargetTraffic(Struct, frozen=True):
 class Window:
     def __init__(self, snapshots: list[_Snapshot]) -> None:
         self._snapshots = snapshots
+
+    @classmethod
+    def of(cls, snapshots: list[Snapshot]) -> "Window":
+        counted = ({key: Counter(counts) for key, counts in each.items()} for each in snapshots)
+        return cls([defaultdict(Counter, each) for each in counted])
+
+    def snapshots(self) -> list[Snapshot]:
+        return [{key: +it for key, it in each.items() if it.total()} for each in self._snapshots]
 
     def route(self, route: str) -> RouteTraffic:
         return _requests(self._growth(route, None))

@@ -1,0 +1,177 @@
+"""A worker: the whole proxy, serving the connections that its supervisor deals it."""
+
+import asyncio
+import os
+import pickle
+import shutil
+import signal
+import socket
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import fields
+from types import NoneType
+from typing import NoReturn
+
+from aiohttp import web
+
+from proxy.config import Config, ConfigError
+from proxy.config.load import read_config
+from proxy.config.reload import with_values
+from proxy.server import process
+from proxy.server.generations import Generations
+from proxy.server.outlook import Outlook
+from proxy.server.workers import calls
+from proxy.server.workers.calls import Brief, Source, Word
+from proxy.server.workers.outlook import GroupOutlook
+from proxy.transport.local import Peer
+
+_ORPHAN_SECONDS = 2.0
+_FAREWELL_SECONDS = 2.0
+
+_handed: ContextVar[Source | None] = ContextVar("handed", default=None)
+"""Set for a reload that takes a sibling's text, and not the file's."""
+
+
+class Worker:
+    def __init__(self, load: Callable[..., Config]) -> None:
+        # Only the supervisor can write to this pipe.
+        self.brief: Brief = pickle.load(sys.stdin.buffer)
+        self._load = load
+        self._source = self._read = self.brief.source
+        self._line = socket.socket(fileno=self.brief.line)
+        self._door = socket.socket(fileno=self.brief.door)
+        for each in (self._line, self._door):
+            each.set_inheritable(False)
+        self._connect: dict[int, process.Connect] = {}
+        self._errands: set[asyncio.Task[object]] = set()
+        self._endings: asyncio.Queue[int] = asyncio.Queue()
+        self._told: Counter[str] = Counter()
+        self._outlook: GroupOutlook
+        self._generations: Generations
+        threading.Thread(target=self._end_with_supervisor, name="orphan", daemon=True).start()
+
+    def first_config(self) -> Config:
+        """The siblings' config, whatever the file has become. Raises ConfigError."""
+        return with_values(self._parse(self._source), self.brief.fixed)
+
+    def reread(self) -> Config:
+        self._read = _handed.get() or Source(read_config(self.brief.file), time.monotonic())
+        return self._parse(self._read)
+
+    def reloaded(self) -> None:
+        """What was last read is now in use."""
+        self._source = self._read
+        self._begin(self._catch_up())
+
+    def widen(self, own: Outlook) -> Outlook:
+        folder, slots = self.brief.folder, range(self.brief.slots)
+        siblings = [Peer(folder / str(slot)) for slot in slots if slot != self.brief.slot]
+        parts = {each.name: getattr(own, each.name) for each in fields(own)}
+        supervisor = Peer(folder / calls.SUPERVISOR)
+        self._outlook = GroupOutlook(**parts, supervisor=supervisor, siblings=siblings)
+        return self._outlook
+
+    @asynccontextmanager
+    async def serving_admin(self, admin: web.Application) -> AsyncIterator[None]:
+        async with process.serving(admin) as self._connect[Word.ADMIN]:
+            yield
+
+    async def serve(self, app: web.Application) -> None:
+        loop, outlook = asyncio.get_running_loop(), self._outlook
+        self._generations = app[process.GENERATIONS]
+        async with AsyncExitStack() as stack:
+            for peer in (outlook.supervisor, *outlook.siblings):
+                stack.push_async_callback(peer.close)
+            self._connect[Word.PUBLIC] = await stack.enter_async_context(process.serving(app))
+            routes = (
+                calls.answering("signal", self._signalled, int),
+                calls.answering("adopt", self._adopt, Source),
+            )
+            await stack.enter_async_context(
+                calls.taking_calls(self._door, *routes, *outlook.routes())
+            )
+            await self._catch_up()
+            for number in (signal.SIGTERM, signal.SIGINT):
+                loop.add_signal_handler(number, self._end, "system", number)
+            loop.add_reader(self._line, self._take)
+            self._say(Word.READY)
+            await process.until_drained(app, self._endings)
+            loop.remove_reader(self._line)
+            self._line.shutdown(socket.SHUT_RDWR)
+            with suppress(OSError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    last = self.brief.slot, await outlook.own_figures()
+                    await calls.ask(outlook.supervisor, "farewell", NoneType, last)
+
+    def _parse(self, source: Source) -> Config:
+        return self._load(self.brief.file, text=source.text)
+
+    def _take(self) -> None:
+        try:
+            word, descriptors, _, _ = socket.recv_fds(self._line, 1, 1)
+        except ConnectionError:
+            word = b""
+        if not word:  # The supervisor is dead, so the drain is cut short.
+            asyncio.get_running_loop().remove_reader(self._line)
+            for _ in range(2):
+                self._end("supervisor", signal.SIGINT)
+            return
+        self._say(Word.TAKEN)
+        for descriptor in descriptors:  # There is none if this process is out of them.
+            (connection := socket.socket(fileno=descriptor)).set_inheritable(False)
+            self._begin(_attach(connection, self._connect[word[0]]))
+
+    def _say(self, word: Word) -> None:
+        with suppress(OSError):
+            self._line.send(bytes([word]))
+
+    def _begin(self, errand: Coroutine[None, None, object]) -> None:
+        self._errands.add(task := asyncio.create_task(errand))
+        task.add_done_callback(self._errands.discard)
+
+    async def _signalled(self, number: int) -> None:
+        if number == signal.SIGHUP:
+            with suppress(ConfigError):  # It has been logged.
+                await self._generations.reload()
+        else:
+            self._end("supervisor", number)
+
+    def _end(self, sender: str, number: int) -> None:
+        """systemd signals every process, and the supervisor's word of that is no second signal."""
+        before = max(self._told.values(), default=0)
+        self._told[sender] += 1
+        if self._told[sender] > before:
+            self._say(Word.DRAINING)
+            self._endings.put_nowait(number)
+
+    async def _catch_up(self) -> None:
+        with suppress(OSError):
+            await self._adopt(
+                await calls.ask(self._outlook.supervisor, "source", Source, self._source)
+            )
+
+    async def _adopt(self, source: Source) -> None:
+        if source.read_at > self._source.read_at and source.text != self._source.text:
+            handed = _handed.set(source)
+            with suppress(ConfigError):
+                await self._generations.reload()
+            _handed.reset(handed)
+
+    def _end_with_supervisor(self) -> NoReturn:
+        """On a thread, so that it holds even if the loop is stuck or has not begun."""
+        os.read(sys.stdin.fileno(), 1)
+        shutil.rmtree(self.brief.folder, ignore_errors=True)
+        time.sleep(_ORPHAN_SECONDS)
+        os._exit(1)
+
+
+async def _attach(connection: socket.socket, connect: process.Connect) -> None:
+    try:
+        await asyncio.get_running_loop().connect_accepted_socket(connect, connection)
+    except OSError:  # Its client has left.
+        connection.close()
