@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli import approvals, litellm, notify, providers, sessions
+from proxy.cli import approvals, clients, litellm, notify, providers, sessions
 from proxy.cli.config import check, keygen
 from proxy.cli.demo import demo
 from proxy.cli.fleet import reload
@@ -32,6 +32,8 @@ app.add_typer(sessions.app, name="sessions")
 app.add_typer(requests, name="requests")
 app.add_typer(approvals.app, name="approvals")
 app.add_typer(approvals.grants, name="grants")
+app.add_typer(clients.app, name="clients")
+app.add_typer(clients.keys, name="keys")
 app.add_typer(notify.app, name="notify")
 app.add_typer(litellm.app, name="import")
 

@@ -36,6 +36,8 @@ HAVE_A_TEST = [each for each in vars(test_programs).values() if isinstance(each,
 READY = {"serve": "listening", "simulate": "http://", "--stay": "Ctrl-C", "watch": "Watching"}
 LISTENERS = {"serve", "simulate", "demo"}
 THE_PROXY = "http://127.0.0.1:8787/"
+FREE = {"price": {"request": 0}}
+SETTINGS = {"docs/clients.md": {"require_keys": True, "target_a": FREE, "target_b": FREE}}
 ONE_ROUTE = "{providers: {ollama: {}}, routes: [{model: m, targets: [{provider: ollama}]}]}"
 
 
@@ -100,14 +102,14 @@ def run(launch, tmp_path):
     """Runs lines in turn. The first that needs a proxy starts one, which has seen a session, ID."""
     proxies = []
 
-    async def with_a_proxy(line):
+    async def with_a_proxy(line, settings):
         assert "://" not in line.replace(THE_PROXY, ""), f"it calls another server: {line}"
         if not proxies:
-            proxies.append(await launch(admin={}))
+            proxies.append(await launch(admin={}, **settings))
             await proxies[0].text(CHAT, session="ID")
         return line.replace(THE_PROXY, f"{proxies[0].url}/")
 
-    async def run(lines):
+    async def run(lines, **settings):
         exports = ""
         for line in lines:
             program, *arguments = words_of(line)
@@ -122,7 +124,7 @@ def run(launch, tmp_path):
                 if arguments == ["serve"]:
                     (tmp_path / "backstay.yaml").write_text(ONE_ROUTE)
             else:
-                line = await with_a_proxy(line)
+                line = await with_a_proxy(line, settings)
             if ready := next(filter(None, map(READY.get, arguments)), None):
                 async with started(exports + line, tmp_path) as child:
                     await line_with(ready, child)
@@ -134,7 +136,7 @@ def run(launch, tmp_path):
 
 @pytest.mark.parametrize("page", TO_RUN)
 async def test_the_commands_of_the_page_work(page, run):
-    await run(TO_RUN[page])
+    await run(TO_RUN[page], **SETTINGS.get(page, {}))
 
 
 @pytest.mark.parametrize("line", ["backstay serve --port 1", "backstay keygen --short"])

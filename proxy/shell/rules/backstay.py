@@ -19,7 +19,7 @@ _ADMIN = re.compile(rf"(?:/v1/\.\.)?//?admin{_END}")
 # Many apps have an /admin of their own, so the less a host tells, the more its path must.
 _OPERATES = (
     rf"(?<!/api)(?<!/v\d)/admin/(?:(?:approvals|grants|reload){_END}|sessions/(?!session/)[^\s/]"
-    rf"|clients/[^\s/]{{1,255}}/(?:stop|resume){_END})"
+    rf"|clients/[^\s/]{{1,255}}/(?:stop|resume|keys){_END})"
 )
 _LINK = re.compile(rf"/approve/[0-9a-f]{{44}}{_END}")  # From a message, it decides a call.
 _ADMIN_PATH = re.compile(f"{_OPERATES}|{_LINK.pattern}")
@@ -112,10 +112,11 @@ CHECKS: Checks = {
     "backstay": matching(
         (RULE, "approvals (?:approve|deny|watch)|grants revoke"),
         (RULE, "sessions (?:cancel|stop|resume|unpin|delete|budget)"),
+        (RULE, "clients (?:create|update|delete)|keys (?:create|revoke)"),
         (RULE, rf"run {ANYWHERE}--presets\S*"),
         # A run's name may be the agent's own, whose cap it would then raise.
         (RULE, rf"run {ANYWHERE}(?:--name\S* {ANYWHERE}--budget|--budget\S* {ANYWHERE}--name)\S*"),
-        ("unreadable", f"(?:(?:approvals|grants|sessions) )?{_UNTOLD}+"),
+        ("unreadable", f"(?:(?:approvals|clients|grants|keys|sessions) )?{_UNTOLD}+"),
     ),
     "printenv": _printenv,
 }

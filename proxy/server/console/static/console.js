@@ -14,6 +14,7 @@ import { Watch } from "./lib/watch.js";
 import { EVENT_TYPES } from "./views/activity.js";
 import { approvals } from "./views/approvals.js";
 import { audit } from "./views/audit.js";
+import { client, clients } from "./views/clients.js";
 import { fleet } from "./views/fleet.js";
 import { frame } from "./views/frame.js";
 import { overview } from "./views/overview.js";
@@ -24,7 +25,19 @@ import { sessions } from "./views/sessions.js";
 import { usage } from "./views/usage.js";
 
 const VIEWS = new Map(
-  Object.entries({ overview, approvals, sessions, session, requests, request, audit, usage, fleet }),
+  Object.entries({
+    overview,
+    approvals,
+    sessions,
+    session,
+    requests,
+    request,
+    audit,
+    usage,
+    clients,
+    client,
+    fleet,
+  }),
 );
 const ROLES = ["viewer", "approver", "admin"];
 const VIEW_EVERY_MS = 2000;

@@ -1,8 +1,18 @@
 // Who allowed what, and when: the audit trail, searched by the proxy.
 
-import { all, get } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { trail } from "./activity.js";
-import { chip, choice, filters, named, noMatch, pages, period, searchField } from "./filters.js";
+import {
+  chip,
+  choice,
+  clientChoices,
+  filters,
+  named,
+  noMatch,
+  pages,
+  period,
+  searchField,
+} from "./filters.js";
 import { empty, heading } from "./parts.js";
 
 const TYPES = [
@@ -21,7 +31,7 @@ export const audit = {
   every: 5000,
 
   async load(query, signal) {
-    const loads = [get("audit", query, signal), all("clients", {}, signal)];
+    const loads = [get("audit", query, signal), clientChoices(signal)];
     const [page, clients] = await Promise.all(loads);
     return { page, clients };
   },

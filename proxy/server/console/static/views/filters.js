@@ -1,5 +1,6 @@
 // The controls that narrow a list. Each sets one value of the view's query.
 
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { address, here, refine } from "../lib/places.js";
@@ -36,6 +37,9 @@ export function named(label, name, value, things) {
   const options = [["", `Any ${name}`], ...things.map(({ name }) => [name, name])];
   return things.length > 0 && choice(label, name, value, options);
 }
+
+/** As many as a menu can hold. Each client's own page links to its requests. */
+export const clientChoices = async (signal) => (await get("clients", { limit: 200 }, signal)).data;
 
 /** A link may bring exact times, which then stand in for the menu. */
 export function period({ since, until }) {

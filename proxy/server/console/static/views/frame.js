@@ -12,6 +12,7 @@ const SECTIONS = {
   requests: "Requests",
   audit: "Audit",
   usage: "Usage",
+  clients: "Clients",
   fleet: "Fleet",
 };
 

@@ -4,7 +4,7 @@ import { all, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NOTHING, duration, moment } from "../lib/format.js";
 import { address } from "../lib/places.js";
-import { chip, choice, filters, named, noMatch, pages, period } from "./filters.js";
+import { chip, choice, clientChoices, filters, named, noMatch, pages, period } from "./filters.js";
 import { badge, empty, heading, muted, requestLink, sessionLink, table } from "./parts.js";
 import { costOf, outcome } from "./turn.js";
 
@@ -46,7 +46,7 @@ export const requests = {
     }[ended] ?? { outcome: ended ?? "" };
     const [page, clients, routes] = await Promise.all([
       get("requests", { ...ending, ...query }, signal),
-      all("clients", {}, signal),
+      clientChoices(signal),
       all("routes", {}, signal),
     ]);
     return { page, clients, routes };

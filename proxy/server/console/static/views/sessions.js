@@ -4,7 +4,16 @@ import { all, get, unless } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NOTHING, ago, cost, count, plural } from "../lib/format.js";
 import { address } from "../lib/places.js";
-import { PERIODS, choice, filters, named, noMatch, pages, searchField } from "./filters.js";
+import {
+  PERIODS,
+  choice,
+  clientChoices,
+  filters,
+  named,
+  noMatch,
+  pages,
+  searchField,
+} from "./filters.js";
 import { badge, empty, heading, muted, noHistory, pips } from "./parts.js";
 import { sessionLink, stateBadge, table } from "./parts.js";
 import { outcome } from "./turn.js";
@@ -38,7 +47,7 @@ export const sessions = {
     const ranking = () => get("runs", { sort, client, cursor, since }, signal);
     const [runs, clients, routes] = await Promise.all([
       sort && ranking().catch(unless("history_off")),
-      all("clients", {}, signal),
+      clientChoices(signal),
       get("routes", { limit: 1 }, signal),
     ]);
     const live = { ...query, sort: sort ? "requests" : "", turns: 1 };
