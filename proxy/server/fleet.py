@@ -46,6 +46,15 @@ class Fleet:
             self._started_at,
         )
 
+    def has_outlived(self, replica: ReplicaView) -> bool:
+        """A group is on one machine, so a worker can tell that another has died."""
+        if self.group and replica.group == self.group and replica.pid and os.name == "posix":
+            try:
+                os.kill(replica.pid, 0)
+            except OSError:
+                return True
+        return False
+
     async def replicas(self) -> list[ReplicaView]:
         """The oldest first."""
         listed = await self._roster.replicas() if self._roster else []

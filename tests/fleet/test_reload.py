@@ -3,6 +3,8 @@
 import asyncio
 import json
 import signal
+import sys
+import time
 
 from redis.asyncio import Redis
 
@@ -66,7 +68,7 @@ async def test_a_replica_of_an_earlier_release_shows_by_its_listening(start, red
     assert (last["replica"]["id"], last["result"]) == ("earlier-1", "unsupported")
 
 
-async def test_a_plain_reload_reaches_its_group_and_no_other(a, b, redis, aiohttp_client):
+async def test_a_plain_reload_reaches_the_living_of_its_group(a, b, redis, aiohttp_client):
     config, reread = parse_config(config_for(a, b, state=redis.url)), []
 
     def app(host, group):
@@ -76,6 +78,11 @@ async def test_a_plain_reload_reaches_its_group_and_no_other(a, b, redis, aiohtt
 
     groups = {"one": "g", "two": "g", "three": "h", "four": None}
     first, *_ = [await aiohttp_client(app(*each)) for each in groups.items()]
+    dead = await asyncio.create_subprocess_exec(sys.executable, "-c", "")
+    await dead.wait()
+    worker = {"id": "dead", "health": "ready", "host": "five", "group": "g", "pid": dead.pid}
+    await redis.ask("HSET", f"{PREFIX}members", "dead", json.dumps(worker))
+    await redis.ask("ZADD", f"{PREFIX}replicas", time.time(), "dead")
     answer = await (await first.post("/admin/reload", headers=ADMIN)).json()
     assert sorted(reread) == sorted(it["replica"]["host"] for it in answer["replicas"])
     assert sorted(reread) == ["one", "two"]

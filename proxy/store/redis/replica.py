@@ -75,6 +75,8 @@ class Replica:
         self._task = supervise("redis-link", self._stay_connected, self.bus)
         try:
             await self._joined
+            with suppress(StoreError):
+                await self.roster.forget_dead()
         except BaseException:
             self._task.cancel()
             raise

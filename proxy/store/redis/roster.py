@@ -36,12 +36,19 @@ class RedisRoster:
         for task in self._orders.values():
             task.cancel()
         await asyncio.gather(*self._orders.values(), return_exceptions=True)
-        self._runner.enqueue("leave_roster", vital=True)
+        self._runner.enqueue("leave_roster", vital=True, id=self.id)
+
+    async def forget_dead(self) -> None:
+        """A worker that was replaced would else be waited for, and reported as silent."""
+        if member := self._member:
+            for replica in filter(member.has_outlived, await self.replicas()):
+                await self._runner.run("leave_roster", id=replica.id)
 
     async def replicas(self) -> list[ReplicaView]:
         return [_view(*each) for each in await self._runner.run("roster")]
 
     async def reload(self, group: str | None) -> list[ReloadOutcome]:
+        await self.forget_dead()
         ticket = os.urandom(8).hex()
         found = await self._runner.run_with_deadline("order_reload", ticket=ticket, group=group)
         asked = [_view(*each) for each in found]

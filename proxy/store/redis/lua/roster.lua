@@ -27,8 +27,7 @@ do
   end
 
   function steps.leave_roster()
-    call('HDEL', key('members'), rules.replica)
-    steps.roster() -- It forgets those that died, even if nobody ever lists them.
+    call('HDEL', key('members'), given.id)
   end
 
   function steps.order_reload()
