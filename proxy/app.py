@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
 from functools import partial
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
@@ -48,6 +49,7 @@ from proxy.server.lifecycle import Lifecycle
 from proxy.server.link import LinkPage
 from proxy.server.loop_guard import LoopGuard
 from proxy.server.models import Catalogue
+from proxy.server.outlook import Outlook
 from proxy.server.phases import Phases
 from proxy.server.runs import RunPaths, Runs
 from proxy.store import Store, build_store
@@ -60,6 +62,9 @@ from proxy.telemetry.traffic import Traffic
 from proxy.transport.auth import SignIns
 from proxy.transport.provider import Upstreams
 from proxy.transport.server import HANDLER_ARGS
+
+if TYPE_CHECKING:
+    from proxy.server.workers.worker import Worker
 
 _SWEEP_SECONDS = 10.0
 _EXPIRY_SECONDS = 0.5
@@ -78,13 +83,15 @@ def create_app(
     reread: Callable[[], Config] | None = None,
     host: str | None = None,
     group: str | None = None,
+    worker: "Worker | None" = None,
 ) -> web.Application:
     """The proxy as an aiohttp application.
 
     `clock` gives the time that windows and pins go by, and `reread` the config for a reload.
     `host` names its machine among replicas, and those of one `group` always reload together.
+    `worker` is for `backstay serve` alone.
     """
-    core = _Core(config, clock, host, group)
+    core = _Core(config, clock, host, group, worker)
     generations = core.fleet.generations = Generations(config, core.generation, reread)
     app = _application(config, core)
     app.router.register_resource(RunPaths(app.router, app.add_routes(generations.public_routes())))
@@ -108,7 +115,9 @@ def create_app(
             stack.callback(supervise("sweep", partial(_sweep, core.store), core.bus).cancel)
             stack.callback(supervise("key-expiry", core.watch_expiry, core.bus).cancel)
             stack.callback(supervise("traffic", core.traffic.watch, core.bus).cancel)
-            if config.admin.listen:
+            if config.admin.listen and worker:
+                await stack.enter_async_context(worker.serving_admin(admin))
+            elif config.admin.listen:
                 beside = process.listening(admin, config.admin.listen)
                 app[process.ADMIN_URL] = await stack.enter_async_context(beside)
             yield
@@ -126,7 +135,14 @@ def create_app(
 class _Core:
     """The parts that outlive a reload."""
 
-    def __init__(self, config: Config, clock: Clock, host: str | None, group: str | None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        clock: Clock,
+        host: str | None,
+        group: str | None,
+        worker: "Worker | None",
+    ) -> None:
         self.config, self.clock = config, clock
         self.bus, self.active_requests = bus, active_requests = Bus(), ActiveRequests()
         self.metrics, self.feed = Metrics(config), Feed(bus, clock)
@@ -144,15 +160,20 @@ class _Core:
         self.loop_guard = LoopGuard()
         self.pending_approvals = PendingApprovals(config.heartbeat, store, self.history, bus, clock)
         self.notifier = Notifier(store, bus, clock)
-        self.overview = OverviewApi(
+        own = Outlook(
             store,
+            self.history,
             active_requests,
             self.pending_approvals,
             self.health,
             self.feed,
             self.tasks,
+            self.metrics,
             self.traffic,
-            self.fleet,
+        )
+        self.worker, self.outlook = worker, worker.widen(own) if worker else own
+        self.overview = OverviewApi(
+            store, active_requests, self.pending_approvals, self.outlook, self.fleet
         )
         bus.subscribe(active_requests.on_event, *ActiveRequests.EVENTS)
         self.metrics.subscribe(bus)
@@ -203,25 +224,25 @@ class _Core:
         public += [web.get(path, catalogue.describe_model) for path in paths.entry_paths()]
 
         names = SessionNames(store, self.history)
-        sessions = SessionsApi(config, store, self.history, active_requests, pending_approvals)
+        sessions = SessionsApi(
+            config, store, self.history, active_requests, pending_approvals, self.outlook
+        )
         apis = (
             sessions,
             HistoryApi(self.history, names, sessions),
             RunsApi(config, store.clients),
-            ClientsApi(store, active_requests),
+            ClientsApi(store, self.outlook),
             ApprovalsApi(pending_approvals, store, bus),
             UsageApi(store, self.history),
-            RoutesApi(config, self.health, self.traffic),
+            RoutesApi(config, self.outlook),
             FleetApi(self.fleet),
-            ProvidersApi(config, store.providers, self.health),
+            ProvidersApi(config, store.providers, self.outlook),
             self.overview,
         )
         tokens = Tokens(config.admin)
         door = Door(config, access, tokens, store)
         admin = admin_routes(door, names, bus, (it for api in apis for it in api.operations()))
-        admin += monitoring.metrics_routes(
-            services, self.metrics, active_requests, pending_approvals, access, tokens, self.fleet
-        )
+        admin += monitoring.metrics_routes(services, self.outlook, access, tokens, self.fleet)
         admin += sign_on_routes(door, store, bus) + console_routes(door)
         links = LinkPage(config, pending_approvals, clock).routes()
         public += links
@@ -252,6 +273,8 @@ class _Core:
             part.configure(config)
         if self.history:
             self.history.configure(config)
+        if self.worker:
+            self.worker.reloaded()
         self.pending_approvals.heartbeat = config.heartbeat
         self._follow_clients()
         if config.admin != before.admin:

@@ -32,17 +32,21 @@ def named_config(path: Path | None = None) -> Path | None:
     return _DEFAULT_FILE if _DEFAULT_FILE.exists() else None
 
 
-def config_from_file(path: Path | None, listen: str | None = None) -> "Config":
-    from proxy.config import ConfigError, load_config
-
+def required_config(path: Path | None) -> Path:
     if (named := named_config(path)) is None:
         fail(
             "There is no backstay.yaml here. Name a file with --config, or run without one: "
             "backstay serve --primary openai --fallback openrouter/MODEL",
             BAD_CONFIG,
         )
+    return named
+
+
+def config_from_file(path: Path | None) -> "Config":
+    from proxy.config import ConfigError, load_config
+
     try:
-        return load_config(named, listen=listen)
+        return load_config(required_config(path))
     except ConfigError as error:
         fail(str(error), BAD_CONFIG)
 

@@ -1,5 +1,11 @@
 """`backstay serve`."""
 
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +15,8 @@ import typer
 from proxy.cli.config import (
     BAD_CONFIG,
     ConfigOption,
-    config_from_file,
     config_from_presets,
-    named_config,
+    required_config,
 )
 from proxy.cli.output import fail
 
@@ -40,6 +45,10 @@ def serve(
     listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Replaces the config's `listen`.")
     ] = None,
+    workers: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Replaces the config's `workers`. May be `auto`."),
+    ] = None,
     primary: PrimaryOption = None,
     fallback: FallbackOption = None,
 ) -> None:
@@ -47,37 +56,121 @@ def serve(
     from proxy.server.runtime import collect_rarely
 
     collect_rarely()  # Importing the rest makes many objects, and no garbage.
+    from proxy.config import ConfigError, load_config
+    from proxy.config.load import read_config
+    from proxy.config.workers import NEEDS_REDIS, worker_count
+    from proxy.server.workers import MARK
+
     check_sources(config, primary, fallback)
+    overrides = _overrides(workers)
+    load = partial(load_config, listen=listen, adjust=lambda data: {**data, **overrides})
+    if os.environ.pop(MARK, None):
+        return _work(load)
     if primary:
-        _run(config_from_presets(primary, fallback or [], listen), None, listen)
-    else:
-        _run(config_from_file(config, listen), named_config(config), listen)
+        if overrides.get("workers", 1) != 1:
+            fail(f"--workers: {NEEDS_REDIS} in a config file.", BAD_CONFIG)
+        return _run(config_from_presets(primary, fallback or [], listen), None, None)
+    file = required_config(config)
+    try:
+        loaded = load(file, text=(text := read_config(file)))
+    except ConfigError as error:
+        fail(str(error), BAD_CONFIG)
+    if (count := worker_count(loaded.workers)) > 1:
+        return _supervise(loaded, file, text, count)
+    return _run(loaded, file, partial(load, file))
 
 
-def _run(config: "Config", file: Path | None, listen: str | None) -> None:
-    import structlog
+def _overrides(workers: str | None) -> dict[str, object]:
+    from proxy.config.workers import parse_workers
 
+    try:
+        return {} if workers is None else {"workers": parse_workers(workers)}
+    except ValueError as error:
+        fail(f"--workers: {error}.", BAD_CONFIG)
+
+
+def _run(config: "Config", file: Path | None, reread: "Callable[[], Config] | None") -> None:
     from proxy.app import create_app
-    from proxy.config import load_config, locator, warnings
     from proxy.server import process, runtime
-    from proxy.store import StoreError
-    from proxy.telemetry.logs import logging_to_stderr
-
-    log = structlog.get_logger()
 
     async def main() -> None:
         signals = process.catch_signals()
-        app = create_app(config, reread=partial(load_config, file, listen=listen) if file else None)
+        app = create_app(config, reread=reread)
         async with process.listening(app, config.listen) as url:
-            admin_url = app.get(process.ADMIN_URL, url)
-            with locator.advertised(admin_url, file):
-                for warning in warnings(config):
-                    log.warning("config.warning", message=warning)
-                log.info("listening", url=url, admin_url=admin_url, state=str(config.state))
+            with _announced(config, file, url, app.get(process.ADMIN_URL, url)):
                 await process.until_drained(app, signals)
 
+    with _logging():
+        runtime.run(main())
+
+
+def _supervise(config: "Config", file: Path, text: str, count: int) -> None:
+    if sys.platform == "win32":
+        fail("Several workers cannot share a port on Windows. Run replicas.", BAD_CONFIG)
+    from proxy.server import process, runtime
+    from proxy.server.workers.calls import Source
+    from proxy.server.workers.supervisor import StartError, Supervisor
+
+    async def main(write_line: Callable[[str], None]) -> None:
+        signals = process.catch_signals()
+        supervisor = Supervisor(config, file, Source(text, time.monotonic()), count, write_line)
+        async with supervisor.listening() as urls:
+            with _announced(config, file, *urls, workers=count):
+                await supervisor.until_drained(signals)
+
     try:
-        with logging_to_stderr():
-            runtime.run(main())
-    except (process.ListenError, StoreError) as error:
+        with _logging() as write_line:
+            runtime.run(main(write_line))
+    except StartError as error:
+        fail(f"A worker could not start (exit status {error.status}).")
+
+
+def _work(load: "Callable[..., Config]") -> None:
+    signal.signal(signal.SIGHUP, lambda *_: None)  # Reloading is for the supervisor to order.
+    from proxy.app import create_app
+    from proxy.config import ConfigError
+    from proxy.server import runtime
+    from proxy.server.workers.worker import Worker
+
+    worker = Worker(load)
+    try:
+        config = worker.first_config()
+    except ConfigError as error:
+        fail(str(error), BAD_CONFIG)
+
+    async def main() -> None:
+        group = worker.brief.group
+        await worker.serve(create_app(config, reread=worker.reread, group=group, worker=worker))
+
+    with _logging(terminal=worker.brief.terminal):
+        runtime.run(main())
+
+
+@contextmanager
+def _logging(*, terminal: bool = False) -> Iterator[Callable[[str], None]]:
+    """What keeps the proxy from starting is told in plain words, after the log."""
+    from proxy.server.process import ListenError
+    from proxy.store import StoreError
+    from proxy.telemetry.logs import logging_to_stderr
+
+    try:
+        with logging_to_stderr(terminal=terminal) as write_line:
+            yield write_line
+    except (ListenError, StoreError) as error:
         fail(str(error))
+
+
+@contextmanager
+def _announced(
+    config: "Config", file: Path | None, url: str, admin_url: str, **more: int
+) -> Iterator[None]:
+    import structlog
+
+    from proxy.config import locator, warnings
+
+    log = structlog.get_logger()
+    with locator.advertised(admin_url, file):
+        for warning in warnings(config):
+            log.warning("config.warning", message=warning)
+        log.info("listening", url=url, admin_url=admin_url, state=str(config.state), **more)
+        yield

@@ -2,8 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -31,14 +31,20 @@ Adjust = Callable[[Mapping[str, object]], Mapping[str, object]]
 
 
 def load_config(
-    path: Path, *, listen: str | None = None, only: Collection[str] = (), adjust: Adjust = dict
+    path: Path,
+    *,
+    listen: str | None = None,
+    only: Collection[str] = (),
+    adjust: Adjust = dict,
+    text: str | None = None,
 ) -> Config:
     """The config in a YAML file, with `listen` in place of the file's own if it is given.
 
     With `only`, no other top-level key is read, so the variables in those need not be set.
+    `text` is the file as it was read earlier.
     """
     path = Path(path)
-    document = read_document(path)
+    document = read_document(path, text)
     if not isinstance(document.data, dict):
         what = "is empty" if document.data is None else "is not a block of keys"
         raise ConfigError(f"{path}:1: the file {what}; write `providers:` and `routes:` in it")
@@ -63,9 +69,20 @@ def load_config(
         raise ConfigError(*map(describe, sorted(error.problems, key=line))) from None
 
 
-def read_document(path: Path, *, last_wins: bool = False) -> Document:
+def read_document(path: Path, text: str | None = None, *, last_wins: bool = False) -> Document:
+    with _fatal_in(path):
+        return Document(_read(path) if text is None else text, last_wins=last_wins)
+
+
+def read_config(path: Path) -> str:
+    with _fatal_in(path):
+        return _read(path)
+
+
+@contextmanager
+def _fatal_in(path: Path) -> Iterator[None]:
     try:
-        return Document(_read(path), last_wins=last_wins)
+        yield
     except Invalid as error:
         (fatal,) = error.problems
         origin = f"{path}:{fatal.line}" if fatal.line else str(path)

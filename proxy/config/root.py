@@ -34,6 +34,7 @@ from proxy.config.state import RedisUrl, default_state, parse_state
 from proxy.config.tuning import Breaker, Limits, Retry, Sessions, Sticky, Timeouts
 from proxy.config.units import Duration
 from proxy.config.urls import link_base, web_origin
+from proxy.config.workers import NEEDS_REDIS, Workers
 from proxy.providers.presets import PRESETS
 
 
@@ -75,6 +76,8 @@ class Config(Section):
 
     listen: Listen = Address()
     """HOST:PORT to serve on. Default: 127.0.0.1:8787."""
+    workers: Workers = 1
+    """How many processes serve that port, or `auto` for one a core. They need Redis as `state`."""
     providers: Annotated[dict[Name, _ProviderBlock], BeforeValidator(_with_presets), NotEmpty]
     """The servers that answer, by name."""
     routes: Annotated[tuple[Route, ...], NotEmpty]
@@ -175,6 +178,7 @@ class Config(Section):
             self._hook_problems(),
             self._hedge_problems(),
             self._history_problems(),
+            self._worker_problems(),
         )
 
     def problems_with(self, name: str, client: ClientSettings) -> Iterator[Problem]:
@@ -200,6 +204,10 @@ class Config(Section):
     def _history_problems(self) -> Iterator[Problem]:
         if self.history_store == self.state:
             yield Problem(("history", "store"), "is the state's file; name another")
+
+    def _worker_problems(self) -> Iterator[Problem]:
+        if self.workers != 1 and not isinstance(self.state, RedisUrl):
+            yield Problem(("workers",), NEEDS_REDIS)
 
     def _hook_problems(self) -> Iterator[Problem]:
         for index, hook in enumerate(self.hooks):

@@ -5,27 +5,25 @@ from contextlib import suppress
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from proxy.approvals.pending import PendingApprovals
 from proxy.clients.access import Access
 from proxy.core.fleet import differences
 from proxy.relay.context import Services
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.tokens import Tokens
 from proxy.server.fleet import Fleet
+from proxy.server.outlook import Outlook
 from proxy.store import StoreError
-from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.tasks import TaskHealth
 
 
 def metrics_routes(
     services: Services,
-    metrics: Metrics,
-    active_requests: ActiveRequests,
-    pending_approvals: PendingApprovals,
+    outlook: Outlook,
     access: Access,
     tokens: Tokens,
     fleet: Fleet,
 ) -> list[web.RouteDef]:
+    metrics = outlook.metrics
     render = make_aiohttp_handler(metrics.registry)
 
     async def scrape(http: web.Request) -> web.StreamResponse:
@@ -39,14 +37,15 @@ def metrics_routes(
             for name, client in config.clients.items():
                 if budget := client.budget:
                     metrics.set_budget(name, budget.usd, await store.ledger.spent(name, budget.per))
+        now, _ = await outlook.look()
         metrics.set_gauges(
-            in_flight=len(active_requests),
-            pending=len(pending_approvals.pending()),
-            store_up=store.up,
+            in_flight=now.in_flight,
+            pending=now.holding,
+            store_up=now.store_up,
+            history_up=now.history_up,
         )
         metrics.set_disabled({it: it in store.providers.disabled for it in config.providers})
-        reports = services.health.reports()
-        metrics.set_health(reports, services.health.routes(reports))
+        metrics.set_health(now.targets, now.routes)
         return await render(http)
 
     return [web.get("/metrics", scrape)]

@@ -3,11 +3,11 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
@@ -20,6 +20,8 @@ from proxy.telemetry import events
 from proxy.telemetry.tasks import TaskFailed
 
 Labels = tuple[str, ...]
+Counts = dict[str, dict[Labels, float]]
+"""Every counter and histogram, by name."""
 
 NONE = "none"
 OTHER = "other"
@@ -27,12 +29,14 @@ OTHER = "other"
 BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600, math.inf)
 """The upper bounds of a histogram's buckets, in seconds."""
 _BOUNDS = [*map(floatToGoString, BUCKETS)]
+_SUM = "sum"
 
 
 class Metrics:
     def __init__(self, config: Config) -> None:
         self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
+        self._process = _Process(registry=self.registry)
+        self._counted: dict[str, _Counter | _Histogram] = {}
         self._client_labels: dict[str | None, str] = {None: NONE}
 
         self.requests = self._counter("requests", "Requests ended.", "route target routing outcome")
@@ -52,7 +56,7 @@ class Metrics:
             "rescues", "Requests answered after a failure.", "route from_target to_target"
         )
         self._pins = self._counter("pins", "Sessions pinned to a fallback.", "route")
-        self._cancellations = self._counter("cancellations", "Requests cancelled.", "route cause")
+        self.cancellations = self._counter("cancellations", "Requests cancelled.", "route cause")
         self._dropped = self._counter(
             "hook_events_dropped", "Events that a hook did not get.", "hook"
         )
@@ -61,7 +65,6 @@ class Metrics:
         self._history_dropped = self._counter("history_dropped", "Records not written.", "")
         self._history_dropped[()] = 0.0
         self._history_up = self._gauge("history_up", "0 while history cannot be written.", "")
-        self._history_up.set(1)
         self._approvals = self._counter("approvals", "Tool calls decided.", "decision")
         self._pending = self._gauge("approvals_pending", "Tool calls waiting for a person.", "")
         self._up = self._gauge("target_up", "0 while its breaker is open.", "route target")
@@ -97,11 +100,27 @@ class Metrics:
         bus.subscribe(self._task_failed, TaskFailed)
         bus.subscribe(self._history_changed, events.HistoryChanged)
 
-    def set_gauges(self, *, in_flight: int, pending: int, store_up: bool) -> None:
+    def set_gauges(self, *, in_flight: int, pending: int, store_up: bool, history_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
         self._in_flight.set(in_flight)
         self._pending.set(pending)
         self._store_up.set(store_up)
+        self._history_up.set(history_up)
+
+    def counts(self) -> Counts:
+        return {name: each.counts() for name, each in self._counted.items()}
+
+    def add(self, name: str, rises: Mapping[Labels, float]) -> None:
+        self._counted[name].add(rises)
+
+    def process(self) -> dict[str, float]:
+        return self._process.values()
+
+    def show(self, counts: Counts, process: Mapping[str, float]) -> None:
+        """A scrape gets these in place of this process's own."""
+        self._process.shown = process
+        for name, each in self._counted.items():
+            each.shown = counts.get(name)
 
     def set_disabled(self, providers: Mapping[str, bool]) -> None:
         self._disabled.clear()
@@ -134,7 +153,7 @@ class Metrics:
         if turn.time_to_first_token is not None:
             self.first_token.observe((route, target), turn.time_to_first_token)
         if turn.cancelled_by:
-            self._cancellations[route, turn.cancelled_by] += 1
+            self.cancellations[route, turn.cancelled_by] += 1
             self.unanswered[(route,)] += turn.unanswered
 
     def _attempted(self, event: events.AttemptEnded) -> None:
@@ -169,7 +188,6 @@ class Metrics:
         self._dropped[(event.hook,)] += event.count
 
     def _history_changed(self, event: events.HistoryChanged) -> None:
-        self._history_up.set(event.up)
         self._history_dropped[()] += event.dropped
 
     def _task_failed(self, _: TaskFailed) -> None:
@@ -180,7 +198,7 @@ class Metrics:
         self._pins[(route.name,)] += 0
         self.unanswered[(route.name,)] += 0
         for cause in CancelCause:
-            self._cancellations[route.name, cause] += 0
+            self.cancellations[route.name, cause] += 0
         self.requests[route.name, NONE, NONE, Outcome.FAILED] += 0
         for target in route.targets:
             usual = Routing.PRIMARY if target is route.targets[0] else Routing.RESCUED
@@ -194,6 +212,7 @@ class Metrics:
 
     def _counter(self, name: str, meaning: str, labels: str) -> defaultdict[Labels, float]:
         self.registry.register(counter := _Counter(f"backstay_{name}", meaning, (*labels.split(),)))
+        self._counted[name] = counter
         return counter.values
 
     def _gauge(self, name: str, meaning: str, labels: str) -> Gauge:
@@ -202,7 +221,22 @@ class Metrics:
     def _histogram(self, name: str, meaning: str) -> "_Histogram":
         histogram = _Histogram(f"backstay_{name}_seconds", meaning, ("route", "target"))
         self.registry.register(histogram)
+        self._counted[name] = histogram
         return histogram
+
+
+class _Process(ProcessCollector):
+    shown: Mapping[str, float] = {}
+
+    def values(self) -> dict[str, float]:
+        return {it.name: it.value for family in super().collect() for it in family.samples}
+
+    def collect(self) -> Iterable[Metric]:
+        for family in super().collect():
+            family.samples = [
+                it._replace(value=self.shown.get(it.name, it.value)) for it in family.samples
+            ]
+            yield family
 
 
 class _Counter(Collector):
@@ -211,10 +245,18 @@ class _Counter(Collector):
     def __init__(self, name: str, meaning: str, labels: Labels) -> None:
         self._name, self._meaning, self._labels = name, meaning, labels
         self.values: defaultdict[Labels, float] = defaultdict(float)
+        self.shown: Mapping[Labels, float] | None = None
+
+    def counts(self) -> dict[Labels, float]:
+        return dict(self.values)
+
+    def add(self, rises: Mapping[Labels, float]) -> None:
+        for labels, rise in rises.items():
+            self.values[labels] += rise
 
     def collect(self) -> list[CounterMetricFamily]:
         family = CounterMetricFamily(self._name, self._meaning, labels=self._labels)
-        for labels, count in self.values.copy().items():
+        for labels, count in (self.shown or self.counts()).items():
             family.add_metric([*map(str, labels)], count)
         return [family]
 
@@ -226,16 +268,33 @@ class _Histogram(Collector):
         self._name, self._meaning, self._labels = name, meaning, labels
         self._sums: defaultdict[Labels, float] = defaultdict(float)
         self.buckets: defaultdict[Labels, list[float]] = defaultdict(lambda: [0.0] * len(BUCKETS))
+        self.shown: Mapping[Labels, float] | None = None
 
     def observe(self, labels: Labels, seconds: float) -> None:
         self.buckets[labels][bisect_left(BUCKETS, seconds)] += 1
         self._sums[labels] += seconds
 
+    def counts(self) -> dict[Labels, float]:
+        """The last label is a bucket's bound, or `sum`."""
+        return {
+            (*labels, part): count
+            for labels, seconds in self._sums.copy().items()
+            for part, count in zip((*_BOUNDS, _SUM), (*self.buckets[labels], seconds), strict=True)
+        }
+
+    def add(self, rises: Mapping[Labels, float]) -> None:
+        for key, rise in rises.items():
+            if key[-1] == _SUM:
+                self._sums[key[:-1]] += rise
+            else:
+                self.buckets[key[:-1]][_BOUNDS.index(key[-1])] += rise
+
     def collect(self) -> list[HistogramMetricFamily]:
         family = HistogramMetricFamily(self._name, self._meaning, labels=self._labels)
-        for labels, seconds in self._sums.copy().items():
-            buckets = zip(_BOUNDS, accumulate(self.buckets[labels]), strict=True)
-            family.add_metric(labels, [*buckets], seconds)
+        counts = self.shown or self.counts()
+        for labels in (key[:-1] for key in counts if key[-1] == _SUM):
+            within = accumulate(counts[*labels, bound] for bound in _BOUNDS)
+            family.add_metric(labels, [*zip(_BOUNDS, within, strict=True)], counts[*labels, _SUM])
         return [family]
 
     describe = collect

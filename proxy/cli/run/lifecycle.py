@@ -1,9 +1,9 @@
 """A run from start to report."""
 
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -91,7 +91,10 @@ def _own_config(plan: Plan, file: Path | None) -> Config:
             "providers: backstay run --primary anthropic --fallback openrouter -- COMMAND",
             BAD_CONFIG,
         )
-    adjust = partial(with_approvals, presets=plan.presets)
+
+    def adjust(data: Mapping[str, object]) -> Mapping[str, object]:
+        return {**with_approvals(data, plan.presets), "workers": 1}  # It is a thread of this one.
+
     try:
         if file:
             return load_config(file, adjust=adjust)

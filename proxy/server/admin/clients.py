@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import secrets
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -25,10 +25,9 @@ from proxy.core import periods
 from proxy.core.admin import Page
 from proxy.core.clients import BudgetView, ClientStanding, KeyView, NewKey, Removed
 from proxy.core.failure import ProxyError, bad_request
-from proxy.core.turn import CancelCause
-from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import NEXT, AdminRequest, NoParams, Operation, Paging
 from proxy.server.admin.sessions import no_client
+from proxy.server.outlook import Outlook
 from proxy.store import Store
 from proxy.store.clients import Clients
 from proxy.store.records import ClientEntry, StoredClient, StoredKey
@@ -77,7 +76,7 @@ class _AsInTheFile(Section):
 @dataclass(frozen=True, slots=True)
 class ClientsApi:
     store: Store
-    active_requests: ActiveRequests
+    outlook: Outlook
 
     def operations(self) -> list[Operation]:
         one = "/admin/clients/{name}"
@@ -140,7 +139,7 @@ class ClientsApi:
     async def delete_client(self, request: AdminRequest[NoParams]) -> Removed:
         """Delete a client, revoke its keys and end its requests. Its usage stays."""
         deleting = self._save(lambda: replace(self._stored(request.id), settings=None))
-        return Removed(request.id, await self._ended_by(deleting))
+        return Removed(request.id, await self.outlook.ended_by(deleting))
 
     async def list_keys(self, request: AdminRequest[KeyPaging]) -> Page[KeyView]:
         """A client's keys that were made at run time and are not revoked, the oldest first."""
@@ -177,7 +176,7 @@ class ClientsApi:
         request.noted["key_id"] = key.id
         # Saved even if it is revoked already, since the last try may not have reached the disk.
         revoking = self.store.client_records.save([key.as_revoked()])
-        return Removed(key.id, await self._ended_by(revoking))
+        return Removed(key.id, await self.outlook.ended_by(revoking))
 
     async def _begin_change(self) -> None:
         if not self._clients.config.requires_keys:
@@ -197,12 +196,6 @@ class ClientsApi:
             entries: list[ClientEntry] = [client, *(it.as_revoked() for it in keys)]
             if await self.store.client_records.save(entries, before):
                 return
-
-    async def _ended_by(self, step: Awaitable[object]) -> int:
-        live = [each for each in self.active_requests if each.turn.client and not each.cause]
-        await step
-        await self.active_requests.settled()
-        return sum(it.cause is CancelCause.CANCEL for it in live)
 
     def _stored(self, name: str) -> StoredClient:
         """Even one that the file's hides, so that it can be cleared away."""

@@ -16,16 +16,14 @@ from proxy.core.failure import bad_request
 from proxy.core.hooks import EVENT_TYPES
 from proxy.deadlines import Deadline
 from proxy.formats import sse
-from proxy.hooks.feed import Feed, Subscription
-from proxy.relay.health import Health
+from proxy.hooks.feed import Subscription
 from proxy.relay.writer import STREAM_HEADERS
 from proxy.routing.judgement import verdict
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, page_of
 from proxy.server.fleet import Fleet
+from proxy.server.outlook import Outlook
 from proxy.store import Store
-from proxy.telemetry.tasks import TaskHealth
-from proxy.telemetry.traffic import Traffic
 
 _KEEP_ALIVE_SECONDS = 15.0
 _STALL_SECONDS = 60.0
@@ -46,10 +44,7 @@ class OverviewApi:
     store: Store
     active_requests: ActiveRequests
     approvals: PendingApprovals
-    health: Health
-    feed: Feed
-    tasks: TaskHealth
-    traffic: Traffic
+    outlook: Outlook
     fleet: Fleet
     _readers: set[asyncio.Transport | None] = field(default_factory=set)
 
@@ -61,28 +56,27 @@ class OverviewApi:
         ]
 
     async def status(self, _: AdminRequest[NoParams]) -> Status:
-        """This process at a glance."""
+        """The proxy at a glance."""
         pins, clients = await self.store.pin_counts(), await self.store.stopped_clients()
         replicas = await self.fleet.replicas()
-        targets, ready = self.health.reports(), self.active_requests.ready
-        routes = self.health.routes(targets)
+        (now, window), ready = await self.outlook.look(), self.active_requests.ready
         return Status(
             version("backstay"),
             ready,
-            len(self.active_requests),
+            now.in_flight,
             len(await self.approvals.pending_anywhere()),
             {**pins},
             [*clients],
-            self.tasks.failing(),
-            verdict(routes, targets, store_up=self.store.up, ready=ready, replicas=replicas),
-            self.traffic.window().total(),
+            now.failing_tasks,
+            verdict(now.routes, now.targets, store_up=now.store_up, ready=ready, replicas=replicas),
+            window.total(),
             replicas,
         )
 
     async def targets(self, request: AdminRequest[Paging]) -> Page[TargetReport]:
         """Each route's targets, in order, and how they have been doing."""
-        reports = self.health.reports()
-        return page_of(reports, request.params, reports.index)
+        now, _ = await self.outlook.look()
+        return page_of(now.targets, request.params, now.targets.index)
 
     async def events(self, request: AdminRequest[EventFilter]) -> web.StreamResponse:
         """Events from now on. A reader that falls far behind is cut off, so no gap goes unseen."""
@@ -90,12 +84,14 @@ class OverviewApi:
         response = web.StreamResponse(headers=STREAM_HEADERS)
         self._readers.add(transport := request.http.transport)
         try:
-            with self.feed.subscribed("admin", types) as subscription, suppress(ConnectionError):
+            async with self.outlook.events(types) as subscription:
                 await response.prepare(request.http)
                 while not subscription.overflowed:
                     event = await _next_event(subscription)
                     with Deadline(_STALL_SECONDS):
                         await response.write(event)
+        except ConnectionError:
+            pass
         except TimeoutError:
             if transport:
                 transport.abort()

@@ -7,9 +7,9 @@ from msgspec import Struct
 from proxy.config import Config, Route
 from proxy.config.routes import Pool
 from proxy.core.admin import Page, RouteHealth, RouteTraffic, TargetReport
-from proxy.relay.health import Health
 from proxy.server.admin.operations import AdminRequest, Operation, Paging, page_of
-from proxy.telemetry.traffic import TargetTraffic, Traffic, Window
+from proxy.server.outlook import Outlook
+from proxy.telemetry.traffic import TargetTraffic, Window
 
 
 class ChainLink(Struct):
@@ -31,17 +31,16 @@ class Chain(Struct):
 @dataclass(frozen=True, slots=True)
 class RoutesApi:
     config: Config
-    health: Health
-    traffic: Traffic
+    outlook: Outlook
 
     def operations(self) -> list[Operation]:
         return [Operation("GET", "/admin/routes", self.list_routes, Paging)]
 
     async def list_routes(self, request: AdminRequest[Paging]) -> Page[Chain]:
-        """The routes, in order, and what this process has sent along each in five minutes."""
-        routes, window = list(self.config.routes), self.traffic.window()
-        targets = self.health.reports()
-        reports, health = {(it.route, it.name): it for it in targets}, self.health.routes(targets)
+        """The routes, in order, and what has been sent along each in five minutes."""
+        now, window = await self.outlook.look()
+        routes = list(self.outlook.health.config.routes)  # There may have been a reload meanwhile.
+        reports, health = {(it.route, it.name): it for it in now.targets}, now.routes
         page = page_of(routes, request.params, routes.index)
         chains = [self._chain(it, health[it.name], reports, window) for it in page.data]
         return Page(chains, page.next)

@@ -25,12 +25,13 @@ from proxy.core.admin import (
 )
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.session import Effects, SessionSummary
-from proxy.core.turn import CallStatus, CancelCause
+from proxy.core.turn import CallStatus
 from proxy.history import History, sessions
 from proxy.history.sums import Sums
 from proxy.relay.context import RequestContext
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, required
+from proxy.server.outlook import Outlook
 from proxy.sessions import identity
 from proxy.store import Store
 
@@ -71,6 +72,7 @@ class SessionsApi:
     history: History | None
     active_requests: ActiveRequests
     approvals: PendingApprovals
+    outlook: Outlook
 
     def operations(self) -> list[Operation]:
         actions = (self.cancel, self.stop, self.resume, self.unpin)
@@ -146,7 +148,7 @@ class SessionsApi:
         """Stop all of a client's sessions, whatever ids it picks."""
         self._require_client(request.id)
         stopping = self.store.stop_client(request.id, request.operator.name)
-        return ClientView(request.id, True, await self._ended_by(stopping))
+        return ClientView(request.id, True, await self.outlook.ended_by(stopping))
 
     async def resume_client(self, request: AdminRequest[NoParams]) -> ClientView:
         """Lift a client's stop."""
@@ -157,17 +159,10 @@ class SessionsApi:
 
     async def _act(self, session: str, step: Callable[[str], Awaitable[None]]) -> Acted:
         known = await self.store.summary(session) is not None
-        cancelled = await self._ended_by(step(session))
+        cancelled = await self.outlook.ended_by(step(session))
         if view := await self.view_of(session):
             return Acted(session, view.state, view.effects, known, cancelled)
         return Acted(session, "idle", Effects.NONE, known, cancelled)
-
-    async def _ended_by(self, step: Awaitable[None]) -> int:
-        """Waits for those requests to end, so that whatever the caller reads next shows it."""
-        live = [each for each in self.active_requests if not each.cause]
-        await step
-        await self.active_requests.settled()
-        return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
 
     async def _matching(
         self, wanted: SessionFilter, active: _Active, before: float = math.inf

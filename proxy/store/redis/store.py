@@ -91,6 +91,10 @@ class RedisStore:
     async def close(self) -> None:
         await self._replica.leave()
 
+    async def sync(self) -> None:
+        """Acts now on all that other replicas have done."""
+        await self._replica.sync()
+
     async def sweep(self) -> None:
         self.ledger.own.sweep()
         with suppress(StoreError):  # The replica has logged it.

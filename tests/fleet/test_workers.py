@@ -1,0 +1,228 @@
+"""Two workers on one port. Each call has a connection of its own, so they take turns."""
+
+import asyncio
+import json
+import os
+import signal
+from collections import Counter
+
+import aiohttp
+import psutil
+import pytest
+
+from proxy.simulator import Answer, Call, Reply, Status
+from tests.support.formats import CHAT
+from tests.support.process import backstay
+from tests.support.rig import FROM_B, Rig, config_for, read_until
+from tests.support.servers import eventually, free_port
+
+
+@pytest.fixture
+async def workers(launch, redis):
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as http:
+
+        async def start(**settings):
+            proxy = await launch(**{"workers": 2, "state": redis.url, **settings})
+            return Rig(proxy.url, proxy.process, http)
+
+        yield start
+
+
+def children(proxy):
+    return psutil.Process(proxy.process.child.pid).children()
+
+
+async def replace(proxy, worker):
+    count = len(proxy.lines("worker.replaced"))
+    worker.kill()
+    await proxy.logged("worker.replaced", count + 1)
+
+
+async def twice(ask):
+    """Of each worker, since both must say the same."""
+    first, second = await ask(), await ask()
+    assert first == second
+    return first
+
+
+async def test_counts_pins_and_history_are_one_proxys_and_outlive_the_workers(workers, a):
+    a.script(Status(503), repeat=True)
+    proxy = await workers(sticky={"threshold": 2})
+    for _ in range(4):
+        assert FROM_B in await proxy.text(CHAT, stream=False)
+
+    async def figures():
+        (route,) = (await proxy.get("routes"))["data"]
+        return (
+            await proxy.metric("requests_total"),
+            await proxy.metric("request_duration_seconds_bucket", le="+Inf"),
+            await proxy.metric("rescues_total"),
+            await proxy.metric("pinned_sessions"),
+            route["traffic"]["requests"],
+            [(it["target"]["attempts"], it["target"]["failures"]) for (it,) in route["steps"]],
+        )
+
+    async def all_kept():
+        return len((await proxy.get("requests"))["data"]) == 4
+
+    assert await twice(figures) == (4, 4, 2, 1, 4, [(2, 2), (4, 0)])
+    await eventually(all_kept)
+    for worker in children(proxy):
+        await replace(proxy, worker)
+    assert await twice(figures) == (4, 4, 2, 1, 4, [(2, 2), (4, 0)])
+    assert await twice(all_kept)
+    assert [it["workers"] for it in proxy.lines("listening")] == [2]
+    assert all(json.loads(line) for line in proxy.process.stderr.splitlines())
+
+
+async def test_the_console_sees_decides_and_stops_what_either_worker_has(workers, a):
+    proxy = await workers(
+        approvals={"presets": ["shell"]},
+        admin={"token": "the-admin-token", "listen": "127.0.0.1:0"},
+    )
+    admin = Rig(proxy.lines("listening")[0]["admin_url"], proxy.process, proxy.http)
+    async with proxy.admin("GET", "status") as response:
+        assert response.status == 404
+    a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf build"}, "held")])), repeat=True)
+
+    async with admin.admin("GET", "events?types=approval.requested") as events:
+        await replace(proxy, children(proxy)[1])  # The first connection went to the other.
+        asked = [asyncio.create_task(proxy.text(CHAT, session=it)) for it in "wxyz"]
+        seen = ""
+        while seen.count("data: ") < 4:
+            seen += await read_until(events, "\n\n")
+
+    async def in_flight():
+        return (await admin.get("status"))["in_flight"]
+
+    assert await twice(in_flight) == 4
+    assert await twice(lambda: admin.metric("approvals_pending")) == 4
+    held = {it["session"]: it for it in (await admin.get("approvals"))["data"]}
+    for session in "wx":
+        assert await admin.decide(held[session], "once") == 200
+    for session in "yz":
+        assert (await admin.act("stop", session))["cancelled"] == 1
+    texts = await asyncio.gather(*asked)
+    assert ['"held"' in it for it in texts] == [True, True, False, False]
+    assert await twice(in_flight) == 0
+
+
+async def test_connections_are_shared_out_and_none_is_refused_while_workers_die(workers):
+    proxy = await workers()
+    port = int(proxy.url.rpartition(":")[2])
+
+    async def ready():
+        async with proxy.http.get(f"{proxy.url}/readyz") as response:
+            return response.status
+
+    def owners():
+        return Counter(
+            worker.pid
+            for worker in children(proxy)
+            for it in worker.net_connections("tcp")
+            if it.laddr.port == port
+        )
+
+    async def even():
+        return [*owners().values()] == [10, 10]
+
+    opened = await asyncio.gather(*(asyncio.open_connection("127.0.0.1", port) for _ in range(20)))
+    await eventually(even)
+    for _, writer in opened:
+        writer.close()
+
+    for worker in (both := children(proxy)):
+        worker.suspend()
+    waiting = asyncio.gather(*(ready() for _ in range(6)))
+
+    async def dealt():
+        return len(psutil.Process(proxy.process.child.pid).net_connections("tcp")) > 6
+
+    await eventually(dealt)
+    for worker in both:
+        worker.kill()
+    assert await waiting == [200] * 6
+
+
+async def test_reloads_reach_all_and_a_replacement_ignores_a_broken_file(workers, tmp_path):
+    proxy, file = await workers(), tmp_path / "backstay.yaml"
+    config = json.loads(file.read_text())
+
+    async def threshold():
+        return (await proxy.get("routes"))["data"][0]["threshold"]
+
+    file.write_text(json.dumps({**config, "sticky": {"threshold": 7}}))
+    proxy.process.child.send_signal(signal.SIGHUP)
+    await proxy.logged("config.reloaded", 2)
+    assert await twice(threshold) == 7
+
+    elsewhere = f"redis://127.0.0.1:{free_port()}"
+    file.write_text(json.dumps({**config, "sticky": {"threshold": 8}, "state": elsewhere}))
+    async with proxy.admin("POST", "reload") as response:
+        assert (await response.json())["need_restart"] == ["state"]
+    assert await twice(threshold) == 8
+
+    file.write_text("routes: [")
+    for worker in children(proxy):
+        await replace(proxy, worker)
+    assert await twice(threshold) == 8
+    assert await proxy.metric("replicas_differ") == 0
+
+
+async def test_sigterm_drains_even_if_every_process_is_sent_it(workers, a):
+    a.script(Reply(gate=(gate := asyncio.Event()), after=1), repeat=True)
+    proxy = await workers()
+    streams = [await proxy.post(CHAT) for _ in range(2)]
+    for pid in (proxy.process.child.pid, *(it.pid for it in children(proxy))):
+        os.kill(pid, signal.SIGTERM)
+    assert [it["requests"] for it in await proxy.logged("draining", 2)] == [1, 1]
+    async with proxy.http.get(f"{proxy.url}/readyz") as response:
+        assert response.status == 503
+    gate.set()
+    for stream in streams:
+        assert '"stop"' in await stream.text()
+    assert await proxy.process.child.wait() == 0
+    assert [it["outcome"] for it in await proxy.logged("request.finished", 2)] == ["ok", "ok"]
+
+
+async def test_no_worker_outlives_a_killed_supervisor(workers, a, tmp_path_factory):
+    a.script(Reply(gate=asyncio.Event(), after=1))
+    proxy = await workers(env={"TMPDIR": str(folder := tmp_path_factory.mktemp("t"))})
+    orphans = children(proxy)
+
+    async def gone():
+        try:
+            return all(not it.is_running() or it.status() == "zombie" for it in orphans)
+        except psutil.NoSuchProcess:
+            return False
+
+    async with proxy.post(CHAT):
+        await proxy.process.kill()
+        await eventually(gone)
+    assert len(orphans) == 2
+    assert not [*folder.iterdir()]
+
+
+async def test_a_worker_that_cannot_start_ends_serve_with_its_error(a, b, tmp_path):
+    state = f"redis://127.0.0.1:{free_port()}"
+    config = config_for(a, b, state=state, listen="127.0.0.1:0")
+    (tmp_path / "backstay.yaml").write_text(json.dumps(config))
+    done = await backstay("serve", "--workers", 2, folder=tmp_path)
+    assert (done.code, done.err.count(state), "Traceback" in done.err) == (1, 1, False)
+
+
+@pytest.mark.parametrize(
+    ("workers", "command", "words"),
+    [
+        (2, ["check"], "through Redis"),
+        ("auto", ["serve"], "through Redis"),
+        (1, ["serve", "--workers", "2"], "through Redis"),
+        (1, ["serve", "--workers", "2", "--primary", "ollama"], "through Redis"),
+        (1, ["serve", "--workers", "0"], "--workers: must be a whole number"),
+    ],
+)
+async def test_workers_that_cannot_be_are_refused(a, b, tmp_path, workers, command, words):
+    config = config_for(a, b, workers=workers, listen="127.0.0.1:0")
+    (tmp_path / "backstay.yaml").write_text(json.dumps(config))
+    done = await backstay(*command, folder=tmp_path)
+    assert (done.code, words in done.err) == (2, True), done.err
