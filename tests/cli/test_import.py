@@ -58,7 +58,7 @@ def test_each_kind_of_fallback_is_tried_in_litellms_order(imported):
         router_settings={
             "fallbacks": [{"main": ["next", "last"]}, {"next": ["nested", "main"]}],
             "context_window_fallbacks": [{"main": ["long"]}],
-            "model_group_alias": {"nick": "main"},
+            "model_group_alias": {"nick": "main", "final": {"model": "last"}},
         },
         litellm_settings={
             "content_policy_fallbacks": [{"main": ["lax"]}],
@@ -67,7 +67,8 @@ def test_each_kind_of_fallback_is_tried_in_litellms_order(imported):
     )
     special = [("long", "context"), ("lax", "filtered")]
     assert chain(config, "main") == [("main",), *special, ("next",), ("nested",), ("last",)]
-    assert config.route_for("nick") is config.route_for("main")
+    assert chain(config, "nick") == [("main",), ("default",)]
+    assert config.route_for("final") is config.route_for("last")
     assert config.route_for("main").fallback_on == ("request", "filtered")
     assert chain(config, "last") == [("last",), ("default",)]
     assert config.route_for("last").fallback_on == ("request",)

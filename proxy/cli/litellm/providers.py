@@ -123,6 +123,8 @@ def _keyed(vendor: str, model: str, params: Params, source: Source) -> Block:
     key = params("api_key").text() or _usual(source, vendor, "KEY")
     if not key and is_hosted:
         key = f"${{{vendor.upper()}_API_KEY}}"
+    if key and params("api_base") and not params("api_key"):
+        params("api_base").changes(f"with no api_key it is sent {key}, as LiteLLM would send it")
     if url and vendor == "openai" and not f"{url}/".startswith(f"{home}/"):
         preset = None
     # LiteLLM adds no /v1 to a bare host, as backstay would.

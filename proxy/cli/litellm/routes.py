@@ -123,7 +123,8 @@ class Routes:
         seen = {self._meant(name)}
 
         def own(name: str) -> list[Setting] | None:
-            keys = (name, self._meant(name), self._group_of(name))
+            # An alias does not get the fallbacks of the group that it stands for.
+            keys = (name,) if name in self._aliases else (name, self._group_of(name))
             return next((chains[key] for key in keys if key != "*" and key in chains), None)
 
         def follow(chain: list[Setting], depth: int) -> Iterator[str]:
