@@ -12,7 +12,7 @@ function steps.save_clients()
     local slot, version, text = unpack(entry)
     if version > stored_version(slot) then
       call('HSET', key('clients'), slot, text)
-      call('ZADD', key('client-changes'), call('HINCRBY', key('meta'), 'clients', 1), slot)
+      call('ZADD', key('client-changes'), next_change(), slot)
     end
   end
   wake_replicas()
