@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -83,3 +83,4 @@ ON_REDIS = Gateway(
     BACKSTAY.lag,
     store=Gateway("redis-server", _redis),
 )
+KEYED = replace(ON_REDIS, command=partial(ON_REDIS.command, require_keys=True, history=None))

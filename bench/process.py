@@ -32,6 +32,7 @@ class Process:
         self.headers = gateway.headers(provider)
         self.spawned_at = spawned_at
         """By `time.perf_counter`."""
+        self.store: Process | None = None
         self._process = psutil.Process(pid)
         self._lag = gateway.lag
 
@@ -71,6 +72,7 @@ def _cpu(process: psutil.Process) -> float:
 async def running(gateway: Gateway, provider: str) -> AsyncIterator[Process]:
     async with AsyncExitStack() as stack:
         env = {"PATH": os.environ["PATH"], **gateway.env}
+        store = None
         if gateway.store:
             store = await stack.enter_async_context(running(gateway.store, provider))
             env["STORE_PORT"] = str(store.port)
@@ -78,6 +80,7 @@ async def running(gateway: Gateway, provider: str) -> AsyncIterator[Process]:
             process = await stack.enter_async_context(_child(gateway, provider, env))
         except FileNotFoundError:
             raise BenchError(f"{gateway.name} is not installed") from None
+        process.store = store
         yield process
 
 

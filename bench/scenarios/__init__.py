@@ -5,6 +5,7 @@ from statistics import median
 from bench.payloads import CHAT, MESSAGES, RESPONSES
 from bench.scenarios import (
     approvals,
+    clients,
     events,
     hangups,
     memory,
@@ -39,6 +40,7 @@ SCENARIOS = (
     hangups.upstream_close("worst", max),
     requests.on_redis(),
     *(requests.with_history(named=named, target=1.1) for named in (True, False)),
+    clients.many(10_000, beside=10, target=1.05),
     requests.with_loop_guard(400, target=1.05),
     *(approvals.per_text_event(api, target=1.1) for api in (CHAT, RESPONSES, MESSAGES)),
     approvals.decision("median", median, target=50),

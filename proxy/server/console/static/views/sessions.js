@@ -1,6 +1,6 @@
 // Finding a session. The proxy does the searching, so the page holds only one screenful.
 
-import { all, get, unless } from "../lib/api.js";
+import { get, unless } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NOTHING, ago, cost, count, plural } from "../lib/format.js";
 import { address } from "../lib/places.js";
