@@ -66,6 +66,10 @@ def _redis(port: int, _provider: str, folder: Path) -> list[str]:
     return ["redis-server", *where, "--save", ""]
 
 
+_on_redis = partial(
+    _backstay, state="redis://127.0.0.1:${STORE_PORT}", admin={"token": ADMIN_TOKEN}
+)
+
 RELAY = Gateway("bare relay", _relay)
 BACKSTAY = Gateway("backstay", _backstay, lag=0.85)  # It writes its history every 800 ms.
 FORGETFUL = Gateway("history off", partial(_backstay, history=None), BACKSTAY.lag)
@@ -79,8 +83,8 @@ GATED = Gateway(
 )
 ON_REDIS = Gateway(
     "on Redis",
-    partial(_backstay, state="redis://127.0.0.1:${STORE_PORT}", admin={"token": ADMIN_TOKEN}),
+    _on_redis,
     BACKSTAY.lag,
     store=Gateway("redis-server", _redis),
 )
-KEYED = replace(ON_REDIS, command=partial(ON_REDIS.command, require_keys=True, history=None))
+KEYED = replace(ON_REDIS, command=partial(_on_redis, require_keys=True, history=None))
