@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import sys
 from collections import Counter
 
 import aiohttp
@@ -226,3 +227,9 @@ async def test_workers_that_cannot_be_are_refused(a, b, tmp_path, workers, comma
     (tmp_path / "backstay.yaml").write_text(json.dumps(config))
     done = await backstay(*command, folder=tmp_path)
     assert (done.code, words in done.err) == (2, True), done.err
+
+
+async def test_a_run_ignores_workers(a, b, tmp_path):
+    (tmp_path / "backstay.yaml").write_text(json.dumps(config_for(a, b, workers=2)))
+    done = await backstay("run", "--", sys.executable, "-c", "exit(7)", folder=tmp_path)
+    assert done.code == 7, done.err

@@ -48,9 +48,14 @@ class Dealer:
         self._loop = asyncio.get_running_loop()
         self._hands: list[Hand] = []
         self._waiting: deque[_Arrival] = deque()
-        self._accepting = False
+        self._open = self._accepting = False
         for listener in listeners:
             listener.setblocking(False)
+
+    def open(self) -> None:
+        """Not before all have joined, or the first would get every client that was waiting."""
+        self._open = True
+        self._deal()
 
     def join(self, hand: Hand) -> None:
         self._hands.append(hand)
@@ -92,7 +97,7 @@ class Dealer:
             if len(hand.untaken) == _MOST_UNTAKEN:
                 hands.remove(hand)
         # While no worker can take one, connections wait in the system's queue.
-        self._set_accepting(bool(hands))
+        self._set_accepting(self._open and bool(hands))
 
     def _set_accepting(self, accepting: bool) -> None:
         if accepting != self._accepting:

@@ -105,6 +105,7 @@ class Supervisor:
             # One goes ahead, so that an error is told once, and a new history is made once.
             await self._start(0, doors[0])
             await asyncio.gather(*(self._start(at, doors[at]) for at in range(1, self.slots)))
+            self._dealer.open()
             for name, work in (("figures", self._poll), ("traffic", self._tally.traffic.watch)):
                 stack.callback(supervise(name, work, Bus()).cancel)
             yield urls[0], urls[-1]
