@@ -73,3 +73,7 @@ class Outlook:
         await step
         await self.active_requests.settled()
         return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
+
+    async def history_written(self) -> None:
+        if self.history:
+            await self.history.flush()

@@ -62,6 +62,14 @@ class Brief:
     terminal: bool
 
 
+class Step(Struct):
+    """An operator's change to the store, through the worker in `slot`. The clock is monotonic."""
+
+    slot: int
+    began_at: float
+    ended_at: float
+
+
 class Figures(Struct):
     """One worker's, or those of all together."""
 

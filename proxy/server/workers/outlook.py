@@ -2,9 +2,13 @@
 
 import asyncio
 import struct
+import time
+from bisect import bisect_left
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from types import NoneType
 
 from aiohttp import web
 from msgspec import msgpack
@@ -14,16 +18,19 @@ from proxy.core.admin import TargetReport
 from proxy.core.failure import overloaded
 from proxy.core.turn import CancelCause
 from proxy.hooks.feed import Published, Subscription
+from proxy.server.active import ActiveRequests
 from proxy.server.outlook import Condition, Outlook
 from proxy.server.workers import calls
-from proxy.server.workers.calls import Figures, Totals
+from proxy.server.workers.calls import Figures, Step, Totals
 from proxy.store import StoreError
 from proxy.store.redis.store import RedisStore
+from proxy.telemetry.events import Bus, RequestFinished
 from proxy.telemetry.traffic import Window
 from proxy.transport.local import Peer
 
 _JOIN_SECONDS = 1.0
 _RETRY_SECONDS = 0.05
+_MOST_ENDED = 10_000
 _SIZES = struct.Struct("!HI")
 """Of an event's type and its JSON. Two zeros say that events were dropped."""
 
@@ -32,12 +39,16 @@ _SIZES = struct.Struct("!HI")
 class GroupOutlook(Outlook):
     supervisor: Peer
     siblings: Sequence[Peer]
+    slot: int
 
     def routes(self) -> list[web.RouteDef]:
         """What the supervisor and the siblings ask of this worker."""
+        assert isinstance(self.store, RedisStore)
+        settler = _Settler(self.store, self.active_requests, self.health.bus)
         return [
             calls.answering("figures", self.own_figures),
-            calls.answering("settle", self._settle),
+            calls.answering("settle", settler.settle, Step),
+            calls.answering("flush", super().history_written),
             calls.streaming("events", self._own_events),
         ]
 
@@ -76,28 +87,16 @@ class GroupOutlook(Outlook):
                     reader.cancel()
 
     async def ended_by(self, step: Awaitable[object]) -> int:
-        before = await self._settle_all()
-        await step
-        after = await self._settle_all()
-        return sum(after[worker] - before[worker] for worker in before.keys() & after.keys())
-
-    async def _settle_all(self) -> dict[int, int]:
+        began_at = time.monotonic()
+        ended = await super().ended_by(step)
         with suppress(OSError):
-            return await calls.ask(self.supervisor, "settle", dict[int, int])
-        return {}
+            done = Step(self.slot, began_at, time.monotonic())
+            ended += await calls.ask(self.supervisor, "settle", int, done)
+        return ended
 
-    async def _settle(self) -> int:
-        """Acts on all that Redis has been told. Returns how many requests operators have ended."""
-        assert isinstance(self.store, RedisStore)
-        with suppress(StoreError):
-            await self.store.sync()
-        await self.active_requests.settled()
-        if self.history:
-            await self.history.flush()  # Else a session that is erased next would come back.
-        causes = (CancelCause.CANCEL, CancelCause.STOP)
-        return int(
-            sum(n for (_, cause), n in self.metrics.cancellations.items() if cause in causes)
-        )
+    async def history_written(self) -> None:
+        with suppress(OSError):
+            await calls.ask(self.supervisor, "flush", NoneType)
 
     async def _own_events(self, http: web.Request) -> web.StreamResponse:
         types, response = msgpack.decode(await http.read(), type=set[str]), web.StreamResponse()
@@ -109,6 +108,30 @@ class GroupOutlook(Outlook):
                 await response.write(_SIZES.pack(len(name), len(event.json)) + name + event.json)
             await response.write(_SIZES.pack(0, 0))
         return response
+
+
+class _Settler:
+    """Acts on what a sibling's operator has done, before that sibling answers."""
+
+    def __init__(self, store: RedisStore, active_requests: ActiveRequests, bus: Bus) -> None:
+        self._store, self._active_requests = store, active_requests
+        self._syncing, self._synced_at = asyncio.Lock(), 0.0
+        self._ended_at: deque[float] = deque(maxlen=_MOST_ENDED)
+        bus.subscribe(self._finished, RequestFinished)
+
+    async def settle(self, step: Step) -> int:
+        """Returns how many requests operators have ended here since the step began."""
+        async with self._syncing:
+            if self._synced_at < step.ended_at:  # One sync does for all that waited for it.
+                self._synced_at = time.monotonic()
+                with suppress(StoreError):
+                    await self._store.sync()
+        await self._active_requests.settled()
+        return len(self._ended_at) - bisect_left(self._ended_at, step.began_at)
+
+    def _finished(self, event: RequestFinished) -> None:
+        if event.turn.cancelled_by in (CancelCause.CANCEL, CancelCause.STOP):
+            self._ended_at.append(time.monotonic())
 
 
 def _shown(own: TargetReport, whole: TargetReport) -> TargetReport:

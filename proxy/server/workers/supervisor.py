@@ -21,7 +21,7 @@ from proxy.config import Config
 from proxy.config.reload import fixed_values
 from proxy.server import process
 from proxy.server.workers import MARK, calls
-from proxy.server.workers.calls import Brief, Figures, Source, Totals, Word
+from proxy.server.workers.calls import Brief, Figures, Source, Step, Totals, Word
 from proxy.server.workers.dealer import Dealer, Hand
 from proxy.server.workers.tally import Tally
 from proxy.telemetry.events import Bus
@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.5
 _ANSWER_SECONDS = 2.0
+_SETTLE_SECONDS = 5.0
 _RELOAD_SECONDS = 30.0
 _CATCH_UP_SECONDS = 2.0
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
@@ -96,7 +97,8 @@ class Supervisor:
                 ) from None
             routes = (
                 calls.answering("totals", self._totals),
-                calls.answering("settle", self._settle),
+                calls.answering("settle", self._settle, Step),
+                calls.answering("flush", self._flush),
                 calls.answering("source", self._newest, Source),
                 calls.answering("farewell", self._farewell, tuple[int, Figures]),
             )
@@ -250,7 +252,12 @@ class Supervisor:
         await asyncio.gather(*self._keepers, return_exceptions=True)
 
     async def _ask_all(
-        self, name: str, answer: type[T], given: object = None, seconds: float = _ANSWER_SECONDS
+        self,
+        name: str,
+        answer: type[T],
+        given: object = None,
+        seconds: float = _ANSWER_SECONDS,
+        but: int | None = None,
     ) -> dict[_Worker, T]:
         """A worker that is stalled, or has just died, is left out."""
         answers = {}
@@ -261,7 +268,9 @@ class Supervisor:
                     if worker in self._workers:
                         answers[worker] = await calls.ask(worker.peer, name, answer, given)
 
-        await asyncio.gather(*(ask(each) for each in self._workers if each.ready_at))
+        await asyncio.gather(
+            *(ask(each) for each in self._workers if each.ready_at and each.slot != but)
+        )
         return {worker: answers[worker] for worker in self._workers if worker in answers}
 
     async def _gather(self) -> None:
@@ -278,8 +287,13 @@ class Supervisor:
         await self._gather()
         return self._tally.totals()
 
-    async def _settle(self) -> dict[int, int]:
-        return {it.child.pid: count for it, count in (await self._ask_all("settle", int)).items()}
+    async def _settle(self, step: Step) -> int:
+        return sum(
+            (await self._ask_all("settle", int, step, _SETTLE_SECONDS, but=step.slot)).values()
+        )
+
+    async def _flush(self) -> None:
+        await self._ask_all("flush", NoneType, None, _SETTLE_SECONDS)
 
     async def _farewell(self, given: tuple[int, Figures]) -> None:
         slot, figures = given

@@ -73,7 +73,9 @@ class Worker:
         siblings = [Peer(folder / str(slot)) for slot in slots if slot != self.brief.slot]
         parts = {each.name: getattr(own, each.name) for each in fields(own)}
         supervisor = Peer(folder / calls.SUPERVISOR)
-        self._outlook = GroupOutlook(**parts, supervisor=supervisor, siblings=siblings)
+        self._outlook = GroupOutlook(
+            **parts, supervisor=supervisor, siblings=siblings, slot=self.brief.slot
+        )
         return self._outlook
 
     @asynccontextmanager
