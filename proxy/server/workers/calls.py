@@ -67,7 +67,6 @@ class Step(Struct):
 
     slot: int
     began_at: float
-    ended_at: float
 
 
 class Figures(Struct):

@@ -90,8 +90,7 @@ class GroupOutlook(Outlook):
         began_at = time.monotonic()
         ended = await super().ended_by(step)
         with suppress(OSError):
-            done = Step(self.slot, began_at, time.monotonic())
-            ended += await calls.ask(self.supervisor, "settle", int, done)
+            ended += await calls.ask(self.supervisor, "settle", int, Step(self.slot, began_at))
         return ended
 
     async def history_written(self) -> None:
@@ -115,17 +114,13 @@ class _Settler:
 
     def __init__(self, store: RedisStore, active_requests: ActiveRequests, bus: Bus) -> None:
         self._store, self._active_requests = store, active_requests
-        self._syncing, self._synced_at = asyncio.Lock(), 0.0
         self._ended_at: deque[float] = deque(maxlen=_MOST_ENDED)
         bus.subscribe(self._finished, RequestFinished)
 
     async def settle(self, step: Step) -> int:
         """Returns how many requests operators have ended here since the step began."""
-        async with self._syncing:
-            if self._synced_at < step.ended_at:  # One sync does for all that waited for it.
-                self._synced_at = time.monotonic()
-                with suppress(StoreError):
-                    await self._store.sync()
+        with suppress(StoreError):
+            await self._store.sync()
         await self._active_requests.settled()
         return len(self._ended_at) - bisect_left(self._ended_at, step.began_at)
 
