@@ -70,6 +70,7 @@ _on_redis = partial(
     _backstay, state="redis://127.0.0.1:${STORE_PORT}", admin={"token": ADMIN_TOKEN}
 )
 
+REDIS = Gateway("redis-server", _redis)
 RELAY = Gateway("bare relay", _relay)
 BACKSTAY = Gateway("backstay", _backstay, lag=0.85)  # It writes its history every 800 ms.
 FORGETFUL = Gateway("history off", partial(_backstay, history=None), BACKSTAY.lag)
@@ -81,10 +82,9 @@ GATED = Gateway(
     partial(_backstay, approvals={"presets": ["shell"]}, admin={"token": ADMIN_TOKEN}),
     BACKSTAY.lag,
 )
-ON_REDIS = Gateway(
-    "on Redis",
-    _on_redis,
-    BACKSTAY.lag,
-    store=Gateway("redis-server", _redis),
+ON_REDIS = Gateway("on Redis", _on_redis, BACKSTAY.lag, store=REDIS)
+ONE_WORKER, TWO_WORKERS = (
+    replace(ON_REDIS, name=name, command=partial(_on_redis, workers=count))
+    for count, name in ((1, "one worker"), (2, "two workers"))
 )
 KEYED = replace(ON_REDIS, command=partial(_on_redis, require_keys=True, history=None))

@@ -39,6 +39,7 @@ SCENARIOS = (
     hangups.upstream_close("median", median),
     hangups.upstream_close("worst", max),
     requests.on_redis(),
+    requests.with_two_workers(),
     *(requests.with_history(named=named, target=1.1) for named in (True, False)),
     clients.many(10_000, beside=10, target=1.05),
     requests.with_loop_guard(400, target=1.05),

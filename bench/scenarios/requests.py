@@ -1,11 +1,22 @@
-"""CPU for one request with a short answer."""
+"""The cost of a request with a short answer."""
 
+import asyncio
 import secrets
+import time
 from dataclasses import replace
 
 from bench import payloads
 from bench.errors import BenchError
-from bench.gateways import BACKSTAY, FORGETFUL, ON_REDIS, RELAY, RENAMING, UNGUARDED
+from bench.gateways import (
+    BACKSTAY,
+    FORGETFUL,
+    ON_REDIS,
+    ONE_WORKER,
+    RELAY,
+    RENAMING,
+    TWO_WORKERS,
+    UNGUARDED,
+)
 from bench.payloads import CHAT, MESSAGES
 from bench.rig import CONCURRENCY, Rig
 from bench.scenarios.base import Scenario
@@ -67,6 +78,29 @@ def on_redis() -> Scenario:
     return replace(
         usual, title="CPU per 1 KB request, streamed, state in Redis", gateways=(RELAY, ON_REDIS)
     )
+
+
+def with_two_workers() -> Scenario:
+    """The client, the provider and Redis need cores too, so a machine with few shows less."""
+    turns = 60
+
+    async def measure(rig: Rig) -> float:
+        answer = _script(rig, set(), stream=True)
+
+        async def agent(number: int) -> None:
+            request = payloads.request(CHAT, f"agent-{number}")
+            for _ in range(turns):
+                async with await rig.send(request) as response:
+                    rig.verify(await response.read(), answer)
+
+        began = time.perf_counter()
+        await asyncio.gather(*map(agent, range(CONCURRENCY)))
+        rate = CONCURRENCY * turns / (time.perf_counter() - began)
+        await rig.gateway.settled_cpu()  # Else its history would be written in the other's turn.
+        return rate
+
+    title = "Throughput of 1 KB requests, streamed, state in Redis"
+    return Scenario(title, "/s", measure, gateways=(ONE_WORKER, TWO_WORKERS))
 
 
 def with_history(*, named: bool, target: float) -> Scenario:

@@ -141,6 +141,7 @@ class SessionsApi:
         """Cancel the session, then forget all about it, its stop and its cap included."""
         acted = await self._act(request.id, self.store.delete)
         if request.params.history and self.history:
+            await self.outlook.history_written()  # Else another worker could bring some back.
             await self.history.erase(request.id)
         return acted
 

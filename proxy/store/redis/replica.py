@@ -63,6 +63,7 @@ class Replica:
     _joined: asyncio.Future[None] = field(init=False)
     _woken: asyncio.Event = field(default_factory=asyncio.Event)
     _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _synced_at: float = -math.inf
     full: bool = False
 
     def __post_init__(self) -> None:
@@ -90,7 +91,11 @@ class Replica:
         self.runner.detach("backstay is shutting down.")
 
     async def sync(self, *, renew: bool = False, everything: bool = False) -> None:
+        wanted_at = time.perf_counter()
         async with self._syncing:
+            # One does for all that were waiting, so that many stops at once do not queue.
+            if self._synced_at > wanted_at and not (renew or everything):
+                return
             asked_at = time.perf_counter()
             reply = await self.runner.run_after_backlog(
                 "sync",
@@ -119,6 +124,7 @@ class Replica:
                 self._act_on(message, float(now) - message.at)
             await self.clients.sync(everything=everything)
             await self.ledger.sync(everything=everything)
+            self._synced_at = asked_at
 
     async def _stay_connected(self) -> None:
         while True:
