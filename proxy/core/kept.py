@@ -8,6 +8,8 @@ LONGEST_HISTORY = 16 * 1024 * 1024
 MOST_BYTES = 128 * 1024 * 1024
 """For all clients together. What has gone unused for longest makes room."""
 COST_OF_AN_ENTRY = 512
+SIGN_ON = "person-"
+"""Starts the key of a sign-on. These make room last, so that no client can sign people out."""
 
 
 class Kept(Struct, frozen=True, gc=False):

@@ -42,6 +42,15 @@ async def test_what_has_gone_unused_for_longest_makes_room(store, monkeypatch):
     assert [*await store.kept([*"abcd"], ROOM)] == [*"acd"]
 
 
+async def test_a_sign_on_makes_room_only_for_another(store, monkeypatch):
+    monkeypatch.setattr(kept, "MOST_BYTES", 2 * Kept(b"1").size)
+    first, *later = (kept.SIGN_ON + it for it in "123")
+    for keys, left in [((first, *"abc"), [first, "c"]), (later, later)]:
+        for key in keys:
+            await store.keep(None, {key: Kept(b"1")}, 600)
+        assert [*await store.kept([first, *later, *"abc"], ROOM)] == left
+
+
 async def test_a_deleted_session_keeps_nothing_not_even_afterwards(store):
     for session in "st":
         await store.admit(session, None, None)

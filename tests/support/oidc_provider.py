@@ -15,7 +15,7 @@ GROUPS = {"viewer": ["staff"], "approver": ["staff", "on-call"], "admin": ["staf
 GROUPS |= {"outsider": ["sales"], "groupless": [], "timeout": ["staff"], "in-userinfo": ["on-call"]}
 # These are admins whose ID tokens are spoiled before the provider signs them.
 SPOILED = {"iss": "https://other.example", "aud": "other", "nonce": "other", "exp": 1000}
-GROUPS |= {f"wrong-{it}": ["platform"] for it in (*SPOILED, "signature")}
+GROUPS |= {f"wrong-{it}": ["platform"] for it in (*SPOILED, "signature", "aud-with-azp")}
 FORM = """<form method=post>{% csrf_token %}{{ form }}
 <input type=hidden name=next value="{{ next }}"><button>Log in</button></form>"""
 
@@ -83,6 +83,8 @@ class Validator(OAuth2Validator):
             del claims["groups"]
         if name == "timeout":
             claims["email_verified"] = False
+        if name == "wrong-aud-with-azp":
+            claims |= {"aud": "other", "azp": "backstay"}
         return claims | {it: SPOILED[it] for it in SPOILED if name == f"wrong-{it}"}, expiry
 
     def finalize_id_token(self, id_token, token, token_handler, request):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from proxy.config.admin import Oidc
 from proxy.core.failure import ProxyError
-from proxy.core.kept import Kept
+from proxy.core.kept import SIGN_ON, Kept
 from proxy.server.admin.tokens import Operator
 from proxy.store import Store, StoreError
 
@@ -68,7 +68,7 @@ class People:
         return msgspec.json.decode(entry.item, type=_Record) if entry else None
 
     def _key(self, token: str) -> str:
-        return f"person-{self.derive('token', token)}"
+        return SIGN_ON + self.derive("token", token)
 
 
 def _ended(message: str) -> ProxyError:

@@ -49,7 +49,8 @@ class KeptItems:
             self._add(key, record := StoredKept(self._clock() + seconds, session, entry))
             self._journal.save_kept(key, record)
         while self._size > kept.MOST_BYTES:
-            self._remove(next(iter(self._by_use)))
+            responses = (key for key in self._by_use if not key.startswith(kept.SIGN_ON))
+            self._remove(next(responses, None) or next(iter(self._by_use)))
 
     def remove_session(self, session: str) -> None:
         for key in [*self._by_session.get(session, ())]:

@@ -42,6 +42,7 @@ async def test_whatever_is_wrong_gets_no_token_and_is_told_why(start, idp):
     for person, changes, why in [
         ("wrong-iss", {}, "ID token comes from another issuer"),
         ("wrong-aud", {}, "another audience"),
+        ("wrong-aud-with-azp", {}, "another audience"),
         ("wrong-nonce", {}, "nonce is wrong"),
         ("wrong-exp", {}, "has expired"),
         ("wrong-signature", {}, "no signature"),

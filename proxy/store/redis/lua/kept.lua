@@ -34,7 +34,8 @@ end
 -- False if the server has evicted it.
 local function prolong(id)
   if call('EXPIRE', key('kept', id), math.ceil(given.seconds)) == 0 then return false end
-  call('ZADD', KEPT.used, exact(server_now), id)
+  local is_sign_on = id:find('^person%-') -- These make room last.
+  call('ZADD', KEPT.used, exact(is_sign_on and 2 * server_now or server_now), id)
   call('ZADD', KEPT.ends, exact(now + given.seconds), id)
   return true
 end
