@@ -36,7 +36,7 @@ from proxy.config.tuning import AttemptTimeouts
 from proxy.config.units import Duration
 from proxy.config.values import as_json
 from proxy.core.failure import FailureKind
-from proxy.formats import FORMATS
+from proxy.formats import FORMATS, json
 from proxy.providers.presets import PRESETS
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -69,6 +69,15 @@ def _free_param(name: str) -> str:
     if name in _RESERVED_PARAMS:
         raise ValueError(_RESERVED_PARAMS[name])
     return name
+
+
+def _sizes_nothing(defaults: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """What is held of a budget for a request does not count these."""
+    for wire in FORMATS.values():
+        for name in (*wire.output_limits, *wire.choices_fields):
+            if json.inside(defaults, name) is not None:
+                raise ValueError(f"{name} sets the size of an answer; move it to `params`")
+    return defaults
 
 
 def _droppable(name: str) -> str:
@@ -119,6 +128,10 @@ class Target(Section):
     """A cap on the output tokens that the client asks for."""
     params: Annotated[_Params, BlankIsEmpty] = Field(default_factory=dict, repr=False)
     """Body fields to set for this target. null removes one."""
+    default_params: Annotated[_Params, BlankIsEmpty, AfterValidator(_sizes_nothing)] = Field(
+        default_factory=dict, repr=False
+    )
+    """Body fields to set where a request for an answer has none of its own."""
     price: Price | None = None
     """Replaces the built-in prices."""
     timeouts: AttemptTimeouts | None = None

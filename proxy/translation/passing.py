@@ -16,7 +16,7 @@ from proxy.core.request import Request
 from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, members
 from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
-from proxy.formats.conversion.editing import with_params
+from proxy.formats.conversion.editing import missing, with_params
 from proxy.formats.requests import with_fields
 from proxy.providers.profiles import Profile
 
@@ -75,6 +75,14 @@ def without(request: Request, unwanted: tuple[str, ...]) -> Request:
     if not found:
         return request
     return replace(with_fields(request, dict.fromkeys(found)), beta=request.beta)
+
+
+def with_defaults(request: Request, target: Target) -> Request:
+    if not (target.default_params and request.endpoint.generates):
+        return request
+    own = {name: json.field(request.fields, name) for name in target.default_params}
+    changes = missing(own, target.default_params, FORMATS[request.endpoint.api].settings_field)
+    return replace(with_fields(request, changes), beta=request.beta) if changes else request
 
 
 def for_target(request: Request, target: Target) -> Request:

@@ -49,7 +49,8 @@ class Recipient:
     def formats(self, prompt: Prompt) -> list[str]:
         """Those that a prompt may be written in, the best first."""
         spoken = self.target.formats
-        if self.target.params or self._provider.forward_auth:  # Either is meant for one format.
+        # Each of these is meant for one format.
+        if self.target.params or self.target.default_params or self._provider.forward_auth:
             return [self._api if self._api in spoken else spoken[0]]
 
         def stops_reasoning(api: str) -> bool:

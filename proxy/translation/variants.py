@@ -17,7 +17,7 @@ from proxy.formats.base import string
 from proxy.formats.conversion import opaque_state
 from proxy.formats.conversion.adapter import REASONING, PromptAdapter
 from proxy.formats.conversion.answer import ResponseMeta
-from proxy.formats.conversion.editing import edited, with_body
+from proxy.formats.conversion.editing import edited, missing, with_body
 from proxy.formats.conversion.unfit import (
     OnlyHostedError,
     UnfitError,
@@ -197,7 +197,7 @@ class RequestVariants:
 
     def _direct(self, to: Recipient, demands: Profile | None) -> UpstreamRequest:
         target, dropped = to.target, set[str]()
-        request = self._with_history_fitted(to, dropped)
+        request = passing.with_defaults(self._with_history_fitted(to, dropped), target)
         if not (at_home := target is self._route.targets[0] or self._is_home(target)):
             self._refuse_stored_input()
         if demands:
@@ -238,6 +238,8 @@ class RequestVariants:
         if request.beta and self._format.beta_header != FORMATS[api].beta_header:
             fit.dropped.add(self._format.beta_header)
         body = FORMATS[api].encode_request(fit, request.stream, target.params)
+        if defaults := target.default_params:
+            body |= fit.without_refused(missing(body, defaults, FORMATS[api].settings_field))
         if not FORMATS[api].endpoint.names_model:
             body = {"model": model, **body}
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}

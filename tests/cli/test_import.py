@@ -127,10 +127,28 @@ def test_clouds_credentials_and_included_files(imported, tmp_path):
     )
     aws, gcp, bare, east = config.providers.values()
     assert (aws.region, gcp.project, gcp.region) == ("eu-west-1", "acme", "us-central1")
-    assert config.routes[0].targets[0].params == {"inferenceConfig": {"topP": 0.5}}
+    assert config.routes[0].targets[0].default_params == {"inferenceConfig": {"topP": 0.5}}
     assert bare.url("chat", "x") == "http://10.0.0.1:8000/x"
     assert east.url("chat", "x") == "https://east.example.com/openai/deployments/prod/x"
     assert east.query == {"api-version": "2024-10-21"}
+
+
+def test_foundry_is_reached_where_litellm_reaches_it(imported):
+    resource, alone = "https://acme.services.ai.azure.com", "https://m.eastus.models.ai.azure.com"
+    config, notes = imported(
+        model("a", "azure_ai/claude-opus-4-5", api_base=f"{resource}/anthropic"),
+        model("b", "azure_ai/Phi-4", api_base=f"{resource}/", api_version="2024-05-01-preview"),
+        model("c", "azure_ai/command-r", api_base=alone),
+        model("d", "azure_ai/Phi-4", api_base="os.environ/SOMEWHERE"),
+    )
+    claude, phi, command = config.providers.values()
+    assert claude.url("messages", "x") == f"{resource}/anthropic/v1/x"
+    assert (phi.url("chat", "x"), command.url("chat", "x")) == (
+        f"{resource}/models/x",
+        f"{alone}/x",
+    )
+    assert phi.query == {"api-version": "2024-05-01-preview"}
+    assert "model_list[3]: left out" in notes
 
 
 @pytest.mark.parametrize(
@@ -138,6 +156,7 @@ def test_clouds_credentials_and_included_files(imported, tmp_path):
     [
         {"general_settings": {"master_key": SECRET}},
         {"general_settings": {"master_key": "os.environ/LITELLM_MASTER_KEY"}},
+        {"litellm_settings": {"master_key": "os.environ/LITELLM_MASTER_KEY"}},
         {"general_settings": {"custom_auth": "auth.check"}},
         {"environment_variables": {"LITELLM_MASTER_KEY": SECRET}},
     ],
@@ -202,3 +221,13 @@ async def test_litellms_own_fields_reach_no_provider(imported, start, a, b, api)
     for seen in (*a.requests, b.requests[0]):
         assert not own.keys() & seen.json.keys()
         assert ("metadata" in seen.json) == (api.name != "chat")
+
+
+@pytest.mark.parametrize("spoken", [{}, {"api": "chat"}], ids=["as it is", "translated"])
+async def test_a_deployments_settings_give_way_to_a_requests(imported, start, a, api, spoken):
+    config, _ = imported(model("m", temperature=0.7, top_p=0.5))
+    defaults = config.routes[0].targets[0].default_params
+    proxy = await start(provider_a=spoken, target_a={"default_params": defaults})
+    async with proxy.post(api, temperature=0) as response:
+        assert response.status == 200
+    assert (a.requests[0].json["temperature"], a.requests[0].json["top_p"]) == (0, 0.5)

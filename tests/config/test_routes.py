@@ -62,6 +62,7 @@ def test_targets_timeouts_lie_over_the_top_level_ones(routed):
         ({"timeouts": {"drain": 1}}, "timeouts.drain: unknown key"),
         ({"timeouts": {"idel": 1}}, "timeouts.idel: unknown key; did you mean idle?"),
         ({"max_output_tokens": 0}, "max_output_tokens: must be at least 1"),
+        ({"default_params": {"n": 2}}, "default_params: n sets the size of an answer"),
         ({"continuation": "prefil"}, "continuation: no such way; did you mean prefill"),
     ],
 )

@@ -101,7 +101,7 @@ def _clients(source: Source) -> Block:
     setting = source.general["master_key"]
     key = setting.text() or source.variable("LITELLM_MASTER_KEY")
     if not key and (
-        "master_key" in source.general.entries()
+        "master_key" in source.general.entries() | source.library.entries()
         or source.environment["DATABASE_URL"]
         or any(map(_IMPLY_KEYS.fullmatch, source.general.entries()))
     ):

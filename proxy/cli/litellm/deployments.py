@@ -34,7 +34,7 @@ _ENDPOINTS = {
     "completions": "^completion |turbo-instruct",
 }
 _SAMPLING = {"temperature": "temperature", "top_p": "topP"}
-_OF_CLAUDE = (*_SAMPLING, "top_k", "thinking")
+_OF_CLAUDE = (*_SAMPLING, "top_k")
 _OF_CHAT = (
     *(*_SAMPLING, "top_k", "seed", "stop", "frequency_penalty", "presence_penalty"),
     *("reasoning_effort", "response_format", "service_tier", "parallel_tool_calls"),
@@ -97,7 +97,7 @@ class Deployments:
             "base_model": base,
             "context_window": info["max_input_tokens"].number(),
             "max_output_tokens": _cap(params),
-            "params": _body(params, provider, f"{model} {base}"),
+            **_fields(params, provider, f"{model} {base}"),
             "price": _price(params, info, model),
             "timeouts": timeouts(
                 params("timeout") or params("request_timeout"),
@@ -206,7 +206,7 @@ def _price(params: Params, info: Setting, model: str) -> Block:
     return {}
 
 
-def _body(params: Params, provider: Block, model: str) -> Block:
+def _fields(params: Params, provider: Block, model: str) -> Block:
     """The fields that it sets, in its provider's format, which may have to be narrowed to one."""
     preset, holder = provider.get("preset"), ""
     is_cloud = preset in ("bedrock", "vertex")
@@ -215,14 +215,17 @@ def _body(params: Params, provider: Block, model: str) -> Block:
         holder = "inferenceConfig" if preset == "bedrock" else "generationConfig"
     is_chat = not (is_claude or holder or provider.get("api") == "responses")
     names = _OF_CHAT if is_chat else _OF_CLAUDE if is_claude else tuple(_SAMPLING)
-    settings = {name: params(name) for name in names if params(name)}
-    if is_chat:
-        settings |= params("extra_body").entries()
-    for setting in settings.values():
-        setting.changes("it now replaces a request's own value, and is not just a default")
-    body: Block = {name: setting.json() for name, setting in settings.items()}
-    if holder:
-        return {holder: {_SAMPLING[name]: it for name, it in body.items()}} if body else {}
-    if is_chat and preset and body.keys() - _SAMPLING.keys():
+    defaults: Block = {name: params(name).json() for name in names if params(name)}
+    forced = params("extra_body").entries() if is_chat else {}
+    if is_claude and params("thinking"):  # Only under `params` is it fitted to the history.
+        forced["thinking"] = params("thinking")
+        params("thinking").changes("it now replaces a request's own, and is not just a default")
+    if holder and defaults:
+        defaults = {holder: {_SAMPLING[name]: it for name, it in defaults.items()}}
+    if is_chat and preset and (defaults | forced).keys() - _SAMPLING.keys():
         provider["api"] = "chat"
-    return body | {each.text(): None for each in params("additional_drop_params").items()}
+    dropped = [] if holder else [it.text() for it in params("additional_drop_params").items()]
+    return {
+        "default_params": {name: it for name, it in defaults.items() if name not in dropped},
+        "params": {name: it.json() for name, it in forced.items()} | dict.fromkeys(dropped),
+    }

@@ -11,7 +11,8 @@ _HINTS = {
     "redis_.*|coordination_redis": "to share state between replicas, set `state` to a Redis URL",
     "(success_|failure_|service_)?callbacks?": "see `hooks`, /metrics and traces",
     "alerting.*|alert_.*": "see `notify`",
-    "guardrails|policies": "NOTHING CHECKS what this did; see `hooks` and `approvals`",
+    "guardrails|policies|prompt_injection_params": "NOTHING CHECKS what this did; see `hooks` and "
+    "`approvals`",
     "custom_auth|enable_(jwt|oauth2).*|litellm_jwtauth": "only keys under `clients` let callers in",
     "allowed_ips|allowed_routes|access_groups": "it restricts nobody now; see a client's `routes`",
     ".*budget.*": "NOTHING CAPS this spending now; see a client's `budget`",
@@ -21,6 +22,8 @@ _HINTS = {
     "(max_|num_)retries|retry_policy|model_group_retry_policy": "`retry` is one for all targets",
     "cooldown_time|allowed_fails(_policy)?": "`breaker` is one for all targets",
     "ssl_verify": "certificates are always checked; see a provider's `ca_file`",
+    "host|port": "see `listen`",
+    "master_key": "LiteLLM reads it only under general_settings, or from LITELLM_MASTER_KEY",
     "set_verbose|json_logs": "logging is set by variables",
     "aws_(access_key_id|secret_access_key|session_token)": "AWS's own credential chain signs in, "
     "which may be another account; export AWS's usual variables, or set the provider's `profile`",

@@ -86,6 +86,8 @@ def provider_for(vendor: str, model: str, params: Params, source: Source) -> tup
     """With its name for the model."""
     if vendor == "azure":
         block, model = _azure(model, params, source)
+    elif vendor == "azure_ai":
+        block = _foundry(model, params)
     elif vendor == "bedrock":
         block, model = _bedrock(model, params, source)
     elif vendor == "vertex_ai":
@@ -163,6 +165,25 @@ def _azure(model: str, params: Params, source: Source) -> tuple[Block, str]:
     else:
         block["api_key"] = _usual(source, "azure", "KEY") or "${AZURE_API_KEY}"
     return block, name
+
+
+def _foundry(model: str, params: Params) -> Block:
+    """Its URL tells which of several APIs it is, so that must be in sight."""
+    url, version = params("api_base").text().rstrip("/"), params("api_version")
+    key = params("api_key").text() or "${AZURE_AI_API_KEY}"
+    if "claude" in model and (found := re.match(r"https://[^/]+\.services\.ai\.azure\.com", url)):
+        return {"preset": "anthropic", "base_url": f"{found[0]}/anthropic", "api_key": key}
+    if found := re.fullmatch(r"(https://[^/]+\.services\.ai\.azure\.com)(/models)?", url):
+        block = {"base_url": f"{found[1]}/models", "auth_header": "api-key"}
+    elif re.fullmatch(r"https://[^/]+\.(models|inference)\.ai\.azure\.com(/v1)?", url):
+        block = {"base_url": f"{url}/chat/completions"}
+    else:
+        raise NoEquivalentError(
+            "its api_base does not tell which of Foundry's APIs it is; write the resource's URL "
+            "in full, or azure/MODEL, or for Claude anthropic/MODEL"
+        )
+    query = {"api-version": version.text()} if version else {}
+    return {**block, "query": query, "api_key": key}
 
 
 def _bedrock(model: str, params: Params, source: Source) -> tuple[Block, str]:

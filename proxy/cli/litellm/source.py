@@ -64,6 +64,7 @@ class Setting:
 
     def items(self) -> list["Setting"]:
         self._expect(list, "a list")
+        self._is_read |= self._value == []
         return list(self._children.values())
 
     def text(self) -> str:

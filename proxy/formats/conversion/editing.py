@@ -22,6 +22,14 @@ def with_params(body: Json, params: Mapping[str, Any], settings: str) -> Json:
     return {**body, **params, settings: given(members(body.get(settings)) | added)}
 
 
+def missing(body: Json, defaults: Mapping[str, Any], settings: str) -> Json:
+    """The changes that give a body those of a target's `default_params` that it lacks."""
+    changes = {name: value for name, value in defaults.items() if body.get(name) is None}
+    if isinstance(added := defaults.get(settings), dict):
+        changes[settings] = added | given(members(body.get(settings)))
+    return given(changes)
+
+
 def remove(holder: Json, key: str, unwanted: Callable[[Json], bool]) -> bool:
     """Take objects out of a list, and tell whether there were any."""
     items = holder.get(key)
