@@ -18,9 +18,10 @@ async def soak(options: argparse.Namespace) -> bool:
     plan, checker, began = Plan(options.seed, options.requests), Checker(), time.monotonic()
     replaying = options.replay is not None
     print(f"Seed {plan.seed}, on {machine()}")
-    async with staged(options.plant, options.patience) as stage:
-        for stories in [[options.replay // STORY]] if replaying else plan.rounds():
-            played = await stage.play(map(plan.story, stories))
+    async with staged(options.plant, options.patience, options.workers) as stage:
+        rounds = [[options.replay // STORY]] if replaying else [*map(list, plan.rounds())]
+        for stories in rounds:  # With no kill in the last, all its counts must agree.
+            played = await stage.play(map(plan.story, stories), calm=stories is rounds[-1])
             known = len(checker.violations)
             checker.check(played)
             if replaying:
@@ -32,7 +33,7 @@ async def soak(options: argparse.Namespace) -> bool:
     if not replaying:
         checker.conclude()
         print(report.summary(checker))
-    print(report.verdict(checker, plan, options.plant))
+    print(report.verdict(checker, plan, options.plant, options.workers))
     return not checker.violations
 
 
@@ -41,6 +42,7 @@ def main() -> int:
     add = parser.add_argument
     add("--seed", type=int, default=1, metavar="N")
     add("--requests", type=int, default=100_000, metavar="N")
+    add("--workers", type=int, default=1, metavar="N", help="on Redis, with one killed often")
     add("--plant", choices=PLANTS, action="append", default=[], help="a fault to be caught")
     add("--replay", type=int, metavar="N", help="run only this request's session, and show it")
     add("--transcripts", type=argparse.FileType("w", 1), metavar="FILE", help="of the violations")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 import sys
@@ -22,7 +23,9 @@ _LISTENING = re.compile(rb'"url": ?"http://127\.0\.0\.1:(\d+)"')
 class Child:
     def __init__(self, home: Path, plants: Sequence[str]) -> None:
         self.config = home / "backstay.yaml"
-        self.port = 0
+        self.port = self.pid = 0
+        self.counted = 0
+        """The process whose census is taken."""
         self._home, self._plants = home, plants
         self._log, self._log_read = home / "log", 0
         self._process: asyncio.subprocess.Process | None = None
@@ -42,7 +45,11 @@ class Child:
             if process.returncode is not None:
                 raise BenchError(f"backstay did not start:\n{self._log_from(earlier).decode()}")
             await asyncio.sleep(0.02)
-        self.port = int(found[1])
+        self.port, self.pid, self.counted = int(found[1]), process.pid, process.pid
+
+    def replacements(self) -> int:
+        """Of workers, since the last quiet point."""
+        return self._log_from(self._log_read).count(b'"worker.replaced"')
 
     async def kill(self) -> None:
         if self._process:
@@ -55,19 +62,18 @@ class Child:
     async def census(self) -> Census:
         assert self._process and self._process.stdout
         with suppress(ProcessLookupError):
-            self._process.send_signal(signal.SIGUSR1)
+            os.kill(self.counted, signal.SIGUSR1)
         if not (line := await self._process.stdout.readline()):
             raise BenchError(f"backstay has died:\n{self.new_log()[-2000:].decode()}")
-        told, rss = json.loads(line), psutil.Process(self._process.pid).memory_info().rss
+        told, rss = json.loads(line), psutil.Process(self.counted).memory_info().rss
         return Census(told["tasks"], self.descriptors(), rss, told["blocks"])
 
     def descriptors(self) -> list[str]:
         """Each by its kind or its file's name, where the system tells those."""
-        assert self._process
         if sys.platform != "linux":
-            return ["descriptor"] * int(psutil.Process(self._process.pid).num_fds())
+            return ["descriptor"] * int(psutil.Process(self.counted).num_fds())
         names = []
-        for link in Path(f"/proc/{self._process.pid}/fd").glob("*"):
+        for link in Path(f"/proc/{self.counted}/fd").glob("*"):
             with suppress(FileNotFoundError):  # It has just been closed.
                 names.append(link.readlink().name.partition(":")[0])
         return sorted(names)

@@ -28,13 +28,15 @@ class Client:
                 await self._operator.resume(request, stop)
             if request.act and request.act.phase == "before":
                 await self._operator.order(request, request.act.deed, story.orders)
-            life, port = await self._operator.ready()
-            live = self._live[request.number] = Live(Record(request, life, time.monotonic()))
+            if self._connection is None or self._life in self._operator.dead:
+                self.close()
+                self._connection, self._life = await self._operator.connect()
+            live = self._live[request.number] = Live(Record(request, self._life, time.monotonic()))
             story.records.append(live.record)
             if request.act and request.act.phase != "before":
-                await self._disturbed(live, port, request.act, story)
+                await self._disturbed(live, request.act, story)
             else:
-                await self._exchange(live, port)
+                await self._exchange(live)
         return story
 
     def close(self, *, reset: bool = False) -> None:
@@ -42,9 +44,9 @@ class Client:
             self._connection.close(reset=reset)
             self._connection = None
 
-    async def _disturbed(self, live: Live, port: int, act: Act, story: Story) -> None:
+    async def _disturbed(self, live: Live, act: Act, story: Story) -> None:
         record = live.record
-        exchange = asyncio.create_task(self._exchange(live, port))
+        exchange = asyncio.create_task(self._exchange(live))
         exchange.add_done_callback(lambda _: live.reached.set())
         await live.reached.wait()
         await asyncio.wait([exchange], timeout=act.delay)
@@ -66,11 +68,11 @@ class Client:
         live.released.set()
         await exchange
 
-    async def _exchange(self, live: Live, port: int) -> None:
+    async def _exchange(self, live: Live) -> None:
         record = live.record
         try:
             async with asyncio.timeout(_HUNG_SECONDS):
-                await self._converse(live, port)
+                await self._converse(live)
             record.end = "complete"
         except TimeoutError:
             record.end = "hung"
@@ -81,11 +83,9 @@ class Client:
             if record.end != "complete" or record.headers.get("connection") == "close":
                 self.close(reset=record.request.number % 2 == 0)
 
-    async def _converse(self, live: Live, port: int) -> None:
+    async def _converse(self, live: Live) -> None:
         record, request = live.record, live.record.request
-        if self._connection is None or self._life != record.life:
-            self.close()
-            self._connection, self._life = await Connection.open(port), record.life
+        assert self._connection
         connection, data = self._connection, prompts.written(request)
         if request.act and request.act.phase == "upload":
             connection.write(data[:-20])

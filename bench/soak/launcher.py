@@ -1,18 +1,24 @@
 """Runs the real command line, and tells on SIGUSR1 what only the process itself can count.
 
+GET /soak/pid tells which worker has a connection.
+
 python -m bench.soak.launcher PLANT,PLANT serve --config FILE
 """
 
 import asyncio
 import gc
 import json
+import os
 import signal
 import sys
+
+from aiohttp import web
 
 from bench.soak.plants import PLANTS
 from bench.soak.records import KEPT_DECISIONS
 from proxy.approvals import pending
 from proxy.cli import main
+from proxy.server import monitoring
 from proxy.telemetry import traffic
 
 
@@ -22,10 +28,16 @@ def _report() -> None:
     print(json.dumps({"tasks": sorted(tasks), "blocks": sys.getallocatedblocks()}), flush=True)
 
 
+async def _pid(_: web.Request) -> web.Response:
+    return web.Response(text=str(os.getpid()))
+
+
 if __name__ == "__main__":
     # Two bounded caches are made small, since their filling up would hide a leak.
     traffic._STEPS, traffic._STEP_SECONDS = 1, 1
     pending._REMEMBERED = KEPT_DECISIONS
+    health_routes = monitoring.health_routes
+    monitoring.health_routes = lambda *it: [*health_routes(*it), web.get("/soak/pid", _pid)]
     for name in filter(None, sys.argv.pop(1).split(",")):
         PLANTS[name]()
     signal.signal(

@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
 from bench.errors import BenchError
@@ -32,6 +32,7 @@ class Operator:
     ) -> None:
         self.round = Round()
         self.life = -1
+        self.dead: set[int] = set()
         self.idle: Census
         self.up = asyncio.Event()
         self.deciding: set[asyncio.Task[None]] = set()
@@ -39,7 +40,7 @@ class Operator:
         self._edition = 0
         self._read_at = time.time()
         self._spent = dict.fromkeys(("usage?by=client", "usage?by=model"), 0.0)
-        self._lines: list[Connection] = []
+        self._lines: list[tuple[Connection, int]] = []
         self._file = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
 
@@ -47,15 +48,14 @@ class Operator:
         self._child.config.write_text(self._config(self._edition))
         await self._child.start()
         await self._get("requests?limit=1")  # Reading history takes descriptors of its own.
-        feed = await Connection.open(self._child.port)
-        feed.write(connection.message("GET", "/admin/events?types=approval.requested", _TOKEN))
-        self._watching = asyncio.create_task(self._watch(feed, (await feed.head())[1]))
+        await self._follow(await Connection.open(self._child.port))
         self.idle = await self._child.census()
         self.life += 1
         self.up.set()
 
     async def kill(self) -> None:
         self.up.clear()
+        self.dead.add(self.life)
         self.round.kills[self.life] = time.monotonic()
         await self._child.kill()
         self.hang_up()
@@ -64,13 +64,30 @@ class Operator:
 
     def hang_up(self) -> None:
         while self._lines:
-            self._lines.pop().close()
+            self._lines.pop()[0].close()
 
-    async def ready(self) -> tuple[int, int]:
-        """The life and the port of a process that is up."""
+    async def crash(self) -> None:
+        await self.kill()
+        await self.start()
+
+    def harassing(self) -> AbstractAsyncContextManager[None]:
+        """What it does throughout a round, besides what the plan says."""
+        return nullcontext()
+
+    async def connect(self) -> tuple[Connection, int]:
+        """A connection to a process that is up, and that process's life."""
+        while True:
+            life = await self._ready()
+            try:
+                return await Connection.open(self._child.port), life
+            except OSError:
+                if life not in self.dead:
+                    raise
+
+    async def _ready(self) -> int:
         while not self.up.is_set():
             await self.up.wait()
-        return self.life, self._child.port
+        return self.life
 
     async def order(self, request: Request, deed: str, orders: list[Order]) -> None:
         orders.append(order := Order(deed, time.monotonic()))
@@ -80,8 +97,7 @@ class Operator:
             await self._post(cancel if deed == "cancel" else f"{_stoppable(request)}/stop")
             order.acknowledged = time.monotonic()
             if deed == "crash":
-                await self.kill()
-                await self.start()
+                await self.crash()
         await self._providers.fence()
         order.fenced = time.monotonic()
 
@@ -95,7 +111,9 @@ class Operator:
             self._edition += deed == "reload"
             bad = _BAD_FILES[self._edition % len(_BAD_FILES)]
             self._child.config.write_text(self._config(self._edition) if deed == "reload" else bad)
-            self.round.reloads.append((deed, await self._call("/admin/reload") or 0))
+            while (status := await self._call("/admin/reload")) is None:
+                pass
+            self.round.reloads.append((deed, status))
 
     async def in_flight(self) -> int:
         return int((await self._get("status"))["in_flight"])
@@ -134,18 +152,22 @@ class Operator:
             self.round.mishaps.append(f"POST {path} answered {status}")
 
     async def _call(self, path: str, body: bytes = b"") -> int | None:
-        life, port = await self.ready()
+        if any(life in self.dead for _, life in self._lines):
+            self.hang_up()
+        line, life = self._lines.pop() if self._lines else await self.connect()
         try:
-            line = self._lines.pop() if self._lines else await Connection.open(port)
             status, _ = await line.ask(connection.message("POST", path, _TOKEN, body))
         except BROKEN as error:
-            if life not in self.round.kills:
+            line.close()
+            if life not in self.dead:
                 raise BenchError(f"POST {path} got no answer: {error!r}") from None
             return None
-        self._lines.append(line)
-        if life in self.round.kills:
-            self.hang_up()
+        self._lines.append((line, life))
         return status
+
+    async def _follow(self, feed: Connection) -> None:
+        feed.write(connection.message("GET", "/admin/events?types=approval.requested", _TOKEN))
+        self._watching = asyncio.create_task(self._watch(feed, (await feed.head())[1]))
 
     async def _watch(self, feed: Connection, headers: dict[str, str]) -> None:
         rest = b""
@@ -174,10 +196,12 @@ class Operator:
     async def _decide(self, live: Live, approval: object, ruling: Ruling, decision: str) -> None:
         # A pause, in which a call that is not really held would reach its client.
         await asyncio.sleep(0.002 * (live.record.request.number % 16))
-        if self.up.is_set() and self.life == live.record.life:
+        if live.record.life not in self.dead:
             ruling.decision, ruling.sent = decision, time.monotonic()
             body = json.dumps({"decision": decision, "reason": "The operator said no."}).encode()
             ruling.status = await self._call(f"/admin/approvals/{approval}", body)
+            if ruling.status != 200 and live.record.life in self.dead:
+                ruling.status = None  # Its worker may have applied it, and died before saying so.
 
 
 def _stoppable(request: Request) -> str:

@@ -9,6 +9,8 @@ from bench.soak.plan import Request, Try
 NEVER = math.inf
 KEPT_DECISIONS = 2000
 """How many decided approvals the soaked proxy remembers."""
+LAST_MOMENT = 1.5
+"""A worker that is killed may lose the counts and the history of this many seconds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +71,7 @@ class Order:
 class Record:
     request: Request
     life: int
-    """Which process it went to: each kill begins another life."""
+    """Which process it went to: each kill begins another life. Each worker has its own."""
     began: float
     ended: float = NEVER
     end: Literal["complete", "left", "broken", "hung"] = "hung"
@@ -119,6 +121,7 @@ class Round:
     """When each life was ended."""
     mishaps: list[str] = field(default_factory=list)
     """What the operator or a provider met that no plan allows for."""
+    workers: int = 1
     life: int = 0
     metrics: str = ""
     log: bytes = b""
@@ -126,3 +129,9 @@ class Round:
     idle: Census | None = None
     """Of this life, before its first request."""
     census: Census | None = None
+
+    def remembers(self, record: Record) -> bool:
+        """Whether the metrics and history must have it."""
+        if self.workers == 1:
+            return record.life == self.life
+        return record.ended + LAST_MOMENT < self.kills.get(record.life, NEVER)

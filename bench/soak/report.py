@@ -8,7 +8,7 @@ from itertools import groupby
 from bench.soak.check import Checker
 from bench.soak.check.coverage import REQUIRED
 from bench.soak.plan import Plan
-from bench.soak.records import Round
+from bench.soak.records import LAST_MOMENT, Round
 
 _SHOWN_OF_A_KIND = 10
 
@@ -30,14 +30,20 @@ def summary(checker: Checker) -> str:
         lines.append(f"{group}: {', '.join(f'{it[1]} {checker.seen[it]:,}' for it in kinds)}")
     exact, bounded = checker.metrics.exact, checker.metrics.bounded
     lines.append(f"\nMetrics: {exact:,} counts compared exactly, and {bounded:,} within bounds.")
+    if at_risk := checker.metrics.at_risk:
+        lines.append(
+            f"Killed workers had answered {at_risk:,} requests in their last {LAST_MOMENT} s, "
+            f"and the metrics lack at most {checker.metrics.lacking:,} requests."
+        )
     if growth := checker.growth:
         lines.append(f"Memory: {growth}.")
     return "\n".join(lines)
 
 
-def verdict(checker: Checker, plan: Plan, plants: Sequence[str]) -> str:
+def verdict(checker: Checker, plan: Plan, plants: Sequence[str], workers: int) -> str:
     again = f"python -m bench.soak --seed {plan.seed} --requests {plan.requests}"
     again += "".join(f" --plant {name}" for name in plants)
+    again += f" --workers {workers}" * (workers > 1)
     lines, counts = [], Counter[str]()
     for each in checker.violations:
         counts[each.kind] += 1

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.gateways import REDIS
+from bench.process import running
 from bench.soak import settings
 from bench.soak.child import Child
 from bench.soak.client import Client
@@ -17,6 +19,7 @@ from bench.soak.operator import Operator
 from bench.soak.plan import Request
 from bench.soak.providers import Providers
 from bench.soak.records import Round
+from bench.soak.workers import WorkersOperator
 
 
 class Stage:
@@ -32,14 +35,15 @@ class Stage:
         self._patience = patience
         self._solo = asyncio.Lock()
 
-    async def play(self, stories: Iterable[list[Request]]) -> Round:
+    async def play(self, stories: Iterable[list[Request]], *, calm: bool = False) -> Round:
         waiting = iter(stories)
-        await asyncio.gather(*(self._lane(waiting) for _ in range(settings.LANES)))
+        async with nullcontext() if calm else self._operator.harassing():
+            await asyncio.gather(*(self._lane(waiting) for _ in range(settings.LANES)))
         await asyncio.gather(*self._operator.deciding)
         self._operator.hang_up()
         played = self._operator.round
         await self._quiet_point(played)
-        self._operator.round = Round()
+        self._operator.round = Round(workers=played.workers)
         self._live.clear()
         return played
 
@@ -67,7 +71,10 @@ class Stage:
 
         async def idle() -> bool:
             played.census = await self._child.census()
-            return played.census.tasks == operator.idle.tasks
+            now, then = played.census, operator.idle
+            return now.tasks == then.tasks and (
+                played.workers == 1 or now.descriptors == then.descriptors
+            )
 
         if not await self._until(landed):
             numbers = [live.record.request.number for live, _ in providers.open.values()]
@@ -89,7 +96,9 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(plants: Sequence[str] = (), patience: float = 20) -> AsyncIterator[Stage]:
+async def staged(
+    plants: Sequence[str] = (), patience: float = 20, workers: int = 1
+) -> AsyncIterator[Stage]:
     """`patience` is how many seconds the process gets to go idle."""
     async with AsyncExitStack() as stack:
         home = Path(stack.enter_context(TemporaryDirectory(prefix="backstay-soak-")))
@@ -99,8 +108,14 @@ async def staged(plants: Sequence[str] = (), patience: float = 20) -> AsyncItera
         providers, child = Providers(live), Child(home, plants)
         await stack.enter_async_context(providers.simulator.serving())
         urls = providers.simulator.url, f"http://127.0.0.1:{refuser.getsockname()[1]}"
-        config = partial(settings.config, *urls, home / "state.db")
-        operator = Operator(child, providers, live, config)
+        state = str(home / "state.db")
+        if workers > 1:
+            state = (
+                f"redis://127.0.0.1:{(await stack.enter_async_context(running(REDIS, ''))).port}"
+            )
+        config = partial(settings.config, *urls, state, workers)
+        operator = (WorkersOperator if workers > 1 else Operator)(child, providers, live, config)
+        operator.round.workers = workers
         stack.push_async_callback(operator.kill)
         await operator.start()
         yield Stage(child, operator, providers, live, patience)

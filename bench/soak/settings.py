@@ -1,7 +1,6 @@
 """The config that the proxy is soaked with."""
 
 import json
-from pathlib import Path
 
 from bench.soak import plan
 
@@ -13,7 +12,7 @@ _ON_BEDROCK = {"bedrock": "claude-sonnet-4-5", "converse": "amazon.nova-pro-v1:0
 _SHORT = dict.fromkeys(("first_token", "idle", "unstreamed", "response"), plan.SHORT_TIMEOUT)
 
 
-def config(provider: str, refuser: str, state: Path, edition: int) -> str:
+def config(provider: str, refuser: str, state: str, workers: int, edition: int) -> str:
     """JSON, which is YAML too. Editions differ, so that a reload has something to change."""
     keyed = {"base_url": provider, "api_key": "none"}
     cloud = {"preset": "bedrock", "region": "us-east-1", "base_url": provider}
@@ -21,7 +20,8 @@ def config(provider: str, refuser: str, state: Path, edition: int) -> str:
     limits = {"concurrent": 4 * LANES, "tokens_per_minute": 10**9}
     settings = {
         "listen": "127.0.0.1:0",
-        "state": str(state),
+        "workers": workers,
+        "state": state,
         "admin": {"token": ADMIN_TOKEN},
         "clients": {name: {"key": key, "limits": limits} for name, key in KEYS.items()},
         "providers": {

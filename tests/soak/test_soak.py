@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from bench.soak.plants import PLANTS
+from tests.support.programs import require
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -36,6 +37,15 @@ def test_seven_thousand_mixed_requests_and_a_kill_break_no_promise():
     assert re.search(r"^(Passed\.|FAILED: untested \d)\n\Z", output, re.MULTILINE), output
     for kind, what, _ in violations(output):
         assert kind == "untested" and what.endswith(RACES), output
+
+
+def test_two_workers_break_no_promise_while_one_is_killed_again_and_again():
+    require("redis-server")
+    output, _ = python("-m", "bench.soak", "--workers=2", "--requests=1000", "--patience=60")
+
+    assert re.search(r"^operator: .*kill -9 [1-9].*\n(.*\n)+Memory: ", output, re.MULTILINE), output
+    # In so few requests, a worker is still making its metrics' series.
+    assert {kind for kind, _, _ in violations(output)} <= {"untested", "memory"}, output
 
 
 def caught(plants, patience):

@@ -33,7 +33,7 @@ class Checker:
             if status != (200 if deed == "reload" else 400):
                 self.violations.append(Violation("mishap", f"a {deed} answered {status}"))
         self.seen["operator", "kill -9"] += len(played.kills)
-        if played.kills:
+        if played.kills and played.workers == 1:
             self._life.clear()
         self._life.append(Level.after(played, self._life[-1] if self._life else None))
 

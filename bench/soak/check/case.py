@@ -21,13 +21,19 @@ class Case:
     """`whole`, `error`, `cancel`, `stop`, `left` or `killed`. Any other is a violation."""
     source: Arrival | None
     """The last try that the client's content came from."""
+    on_redis: bool
 
     @classmethod
     def of(cls, record: Record, story: Story, played: Round) -> Self:
         reading = formats.read(record)
         killed = record.ended >= played.kills.get(record.life, NEVER)
         return cls(
-            record, story, reading, _ending(record, reading, killed), _source(record, reading)
+            record,
+            story,
+            reading,
+            _ending(record, reading, killed),
+            _source(record, reading),
+            played.workers > 1,
         )
 
     @property

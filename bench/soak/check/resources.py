@@ -8,7 +8,8 @@ from bench.soak.check.violation import Violation
 from bench.soak.records import Round
 
 _EXPECTED_LINE = re.compile(
-    rb'"event": ?"(request\.finished|listening|(session|approval|target|admin|config)\.\w+)"'
+    rb'"event": ?"(request\.finished|listening|(session|approval|target|admin|config)\.\w+'
+    rb'|worker\.(died|replaced))"'
 )
 
 

@@ -8,6 +8,7 @@ from bench.soak.check.case import Case
 from bench.soak.check.metrics import approvals, attempts, requests
 from bench.soak.check.metrics.tally import Series, Tally, views
 from bench.soak.check.violation import Violation
+from bench.soak.plan import ASKED
 from bench.soak.records import Round
 
 _SAMPLE = re.compile(r"^backstay_(\w+(?<!_bucket))(?:\{(.*)\})? (\S+)$", re.MULTILINE)
@@ -19,7 +20,9 @@ _AT_REST = {"requests_in_flight": 0, "approvals_pending": 0, "store_up": 1}
 class Metrics:
     def __init__(self) -> None:
         self.exact = self.bounded = 0
-        self._life = 0
+        self.at_risk = self.lacking = 0
+        """Of the requests that killed workers had just answered: all, and those not counted."""
+        self._life = self._orphans = 0
         self._before = Counter[Series]()
 
     def check(self, played: Round, cases: Sequence[Case]) -> Iterator[Violation]:
@@ -31,10 +34,10 @@ class Metrics:
                 yield Violation("metrics", f"{gauge} is {now.get((gauge,))} at a quiet point")
 
         yield from _logged(played.log, cases)
-        seen = Tally()
-        for case in cases:
-            for part in (requests, attempts, approvals) if case.record.life == played.life else ():
-                part.count(seen, case)
+        seen = self._tally(played, cases)
+        if played.workers > 1 and played.kills:
+            ended = sum(it.ending != "killed" for it in cases)
+            self.lacking += max(0, ended - now["requests_total",] + before["requests_total",])
         for series in sorted({*now, *seen.most}):
             rise, least, most = now[series] - before[series], seen.least[series], seen.most[series]
             if series[0] in _AT_REST or not (rise or most):
@@ -44,6 +47,22 @@ class Metrics:
             if not least <= rise <= most:
                 expected = least if least == most else f"{least} to {most}"
                 yield Violation("metrics", f"{' '.join(series)} rose by {rise}, not {expected}")
+
+    def _tally(self, played: Round, cases: Sequence[Case]) -> Tally:
+        seen, doubtful = Tally(), Tally()
+        for case in cases:
+            if not (sure := played.remembers(case.record)) and played.workers == 1:
+                continue
+            for part in (requests, attempts, approvals):
+                part.count(seen if sure else doubtful, case)
+            if case.ending == "killed":  # Its client may have been told nothing of these.
+                doubtful.add("rescues_total", route=[case.record.request.route])
+                self._orphans += sum(it in ASKED for it in case.record.request.fates)
+            self.at_risk += not sure and case.ending != "killed"
+        # A sibling counts the calls that a dead worker held, whenever their leases lapse.
+        doubtful.add("approvals_total", by=self._orphans, decision=["withdrawn"])
+        seen.most += doubtful.most
+        return seen
 
 
 def _logged(log: bytes, cases: Sequence[Case]) -> Iterator[Violation]:

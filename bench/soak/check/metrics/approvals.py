@@ -12,6 +12,8 @@ def count(tally: Tally, case: Case) -> None:
             tally.add("approvals_total", decision=[str(ruling.decision)])
         else:
             ends = {"timeout": True, "withdrawn": not whole, "error": ruling.status == 503}
+            if ruling.decision and ruling.status is None:
+                ends[ruling.decision] = True
             tally.add("approvals_total", decision=[end for end, may in ends.items() if may])
     asked = {ruling.secret for ruling in record.rulings}
     for arrival in record.arrivals if not whole else filter(None, [case.source]):

@@ -29,6 +29,8 @@ def count(tally: Tally, case: Case) -> None:
 
 def outcomes(case: Case) -> list[str]:
     record, request = case.record, case.record.request
+    if case.on_redis and case.ending == "stop" and not record.arrivals:
+        return ["cancelled", "rejected"]  # Word of the stop may overtake Redis's refusal.
     if request.mistake or _was_refused(case):
         return ["rejected"]
     match case.ending:
