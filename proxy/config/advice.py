@@ -130,6 +130,8 @@ def _idle_skips(config: Config) -> Iterator[str]:
 
 
 def _unshared_history(config: Config) -> Iterator[str]:
+    if config.workers != 1:  # They need Redis even with no other replica, and share the file.
+        return
     if isinstance(config.state, RedisUrl) and config.history and not config.history.store:
         yield (
             "history: each replica keeps its own file, and shows only its own requests; "
