@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import re
 import secrets
 from pathlib import Path
 
+KEY_FORM = re.compile(r"bk-[A-Za-z0-9_-]{43}(?![A-Za-z0-9_-])")
+"""Of those from `new_key`."""
 _MAX_FILE_BYTES = 64 * 1024
 
 

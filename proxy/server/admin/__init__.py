@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
 import structlog
@@ -12,8 +12,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from proxy.config.admin import Role
+from proxy.config.keys import KEY_FORM
 from proxy.core.admin import Page
 from proxy.core.failure import ProxyError
+from proxy.core.secrets import REDACTED
 from proxy.formats import json
 from proxy.relay.offload import HUGE
 from proxy.server.admin.door import Door
@@ -29,6 +31,8 @@ from proxy.server.admin.operations import (
 )
 from proxy.server.admin.tokens import Operator
 from proxy.telemetry.events import AdminActed, Bus
+
+T = TypeVar("T")
 
 _SESSION = "/admin/sessions/{id}"
 _SUBJECTS = (_SESSION, "/admin/clients")
@@ -81,11 +85,11 @@ def admin_routes(
         status: int | None,
     ) -> None:
         by, action = operator.name, operation.run.__name__
-        subject = subject[:LONGEST_ID] if subject else None
+        subject = _without_keys(subject)[:LONGEST_ID] if subject else None
         log.info("admin.action", by=by, action=action, id=subject, status=status)
         session, client = (subject if operation.path.startswith(it) else None for it in _SUBJECTS)
         params = msgspec.to_builtins(request.params) | request.noted if request else {}
-        bus.emit(AdminActed(by, action, subject, status, session, client, params))
+        bus.emit(AdminActed(by, action, subject, status, session, client, _without_keys(params)))
         if names.history:
             await names.history.flush()
 
@@ -112,6 +116,12 @@ async def whoami(request: AdminRequest[NoParams]) -> Operator:
 def _subject_of(request: AdminRequest[Any]) -> str:
     """What is being made has its name in the body."""
     return request.id or getattr(request.params, "name", "")
+
+
+def _without_keys(value: T) -> T:
+    """Someone who means to revoke a key may well paste it where a name belongs."""
+    text, found = KEY_FORM.subn(REDACTED, json.dumps(value).decode())
+    return cast(T, json.loads(text.encode())) if found else value
 
 
 def _refusing_all_but(methods: list[str]) -> Handler:

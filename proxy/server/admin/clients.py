@@ -20,7 +20,7 @@ from proxy.config.clients import Budget, ClientBudget, ClientLimits, ClientName,
 from proxy.config.errors import Problem
 from proxy.config.explain import explain
 from proxy.config.fields import Section
-from proxy.config.keys import digest_of, new_key
+from proxy.config.keys import KEY_FORM, digest_of, new_key
 from proxy.core import periods
 from proxy.core.admin import Page
 from proxy.core.clients import BudgetView, ClientStanding, KeyView, NewKey, Removed
@@ -117,6 +117,8 @@ class ClientsApi:
         name = request.params.name
         if _NOT_IN_A_PATH.search(name):
             raise bad_request("`name` cannot hold a slash, be only dots, or have space around it.")
+        if KEY_FORM.search(name):
+            raise bad_request("`name` holds a key, and names are stored and shown.")
 
         def created() -> StoredClient:
             if name in self._clients or name in self._clients.stored:
