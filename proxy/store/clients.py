@@ -11,8 +11,9 @@ from typing import Protocol
 import structlog
 from pydantic import ValidationError
 
-from proxy.config import Config
+from proxy.config import Config, ConfigError
 from proxy.config.clients import Budget, ClientSettings
+from proxy.config.errors import Problem
 from proxy.core.clock import Clock
 from proxy.core.request import Caller
 from proxy.store.records import ClientEntry, StoredClient, StoredKey
@@ -51,6 +52,23 @@ class Clients(Mapping[str, ClientSettings]):
             log.warning("clients.hidden", names=hidden, effect="Only the file's key works.")
         if self.stored and not self.config.requires_keys:
             log.warning("clients.stored", effect="Keys stay required. Set require_keys: true.")
+        if problems := [it.describe() for it in self._problems_under(self.config)]:
+            log.warning("clients.unfit", problems=problems)
+
+    def require_prices(self, config: Config) -> None:
+        """Raises ConfigError, as for the file's clients. A route that is gone bars only itself."""
+        if unpriced := [it for it in self._problems_under(config) if "routes" not in it.path[2:]]:
+            raise ConfigError(*(it.describe("Made at run time") for it in unpriced))
+
+    def _problems_under(self, config: Config) -> Iterator[Problem]:
+        """One client stands for all that are alike, since there may be thousands."""
+        kinds = {
+            (it.routes, bool(it.budget or it.session_budget)): name
+            for name, it in self._settings.items()
+            if name not in config.clients
+        }
+        for name in kinds.values():
+            yield from config.problems_with(name, self._settings[name])
 
     def __getitem__(self, name: str) -> ClientSettings:
         return self.config.clients.get(name) or self._settings[name]

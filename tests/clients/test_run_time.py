@@ -9,7 +9,7 @@ import pytest
 
 from proxy.simulator import Answer, Reply
 from tests.support.formats import CHAT
-from tests.support.process import backstay
+from tests.support.process import backstay, running
 from tests.support.rig import FROM_A, TOKEN, read_until
 from tests.support.servers import eventually
 
@@ -166,7 +166,7 @@ async def test_what_cannot_be_done_is_refused_with_its_cause(start):
         changed = await refused(proxy, "PATCH", "clients/team", settings, status=400)
         assert cause in made["message"]
         assert changed == made
-    for name in ("", " ", "a:b", "a/b", "..", "a\nb", "x" * 129):
+    for name in ("", " ", "a:b", "a/b", "..", "a\nb", "x" * 129, "bk-" + "x" * 43):
         assert (
             "name"
             in (await refused(proxy, "POST", "clients", {"name": name}, status=400))["message"]
@@ -225,6 +225,26 @@ async def test_a_change_of_the_file_opens_nothing(launch, tmp_path):
     assert [await status(proxy, it) for it in (None, key)] == [401, 401]
 
 
+async def test_a_reload_that_would_shut_out_a_budgeted_client_is_refused(launch, tmp_path):
+    proxy = await launch(**KEYED, **PRICED)
+    key = await new_client(proxy, budget={"usd": 5, "per": "day"})
+    await new_client(proxy, "narrow", routes=["main"])
+    file = tmp_path / "backstay.yaml"
+    config = json.loads(file.read_text())
+    config["routes"][0]["name"] = "renamed"
+    await reload(proxy, tmp_path, config)
+    assert "narrow.routes[0]: no route" in (await proxy.logged("clients.unfit"))[0]["problems"][0]
+
+    del config["routes"][0]["targets"][1]["price"]
+    file.write_text(json.dumps(config))
+    cause = "clients.team.budget: target b of route renamed has no known price"
+    assert cause in (await refused(proxy, "POST", "reload", status=400))["message"]
+    assert await status(proxy, key) == 200
+    await stop(proxy)
+    async with running(None, tmp_path) as process:
+        assert cause in str(await process.logged("clients.unfit"))
+
+
 async def test_the_commands_leave_a_record_and_no_key(launch, tmp_path):
     proxy = await launch(**KEYED, **PRICED)
 
@@ -256,6 +276,13 @@ async def test_the_commands_leave_a_record_and_no_key(launch, tmp_path):
         ("revoke_key", key_id),
         ("delete_client", None),
     ]
+    for method, path, body, code in [
+        ("DELETE", f"clients/{key}/keys/{key_id}", None, 404),
+        ("POST", f"providers/{key}/disable", None, 404),
+        ("POST", "clients", {"name": key}, 400),
+        ("POST", "clients", {"name": "x", "limits": {key: [key]}}, 400),
+    ]:
+        await call(proxy, method, path, body, status=code)
     await stop(proxy)
     stored = b"".join(it.read_bytes() for it in tmp_path.rglob("*") if it.is_file())
     assert key_id.encode() in stored
