@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 
 from proxy.config import Config, ConfigError
-from proxy.config.digest import ConfigDigest
+from proxy.config.digest import config_digest
 from proxy.core.fleet import ReloadOutcome, ReplicaHealth, ReplicaView
 from proxy.server.generations import Generations
 from proxy.store import Store
@@ -26,14 +26,14 @@ class Fleet:
         self._health = health
         self._started_at = store.now()
         self._version: str | None = None
-        self._digest: tuple[Config, ConfigDigest] | None = None
+        self._digest: tuple[Config, str] | None = None
         if self._roster:
             self._roster.enrol(self)
 
     def describe(self) -> ReplicaView:
         config = self.generations.current.config
         if self._digest is None or self._digest[0] is not config:
-            self._digest = config, ConfigDigest(config)
+            self._digest = config, config_digest(config)
         self._version = self._version or version("backstay")
         return ReplicaView(
             self._id,
@@ -42,7 +42,7 @@ class Fleet:
             os.getpid(),
             self.group,
             self._version,
-            self._digest[1].now(),
+            self._digest[1],
             self._started_at,
         )
 

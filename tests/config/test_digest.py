@@ -1,9 +1,7 @@
-from pathlib import Path
-
 import pytest
 
 from proxy.config import parse_config
-from proxy.config.digest import ConfigDigest
+from proxy.config.digest import config_digest
 from proxy.config.keys import digest_of
 
 PROVIDER = {"base_url": "http://127.0.0.1:1", "api_key": "one"}
@@ -16,7 +14,7 @@ BASE = {
 
 
 def digest(**changes):
-    return ConfigDigest(parse_config(BASE | changes)).now()
+    return config_digest(parse_config(BASE | changes))
 
 
 @pytest.mark.parametrize(
@@ -46,14 +44,12 @@ def test_it_ignores_what_is_each_replicas_own_and_how_a_value_is_written():
     )
 
 
-def test_it_follows_a_key_files_content_and_not_its_folder(tmp_path):
-    def reading(file: Path):
+def test_replicas_with_tokens_of_their_own_in_a_key_file_agree(tmp_path):
+    def reading(replica):
+        file = tmp_path / replica / "key"
         file.parent.mkdir()
-        file.write_text("one")
+        file.write_text(f"token-of-{replica}")
         provider = {"base_url": "http://127.0.0.1:1", "api_key_file": str(file)}
-        return ConfigDigest(parse_config(BASE | {"providers": {"a": provider}}))
+        return digest(providers={"a": provider})
 
-    here, there = reading(tmp_path / "here/key"), reading(tmp_path / "there/key")
-    assert here.now() == there.now()
-    (tmp_path / "here/key").write_text("two")
-    assert here.now() != there.now()
+    assert reading("here") == reading("there") != digest()
