@@ -19,14 +19,15 @@ _ADMIN = re.compile(rf"(?:/v1/\.\.)?//?admin{_END}")
 # Many apps have an /admin of their own, so the less a host tells, the more its path must.
 _OPERATES = (
     rf"(?<!/api)(?<!/v\d)/admin/(?:(?:approvals|grants|reload){_END}|sessions/(?!session/)[^\s/]"
-    rf"|clients/[^\s/]{{1,255}}/(?:stop|resume|keys){_END})"
+    rf"|clients/[^\s/]{{1,255}}/(?:stop|resume|keys){_END}"
+    rf"|providers/[^\s/]{{1,255}}/(?:disable|enable){_END})"
 )
 _LINK = re.compile(rf"/approve/[0-9a-f]{{44}}{_END}")  # From a message, it decides a call.
 _ADMIN_PATH = re.compile(f"{_OPERATES}|{_LINK.pattern}")
 _ADMIN_URL = re.compile(
     rf"(?::8787|backstay[^\s/]{{0,255}}){_ADMIN.pattern}|(?:{_LOCAL})(?::\d+)?{_OPERATES}"
-    rf"|{_UNTOLD}/admin/(?:sessions|clients|events|openapi\.json|routes|status|targets|usage"
-    r"|whoami)(?![\w./-])"
+    rf"|{_UNTOLD}/admin/(?:sessions|clients|events|openapi\.json|providers|replicas|routes"
+    r"|status|targets|usage|whoami)(?![\w./-])"
 )
 _VARIABLE = re.compile(r"(?:environ|env|ENV)(?:\.get)?\W{1,2}BACKSTAY_(ADMIN_TOKEN|URL)")
 _TOKEN_IN_CODE = re.compile(r"backstay[/\\\s'\",]{1,8}admin\.token")
@@ -113,10 +114,11 @@ CHECKS: Checks = {
         (RULE, "approvals (?:approve|deny|watch)|grants revoke"),
         (RULE, "sessions (?:cancel|stop|resume|unpin|delete|budget)"),
         (RULE, "clients (?:create|update|delete)|keys (?:create|revoke)"),
+        (RULE, "providers (?:disable|enable)|reload"),
         (RULE, rf"run {ANYWHERE}--presets\S*"),
         # A run's name may be the agent's own, whose cap it would then raise.
         (RULE, rf"run {ANYWHERE}(?:--name\S* {ANYWHERE}--budget|--budget\S* {ANYWHERE}--name)\S*"),
-        ("unreadable", f"(?:(?:approvals|clients|grants|keys|sessions) )?{_UNTOLD}+"),
+        ("unreadable", f"(?:(?:approvals|clients|grants|keys|providers|sessions) )?{_UNTOLD}+"),
     ),
     "printenv": _printenv,
 }
