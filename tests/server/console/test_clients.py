@@ -59,3 +59,15 @@ async def test_an_admin_makes_a_client_and_a_key_and_takes_them_away(launch, tab
     await tab.button("Delete").click()
     await tab.button("Delete client").click()
     await tab.shows("No clients")
+
+
+async def test_usage_shows_the_top_spenders_of_many_clients(launch, tab):
+    clients = {f"team-{it}": {"key": f"key-{it}"} for it in range(60)}
+    proxy = await launch(clients=clients, target_a=PRICE, target_b=PRICE)
+    for key in ("key-58", "key-59", "key-59"):
+        await proxy.ask(CHAT, key=key)
+    await tab.sign_in(proxy)
+    await tab.go("Usage")
+    names = ["team-59", "team-58", *(f"team-{it}" for it in range(46))]
+    await expect(tab.main.locator(".budget h3")).to_have_text(names)
+    await tab.shows("See all clients")

@@ -1,6 +1,6 @@
 // Each client against its budget, and the button that stops it.
 
-import { path, post } from "../lib/api.js";
+import { get, path, post, unless } from "../lib/api.js";
 import { confirmed } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { cost, dollars, percent, until } from "../lib/format.js";
@@ -10,8 +10,19 @@ import { badge, empty, meter, muted } from "./parts.js";
 const NEARLY_SPENT = 0.8;
 const MOST_CARDS = 48;
 
-/** `rows` has what each client spent in the chosen period. */
-export function budgets(clients, rows, app) {
+/** `rows` has what each client spent in the chosen period. Of many, the top spenders come first. */
+export async function loadBudgets(rows, signal) {
+  const { data, next } = await get("clients", { limit: MOST_CARDS }, signal);
+  if (!next) return { clients: data, more: false };
+  const top = rows.filter((it) => it.client).toSorted((one, other) => other.usd - one.usd);
+  const show = ({ client }) =>
+    get(path`clients/${client}`, {}, signal).catch(unless("client_not_found"));
+  const found = (await Promise.all(top.slice(0, MOST_CARDS).map(show))).filter(Boolean);
+  const others = data.filter(({ name }) => !found.some((it) => it.name === name));
+  return { clients: [...found, ...others].slice(0, MOST_CARDS), more: true };
+}
+
+export function budgets({ clients, more }, rows, app) {
   if (!clients.length) {
     return empty("No clients", "Give each team a key and a budget under ", link("Clients"), ".");
   }
@@ -27,12 +38,9 @@ export function budgets(clients, rows, app) {
       ),
       client.budget ? spending(client.budget) : unbudgeted(client, rows),
     );
-  if (clients.length <= MOST_CARDS) return h("div.panels", clients.map(card));
-  const share = ({ budget }) => (budget ? (budget.usd ? budget.spent / budget.usd : 1) : -1);
-  const nearest = clients.toSorted((one, other) => share(other) - share(one)).slice(0, MOST_CARDS);
   return [
-    h("div.panels", nearest.map(card)),
-    h("p.muted", "These are the nearest to their budgets. ", link("See all clients"), "."),
+    h("div.panels", clients.map(card)),
+    more && h("p.muted", "Those that spent the most come first. ", link("See all clients"), "."),
   ];
 }
 

@@ -4,7 +4,7 @@ import { all, get, now, unless } from "../lib/api.js";
 import { download } from "../lib/csv.js";
 import { h } from "../lib/dom.js";
 import { NOTHING, cost, count, day } from "../lib/format.js";
-import { budgets } from "./budgets.js";
+import { budgets, loadBudgets } from "./budgets.js";
 import { choice } from "./filters.js";
 import { empty, heading, muted, noHistory, section, table } from "./parts.js";
 
@@ -43,8 +43,7 @@ export const usage = {
     const [days, by] = [daysOf(query.days), query.by ?? USUAL_GROUPS];
     const period = { since: days[0], until: days.at(-1) };
     const first = (by) => get("usage", { ...period, by, limit: 1000 }, signal);
-    const [clients, byDay, byClient, grouped] = await Promise.all([
-      all("clients", {}, signal),
+    const [byDay, byClient, grouped] = await Promise.all([
       first("day"),
       all("usage", { ...period, by: "client" }, signal),
       first(by).catch(unless("history_off")),
@@ -52,6 +51,7 @@ export const usage = {
     if (grouped?.next) {
       grouped.data.push(...(await all("usage", { ...period, by, cursor: grouped.next }, signal)));
     }
+    const clients = await loadBudgets(byClient, signal);
     return { clients, byDay, byClient, grouped, days, groups: by.split(",") };
   },
 
