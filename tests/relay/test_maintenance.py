@@ -104,6 +104,19 @@ async def test_a_request_under_way_starts_no_attempt_at_it(
     assert "".join(target for target, _ in results(await proxy.turn(1))) == tried
 
 
+async def test_it_is_no_last_resort_for_a_request_that_had_passed_it_over(start, a, b):
+    proxy, gate = await start(breaker={"failures": 1}), asyncio.Event()
+    a.script(Status(503))
+    await proxy.ask(CHAT)
+    b.script(Reply(gate=gate, after=0, fault="reset"))
+    asking = asyncio.create_task(proxy.text(CHAT))
+    await b.until(lambda: len(b.requests) == 2)
+    await switch(proxy, "a", "disable")
+    gate.set()
+    await asking
+    assert [target for target, _ in results(await proxy.turn(2))] == ["b"]
+
+
 async def test_a_hedge_passes_it_by(start, a, b):
     third = {"provider": "a", "name": "third", "model": "other"}
     targets = [{"provider": "a", "name": "first"}, {"provider": "b"}, third]
