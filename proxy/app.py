@@ -194,6 +194,7 @@ class _Core:
         return "degraded" if self.tasks.failing() else "ready"
 
     def generation(self, config: Config) -> Generation:
+        self.store.clients.require_prices(config)
         store, bus, clock, capacity = self.store, self.bus, self.clock, self.capacity
         active_requests, pending_approvals = self.active_requests, self.pending_approvals
         access, upstreams, hooks = (
