@@ -29,7 +29,7 @@ spec:
             matchLabels: {app: backstay}
       containers:
         - name: backstay
-          image: backstay:0.1.0  # build it, push it, and name it here
+          image: backstay:0.2.0  # build it, push it, and name it here
           ports:
             - {name: http, containerPort: 8787}
             - {name: admin, containerPort: 8788}
