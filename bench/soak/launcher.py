@@ -16,9 +16,11 @@ from aiohttp import web
 
 from bench.soak.plants import PLANTS
 from bench.soak.records import KEPT_DECISIONS
+from bench.soak.settings import LANES
 from proxy.approvals import pending
 from proxy.cli import main
 from proxy.server import monitoring
+from proxy.store.redis import cache
 from proxy.telemetry import traffic
 
 
@@ -33,9 +35,10 @@ async def _pid(_: web.Request) -> web.Response:
 
 
 if __name__ == "__main__":
-    # Two bounded caches are made small, since their filling up would hide a leak.
+    # Three bounded caches are made small, since their filling up would hide a leak.
     traffic._STEPS, traffic._STEP_SECONDS = 1, 1
     pending._REMEMBERED = KEPT_DECISIONS
+    cache._SESSIONS = 4 * LANES
     health_routes = monitoring.health_routes
     monitoring.health_routes = lambda *it: [*health_routes(*it), web.get("/soak/pid", _pid)]
     for name in filter(None, sys.argv.pop(1).split(",")):
