@@ -123,6 +123,8 @@ class FollowUps:
             if has_broken or error.final_error:
                 raise
             context.turn.outcome = None
+            if error.retryable:  # The agent then asks again, where a clean end would end its run.
+                raise
             return False
         await self._gate.wait_until_empty()
         return True

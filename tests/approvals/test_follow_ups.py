@@ -11,7 +11,7 @@ from tests.clouds import test_gemini as gemini
 from tests.support.clients import PRICE, key, with_clients
 from tests.support.dialogue import echoed, tokens, tool, user
 from tests.support.dialogue import results as answers
-from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, chunk, payloads
+from tests.support.formats import CHAT, DONE, MESSAGES, RESPONSES, SDK_ERRORS, chunk, payloads
 from tests.support.rig import FROM_A, FROM_B, read_until, results
 
 GO_ON = {"presets": ["shell"], "after_deny": "continue"}
@@ -163,15 +163,23 @@ async def test_a_follow_up_falls_back(start, a, api, stream):
     assert (await proxy.ask(api, stream=stream)).text.endswith(FROM_B)
 
 
-@pytest.mark.parametrize("status", [400, 503])
-async def test_if_none_answers_the_reply_ends_with_the_denial(start, a, b, api, stream, status):
-    a.script(DENIED, Status(status))
-    b.script(Status(status))
+async def test_a_refused_follow_up_ends_the_reply_with_the_denial(start, a, b, api, stream):
+    a.script(DENIED, Status(400))
+    b.script(Status(400))
     proxy = await start(approvals=GO_ON)
     said = await proxy.ask(api, stream=stream)
     assert (said.text.count("was denied"), said.stop) == (1, stop(api, called=False))
     turn = await proxy.turn()
     assert (turn["outcome"], turn["target"]) == ("ok", "a")
+
+
+async def test_an_outage_before_a_follow_up_has_the_agent_ask_again(start, a, b, api, stream):
+    a.script(DENIED, Status(503))
+    b.script(Status(503))
+    proxy = await start(approvals=GO_ON)
+    with pytest.raises(SDK_ERRORS):
+        await proxy.ask(api, stream=stream)
+    assert (await proxy.turn())["outcome"] == "interrupted"
 
 
 async def test_half_a_follow_up_does_not_look_whole(start, a, api):
