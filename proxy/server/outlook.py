@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from proxy.approvals.pending import PendingApprovals
 from proxy.core.admin import RouteHealth, TargetReport
-from proxy.core.turn import CancelCause
+from proxy.core.turn import CallStatus, CancelCause
 from proxy.history import History
 from proxy.hooks.feed import Feed, Subscription
 from proxy.relay.health import Health
@@ -73,6 +73,15 @@ class Outlook:
         await step
         await self.active_requests.settled()
         return sum(each.cause in (CancelCause.CANCEL, CancelCause.STOP) for each in live)
+
+    async def delivering(self) -> set[str]:
+        """The sessions with a request in flight that has given its client a tool call."""
+        return {
+            each.turn.session
+            for each in self.active_requests
+            for call in each.writer.transcript.tool_calls()
+            if each.turn.session and call.status is CallStatus.DELIVERED
+        }
 
     async def history_written(self) -> None:
         if self.history:

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from proxy.simulator import Answer, Call, Reply, Status
-from tests.support.formats import CHAT
+from tests.support.formats import CHAT, MESSAGES
 from tests.support.process import backstay
 from tests.support.rig import FROM_B, Rig, config_for, read_until
 from tests.support.servers import eventually, free_port
@@ -106,6 +106,24 @@ async def test_the_console_sees_decides_and_stops_what_either_worker_has(workers
     texts = await asyncio.gather(*asked)
     assert ['"held"' in it for it in texts] == [True, True, False, False]
     assert await twice(in_flight) == 0
+
+
+async def test_a_call_in_one_workers_stream_may_have_run_whichever_is_asked(workers, a):
+    calls = [Call("run", {"n": 1}, "c1"), Call("run", {"n": 2}, "c2")]
+    a.script(Reply(Answer("Checking.", calls=calls), fault="hang", after=3))
+    proxy = await workers()
+
+    async def shown():
+        return (await proxy.session())["effects"]
+
+    async def listed():
+        return (await proxy.get("sessions"))["data"][0]["effects"]
+
+    async with proxy.post(MESSAGES) as response:
+        await read_until(response, '}"}')
+        assert await twice(shown) == await twice(listed) == "unknown"
+        acted = await proxy.act("stop")  # It is the other worker's turn.
+        assert (acted["cancelled"], acted["effects"]) == (1, "unknown")
 
 
 async def test_connections_are_shared_out_and_none_is_refused_while_workers_die(workers):

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -25,10 +24,8 @@ from proxy.core.admin import (
 )
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.session import Effects, SessionSummary
-from proxy.core.turn import CallStatus
 from proxy.history import History, sessions
 from proxy.history.sums import Sums
-from proxy.relay.context import RequestContext
 from proxy.server.active import ActiveRequests
 from proxy.server.admin.operations import AdminRequest, NoParams, Operation, Paging, required
 from proxy.server.outlook import Outlook
@@ -37,7 +34,7 @@ from proxy.store import Store
 
 _MOST_NAMED = 20
 
-_Active = defaultdict[str | None, list[RequestContext]]
+_Active = set[str]
 _SORTED_BY = {"requests": "turn_count", "seen": "seen_at"}
 
 
@@ -88,11 +85,12 @@ class SessionsApi:
 
     async def list_sessions(self, request: AdminRequest[SessionFilter]) -> Page[SessionView]:
         """The sessions, the newest first unless they are sorted."""
-        wanted, active = request.params, self._active_by_session()
+        wanted, active = request.params, self.active_requests.sessions()
+        delivering = await self.outlook.delivering()
         page = await (self._sorted if wanted.sort else self._newest)(wanted, active)
         views = []
         for summary in page.data:
-            views.append(await self._view(summary, active, wanted.turns))
+            views.append(await self._view(summary, active, delivering, wanted.turns))
             await asyncio.sleep(0)  # Turns that come from memory are decoded with no wait.
         await self._add_totals(views)
         return Page(views, page.next)
@@ -105,8 +103,11 @@ class SessionsApi:
         return view
 
     async def view_of(self, session: str, turns: int = 0) -> SessionView | None:
-        summary = await self.store.summary(session)
-        return await self._view(summary, self._active_by_session(), turns) if summary else None
+        # First, so that a request which ends meanwhile is in the summary.
+        delivering = await self.outlook.delivering()
+        if (summary := await self.store.summary(session)) is None:
+            return None
+        return await self._view(summary, self.active_requests.sessions(), delivering, turns)
 
     async def summaries_of(self, ids: Iterable[str]) -> list[SessionSummary]:
         return [summary for each in ids if (summary := await self.store.summary(each))]
@@ -202,11 +203,11 @@ class SessionsApi:
             for view in views:
                 view.usd = sums.get(view.id, Sums()).totals()["usd"]
 
-    async def _view(self, summary: SessionSummary, active: _Active, turns: int) -> SessionView:
+    async def _view(
+        self, summary: SessionSummary, active: _Active, delivering: set[str], turns: int
+    ) -> SessionView:
         family = [summary, *await self.summaries_of(summary.descendants)]
-        running = (each for member in family for each in active.get(member.id, ()))
-        sent = (call for each in running for call in each.writer.transcript.tool_calls())
-        running_calls = any(call.status is CallStatus.DELIVERED for call in sent)
+        running_calls = any(member.id in delivering for member in family)
         return SessionView(
             summary.id,
             await self._state(summary, active),
@@ -223,12 +224,6 @@ class SessionsApi:
             summary.turn_count,
             budget=SessionBudget(summary.cap.usd, summary.cap.spent) if summary.cap else None,
         )
-
-    def _active_by_session(self) -> _Active:
-        by_session: _Active = defaultdict(list)
-        for active in self.active_requests:
-            by_session[active.turn.session].append(active)
-        return by_session
 
     def _require_possible(self, session: str) -> None:
         """A stop or a cap on an id that no request could ever have would only seem to work."""

@@ -48,6 +48,7 @@ class GroupOutlook(Outlook):
         return [
             calls.answering("figures", self.own_figures),
             calls.answering("settle", settler.settle, Step),
+            calls.answering("delivering", super().delivering),
             calls.answering("flush", super().history_written),
             calls.streaming("events", self._own_events),
         ]
@@ -93,6 +94,12 @@ class GroupOutlook(Outlook):
             ended += await calls.ask(self.supervisor, "settle", int, Step(self.slot, began_at))
         return ended
 
+    async def delivering(self) -> set[str]:
+        sessions = await super().delivering()
+        with suppress(OSError):
+            sessions |= await calls.ask(self.supervisor, "delivering", set[str], self.slot)
+        return sessions
+
     async def history_written(self) -> None:
         with suppress(OSError):
             await calls.ask(self.supervisor, "flush", NoneType)
@@ -122,7 +129,10 @@ class _Settler:
         with suppress(StoreError):
             await self._store.sync()
         await self._active_requests.settled()
-        return len(self._ended_at) - bisect_left(self._ended_at, step.began_at)
+        if ended := len(self._ended_at) - bisect_left(self._ended_at, step.began_at):
+            with suppress(StoreError):  # So that their turns are stored before the sibling looks.
+                await self._store.sync()
+        return ended
 
     def _finished(self, event: RequestFinished) -> None:
         if event.turn.cancelled_by in (CancelCause.CANCEL, CancelCause.STOP):

@@ -98,6 +98,7 @@ class Supervisor:
             routes = (
                 calls.answering("totals", self._totals),
                 calls.answering("settle", self._settle, Step),
+                calls.answering("delivering", self._delivering, int),
                 calls.answering("flush", self._flush),
                 calls.answering("source", self._newest, Source),
                 calls.answering("farewell", self._farewell, tuple[int, Figures]),
@@ -291,6 +292,10 @@ class Supervisor:
         return sum(
             (await self._ask_all("settle", int, step, _SETTLE_SECONDS, but=step.slot)).values()
         )
+
+    async def _delivering(self, asker: int) -> set[str]:
+        answers = await self._ask_all("delivering", set[str], but=asker)
+        return {session for each in answers.values() for session in each}
 
     async def _flush(self) -> None:
         await self._ask_all("flush", NoneType, None, _SETTLE_SECONDS)
