@@ -242,6 +242,24 @@ async def test_a_call_that_was_taken_down_while_its_replica_stalled_is_denied(st
     assert await proxy.decide(approval, "once") == 409
 
 
+async def test_a_decision_that_was_applied_but_not_acknowledged_is_named(
+    start, a, redis, monkeypatch
+):
+    async def never_answer(_self, _ticket, decide, ruling):
+        await decide(ruling)
+
+    monkeypatch.setattr("proxy.store.redis.approvals.RedisApprovals._answer", never_answer)
+    monkeypatch.setattr("proxy.store.redis.approvals._ANSWER_SECONDS", 2)
+    one, two = [await start(state=redis.url, approvals={"presets": ["shell"]}) for _ in range(2)]
+    a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf build"}, "held-call")])))
+    asking = asyncio.create_task(one.text(CHAT))
+    path = f"approvals/{(await one.held())['id']}"
+    async with two.admin("POST", path, json={"decision": "once"}) as response:
+        assert response.status == 409
+        assert "decided: once, by " in await response.text()
+    assert "held-call" in await asking
+
+
 async def test_a_place_given_back_during_an_outage_is_free_after_it(opened, redis):
     first, second = (Claim(each, "red", concurrent=1) for each in "12")
     async with opened() as store:

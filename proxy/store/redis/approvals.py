@@ -114,7 +114,9 @@ class RedisApprovals:
     async def _unanswered(self, ruling: Ruling) -> Exception:
         if any(each.id == ruling.approval for each in await self.pending()):
             return StoreError("The replica that holds this call did not answer.")
-        return already_decided("a moment ago")
+        # It may be this very decision, if its replica died before it could say so.
+        outcome = await self._runner.run("outcome", id=ruling.approval)
+        return already_decided(outcome or "a moment ago")
 
     async def _answer(self, ticket: str, decide: Decide, ruling: Ruling) -> None:
         try:

@@ -86,6 +86,10 @@ function steps.forward()
   return {approval, false}
 end
 
+function steps.outcome()
+  return call('GET', key('outcome', given.id))
+end
+
 function steps.answer()
   notify({type = 'answer', ticket = given.ticket, body = given.body})
 end
