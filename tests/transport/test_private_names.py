@@ -43,7 +43,8 @@ def private_names_in(path, source):
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute) and re.match(r"_[a-z]", node.attr):
             is_own = re.search(rf"(def |self\.){node.attr}\b", source)
-            found |= set() if is_own or node.attr in ("_replace", "_asdict") else {node.attr}
+            is_standard = node.attr in ("_replace", "_asdict", "_exit")
+            found |= set() if is_own or is_standard else {node.attr}
     module = import_module(".".join(path.relative_to(ROOT.parent).with_suffix("").parts))
     for node in tree.body:
         if isinstance(node, ast.ClassDef):

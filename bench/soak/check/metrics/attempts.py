@@ -38,11 +38,11 @@ def count(tally: Tally, case: Case) -> None:
         results = ["cancelled" if arrival.step.waits and cut_short else planned]
         if not (case.ending == "whole" and arrival is case.source):
             results += races
-        # A pooled connection that dies unanswered is replaced within the same attempt.
-        if not (arrival.reused and arrival.step.fault in plan.NO_REPLY):
-            # So is a signature that is refused, unless its keys are new.
-            is_signed_again = (arrival.target, arrival.step.fault) == ("bedrock", "401")
-            add(arrival.target, results, sure=not is_signed_again)
+        # A pooled connection that dies unanswered is replaced within the same attempt, if it dies
+        # at once. So is a signature that is refused, unless its keys are new.
+        may_be_replaced = arrival.reused and arrival.step.fault in plan.NO_REPLY
+        is_signed_again = (arrival.target, arrival.step.fault) == ("bedrock", "401")
+        add(arrival.target, results, sure=not (may_be_replaced or is_signed_again))
         _tokens(tally, case, arrival, sure=len(results) == 1)
     for target in plan.targets_from(request.primary) if races else ():
         add(target, races, by=_TRIES)
