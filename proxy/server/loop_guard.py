@@ -22,6 +22,7 @@ T = TypeVar("T")
 BY_LOOP = "loop"
 _REMEMBERED = 10_000
 _MOST_NAMED = 8
+_LONG = 64 * 1024
 
 
 def loop_error(api: str) -> ProxyError:
@@ -49,9 +50,10 @@ class LoopGuard:
         steps = await self._trails.follow(context, rule.repeats)
         # As a rule only the last few items are read, which costs less than waiting for a turn.
         size = len(context.body) if len(context.body) >= HUGE else 0
-        recent = self._recent.get(session, [])
+        is_long = len(context.body) > _LONG
+        recent = self._recent.get(session, []) if is_long else []
         loop = await offload(size, loop_in, steps, rule.repeats, ignored, recent)
-        if recent:
+        if recent and is_long:
             _remember(self._recent, session, recent)
         action = "stop" if context.unattended and rule.action == "warn" else rule.action
         # A loop that goes on is told once, but a session that is resumed into one stops again.

@@ -13,6 +13,8 @@ from proxy.formats.tail import items_from_end
 
 LONGEST_CYCLE = 4
 _MOST_ITEMS = 10_000
+_MOST_RECENT = 32
+"""Room for the cycles of several sub-agents that share a session."""
 _OPENING = 256
 """How many bytes of a call's arguments tell whether it waits."""
 
@@ -75,11 +77,11 @@ def loop_in(
 ) -> Loop | None:
     """The newest step comes first. Reads no further than it takes to see progress.
 
-    `recent` is kept from one request of a session to the next, and only saves reading.
+    `recent` saves reading, if it is kept from one request of a session to the next.
     """
     turns = _turns(steps, is_ignored)
     newest, by_calls, by_results, last = tee(turns, 4)
-    if not _comes_again(map(_Turn.of_calls, newest), recent):
+    if not _may_come_again(map(_Turn.of_calls, newest), recent):
         return None
     # Results are long, so they are compared only once the calls have been seen to repeat.
     if not cycle_length(map(_Turn.of_calls, by_calls), repeats):
@@ -104,15 +106,13 @@ def digested(step: Step) -> Step:
     return step._replace(content=_result_digest(step.content))
 
 
-def _comes_again(digests: Iterator[int], recent: list[int]) -> bool:
-    """Whether the newest turn's calls were made in the few before it. Updates `recent`."""
-    if not (newest := [*islice(digests, 2)]):
+def _may_come_again(digests: Iterator[int], recent: list[int]) -> bool:
+    """False if the newest turn's calls are new to a session whose last ones are known."""
+    if (newest := next(digests, None)) is None:
         return False
-    if newest[1:] == recent[:1]:
-        recent[:] = newest[0], *recent[:LONGEST_CYCLE]
-    else:
-        recent[:] = *newest, *islice(digests, LONGEST_CYCLE - 1)
-    return recent[0] in recent[1:]
+    may_repeat = not recent or newest in recent
+    recent[:] = newest, *(recent[:_MOST_RECENT] or islice(digests, LONGEST_CYCLE))
+    return may_repeat
 
 
 def _turns(steps: Iterable[Step], is_ignored: Callable[[str], object]) -> Iterator[_Turn]:

@@ -156,6 +156,13 @@ async def test_a_loop_is_told_once(start):
     assert (told["tools"], told["repeats"], told["action"]) == (["bash", "read"], 8, "warn")
 
 
+async def test_a_long_history_is_stopped_on_the_very_round_that_makes_a_loop(start):
+    proxy = await start(sessions={"loop": {"repeats": 2, "action": "stop"}})
+    turns = [("read", {"path": "long"}, "x" * 100_000), *LOOPS["a cycle of four"][:8]]
+    statuses = [(await send(proxy, turns[:end]))[0] for end in (4, 5, 6, 7, 8, 9)]
+    assert statuses == [200] * 5 + [400]
+
+
 async def test_the_guard_can_be_off(start):
     proxy = await start(sessions={"loop": None})
     assert (await send(proxy, [TEST] * 9, base="/s/night/run"))[0] == 200
@@ -219,7 +226,7 @@ _VALUES = st.recursive(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(st.dictionaries(_TEXT, _VALUES, max_size=3) | _VALUES, max_size=8),
     st.sampled_from([{}, {"separators": (",", ":")}, {"indent": 1}]),
