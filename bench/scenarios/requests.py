@@ -117,9 +117,10 @@ def with_loop_guard(kilobytes: int, *, target: float) -> Scenario:
         rig.provider.script(Raw([answer]), repeat=True)
         run = [payloads.agents_request(kilobytes * 1000, it - turns // 2) for it in range(turns)]
 
-        async def worker(number: int) -> None:
+        async def worker(_: int) -> None:
+            session = secrets.token_hex(8)  # To the last round's, these calls would be repeats.
             for request in run:
-                headers = {**request.headers, "x-backstay-session": f"agent-{number}"}
+                headers = {**request.headers, "x-backstay-session": session}
                 async with await rig.send(replace(request, headers=headers)) as response:
                     rig.verify(await response.read(), answer)
 
