@@ -69,6 +69,7 @@ def begin(tmp_path):
             cwd=tmp_path,
             env=environment(tmp_path),
             start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Even under nohup.
             **{"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, **streams},
         )
         try:

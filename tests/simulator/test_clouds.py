@@ -44,7 +44,9 @@ async def claude(request, sim):
     common = {"base_url": sim.url, "max_retries": 0, "_strict_response_validation": True}
     if sim.vendor == "bedrock":
         sim.aws_keys = {"AKIADUMMY": "dummy-secret"}
-        client = anthropic.AsyncAnthropicBedrock(aws_region="us-east-1", **common)
+        # The SDK would keep the keys that it first finds in the environment, for other tests too.
+        keys = {"aws_access_key": "AKIADUMMY", "aws_secret_key": "dummy-secret"}
+        client = anthropic.AsyncAnthropicBedrock(aws_region="us-east-1", **keys, **common)
     else:
         access = {"region": "global", "project_id": "p", "access_token": "dummy"}
         client = anthropic.AsyncAnthropicVertex(**access, **common)

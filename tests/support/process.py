@@ -82,6 +82,7 @@ async def running(config, folder, *, arguments=(), env=None, wrapper=()):
         env=environment(folder, env),
         stderr=asyncio.subprocess.PIPE,
         limit=2**24,
+        start_new_session=True,  # So that no signal to the tests' group thaws it.
     )
     process = Process(child)
     reader = asyncio.create_task(process.read())

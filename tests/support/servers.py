@@ -38,7 +38,11 @@ class Server:
 
     async def start(self):
         self._child = await asyncio.create_subprocess_exec(
-            *map(str, self._command), cwd=self._folder, env={}, stdout=subprocess.DEVNULL
+            *map(str, self._command),
+            cwd=self._folder,
+            env={},
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,  # So that no signal to the tests' group thaws it.
         )
         await eventually(self._is_listening)
 
