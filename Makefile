@@ -5,6 +5,9 @@ PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
 INSTALLED := $(VENV)/.installed
 RUNNABLE := $(VENV)/.runnable
 
+# Container images often set this, and then each process that starts compiles all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help install demo quick test lint format bench bench-peers scale drill soak fuzz agents dashboard lock
 
 help: ## List these targets
