@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from proxy.core.approval import (
@@ -15,6 +14,7 @@ from proxy.core.approval import (
     already_decided,
     not_found,
 )
+from proxy.core.bounded import Bounded
 from proxy.core.clock import Clock
 from proxy.core.failure import ProxyError
 from proxy.core.secrets import mask
@@ -56,7 +56,7 @@ class PendingApprovals:
         self._bus = bus
         self._clock = clock
         self._waiting: dict[str, _Waiting] = {}
-        self._outcomes: OrderedDict[str, str] = OrderedDict()
+        self._outcomes = Bounded[str, str](_REMEMBERED)
 
     def pending(self) -> list[Approval]:
         """Those that this process holds, the oldest first."""
@@ -113,8 +113,6 @@ class PendingApprovals:
             self._outcomes[approval.id] = f"{decision}, by {by}"
             if shared := self._store.shared_approvals:
                 shared.take_down(approval.id, self._outcomes[approval.id])
-            if len(self._outcomes) > _REMEMBERED:
-                self._outcomes.popitem(last=False)
         self._bus.emit(ApprovalResolved(approval))
 
     async def _beat_until(self, waiting: _Waiting) -> None:

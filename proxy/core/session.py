@@ -94,6 +94,7 @@ class Admission(Struct, frozen=True):
     """The session and its ancestors, with those of the parent that the request names."""
     caps: Sequence[Cap] = ()
     """On any of the payers."""
+    stopped_by: str | None = None
 
 
 class SessionSummary(Struct, frozen=True):

@@ -1,11 +1,10 @@
 """What is done about a request whose history ends in a loop."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
-from typing import TypeVar
 
 from proxy.config.globs import compile_globs
 from proxy.config.tuning import LoopRule
+from proxy.core.bounded import Bounded
 from proxy.core.failure import ProxyError
 from proxy.core.text import label
 from proxy.core.turn import CancelCause
@@ -16,8 +15,6 @@ from proxy.server.trails import Trails
 from proxy.sessions.loops import loop_in
 from proxy.store import StoreError
 from proxy.telemetry.events import SessionLooping
-
-T = TypeVar("T")
 
 BY_LOOP = "loop"
 _REMEMBERED = 10_000
@@ -39,8 +36,8 @@ class _Told:
 
 class LoopGuard:
     def __init__(self) -> None:
-        self._told: OrderedDict[str, _Told] = OrderedDict()
-        self._recent: OrderedDict[str, list[int]] = OrderedDict()
+        self._told = Bounded[str, _Told](_REMEMBERED)
+        self._recent = Bounded[str, list[int]](_REMEMBERED)
         self._trails = Trails()
 
     async def check(self, rule: LoopRule, context: RequestContext) -> None:
@@ -54,7 +51,7 @@ class LoopGuard:
         recent = self._recent.get(session, []) if is_long else []
         loop = await offload(size, loop_in, steps, rule.repeats, ignored, recent)
         if recent and is_long:
-            _remember(self._recent, session, recent)
+            self._recent[session] = recent
         action = "stop" if context.unattended and rule.action == "warn" else rule.action
         # A loop that goes on is told once, but a session that is resumed into one stops again.
         if (told := self._told.get(session)) and (loop is None or action == "stop"):
@@ -65,7 +62,7 @@ class LoopGuard:
             context.loop = loop
         if told and told.calls == loop.calls and told.requests_left > 0:
             return
-        _remember(self._told, session, _Told(loop.calls, rule.repeats * loop.length))
+        self._told[session] = _Told(loop.calls, rule.repeats * loop.length)
         tools = [label(it) for it in loop.tools[:_MOST_NAMED]]
         client = context.turn.client
         context.services.bus.emit(SessionLooping(session, client, tools, rule.repeats, action))
@@ -81,10 +78,3 @@ class LoopGuard:
         except StoreError:
             self._told.pop(session, None)  # So that each further request is refused as well.
         raise loop_error(context.endpoint.api)
-
-
-def _remember(table: OrderedDict[str, T], session: str, value: T) -> None:
-    table[session] = value
-    table.move_to_end(session)
-    if len(table) > _REMEMBERED:
-        table.popitem(last=False)

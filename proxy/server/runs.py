@@ -1,7 +1,6 @@
 """The base URL `/s/{id}`, which makes one run of all that comes through it."""
 
 import re
-from collections import OrderedDict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ from urllib.parse import unquote
 from aiohttp import web
 from yarl import URL
 
+from proxy.core.bounded import Bounded
 from proxy.core.session import Session
 from proxy.history import History, sessions
 from proxy.relay.context import RequestContext
@@ -77,7 +77,7 @@ class Runs:
 
     def __init__(self, store: Store, history: History | None, *, in_memory: bool) -> None:
         self._store, self._history, self._in_memory = store, history, in_memory
-        self._is_inside: OrderedDict[tuple[str, str], bool] = OrderedDict()
+        self._is_inside = Bounded[tuple[str, str], bool](_REMEMBERED)
 
     async def join(self, context: RequestContext, name: str) -> None:
         client, named_parent = context.turn.client, context.parent
@@ -104,7 +104,7 @@ class Runs:
             # If it does not say, `NAME@RUN` is right either way.
             query = partial(sessions.is_outside, run=run, session=session)
             is_inside = not self._in_memory and await self._history.peek(query) is False
-            self._remember(run, session, is_inside)
+            self._is_inside[run, session] = is_inside
         return f"{session}@{name}" if is_inside is False else session
 
     async def _is_within(self, run: str, session: str) -> bool | None:
@@ -121,9 +121,4 @@ class Runs:
             if summary is None and member == session:
                 return
             member = summary.parent if summary else None
-        self._remember(run, session, member == run)
-
-    def _remember(self, run: str, session: str, is_inside: bool) -> None:
-        self._is_inside[run, session] = is_inside
-        if len(self._is_inside) > _REMEMBERED:
-            self._is_inside.popitem(last=False)
+        self._is_inside[run, session] = member == run

@@ -1,9 +1,9 @@
 """The last steps of the histories that providers keep, which no one request shows."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
+from proxy.core.bounded import Bounded
 from proxy.core.steps import Step
 from proxy.core.stream import End, Frame, StreamEvent
 from proxy.formats import FORMATS, json
@@ -18,7 +18,7 @@ _STEPS_IN_A_TURN = 8
 
 class Trails:
     def __init__(self) -> None:
-        self._trails: OrderedDict[tuple[str | None, str], list[Step]] = OrderedDict()
+        self._trails = Bounded[tuple[str | None, str], list[Step]](_REMEMBERED)
         """By client, and the id of a response or a conversation. The newest step is first."""
 
     async def follow(self, context: RequestContext, repeats: int) -> Iterable[Step]:
@@ -40,8 +40,6 @@ class Trails:
             self._trails.pop((client, earlier), None)
             name = conversation or string(response.get("id"))
             self._trails[client, name] = (_digests(reversed(said)) + trail)[:most]
-            if len(self._trails) > _REMEMBERED:
-                self._trails.popitem(last=False)
 
         if earlier or ("tools" in request.fields and stored.is_stored(request)):
             context.outlet = _Watcher(context.outlet, remember)
