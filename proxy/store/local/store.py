@@ -110,7 +110,9 @@ class LocalStore:
         claim: Claim | None = None,
         marks: Sequence[str] = (),
     ) -> Admission:
-        stopped = client in self._client_stops or bool(parent and self._table.stop_over(parent))
+        stop = self._client_stops.get(client or "")
+        if parent:
+            stop = self._table.stop_over(parent) or stop
         calls = []
         if session is not None:
             record = self._touch(session, served=False)
@@ -118,8 +120,8 @@ class LocalStore:
             # An inferred id may be another conversation's too, so it is linked to no parent.
             if parent and not identity.is_inferred(session):
                 self._adopt(session, parent)
-            stopped = stopped or self._table.stop_over(session, marks) is not None
-            if marks and not stopped:
+            stop = self._table.stop_over(session, marks) or stop
+            if marks and not stop:
                 record.conversations = conversations.after_request(record.conversations, marks)
         payers = self._table.line(session) if session else []
         if parent and parent not in payers:
@@ -129,9 +131,9 @@ class LocalStore:
             for member in (*payers[1:], payers[0]):
                 if member in self._records:
                     self._touch(member, served=False)
-        refusal = self.ledger.take(claim) if claim and not stopped else None
+        refusal = self.ledger.take(claim) if claim and not stop else None
         caps = [*filter(None, map(self._caps.of, payers))]
-        return Admission(stopped, calls, refusal, payers, caps)
+        return Admission(stop is not None, calls, refusal, payers, caps, stop.by if stop else None)
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
