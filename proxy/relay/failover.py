@@ -1,5 +1,6 @@
 """Taking a request down its targets until one answers."""
 
+from functools import partial
 from itertools import dropwhile
 
 from proxy.config import Target
@@ -22,17 +23,13 @@ async def fail_over(context: RequestContext) -> None:
     delivery = Delivery(context)
     queue = TargetQueue(context, delivery)
     hedge_after = context.route.hedge_after if context.endpoint.generates else None
-
-    async def hedge() -> TargetRetries | None:
-        step = await queue.next_healthy()
-        return TargetRetries(context, delivery, queue, *step) if step else None
-
     final: FailedAttempt | None = None
     while step := await queue.next_healthy() or await queue.last_resort():
         retries = TargetRetries(context, delivery, queue, *step)
         if hedge_after is None:
             failed = await retries.run()
         else:
+            hedge = partial(_hedge, context, delivery, queue)
             failed, losers = await race(retries, hedge, hedge_after)
             queue.put_back(each.target for each in losers)  # They were only slow.
         if failed is None:
@@ -46,6 +43,13 @@ async def fail_over(context: RequestContext) -> None:
                 break
             queue.keep_only_for(failed.failure.kind)
     raise _give_up(context, delivery, final, queue)
+
+
+async def _hedge(
+    context: RequestContext, delivery: Delivery, queue: TargetQueue
+) -> TargetRetries | None:
+    step = await queue.next_healthy()
+    return TargetRetries(context, delivery, queue, *step) if step else None
 
 
 async def ask_again(context: RequestContext, request: Request) -> None:

@@ -1,7 +1,7 @@
 """What this process knows of its targets: who is failing, and who is full."""
 
 import math
-from collections import Counter, OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -55,7 +55,7 @@ class Health:
         self._streaks: defaultdict[str | None, Streak] = defaultdict(Streak)
         bus.subscribe(self._finished, RequestFinished)
         self._records: OrderedDict[Key, _TargetHealth] = OrderedDict()
-        self.busy: Counter[str] = Counter()
+        self.busy: defaultdict[str, int] = defaultdict(int)
         """The requests at each provider."""
 
     def configure(self, config: Config) -> None:

@@ -36,7 +36,7 @@ class TargetRetries:
         variant: UpstreamRequest,
     ) -> None:
         self.target = target
-        self.on_content: Callable[[], None] = lambda: None
+        self.on_content: Callable[[], None] | None = None
         self._services = services = context.services
         self._context = context
         self._delivery = delivery
@@ -66,7 +66,7 @@ class TargetRetries:
                 self._delivery.note_failure(self.target, failed)
             return failed
         finally:
-            self.close()
+            self._slot.leave()
 
     def close(self) -> None:
         self._slot.leave()
@@ -120,12 +120,12 @@ class TargetRetries:
             self._has_content,
             partial(self._queue.has_other, target),
         )
-        record = partial(self._record, attempt, services.clock(), time.perf_counter())
+        started_at, began = services.clock(), time.perf_counter()
         failure: Failure | None = None
         try:
             failure = await attempt.run(last=self._last)
         finally:
-            record(failure)
+            self._record(attempt, started_at, began, failure)
             if draw and draw.tokens_per_minute:
                 providers.settle(draw, quota.tokens_used(draw, attempt))
         if failure is None:
@@ -158,7 +158,8 @@ class TargetRetries:
 
     def _has_content(self) -> None:
         self._slot.responded()
-        self.on_content()
+        if self.on_content:
+            self.on_content()
 
     def _record(
         self, attempt: Attempt, started_at: float, began: float, failure: Failure | None

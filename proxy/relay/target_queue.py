@@ -77,10 +77,10 @@ class TargetQueue:
     def is_spent(self) -> bool:
         """Whether a time-out would leave no target to go on to."""
         for each in self._untried:
-            is_next = self._is_due(each) or FailureKind.TIMEOUT in each.only_for
-            if is_next and self._is_enabled(each):
+            is_next = not each.only_for or FailureKind.TIMEOUT in each.only_for
+            if (is_next or self._is_due(each)) and each.provider not in self._disabled:
                 return False
-        return not self.has_passed_over
+        return not (self._passed_over and self.has_passed_over)
 
     async def has_other(self, than: Target, after: FailureKind) -> bool:
         """Whether another target could still answer, if this one failed in that way."""

@@ -20,15 +20,12 @@ class Circuit:
     """The requests that have failed in a row."""
     era: int = 0
     """How often it has opened or closed. A request speaks only for the era that it began in."""
+    is_open: bool = False
     until: float = 0.0
     reason: FailureKind | None = None
     """How the last request failed."""
     trial: object = None
     """The request that is finding out whether the target is back."""
-
-    @property
-    def is_open(self) -> bool:
-        return self.era % 2 == 1
 
     def admits(self, now: float) -> bool:
         return not self.is_open or (now >= self.until and self.trial is None)
@@ -38,12 +35,12 @@ class Circuit:
         self.failures += 1
         self.reason = kind
         if rest or self.is_open or self.failures >= rules.failures:
-            self.era += not self.is_open
+            self.era, self.is_open = self.era + (not self.is_open), True
             self.until = max(self.until, now + (min(rest, LONGEST_REST) or rules.cooldown))
 
     def responded(self) -> None:
         """Content closes it at once. The count stands until an answer is whole."""
-        self.era, self.until, self.trial = self.era + 1, 0.0, None
+        self.era, self.is_open, self.until, self.trial = self.era + 1, False, 0.0, None
 
 
 @dataclass(slots=True)
