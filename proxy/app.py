@@ -97,6 +97,9 @@ def create_app(
     app.router.register_resource(RunPaths(app.router, app.add_routes(generations.public_routes())))
     admin = _application(config, core) if config.admin.listen else app
     admin.add_routes(generations.admin_routes())
+    paths.serve_all_others(app)
+    if admin is not app:
+        paths.serve_all_others(admin)
 
     async def resources(_: web.Application) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
@@ -290,7 +293,7 @@ def _load_prices(config: Config) -> None:
 
 
 def _application(config: Config, core: _Core) -> web.Application:
-    app = web.Application(middlewares=[paths.errors_in_callers_format], handler_args=_HANDLER_ARGS)
+    app = web.Application(handler_args=_HANDLER_ARGS)
     allow_origins(app, config.allowed_origins)
     app.add_routes(monitoring.health_routes(core.active_requests, core.tasks))
     return app

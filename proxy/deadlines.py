@@ -6,8 +6,9 @@ answers that it waited for unread. With `asyncio.timeout` it would blame whoever
 
 import asyncio
 import math
+from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import TracebackType
 from typing import Self
 
@@ -15,6 +16,51 @@ _TICK = 0.05
 _JITTER = 0.01
 """A timer is this late even on a loop with nothing to do."""
 _LAST_LOOK = 0.01
+_SWEEP = 1.0
+_NEAR = 2 * _SWEEP
+
+
+class Alarm:
+    """Like `loop.call_later`, for a call that is nearly always cancelled long before it is due.
+
+    Until it is near, it has no timer of its own, which is what costs.
+    """
+
+    __slots__ = ("_distant", "timer")
+
+    def __init__(
+        self, loop: asyncio.AbstractEventLoop, delay: float, ring: Callable[[], None]
+    ) -> None:
+        self._distant = distant = _distant_alarms(loop)
+        self.timer = loop.call_later(delay, ring) if delay < _NEAR else None
+        if self.timer is None:
+            distant[self] = loop.time() + delay, ring
+            if not distant.is_swept:
+                distant.sweep(loop)
+
+    def cancel(self) -> None:
+        if self.timer:
+            self.timer.cancel()
+        else:
+            self._distant.pop(self, None)
+
+
+class _DistantAlarms(dict[Alarm, tuple[float, Callable[[], None]]]):
+    is_swept = False
+
+    def sweep(self, loop: asyncio.AbstractEventLoop) -> None:
+        now = loop.time()
+        for alarm in [it for it, (at, _) in self.items() if at < now + _NEAR]:
+            at, ring = self.pop(alarm)
+            alarm.timer = loop.call_later(max(at - now, 0), ring)
+        self.is_swept = bool(self)
+        if self.is_swept:
+            loop.call_later(_SWEEP, self.sweep, loop)
+
+
+@lru_cache(maxsize=64)
+def _distant_alarms(_: asyncio.AbstractEventLoop) -> _DistantAlarms:
+    return _DistantAlarms()
 
 
 class _RunningClock:
@@ -64,9 +110,10 @@ class Deadline:
     def __init__(self, seconds: float = math.inf) -> None:
         self._loop = asyncio.get_running_loop()
         self._clock = _clock_of(self._loop)
-        self._task: asyncio.Task[object]
+        self.task: asyncio.Task[object]
+        """The one that has entered it."""
         self._cancels = 0
-        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm: Alarm | None = None
         self._alarm_at = self._at = math.inf
         self.seconds = seconds
         self.expired = False
@@ -79,11 +126,12 @@ class Deadline:
             self._set_alarm(seconds)
 
     def __enter__(self) -> Self:
-        task = asyncio.current_task()
+        task = asyncio.current_task(self._loop)
         assert task is not None
-        self._task, self._cancels = task, task.cancelling()
+        self.task, self._cancels = task, task.cancelling()
         self._clock.join(self._loop)
-        self.restart(self.seconds)
+        if self.seconds < math.inf:
+            self.restart(self.seconds)
         return self
 
     def __exit__(
@@ -95,7 +143,7 @@ class Deadline:
         self._clock.users -= 1
         if self._alarm:
             self._alarm.cancel()
-        only_ours = self.expired and self._task.uncancel() <= self._cancels
+        only_ours = self.expired and self.task.uncancel() <= self._cancels
         if only_ours and kind is asyncio.CancelledError:
             raise TimeoutError from error
 
@@ -103,7 +151,7 @@ class Deadline:
         if self._alarm:
             self._alarm.cancel()
         self._alarm_at = self._at
-        self._alarm = self._loop.call_later(delay, self._ring, last) if delay < math.inf else None
+        self._alarm = Alarm(self._loop, delay, partial(self._ring, last))
 
     def _ring(self, last: bool) -> None:
         if (left := self._at - self._clock.read(self._loop.time())) > 0:
@@ -117,7 +165,7 @@ class Deadline:
     def _expire(self) -> None:
         if not self.expired:
             self.expired = True
-            self._task.cancel()
+            self.task.cancel()
 
 
 class Watchdog(Deadline):

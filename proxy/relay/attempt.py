@@ -11,7 +11,6 @@ from proxy.config import Config, Target
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.stream import Finish, PartDelta, StreamEvent
 from proxy.core.usage import Usage
-from proxy.deadlines import is_being_cancelled
 from proxy.formats import FORMATS, final_error, finishes
 from proxy.formats.base import MalformedError
 from proxy.formats.extra_replies import Reply, reply_to
@@ -86,7 +85,7 @@ class Attempt:
 
     def _raise_if_cancelled(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""
-        if self._context.writer.closed or is_being_cancelled():
+        if self._context.writer.closed or self._watchdog.task.cancelling():
             raise asyncio.CancelledError
 
     async def _relay_unstreamed(self, response: Response) -> ProviderError | Failure | None:

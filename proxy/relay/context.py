@@ -108,8 +108,10 @@ class RequestContext:
         self.cleanups: list[Callable[[], None]] = []
         """Called when the phases have ended, however they did, the last first."""
 
-        self.task: asyncio.Task[web.StreamResponse] | None = None
-        """Runs the phases. It is the handler's child, as a cancelled handler gets no last word."""
+        self.task = asyncio.current_task(http.task.get_loop())
+        """Its handler's, until the phases have ended."""
+        self.cancels = 0
+        """How often backstay has cancelled that task. aiohttp does so too, if the client leaves."""
         self.cause: CancelCause | None = None
         self.refusal: ProxyError | None = None
         self.forgotten = False
@@ -123,14 +125,20 @@ class RequestContext:
 
     def cancel(self, cause: CancelCause) -> None:
         """The first cause stands."""
-        if self.task and self.task.cancel():
+        if self._interrupt():
             self.cause = self.cause or cause
             self.writer.close()
 
     def refuse(self, error: ProxyError) -> None:
         """Ends it with this error, from outside its task."""
-        if self.task and self.task.cancel():
+        if self._interrupt():
             self.refusal = error
+
+    def _interrupt(self) -> bool:
+        if not (self.task and self.task.cancel()):
+            return False
+        self.cancels += 1
+        return True
 
     def announce(self) -> None:
         """Emits `request.started` once: as soon as the request is routed, or else as it ends."""

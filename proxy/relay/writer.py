@@ -11,7 +11,7 @@ from aiohttp.http import StreamWriter
 
 from proxy.core.failure import ProxyError
 from proxy.core.stream import Frame, StreamEvent
-from proxy.deadlines import Deadline
+from proxy.deadlines import Alarm, Deadline
 from proxy.formats import FORMATS, error_body, sse
 from proxy.formats.base import Encoder
 from proxy.relay.memory import MemoryLimit, MemoryReservation
@@ -75,7 +75,7 @@ class Writer:
         self._chunked_wire: asyncio.Transport | None = None
         self._encoder: Encoder
         self._heartbeat: asyncio.Task[None] | None = None
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: Alarm | None = None
         self._period = 0.0
         self._passed_type = ""
         self._wrote_at = self._event_at = self._loop.time()
@@ -131,7 +131,7 @@ class Writer:
         self._encoder = encoder
         self._period = heartbeat
         self._wrote_at = self._event_at = self._loop.time()
-        self._timer = self._loop.call_later(heartbeat, self._check_silence)
+        self._timer = Alarm(self._loop, heartbeat, self._check_silence)
 
     def begin_passing(self, encoder: Encoder, content_type: str) -> None:
         """For a reply that keeps its provider's type, and so can have no heartbeats."""
@@ -266,7 +266,7 @@ class Writer:
             wait = self._period
             if not self._blocked:
                 self._heartbeat = self._loop.create_task(self._beat(needs_event))
-        self._timer = self._loop.call_later(wait, self._check_silence)
+        self._timer = Alarm(self._loop, wait, self._check_silence)
 
     async def _beat(self, needs_event: bool) -> None:
         if self.transcript.ended:

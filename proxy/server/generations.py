@@ -11,6 +11,8 @@ from aiohttp.typedefs import Handler
 
 from proxy.config import Config, ConfigError, warnings
 from proxy.config.reload import applicable
+from proxy.core.failure import ProxyError
+from proxy.server.paths import in_callers_format
 
 log = structlog.get_logger()
 
@@ -51,6 +53,8 @@ class Generations:
                 generation.requests += 1
                 try:
                     return await generation.public[index].handler(http)
+                except ProxyError as error:
+                    return in_callers_format(http, error)
                 finally:
                     generation.requests -= 1
                     if generation is not self.current and not generation.requests:
@@ -65,7 +69,10 @@ class Generations:
 
         def handler_at(index: int) -> Handler:
             async def handle(http: web.Request) -> web.StreamResponse:
-                return await self.current.admin[index].handler(http)
+                try:
+                    return await self.current.admin[index].handler(http)
+                except ProxyError as error:
+                    return in_callers_format(http, error)
 
             return handle
 

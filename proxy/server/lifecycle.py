@@ -14,11 +14,10 @@ from proxy.core.failure import ProxyError, overloaded
 from proxy.core.request import Endpoint
 from proxy.core.secrets import secrets_in
 from proxy.core.turn import CancelCause, Notes, Outcome
-from proxy.deadlines import is_being_cancelled
 from proxy.relay.context import RequestContext, Services, cancel_error
 from proxy.relay.writer import ClientGoneError
 from proxy.server.paths import ModelPath
-from proxy.server.phases import Phase, Phases
+from proxy.server.phases import Phases, Step
 from proxy.telemetry.events import RequestFinished
 
 if TYPE_CHECKING:
@@ -45,14 +44,14 @@ class Lifecycle:
         return traced
 
     async def _serve(
-        self, endpoint: Endpoint, phases: list[Phase], http: web.Request
+        self, endpoint: Endpoint, phases: list[Step], http: web.Request
     ) -> web.StreamResponse:
         context = RequestContext(self._services, http, endpoint)
         self._active_requests.add(context)
-        context.task = asyncio.create_task(_run(phases, context))
-        error: ProxyError | None = None
+        task, error = context.task, None
+        assert task
         try:
-            response = await context.task
+            response = await _run(phases, context)
         except ProxyError as refusal:
             # Its traceback leads back here, a cycle that would keep the body until a collection.
             error = refusal.with_traceback(None)
@@ -62,7 +61,7 @@ class Lifecycle:
             context.cause = context.cause or CancelCause.CLIENT
             raise asyncio.CancelledError from None  # To aiohttp, this means the client has left.
         except asyncio.CancelledError:
-            if is_being_cancelled():
+            if task.cancelling() > context.cancels:
                 context.cause = context.cause or CancelCause.CLIENT
                 raise
             error = context.refusal or cancel_error(context.cause, endpoint.api)
@@ -72,6 +71,8 @@ class Lifecycle:
             error = ProxyError(500, "internal_error", "backstay failed; see its log.", True)
         finally:
             self._finish(context, error)
+        if context.cancels:
+            await _take_back(task, context.cancels)
         if error:
             response = await context.writer.fail(error)
         if not (self._active_requests.ready or response.prepared):
@@ -81,6 +82,7 @@ class Lifecycle:
     def _finish(self, context: RequestContext, error: ProxyError | None) -> None:
         """Runs exactly once, and has no `await`, so a second cancel cannot cut it short."""
         turn, writer, store = context.turn, context.writer, self._services.store
+        context.task = None
         writer.close()
         self._capacity.leave(context)
         self._active_requests.remove(context)
@@ -106,15 +108,28 @@ class Lifecycle:
         self._services.bus.emit(RequestFinished(turn, _notes(context)))
 
 
-async def _run(phases: list[Phase], context: RequestContext) -> web.StreamResponse:
+async def _run(phases: list[Step], context: RequestContext) -> web.StreamResponse:
     try:
-        for phase in phases:
-            if (waiting := phase(context)) is not None:
+        for phase, needs_claim in phases:
+            if (context.claim or not needs_claim) and (waiting := phase(context)) is not None:
                 await waiting
-        return context.writer.response
     finally:
         while context.cleanups:
             context.cleanups.pop()()
+    if context.cancels:  # With no wait left at which to strike.
+        raise asyncio.CancelledError
+    return context.writer.response
+
+
+async def _take_back(task: asyncio.Task[object], cancels: int) -> None:
+    """A task that stays cancelled gets no last word, and loses its client's connection."""
+    for _ in range(cancels):
+        task.uncancel()
+    try:
+        await asyncio.sleep(0)  # One that the request set off itself strikes only here.
+    except asyncio.CancelledError:
+        if task.cancelling():
+            raise
 
 
 def _notes(context: RequestContext) -> Notes:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from proxy.core.failure import ProxyError
 from proxy.core.request import Endpoint
@@ -85,14 +84,17 @@ def callers_format(request: web.Request) -> str:
     return DEFAULT_FORMAT.name
 
 
-@web.middleware
-async def errors_in_callers_format(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        if request.match_info.http_exception:
-            raise _not_served(request)
-        return await handler(request)
-    except ProxyError as error:
-        return error_response(callers_format(request), error)
+def in_callers_format(request: web.Request, error: ProxyError) -> web.Response:
+    return error_response(callers_format(request), error)
+
+
+def serve_all_others(app: web.Application) -> None:
+    """With an error. A middleware could do this too, but every request would pay for it."""
+
+    async def refuse(request: web.Request) -> web.Response:
+        return in_callers_format(request, _not_served(request))
+
+    app.router.add_route("*", r"/{rest:[\s\S]*}", refuse)
 
 
 def _not_served(request: web.Request) -> ProxyError:

@@ -34,6 +34,8 @@ from proxy.store import StoreError
 _MOST_MODELS = 1024
 
 Phase = Callable[[RequestContext], Awaitable[None] | None]
+Step = tuple[Phase, bool]
+"""A phase, and whether it is only for a request that has a claim on some limit or budget."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,12 @@ class Phases:
     def _route_for(self) -> Callable[[str], Route | None]:
         return lru_cache(_MOST_MODELS)(self.config.resolve)
 
-    def of(self, path: ModelPath) -> list[Phase]:
+    def of(self, path: ModelPath) -> list[Step]:
         """Made once for each config. A phase that is off is not in the list."""
         config, endpoint = self.config, path.endpoint
         counts, extra = endpoint.counts_tokens, endpoint.extra
         if extra and not any(extra.group in route.endpoints for route in config.routes):
-            return [self.identify_client, extras.refuse_everywhere]
+            return [(self.identify_client, False), (extras.refuse_everywhere, False)]
         stores = FORMATS[endpoint.api].stored_responses
         keeps = stores and any(it.keep_responses for it in config.routes)
         phases: list[tuple[Phase, object]] = [
@@ -65,8 +67,7 @@ class Phases:
             (self.identify_client, True),
             (self.refuse_if_draining, True),
             (partial(require_query, path), path.query),
-            (name_session, True),
-            (self.join_run, True),
+            (self.name_session, True),
             (read_tags, True),
             (self.take_place, True),
             # With the body.
@@ -90,7 +91,8 @@ class Phases:
             (fail_over, not counts),
             (wait_for_gate, self.reviewer and endpoint.generates),
         ]
-        return [phase for phase, is_on in phases if is_on]
+        need_claim = meter.require_prices, self.reservations.wait_for_budget
+        return [(phase, phase in need_claim) for phase, is_on in phases if is_on]
 
     def identify_client(self, context: RequestContext) -> None:
         context.caller = caller = self.access.identify(context.http)
@@ -102,8 +104,12 @@ class Phases:
         if not self.active_requests.accepting:
             raise cancel_error(CancelCause.SHUTDOWN, context.endpoint.api)
 
-    def join_run(self, context: RequestContext) -> Awaitable[None] | None:
-        match = context.http.match_info
+    def name_session(self, context: RequestContext) -> Awaitable[None] | None:
+        """Before the first wait, so that a stop which lands in one finds the request."""
+        headers, match, client = context.http.headers, context.http.match_info, context.turn.client
+        if session := identity.named_session(headers, client):
+            context.set_session(session)
+        context.parent = identity.named_parent(headers, client)
         return self.runs.join(context, match["run"]) if "run" in match else None
 
     async def take_place(self, context: RequestContext) -> None:
@@ -149,14 +155,6 @@ def require_query(path: ModelPath, context: RequestContext) -> None:
     for name, value in path.query:
         if context.http.query.get(name) != value:
             raise bad_request(f"backstay streams this only with `?{name}={value}`.")
-
-
-def name_session(context: RequestContext) -> None:
-    """Before the first wait, so that a stop which lands in one finds the request."""
-    headers, client = context.http.headers, context.turn.client
-    if session := identity.named_session(headers, client):
-        context.set_session(session)
-    context.parent = identity.named_parent(headers, client)
 
 
 def read_tags(context: RequestContext) -> None:
