@@ -7,13 +7,15 @@ from itertools import groupby
 
 from bench import table
 from bench.command import exit_status, machine
+from bench.gateways import BACKSTAY
+from bench.rig import set_up
 from bench.rounds import compare
 from bench.scenarios import SCENARIOS, Scenario
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m bench", description="Measure what backstay costs.")
-    parser.add_argument("--rounds", type=int, default=7, help="more give steadier figures")
+    parser.add_argument("--rounds", type=int, default=5, help="more give steadier figures")
     parser.add_argument(
         "--quick",
         action="store_const",
@@ -34,6 +36,8 @@ def main() -> int:
 
 async def _run(scenarios: Sequence[Scenario], rounds: int) -> bool:
     print(f"{machine()}, rounds: {rounds}")
+    async with set_up(BACKSTAY):
+        pass  # This caches the bytecode. Compiling it would count as memory in the first row.
     missed = 0
     for names, rows in groupby(scenarios, lambda row: [each.name for each in row.gateways]):
         print(f"\n{table.head(names)}", flush=True)
@@ -42,7 +46,7 @@ async def _run(scenarios: Sequence[Scenario], rounds: int) -> bool:
             print(table.row(result), flush=True)
             missed += result.missed
     if any(scenario.baseline for scenario in scenarios):
-        print("\n(*) The first figure is backstay's own with no translation, or SHA-256 alone.")
+        print("\n(*) The first figure is that of SHA-256 alone.")
     print(f"\nEvery answer was whole. Targets missed: {missed}.")
     return not missed
 

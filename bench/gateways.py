@@ -75,6 +75,7 @@ RELAY = Gateway("bare relay", _relay)
 BACKSTAY = Gateway("backstay", _backstay, lag=0.85)  # It writes its history every 800 ms.
 FORGETFUL = Gateway("history off", partial(_backstay, history=None), BACKSTAY.lag)
 UNGUARDED = Gateway("guard off", partial(_backstay, sessions={"loop": None}), BACKSTAY.lag)
+UNTRANSLATED = replace(BACKSTAY, name="untranslated")
 RENAMING = Gateway("backstay", partial(_backstay, model=NEW_MODEL), BACKSTAY.lag, model=NEW_MODEL)
 OPERATED = Gateway("backstay", partial(_backstay, state="state.db", admin={"token": ADMIN_TOKEN}))
 GATED = Gateway(

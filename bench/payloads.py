@@ -12,6 +12,8 @@ MODEL = "bench"
 
 PROSE = 'The test "parses_dates" fails on line 12:\n\texpected 3 rows, but found 2. '
 CODE = '    rows[index] = {"name": names[index], "tags": [tag for tag in tags if tag]}\n'
+AGENTS_TURN = 4000
+"""About how many bytes a call and its result add to a history."""
 _LONGEST_MESSAGE = 2000
 
 
@@ -58,19 +60,33 @@ def request(
     return Request(api.path, headers, json.dumps(body).encode())
 
 
-def agents_request(size: int, later: int) -> Request:
-    """A history of tool calls and their results, as a coding agent sends, `later` turns on."""
+def agents_turn(number: int) -> tuple[Request, bytes]:
+    """What a coding agent sends after that many calls, and the answer, which is its next call."""
     history: list[dict[str, Any]] = [{"role": "user", "content": "Fix the tests."}]
-    for turn in range(size // (2 * _LONGEST_MESSAGE) + later):
-        call_id, command = f"toolu_{turn:024}", f"sed -n '{turn},+40p' src/rows.py"
+    for call in map(_agents_call, range(number)):
         thought = {"type": "thinking", "thinking": prose(500), "signature": "c2ln" * 80}
-        call = {"type": "tool_use", "id": call_id, "name": "Bash", "input": {"command": command}}
-        result = {"type": "tool_result", "tool_use_id": call_id, "content": prose(2900, CODE)}
-        history.append({"role": "assistant", "content": [thought, call]})
+        use = {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+        output = f"{prose(2900, CODE)}✓ done"  # Few real histories are all ASCII.
+        result = {"type": "tool_result", "tool_use_id": call.id, "content": output}
+        history.append({"role": "assistant", "content": [thought, use]})
         history.append({"role": "user", "content": [result]})
-    body = {"model": MODEL, "stream": True, "max_tokens": 1000, "messages": history}
+    schema = {"type": "object", "properties": {"command": {"type": "string"}}}
+    body = {
+        "model": MODEL,
+        "messages": history,
+        "tools": [{"name": "Bash", "description": prose(500), "input_schema": schema}],
+        "max_tokens": 32_000,
+        "thinking": {"type": "adaptive"},
+        "stream": True,
+    }
+    data = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+    answer = Answer("", reasoning="Read the next lines.", calls=[_agents_call(number)])
     headers = {"content-type": "application/json"}
-    return Request(MESSAGES.path, headers, json.dumps(body).encode())
+    return Request(MESSAGES.path, headers, data), _streamed(MESSAGES, answer)
+
+
+def _agents_call(number: int) -> Call:
+    return Call("Bash", {"command": f"sed -n '{number},+40p' src/rows.py"}, f"toolu_{number:024}")
 
 
 def prose(size: float, line: str = PROSE) -> str:
@@ -87,12 +103,16 @@ def streamed_answer(api: Api, words: int) -> list[bytes]:
 
 def streamed_call(api: Api, command: str) -> bytes:
     """An answer that is one call to a shell."""
-    answer = _in_format(api, Answer("", calls=[Call("bash", {"command": command})]))
-    return b"".join([answer.opening(), *answer.pieces(), answer.closing()])
+    return _streamed(api, Answer("", calls=[Call("bash", {"command": command})]))
 
 
 def whole_answer(api: Api, words: int) -> bytes:
     return json.dumps(_answer(api, words).whole()).encode()
+
+
+def _streamed(api: Api, answer: Answer) -> bytes:
+    written = _in_format(api, answer)
+    return b"".join([written.opening(), *written.pieces(), written.closing()])
 
 
 def _answer(api: Api, words: int) -> Format:

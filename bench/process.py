@@ -42,6 +42,10 @@ class Process:
     async def settled_cpu(self) -> float:
         """Seconds of CPU, once the work that it has put off is done."""
         await asyncio.sleep(self._lag)
+        return await self.quiet_cpu()
+
+    async def quiet_cpu(self) -> float:
+        """The same, as soon as it has nothing to do."""
         while True:
             before = self.cpu()
             await asyncio.sleep(_QUIET_SECONDS)

@@ -1,6 +1,7 @@
 """The baseline: the least that a proxy on aiohttp and uvloop can do.
 
-It copies bytes as they arrive, over pooled connections, with no routing, parsing or logging.
+It copies bytes as they arrive, over pooled connections, with no routing, parsing or logging. Its
+allocator and collector are set as backstay's are.
 
     python -m bench.relay PORT UPSTREAM_URL
 """
@@ -11,6 +12,8 @@ from collections.abc import AsyncIterator, Mapping
 import aiohttp
 import uvloop
 from aiohttp import web
+
+from proxy.server import runtime
 
 _CLIENT = web.AppKey("client", aiohttp.ClientSession)
 _PER_HOP = frozenset({"host", "connection", "keep-alive", "transfer-encoding"})
@@ -48,6 +51,7 @@ def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 if __name__ == "__main__":
+    runtime.tune()
     web.run_app(
         create_app(sys.argv[2]),
         host="127.0.0.1",

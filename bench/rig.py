@@ -53,11 +53,14 @@ class Rig:
                 f"which ends in {got[-200:]!r}"
             )
 
-    async def cpu_of(self, worker: Callable[[int], Awaitable[None]]) -> float:
+    async def cpu_of(
+        self, worker: Callable[[int], Awaitable[None]], *, settle: bool = True
+    ) -> float:
         """The gateway's microseconds of CPU while `CONCURRENCY` workers run, each with a number."""
         before = self.gateway.cpu()
         await asyncio.gather(*map(worker, range(CONCURRENCY)))
-        return (await self.gateway.settled_cpu() - before) * 1e6
+        after = await (self.gateway.settled_cpu() if settle else self.gateway.quiet_cpu())
+        return (after - before) * 1e6
 
 
 def connector() -> aiohttp.TCPConnector:

@@ -41,7 +41,7 @@ class Result:
 
 
 async def compare(scenario: Scenario, rounds: int, seconds_a_round: int = 20) -> Result:
-    """The gateways take turns, so that a noisy spell on the machine falls on all of them."""
+    """The gateways run at once or take turns, so that a noisy spell falls on all of them."""
     gateways = scenario.gateways
     samples: dict[Gateway, list[float]] = {gateway: [] for gateway in gateways}
     limit = seconds_a_round * (1 + rounds)
@@ -52,9 +52,7 @@ async def compare(scenario: Scenario, rounds: int, seconds_a_round: int = 20) ->
             rounds_of = {each: partial(scenario.measure, rigs[each]) for each in gateways}
             if scenario.baseline:
                 rounds_of[gateways[0]] = partial(scenario.baseline, rigs[gateways[-1]])
-            for one_round in rounds_of.values() if scenario.warm_up else ():
-                await one_round()  # Warms the pools and the interpreter.
-            for number in range(rounds):
+            for number in range(scenario.warm_up + rounds):
                 order = gateways[::-1] if number % 2 else gateways
                 for group in [order] if scenario.at_once else [(each,) for each in order]:
                     figures = await asyncio.gather(*(rounds_of[each]() for each in group))
@@ -62,4 +60,4 @@ async def compare(scenario: Scenario, rounds: int, seconds_a_round: int = 20) ->
                         samples[gateway].append(figure)
     except TimeoutError:
         raise BenchError(f"'{scenario.title}' did not end within {limit} s") from None
-    return Result(scenario, samples)
+    return Result(scenario, {each: figures[-rounds:] for each, figures in samples.items()})

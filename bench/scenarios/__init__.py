@@ -23,22 +23,23 @@ _PAIRS = ((MESSAGES, CHAT), (RESPONSES, MESSAGES), (CHAT, RESPONSES))
 
 SCENARIOS = (
     *(
-        requests.per_request(1, turns=30, stream=stream, named=named, target=2.5)
+        requests.per_request(1, turns=30, stream=stream, named=named, target=1.7)
         for stream in (False, True)
         for named in (True, False)
     ),
     *(requests.renamed(400, turns=3, named=named, target=1.5) for named in (True, False)),
-    requests.of_code(400, turns=3),
-    *(events.per_event(api, target=1.4) for api in (CHAT, RESPONSES, MESSAGES)),
-    *(translation.per_event(*pair, target=2) for pair in _PAIRS),
+    requests.of_code(400, turns=3, target=1.5),
+    *(events.per_event(api, target=1.2) for api in (CHAT, RESPONSES, MESSAGES)),
     *(translation.per_history(*pair, target=4) for pair in _PAIRS),
     signing.per_request(400, target=1.5, slack=300),
     memory.idle(),
-    memory.at_streams(1000, target=2),
+    memory.at_streams(1000, target=1.7),
     start.to_ready(target=3),
     hangups.upstream_close("median", median),
     hangups.upstream_close("worst", max),
+    requests.of_agents(400, turns=6),
     requests.on_redis(),
+    *(translation.per_event(*pair, target=2) for pair in _PAIRS),
     requests.with_two_workers(),
     *(requests.with_history(named=named, target=1.1) for named in (True, False)),
     clients.many(10_000, beside=10, target=1.05),

@@ -23,7 +23,7 @@ class Scenario:
     relative: bool = True
     """Whether a ratio between the gateways means anything."""
     at_once: bool = False
-    """For a difference of a few percent, which is less than a machine drifts between two turns."""
+    """For CPU time, which changes with a shared machine's speed from one turn to the next."""
     warm_up: bool = True
     """Whether a round that does not count comes first."""
     gateways: tuple[Gateway, ...] = (RELAY, BACKSTAY)

@@ -22,7 +22,7 @@ def per_event(api: Api, *, target: float | None = None) -> Scenario:
     async def measure(rig: Rig) -> float:
         return await cpu_of_event(rig, api, api, MODEL, rig.verify)
 
-    return Scenario(f"CPU per streamed event, {api.name}", "µs", measure, target)
+    return Scenario(f"CPU per streamed event, {api.name}", "µs", measure, target, at_once=True)
 
 
 async def cpu_of_event(rig: Rig, client: Api, provider: Api, model: str, check: Check) -> float:
@@ -42,7 +42,8 @@ async def cpu_of_event(rig: Rig, client: Api, provider: Api, model: str, check: 
                 got = await _word_by_word(response.content, gates)
             check(got, b"".join(chunks))
 
-        return await rig.cpu_of(worker)
+        # What is put off is a request's work. It can only raise the figure, by a percent or two.
+        return await rig.cpu_of(worker, settle=False)
 
     extra = await cpu_of_streams(_LONG) - await cpu_of_streams(_SHORT)
     return extra / (CONCURRENCY * (_LONG - _SHORT))

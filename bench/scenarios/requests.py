@@ -10,6 +10,7 @@ from bench.errors import BenchError
 from bench.gateways import (
     BACKSTAY,
     FORGETFUL,
+    GATED,
     ON_REDIS,
     ONE_WORKER,
     RELAY,
@@ -17,7 +18,7 @@ from bench.gateways import (
     TWO_WORKERS,
     UNGUARDED,
 )
-from bench.payloads import CHAT, MESSAGES
+from bench.payloads import CHAT
 from bench.rig import CONCURRENCY, Rig
 from bench.scenarios.base import Scenario
 from proxy.simulator import Raw, Seen, Step
@@ -56,7 +57,8 @@ def per_request(
 
     how = "streamed" if stream else "unstreamed"
     session = "session header" if named else "inferred session"
-    return Scenario(f"CPU per {kilobytes} KB request, {how}, {session}", "µs", measure, target)
+    title = f"CPU per {kilobytes} KB request, {how}, {session}"
+    return Scenario(title, "µs", measure, target, at_once=True)
 
 
 def renamed(kilobytes: int, *, turns: int, named: bool, target: float | None = None) -> Scenario:
@@ -66,11 +68,33 @@ def renamed(kilobytes: int, *, turns: int, named: bool, target: float | None = N
     return replace(usual, title=title, gateways=(RELAY, RENAMING))
 
 
-def of_code(kilobytes: int, *, turns: int) -> Scenario:
-    """Prose has too few brackets to nest deeply, but code must be scanned for its depth."""
+def of_code(kilobytes: int, *, turns: int, target: float) -> Scenario:
+    """Code has many brackets and escapes, which prose lacks."""
     usual = per_request(kilobytes, turns=turns, stream=True, named=True, line=payloads.CODE)
     title = f"CPU per {kilobytes} KB request of source code, model renamed"
-    return replace(usual, title=title, gateways=(RELAY, RENAMING))
+    return replace(usual, title=title, target=target, gateways=(RELAY, RENAMING))
+
+
+def of_agents(kilobytes: int, *, turns: int) -> Scenario:
+    """Each answer is a tool call, which the gate judges and the next request answers."""
+
+    async def measure(rig: Rig) -> float:
+        first = kilobytes * 1000 // payloads.AGENTS_TURN
+        run = [payloads.agents_turn(first + number) for number in range(turns)]
+        answers = {request.body: Raw([answer]) for request, answer in run}
+        rig.provider.script(lambda seen: answers[seen.body], repeat=True)
+
+        async def worker(_: int) -> None:
+            session = secrets.token_hex(8)  # To the last round's, these calls would be repeats.
+            for request, answer in run:
+                headers = {**request.headers, "x-backstay-session": session}
+                async with await rig.send(replace(request, headers=headers)) as response:
+                    rig.verify(await response.read(), answer)
+
+        return await rig.cpu_of(worker) / (CONCURRENCY * turns)
+
+    title = f"CPU per {kilobytes} KB agent's turn, with thinking and a tool call"
+    return Scenario(title, "µs", measure, gateways=(RELAY, GATED), at_once=True)
 
 
 def on_redis() -> Scenario:
@@ -107,27 +131,13 @@ def with_history(*, named: bool, target: float) -> Scenario:
     """Long enough for batches to be written while requests are served."""
     usual = per_request(1, turns=60, stream=False, named=named, target=target)
     title = f"History: {usual.title.replace(', unstreamed', '')}"
-    return replace(usual, title=title, gateways=(FORGETFUL, BACKSTAY), at_once=True)
+    return replace(usual, title=title, gateways=(FORGETFUL, BACKSTAY))
 
 
 def with_loop_guard(kilobytes: int, *, target: float) -> Scenario:
-    turns, answer = 12, b"".join(payloads.streamed_answer(MESSAGES, _WORDS))
-
-    async def measure(rig: Rig) -> float:
-        rig.provider.script(Raw([answer]), repeat=True)
-        run = [payloads.agents_request(kilobytes * 1000, it - turns // 2) for it in range(turns)]
-
-        async def worker(_: int) -> None:
-            session = secrets.token_hex(8)  # To the last round's, these calls would be repeats.
-            for request in run:
-                headers = {**request.headers, "x-backstay-session": session}
-                async with await rig.send(replace(request, headers=headers)) as response:
-                    rig.verify(await response.read(), answer)
-
-        return await rig.cpu_of(worker) / (CONCURRENCY * turns)
-
+    usual = of_agents(kilobytes, turns=8)
     title = f"Loop guard: CPU per {kilobytes} KB history of tool calls"
-    return Scenario(title, "µs", measure, target, gateways=(UNGUARDED, BACKSTAY), at_once=True)
+    return replace(usual, title=title, target=target, gateways=(UNGUARDED, BACKSTAY))
 
 
 def _script(rig: Rig, models: set[str], *, stream: bool) -> bytes:

@@ -1,12 +1,12 @@
 """CPU for translating."""
 
 import json
-from functools import partial
 from itertools import chain
 from typing import Any
 
 from bench import payloads
 from bench.errors import BenchError
+from bench.gateways import BACKSTAY, UNTRANSLATED
 from bench.payloads import CHAT, MESSAGES, Api, Request
 from bench.rig import CONCURRENCY, Rig
 from bench.scenarios import events
@@ -21,15 +21,15 @@ _ENDS = (b"[DONE]", b"message_stop", b"response.completed")
 def per_event(client: Api, provider: Api, *, target: float) -> Scenario:
     """Beside backstay's own relaying of the same events, to a client of the provider's format."""
 
-    async def measure(asker: Api, rig: Rig) -> float:
+    async def measure(rig: Rig) -> float:
         def check(got: bytes, _sent: bytes) -> None:
             _verify_end(rig, got)
 
+        asker = provider if rig.kind is UNTRANSLATED else client
         return await events.cpu_of_event(rig, asker, provider, _model(provider), check)
 
-    title = f"CPU per translated event, {provider.name} to {client.name} (*)"
-    relayed = partial(measure, provider)
-    return Scenario(title, "µs", partial(measure, client), target, baseline=relayed)
+    title = f"CPU per translated event, {provider.name} to {client.name}"
+    return Scenario(title, "µs", measure, target, gateways=(UNTRANSLATED, BACKSTAY), at_once=True)
 
 
 def per_history(client: Api, provider: Api, *, target: float) -> Scenario:
@@ -50,7 +50,7 @@ def per_history(client: Api, provider: Api, *, target: float) -> Scenario:
         return await rig.cpu_of(worker) / (CONCURRENCY * _REQUESTS)
 
     title = f"CPU per translated 400 KB, {client.name} to {provider.name}"
-    return Scenario(title, "µs", measure, target)
+    return Scenario(title, "µs", measure, target, at_once=True)
 
 
 def _model(provider: Api) -> str:

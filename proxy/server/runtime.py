@@ -21,15 +21,19 @@ _SWITCH_SECONDS = 0.0002
 
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Run on uvloop where it is installed, with as many open files as the system allows."""
-    _raise_file_limit()
-    _reuse_large_buffers()
-    collect_rarely()
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    tune()
     try:
         import uvloop
     except ImportError:
         return asyncio.run(main)
     return uvloop.run(main)
+
+
+def tune() -> None:
+    _raise_file_limit()
+    _reuse_large_buffers()
+    collect_rarely()
+    sys.setswitchinterval(_SWITCH_SECONDS)
 
 
 def collect_rarely() -> None:
