@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from itertools import count
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from proxy.server.runtime import collect_rarely
 from proxy.simulator import Simulator
 from tests.support import clouds, oidc
 from tests.support.formats import FORMATS
@@ -13,6 +15,7 @@ from tests.support.postgres import PostgresServer
 from tests.support.rig import in_process, real_process
 from tests.support.servers import RedisServer
 
+collect_rarely()
 clouds.isolate(Path(__file__).parent / "support")
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -25,6 +28,12 @@ _SLOW = (
     *("simulator/", "shell/test_limits.py", "transport/test_private_names.py"),
 )
 _MAIN_JOB = ("relay/test_sticky.py", "approvals/test_gate.py", "formats/test_toy.py")
+_COLD = ("e2e/test_main_job.py", "e2e/test_process.py")
+
+
+def pytest_collection_finish():
+    """Or a quarter of the time goes on searching the SDKs and the tests themselves for garbage."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -87,9 +96,10 @@ async def start(a, b, aiohttp_server):
 
 
 @pytest.fixture
-async def launch(a, b, tmp_path):
+async def launch(a, b, tmp_path, request):
     """Like `start`, but runs `backstay serve`."""
-    async with real_process(a, b, tmp_path) as starter:
+    cold = request.node.nodeid.removeprefix("tests/").startswith(_COLD)
+    async with real_process(a, b, tmp_path, cold=cold) as starter:
         yield starter
 
 

@@ -1,4 +1,4 @@
-"""The real `backstay` command, as a child process."""
+"""The real `backstay` command, as a process."""
 
 import asyncio
 import json
@@ -7,11 +7,17 @@ import signal
 import sys
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import cycle
 
 from tests.support import clouds
+from tests.support.forks import ForkServer
 from tests.support.log import Log
 
 COMMAND = (sys.executable, "-m", "proxy")
+
+# Proxies take turns, so that a restart or a second replica does not share the first's hash seed.
+_FORK_SERVERS = (ForkServer(), ForkServer())
+_IN_TURN = cycle(_FORK_SERVERS)
 
 
 def environment(folder, extra=None):
@@ -27,15 +33,7 @@ class Finished:
 
 
 async def backstay(*arguments, folder, env=None, stdin=b""):
-    child = await asyncio.create_subprocess_exec(
-        *COMMAND,
-        *map(str, arguments),
-        cwd=folder,
-        env=environment(folder, env),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
+    child = await _FORK_SERVERS[0].start([*map(str, arguments)], folder, environment(folder, env))
     try:
         out, err = await asyncio.wait_for(child.communicate(stdin), 60)
     finally:
@@ -70,20 +68,25 @@ class Process(Log):
 
 
 @asynccontextmanager
-async def running(config, folder, *, arguments=(), env=None, wrapper=()):
-    """`backstay serve` on a free port, with its state in `folder`. `config` may be None."""
+async def running(config, folder, *, arguments=(), env=None, wrapper=(), cold=False):
+    """`backstay serve` on a free port, with its state in `folder`. `config` may be None.
+
+    It is forked with its imports done, unless it is `cold` or has a `wrapper`.
+    """
     if config is not None:
         (folder / "backstay.yaml").write_text(json.dumps({"state": "state.db", **config}))
-    child = await asyncio.create_subprocess_exec(
-        *wrapper,
-        *COMMAND,
-        *("serve", "--listen", "127.0.0.1:0", *arguments),
-        cwd=folder,
-        env=environment(folder, env),
-        stderr=asyncio.subprocess.PIPE,
-        limit=2**24,
-        start_new_session=True,  # So that no signal to the tests' group thaws it.
-    )
+    arguments, env = ("serve", "--listen", "127.0.0.1:0", *arguments), environment(folder, env)
+    if cold or wrapper:
+        child = await asyncio.create_subprocess_exec(
+            *(*wrapper, *COMMAND, *arguments),
+            cwd=folder,
+            env=env,
+            stderr=asyncio.subprocess.PIPE,
+            limit=2**24,
+            start_new_session=True,  # So that no signal to the tests' group thaws it.
+        )
+    else:
+        child = await next(_IN_TURN).start(arguments, folder, env)
     process = Process(child)
     reader = asyncio.create_task(process.read())
     try:

@@ -160,12 +160,14 @@ async def in_process(a, b, aiohttp_server):
 
 
 @asynccontextmanager
-async def real_process(a, b, folder):
+async def real_process(a, b, folder, *, cold=False):
     async with AsyncExitStack() as stack, _client() as http:
 
         async def launch(*, env=None, wrapper=(), arguments=(), folder=folder, **settings):
             config = config_for(a, b, **settings)
-            serving = running(config, folder, arguments=arguments, env=env, wrapper=wrapper)
+            serving = running(
+                config, folder, arguments=arguments, env=env, wrapper=wrapper, cold=cold
+            )
             process = await stack.enter_async_context(serving)
             return Rig(process.url, process, http)
 
