@@ -1,7 +1,6 @@
 """What happens to a model request, in order. Any phase ends it by raising ProxyError."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
@@ -13,6 +12,7 @@ from proxy.clients.reservations import Reservations
 from proxy.config import Config, Route
 from proxy.core.failure import ProxyError, bad_request
 from proxy.core.hooks import HookRequest
+from proxy.core.session import Admission
 from proxy.core.text import shorten
 from proxy.core.turn import CancelCause
 from proxy.formats import FORMATS, final_error, json, requests
@@ -29,7 +29,6 @@ from proxy.server.loop_guard import BY_LOOP, LoopGuard, loop_error
 from proxy.server.paths import ModelPath
 from proxy.server.runs import Runs
 from proxy.sessions import identity, repair, tags
-from proxy.store import StoreError
 
 _MOST_MODELS = 1024
 
@@ -189,7 +188,7 @@ async def check_stops_and_limits(context: RequestContext) -> None:
         store.note_history(session.id, history.answered, history.repaired)
         context.request, context.notes.answered = history.request, history.answered
     if admission.stopped:
-        raise await _stop_error(context)
+        raise _stop_error(admission, context.endpoint.api)
     if claim and admission.refusal:
         raise meter.limit_error(admission.refusal, claim, context.endpoint.api)
     meter.claim_caps(context, admission)
@@ -220,17 +219,13 @@ async def _check_before_upload(context: RequestContext) -> None:
         raise meter.limit_error(admission.refusal, claim, api)
     # Whether a stopped session's last calls ran is told only by this body.
     if admission.stopped and not admission.open_calls:
-        raise await _stop_error(context)
+        raise _stop_error(admission, api)
     context.claimed = not admission.stopped
 
 
-async def _stop_error(context: RequestContext) -> ProxyError:
-    with suppress(StoreError):
-        session = context.run or context.turn.session
-        summary = await context.services.store.summary(session) if session else None
-        if summary and summary.stop and summary.stop.by == BY_LOOP:
-            return loop_error(context.endpoint.api)
-    return cancel_error(CancelCause.STOP, context.endpoint.api)
+def _stop_error(admission: Admission, api: str) -> ProxyError:
+    by_loop = admission.stopped_by == BY_LOOP
+    return loop_error(api) if by_loop else cancel_error(CancelCause.STOP, api)
 
 
 def _for_hooks(context: RequestContext) -> HookRequest:

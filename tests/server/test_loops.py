@@ -206,6 +206,18 @@ async def test_a_sub_agents_loop_stops_all_of_an_unattended_run(start):
     assert "repeating" in (await send(proxy, [], session="other", base="/s/night/run"))[1]
 
 
+@pytest.mark.parametrize("store", ["local", "redis"])
+async def test_a_stopped_child_of_a_run_is_told_who_stopped_it(start, store, redis):
+    state = "memory" if store == "local" else redis.url
+    proxy = await start(state=state, sessions={"loop": {"repeats": 3, "action": "stop"}})
+    for turns in ([TEST] * 3, ["Hello"]):
+        assert "repeating" in (await send(proxy, turns, session="sub", base="/s/day"))[1]
+
+    assert (await send(proxy, ["Hello"], base="/s/day"))[0] == 200
+    await proxy.act("stop")
+    assert "An operator" in (await send(proxy, ["Hello"], base="/s/day"))[1]
+
+
 async def test_an_odd_history_is_left_to_the_provider(start, a):
     proxy = await start()
     odd = [7, None, {"role": "tool"}, {"tool_calls": [3, {"function": "\ud800"}]}, {"role": "tool"}]

@@ -115,9 +115,15 @@ class ReplicaCache:
         paying = {it: parent for it, parent in children if capped.keys() & self.lineage(it)}
         return paying | self.parents
 
-    def is_stopped(self, session: str | None, now: float, marks: Sequence[str] = ()) -> bool:
+    def is_stopped(self, session: str | None, now: float) -> bool:
+        return self.stop_over(session, now) is not None
+
+    def stop_over(
+        self, session: str | None, now: float, marks: Sequence[str] = ()
+    ) -> StoredStop | None:
+        """Its own stop, or the nearest one above it."""
         stops = filter(None, map(self.stops.get, self.lineage(session)))
-        return any(stop.holds(now, marks) for stop in stops)
+        return next((stop for stop in stops if stop.holds(now, marks)), None)
 
     def lineage(self, session: str | None) -> Iterator[str]:
         for _ in range(GENERATIONS + 1):

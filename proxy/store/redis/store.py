@@ -145,7 +145,8 @@ class RedisStore:
             if not (stopped or refusal):
                 self._cache.learn(member, payers[member])
         caps = [cap for it in payers.items() if (cap := budgets.cap_of(self.clients, *it))]
-        return Admission(bool(stopped), record.open_calls, refusal, [*payers], caps)
+        by = decode_stop(stopped).by if stopped else None
+        return Admission(bool(stopped), record.open_calls, refusal, [*payers], caps, by)
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
@@ -349,9 +350,9 @@ class RedisStore:
         marks: Sequence[str],
     ) -> Admission:
         cache, now = self._cache, self.now()
-        stopped = cache.is_stopped(session, now, marks) or cache.is_stopped(parent, now)
-        if stopped or client in cache.client_stops:
-            return Admission(stopped=True)
+        stop = cache.stop_over(session, now, marks) or cache.client_stops.get(client or "")
+        if stop := stop or cache.stop_over(parent, now):
+            return Admission(stopped=True, stopped_by=stop.by)
         if marks:
             self._runner.enqueue("note_conversation", session=session, marks=marks)
         calls = cache.recall(session).open_calls if session and session in cache else ()

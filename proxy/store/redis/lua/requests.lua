@@ -19,8 +19,8 @@ local function conversations_of(id)
   return decoded(call('HGET', key('session', id), 'conversations')) or {}
 end
 
-local function is_client_stopped(client)
-  return client ~= nil and call('HEXISTS', key('client-stops'), client) == 1
+local function stop_of_client(client)
+  return client ~= nil and call('HGET', key('client-stops'), client)
 end
 
 -- Returns the stop that the session is then under, if any.
@@ -87,13 +87,13 @@ function steps.admit()
   local id = given.session
   local stopped = id and start_request(id)
   if stopped == 'too deep' then return false end
-  stopped = stopped or is_client_stopped(given.client) or (given.parent and stop_over(given.parent))
+  stopped = stopped or stop_of_client(given.client) or (given.parent and stop_over(given.parent))
   if given.marks and not stopped then note_conversation(id, given.marks) end
   local taken = not stopped and given.claim and take(given.claim)
   local fields = id and call('HGETALL', key('session', id)) or {}
   local above = (given.parent or set_of(fields).parent) and payers_above(id)
   -- As one string, which the replica reads far faster than a nested reply.
-  return cjson.encode({stopped and 1 or 0, #fields > 0 and fields, taken or false, above or false})
+  return cjson.encode({stopped or false, #fields > 0 and fields, taken or false, above or false})
 end
 
 -- This and the next are for a request that was admitted while the server was away.
