@@ -3,6 +3,7 @@
 import hashlib
 import random
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import atheris
@@ -14,7 +15,8 @@ from tests.fuzz.targets import target
 def main(name, folder, *flags):
     with atheris.instrument_imports(include=["proxy"], exclude=["proxy.simulator"]):
         module = target(name)
-        import proxy.shell.javascript  # noqa: F401 - else loaded too late to be followed
+        for late in ("javascript", "powershell.reader"):  # Else loaded too late to be followed.
+            import_module(f"proxy.shell.{late}")
 
     corpus, dictionary, words = (
         Path(folder, "corpus"),

@@ -11,7 +11,11 @@ An input's first byte picks among a target's variants, and the rest is what is p
 
 from importlib import import_module
 
-NAMES = ("framing", "frames", "streams", "answers", "requests", "translation", "config", "shell")
+NAMES = (
+    *("framing", "frames", "streams", "answers", "extras"),
+    *("requests", "forms", "histories", "translation"),
+    *("config", "litellm", "shell", "scripts"),
+)
 
 
 def target(name):
