@@ -49,7 +49,7 @@ sticky:
 
 retry:
   attempts: 2         # per target, the first included
-  backoff: 250ms
+  # backoff: 250ms    # left unset, a first retry does not wait while a healthy target is next
   max_wait: 5s        # a longer Retry-After moves on to the next target
 
 timeouts:

@@ -31,7 +31,10 @@ class Retry(Section):
     attempts: Count = 2
     """Attempts per target, the first included."""
     backoff: Delay = 0.25
-    """The base of the wait between attempts."""
+    """The base of the wait between attempts.
+
+    Left unset, a first retry does not wait while a healthy target is next.
+    """
     max_wait: Delay = 5.0
     """The longest wait between attempts, Retry-After included."""
 
@@ -66,7 +69,7 @@ class Breaker(Section):
     """When a failing target is passed over."""
 
     failures: Count = 5
-    """This many failed requests in a row open the breaker."""
+    """This many failed requests, or lost hedges, in a row open the breaker."""
     cooldown: Duration = 15.0
     """How long until a trial request is let through."""
 

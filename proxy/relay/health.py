@@ -1,8 +1,11 @@
 """What this process knows of its targets: who is failing, and who is full."""
 
+import asyncio
+import hashlib
 import math
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -10,12 +13,13 @@ from msgspec.structs import replace
 
 from proxy.config import Config, Route, Target
 from proxy.core.admin import RouteHealth, TargetReport
+from proxy.core.bounded import Bounded
 from proxy.core.clock import Clock
 from proxy.core.failure import Failure, FailureKind
-from proxy.core.request import Request
+from proxy.core.request import Caller, Request
 from proxy.core.secrets import mask
 from proxy.core.turn import Outcome, Turn
-from proxy.routing.breaker import Circuit, RetryBudget
+from proxy.routing.breaker import Circuit, RetryBudget, rest_until
 from proxy.routing.judgement import Signs, Streak, judge_route, judge_target
 from proxy.routing.plan import is_stranded
 from proxy.routing.recovery import is_targets_fault
@@ -29,6 +33,10 @@ Key = tuple[str, str]
 _MOST_KEYS = 4096
 # A client that leaves sooner has more likely changed its mind than given up.
 _PATIENT_CLIENT = 10.0
+_MOST_RESTS = 16384
+_MOMENT = 3.0
+"""Seconds within which two requests' failures at a target are taken for one outage."""
+_NO_FAILURE = None, -math.inf
 
 
 @dataclass(slots=True)
@@ -38,6 +46,9 @@ class _TargetHealth:
     signs: Signs = field(default_factory=Signs)
     users: set[tuple[str, str]] = field(default_factory=set)
     """The routes and targets that have been sent to it."""
+    last_failure: tuple[object, float] = _NO_FAILURE
+    """The mark of the slot whose attempt was the last to fail, and when."""
+    next_failure: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Health:
@@ -54,7 +65,9 @@ class Health:
         bus.subscribe(self._history.count, AttemptEnded)
         self._streaks: defaultdict[str | None, Streak] = defaultdict(Streak)
         bus.subscribe(self._finished, RequestFinished)
-        self._records: OrderedDict[Key, _TargetHealth] = OrderedDict()
+        self._records: Bounded[Key, _TargetHealth] = Bounded(_MOST_KEYS)
+        self.rests: Bounded[bytes, float] = Bounded(_MOST_RESTS)
+        """Until when a target rests for one forwarded credential, by `_rest_key`."""
         self.busy: defaultdict[str, int] = defaultdict(int)
         """The requests at each provider."""
 
@@ -64,6 +77,7 @@ class Health:
         self.providers |= config.providers
         self._history.configure(config)
         if config.breaker is None:
+            self.rests.clear()
             for record in self._records.values():
                 record.circuit = Circuit()
 
@@ -71,22 +85,34 @@ class Health:
         limit = self.providers[target.provider].concurrent
         return limit is not None and self.busy[target.provider] >= limit
 
-    def admits(self, target: Target, model: str) -> bool:
+    def admits(self, target: Target, model: str, caller: Caller) -> bool:
         key = target.provider, target.model or model
+        if self.rests and self.rests_for(key, caller):
+            return False
         if (known := self._records.get(key)) is None or not known.circuit.is_open:
             return True
         return self._record(key).circuit.admits(self.clock())
 
-    def why_down(self, target: Target, model: str) -> FailureKind | None:
-        circuit = self._record((target.provider, target.model or model)).circuit
-        return circuit.reason if circuit.is_open else None
+    def why_down(self, target: Target, model: str, caller: Caller) -> FailureKind | None:
+        key = target.provider, target.model or model
+        if (circuit := self._record(key).circuit).is_open:
+            return circuit.reason
+        return FailureKind.RATE_LIMITED if self.rests_for(key, caller) else None
 
-    def slot(self, route: Route, target: Target, request: Request) -> "TargetSlot":
+    def rests_for(self, key: Key, caller: Caller) -> bool:
+        if not self.providers[key[0]].forward_auth:
+            return False
+        return self.clock() < self.rests.get(_rest_key(key, caller), 0.0)
+
+    def slot(
+        self, route: Route, target: Target, request: Request, caller: Caller, *, resumed: bool
+    ) -> "TargetSlot":
+        """`resumed`: the request has been there, and has been counted."""
         key = target.provider, target.model or request.model
         # Counting tokens can work, or not, whatever state the model is in.
         counts = request.endpoint.generates or request.endpoint.embeds
         (record := self._record(key)).users.add(user := (route.name, target.name))
-        return TargetSlot(self, record, key, user, counts)
+        return TargetSlot(self, record, key, user, caller, counts, resumed)
 
     def reports(self) -> list[TargetReport]:
         return [self._report(route, each) for route in self.config.routes for each in route.targets]
@@ -129,45 +155,89 @@ class Health:
         return turn.unanswered and self.clock() - turn.started_at >= _PATIENT_CLIENT
 
     def _record(self, key: Key) -> _TargetHealth:
-        record = self._records.get(key) or self._records.setdefault(key, _TargetHealth())
+        if (record := self._records.get(key)) is None:
+            record = self._records[key] = _TargetHealth()
         self._records.move_to_end(key)
-        if len(self._records) > _MOST_KEYS:
-            self._records.popitem(last=False)
         return record
+
+
+def _rest_key(key: Key, caller: Caller) -> bytes:
+    """A digest, so that no credential outlives its request."""
+    return hashlib.sha256(ascii((key, sorted(caller.credentials.items()))).encode()).digest()
 
 
 class TargetSlot:
     """One request's place at one target, retries included. It must be ended with `leave`."""
 
     def __init__(
-        self, health: Health, record: _TargetHealth, key: Key, names: tuple[str, str], counts: bool
+        self,
+        health: Health,
+        record: _TargetHealth,
+        key: Key,
+        names: tuple[str, str],
+        caller: Caller,
+        counts: bool,
+        resumed: bool,
     ) -> None:
-        self._health = health
+        self._health, self._record = health, record
         self._circuit, self._retries, self._signs = record.circuit, record.retries, record.signs
         self._key = key
         self._names = names
+        self._caller = caller
         self._counts = counts
-        self._left = False
+        self._resumed = resumed
+        self._mark = object()
+        """Stands for the slot where that would keep the caller's headers in memory."""
+        self._left = self._not_alone = False
         self._era = self._circuit.era
         now = health.clock()
         self._waiting_since = now if counts else None
-        self._retries.count_request(now)
+        if not resumed:
+            self._retries.count_request(now)
+        self._was_resting = bool(health.rests) and health.rests_for(key, caller)
+        """Only such a request's answer shows that its caller's rest may end early."""
         health.busy[key[0]] += 1
         if counts and self._circuit.is_open and self._circuit.admits(now):
             self._circuit.trial = self
 
     def may_retry(self, *, last: bool) -> bool:
         """An open target gets no second try while there is anywhere else to go."""
-        return (last or not self._circuit.is_open) and self._retries.has_room(self._health.clock())
+        return last or not self._circuit.is_open
 
-    def count_retry(self) -> None:
-        self._retries.count_retry(self._health.clock())
+    def take_retry(self) -> bool:
+        """False if the target's budget of retries is spent."""
+        return self._retries.take(self._health.clock())
+
+    def fails_others(self) -> bool:
+        """Whether another request's failure there is only moments old."""
+        return self._not_alone or self._health.rests_for(self._key, self._caller)
+
+    async def stays_quiet(self, seconds: float) -> bool:
+        """Waits that long, unless another request fails there first."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._record.next_failure.wait()
+                return False
+        return True
+
+    def attempt_failed(self, failure: Failure) -> None:
+        record, now = self._record, self._health.clock()
+        mark, at = record.last_failure
+        self._not_alone = mark is not self._mark and now - at < _MOMENT
+        if self._is_its_fault(failure):
+            record.last_failure = self._mark, now
+            record.next_failure.set()
+            record.next_failure = asyncio.Event()
 
     def responded(self) -> None:
         circuit, self._waiting_since = self._circuit, None
-        if self._counts:
-            self._signs.heard(self._health.clock())
-        if self._counts and circuit.is_open and circuit.era == self._era:
+        if not self._counts:
+            return
+        self._signs.heard(self._health.clock())
+        circuit.losses = 0
+        if self._record.last_failure[0] is self._mark:
+            self._record.last_failure = _NO_FAILURE  # It was a blip, and the retry has mended it.
+        if circuit.is_open and circuit.era == self._era:
             circuit.responded()
             self._era = circuit.era
             self._health.bus.emit(TargetUp(*self._names, *self._key))
@@ -182,29 +252,36 @@ class TargetSlot:
         self._signs.ended(self._health.clock(), answered=True)
         if not self._circuit.is_open:
             self._circuit.failures = 0
+        if self._was_resting:
+            self._health.rests.pop(_rest_key(self._key, self._caller), None)
 
     def failed(self, failure: Failure) -> None:
-        config, circuit = self._health.config, self._circuit
+        """The request has given up on the target, at least for now."""
+        config, circuit, now = self._health.config, self._circuit, self._health.clock()
         self._waiting_since = None
-        # A 4xx for the caller's own key is about the caller.
-        callers = self._health.providers[self._key[0]].forward_auth and 400 <= failure.status < 500
-        if not (self._counts and is_targets_fault(failure)) or callers:
+        if not self._is_its_fault(failure):
+            self._rest_for_caller(failure)
             return
-        self._signs.ended(self._health.clock(), answered=False)
-        if not config.breaker:
-            return
-        was_open = circuit.is_open
         rest = failure.wait if config.retry.max_wait < failure.wait < math.inf else 0
-        if circuit.era != self._era and not rest:
-            return  # An outage's time-outs go on arriving long after it, and would prolong it.
-        circuit.failed(failure.kind, self._health.clock(), rest, config.breaker)
-        if circuit.is_open and not was_open:
-            error = mask(failure.message)
-            self._health.bus.emit(
-                TargetDown(
-                    *self._names, *self._key, failure.kind, circuit.until, failure.replied, error
-                )
-            )
+        if self._resumed and not rest:
+            return
+        self._signs.ended(now, answered=False)
+        # An outage's time-outs go on arriving long after it, and would prolong it.
+        if config.breaker and (circuit.era == self._era or rest):
+            was_open = circuit.is_open
+            circuit.failed(failure.kind, now, rest, config.breaker)
+            if circuit.is_open and not was_open:
+                self._announce_down(failure.kind, failure.replied, mask(failure.message))
+
+    def lost(self) -> None:
+        """A hedge that began later had content first."""
+        rules, circuit = self._health.config.breaker, self._circuit
+        if rules and circuit.era == self._era:
+            was_open = circuit.is_open
+            circuit.lost(self._health.clock(), rules)
+            if circuit.is_open and not was_open:
+                error = f"Target '{self._names[1]}' lost {circuit.losses} hedges in a row."
+                self._announce_down(FailureKind.TIMEOUT, None, error)
 
     def leave(self) -> None:
         self._health.busy[self._key[0]] -= not self._left
@@ -214,3 +291,20 @@ class TargetSlot:
             self._signs.gave_up(now, now - since)
         if self._circuit.trial is self:
             self._circuit.trial = None
+
+    def _is_its_fault(self, failure: Failure) -> bool:
+        # A 4xx for the caller's own key is about the caller.
+        callers = self._health.providers[self._key[0]].forward_auth and 400 <= failure.status < 500
+        return self._counts and is_targets_fault(failure) and not callers
+
+    def _rest_for_caller(self, failure: Failure) -> None:
+        health, rules = self._health, self._health.config.breaker
+        # A request that is too large ever to pass says nothing of the caller's next.
+        is_limit = failure.status == 429 and is_targets_fault(failure) and failure.wait < math.inf
+        if rules and is_limit and self._counts:
+            until = rest_until(health.clock(), failure.wait, rules)
+            health.rests[_rest_key(self._key, self._caller)] = until
+
+    def _announce_down(self, reason: FailureKind, status: int | None, error: str) -> None:
+        until = self._circuit.until
+        self._health.bus.emit(TargetDown(*self._names, *self._key, reason, until, status, error))

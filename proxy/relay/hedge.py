@@ -39,7 +39,7 @@ async def race(
         for retries, task in running.items():
             if retries is not winner and retries not in losers and task.cancel():
                 losers.append(retries)
-                retries.lose()
+                retries.lose(had_head_start=retries is next(iter(running)))
 
     start(first)
     try:

@@ -1,10 +1,9 @@
 """A request's tries at one target."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
-
-from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_random_exponential
 
 from proxy.config import Target
 from proxy.core.failure import Failure, FailureKind
@@ -15,8 +14,8 @@ from proxy.relay import quota
 from proxy.relay.attempt import Attempt
 from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
-from proxy.relay.target_queue import TargetQueue
-from proxy.routing.recovery import FailedAttempt, Recovery, recover
+from proxy.relay.target_queue import Postponed, TargetQueue
+from proxy.routing.recovery import FailedAttempt, Recovery, backoff, may_skip_backoff, recover
 from proxy.telemetry.events import AttemptEnded, AttemptFailed
 from proxy.translation.upstream_request import UpstreamRequest
 
@@ -34,6 +33,7 @@ class TargetRetries:
         queue: TargetQueue,
         target: Target,
         variant: UpstreamRequest,
+        resumed: Postponed | None = None,
     ) -> None:
         self.target = target
         self.on_content: Callable[[], None] | None = None
@@ -43,18 +43,21 @@ class TargetRetries:
         self._queue = queue
         self._variant = variant
         self._last = queue.is_spent()
+        self._resumed = resumed
         self._tries = 0
+        self._is_asking = False
         self._last_failure: Failure | None = None
         self._retrying_after: Failure | None = None
-        self._slot = services.health.slot(context.route, target, context.request)
+        self._slot = services.health.slot(
+            context.route, target, context.request, context.caller, resumed=resumed is not None
+        )
 
     async def run(self) -> FailedAttempt | None:
         """None if the target gave a whole answer."""
         try:
-            failed = await self._try()
-            if failed and failed.recovery is Recovery.RETRY:
-                self._retrying_after = failed.failure
-                failed = await self._retry(failed)
+            failed = await (self._resume(self._resumed) if self._resumed else self._try())
+            while failed and failed.recovery is Recovery.RETRY:
+                failed = await self._retry(failed.failure)
             if failed is None:
                 self._slot.succeeded()
             elif failed is _SKIPPED:
@@ -71,29 +74,40 @@ class TargetRetries:
     def close(self) -> None:
         self._slot.leave()
 
-    def lose(self) -> None:
-        """Another target's content came first. That is a rescue, but slowness is no failure."""
+    def lose(self, *, had_head_start: bool) -> None:
+        """Another target's content came first. That is a rescue, though this one has not failed."""
         if self._retrying_after:
             self._slot.failed(self._retrying_after)
+        elif had_head_start and self._is_asking:  # A wait for a budget is not the target's doing.
+            self._slot.lost()
         self._delivery.note_slow(self.target)
         self.close()  # A task that is cancelled before it starts never runs its `finally`.
 
-    async def _retry(self, first: FailedAttempt) -> FailedAttempt | None:
-        """tenacity is entered only here, since it costs about as much as relaying a request."""
-        rules = self._services.config.retry
-        jitter = wait_random_exponential(rules.backoff, rules.max_wait, min=rules.backoff / 2)
-        pending = [first]
+    async def _retry(self, failure: Failure) -> FailedAttempt | None:
+        """A healthy target is kept waiting only for as long as this failure is a lone one."""
+        self._retrying_after = failure
+        slot, rules = self._slot, self._services.config.retry
+        retry_at = time.monotonic() + backoff(failure, self._tries, rules)
+        has_healthy = await self._queue.has_healthy(failure.kind)
+        if not (has_healthy and slot.fails_others()):
+            if not slot.take_retry():
+                return self._turned_away()
+            if not has_healthy:
+                await asyncio.sleep(retry_at - time.monotonic())
+                return await self._try()
+            is_prompt = may_skip_backoff(failure, self._tries, rules)
+            if is_prompt or await slot.stays_quiet(retry_at - time.monotonic()):
+                return await self._try()
+        self._queue.postpone(Postponed(self.target, failure, self._tries, retry_at))
+        return self._turned_away()
 
-        async def again() -> FailedAttempt | None:
-            return pending.pop() if pending else await self._try()
-
-        def wait(state: RetryCallState) -> float:
-            self._slot.count_retry()
-            asked: float = state.outcome.result().failure.wait if state.outcome else 0.0
-            return min(asked + jitter(state), rules.max_wait)
-
-        worth_it = retry_if_result(lambda it: it is not None and it.recovery is Recovery.RETRY)
-        return await AsyncRetrying(retry=worth_it, wait=wait)(again)
+    async def _resume(self, earlier: Postponed) -> FailedAttempt | None:
+        self._tries = earlier.tries
+        self._last_failure = self._retrying_after = earlier.failure
+        if not self._slot.take_retry():
+            return self._turned_away()
+        await asyncio.sleep(earlier.retry_at - time.monotonic())
+        return await self._try()
 
     async def _try(self) -> FailedAttempt | None:
         services, delivery, target = self._services, self._delivery, self.target
@@ -122,9 +136,11 @@ class TargetRetries:
         )
         started_at, began = services.clock(), time.perf_counter()
         failure: Failure | None = None
+        self._is_asking = True
         try:
             failure = await attempt.run(last=self._last)
         finally:
+            self._is_asking = False
             self._record(attempt, started_at, began, failure)
             if draw and draw.tokens_per_minute:
                 providers.settle(draw, quota.tokens_used(draw, attempt))
@@ -137,6 +153,7 @@ class TargetRetries:
             return await self._try()
 
         self._tries += 1
+        self._slot.attempt_failed(failure)
         rules = services.config.retry
         next_step = recover(
             failure,

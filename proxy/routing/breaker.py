@@ -18,6 +18,8 @@ _RETRY_SHARE = 0.2
 class Circuit:
     failures: int = 0
     """The requests that have failed in a row."""
+    losses: int = 0
+    """The hedges that it has lost since its last content."""
     era: int = 0
     """How often it has opened or closed. A request speaks only for the era that it began in."""
     is_open: bool = False
@@ -35,12 +37,26 @@ class Circuit:
         self.failures += 1
         self.reason = kind
         if rest or self.is_open or self.failures >= rules.failures:
-            self.era, self.is_open = self.era + (not self.is_open), True
-            self.until = max(self.until, now + (min(rest, LONGEST_REST) or rules.cooldown))
+            self._open(rest_until(now, rest, rules))
+
+    def lost(self, now: float, rules: Breaker) -> None:
+        self.losses += 1
+        if self.is_open or self.losses >= rules.failures:
+            self.reason = FailureKind.TIMEOUT
+            self._open(now + rules.cooldown)
 
     def responded(self) -> None:
         """Content closes it at once. The count stands until an answer is whole."""
         self.era, self.is_open, self.until, self.trial = self.era + 1, False, 0.0, None
+
+    def _open(self, until: float) -> None:
+        self.era += not self.is_open
+        self.is_open, self.until = True, max(self.until, until)
+
+
+def rest_until(now: float, asked: float, rules: Breaker) -> float:
+    """`asked` is the provider's Retry-After, or 0."""
+    return now + (min(asked, LONGEST_REST) or rules.cooldown)
 
 
 @dataclass(slots=True)
@@ -53,13 +69,13 @@ class RetryBudget:
     def count_request(self, now: float) -> None:
         self._current(now)[1] += 1
 
-    def has_room(self, now: float) -> bool:
-        self._current(now)
+    def take(self, now: float) -> bool:
+        """Counts a retry, if there is room for one."""
+        current = self._current(now)
         _, requests, retries = map(sum, zip(*self._seconds, strict=True))
-        return bool(retries + 1 <= _FREE_RETRIES + _RETRY_SHARE * requests)
-
-    def count_retry(self, now: float) -> None:
-        self._current(now)[2] += 1
+        has_room = bool(retries + 1 <= _FREE_RETRIES + _RETRY_SHARE * requests)
+        current[2] += has_room
+        return has_room
 
     def _current(self, now: float) -> list[int]:
         seconds, second = self._seconds, int(now)

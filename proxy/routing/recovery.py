@@ -1,10 +1,12 @@
 """What to do after a failure, and what to tell the client when nothing is left to do."""
 
 import math
+import random
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from proxy.config import Retry
 from proxy.core.failure import FINAL_KINDS, Failure, ProxyError
 from proxy.core.failure import FailureKind as Kind
 
@@ -12,6 +14,7 @@ _WORTH_REPEATING = {Kind.CONNECTION, Kind.SERVER, Kind.MALFORMED, Kind.RATE_LIMI
 _TRANSIENT = _WORTH_REPEATING | {Kind.TIMEOUT}
 TARGETS_FAULT = _TRANSIENT | {Kind.ACCOUNT}
 _LONGEST_RETRY_AFTER = 3600
+_MOST_DOUBLINGS = 32
 _FLAWS = {
     Kind.MALFORMED: ("its answer is empty", 502, ""),
     Kind.CONTEXT: ("the prompt fills its context window", 400, "context_length_exceeded"),
@@ -59,6 +62,18 @@ def recover(
     if failure.kind in _WORTH_REPEATING and may_retry and failure.wait <= max_wait:
         return Recovery.RETRY
     return Recovery.NEXT_TARGET
+
+
+def backoff(failure: Failure, tries: int, rules: Retry) -> float:
+    """The wait after that many tries at a target: what it asked for, and a doubling jitter."""
+    longest = min(rules.backoff * 2 ** min(tries - 1, _MOST_DOUBLINGS), rules.max_wait)
+    jitter = random.uniform(rules.backoff / 2, longest)
+    return min(failure.wait + jitter, rules.max_wait)
+
+
+def may_skip_backoff(failure: Failure, tries: int, rules: Retry) -> bool:
+    """For a first retry that would keep a healthy target waiting, if nobody asked for a wait."""
+    return tries == 1 and not failure.wait and "backoff" not in rules.model_fields_set
 
 
 def goes_on(kind: Kind, fallback_on: Collection[Kind]) -> bool:

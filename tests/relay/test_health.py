@@ -100,11 +100,11 @@ async def test_streams_that_keep_breaking_open_it(start, a):
         (Status(400), {}),
         (Status(503), {"breaker": None}),
         (
-            Status(429, headers={"retry-after": "99"}),
+            Status(402),
             {"provider_a": {"forward_auth": True, "api_key": None}},
         ),
     ],
-    ids=["bad requests", "turned off", "the caller's own limit"],
+    ids=["bad requests", "turned off", "the caller's own credit"],
 )
 async def test_these_failures_open_nothing(start, a, step, config):
     a.script(*[step] * 6)
@@ -154,11 +154,13 @@ async def test_a_full_provider_diverts_and_all_full_is_a_503(start, a, b):
     assert (await proxy.ask(CHAT)).text == FROM_A
 
 
-async def test_retries_add_a_fifth_at_most_and_never_stop_a_fallback(start, a):
-    a.script(Status(503), repeat=True)
+async def test_retries_add_a_fifth_at_most_and_never_stop_a_fallback(start, a, b):
+    for each in (a, b):
+        each.script(Status(503), repeat=True)
     proxy = await start(retry={"attempts": 3, "backoff": 0}, breaker=None)
-    assert {await routing(proxy, str(number)) for number in range(100)} == {"rescued"}
-    assert len(a.requests) == 100 + 10 + 20
+    for number in range(100):
+        await routing(proxy, str(number))
+    assert len(a.requests) == len(b.requests) == 100 + 10 + 20
     proxy.clock.now += 10
     await routing(proxy)
     assert len(a.requests) == 133

@@ -13,11 +13,11 @@ from tests.support.rig import FROM_A, FROM_B, results
 HEDGED = {"hedge_after": 0.05}
 
 
-async def test_the_second_wins_and_the_first_is_closed_unblamed(start, a, b, api, stream):
+async def test_the_second_wins_and_the_first_is_closed(start, a, b, api, stream):
     a.script(Reply(fault="hang"))
     gate = asyncio.Event()
     b.script(Reply(after=2, gate=gate if stream else None))
-    proxy = await start(route=HEDGED, breaker={"failures": 1})
+    proxy = await start(route=HEDGED, breaker={"failures": 2})
     request = asyncio.create_task(proxy.ask(api, stream=stream))
     await a.until(lambda: a.requests and a.requests[0].abandoned)  # Before the winner has ended.
     gate.set()
