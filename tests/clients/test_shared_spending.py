@@ -1,5 +1,7 @@
 """What replicas have spent outlasts whatever happens to Redis."""
 
+import asyncio
+
 import pytest
 
 from tests.support.clients import key, status, with_clients
@@ -7,6 +9,7 @@ from tests.support.formats import CHAT
 from tests.support.servers import eventually
 
 CLIENTS = with_clients(budget={"usd": 1, "per": "month"})
+CLIENTS["clients"]["green"] = {"key": "key-green"}
 TODAY = 1_800_000_000 // 86400
 
 
@@ -31,7 +34,19 @@ async def test_with_redis_down_a_replica_refuses_a_spent_client_that_it_never_se
     await redis.kill()
     await two.logged("state.failed", 2)
     assert "budget_exceeded" in await two.text(CHAT, headers=key())
-    assert await status(two, "blue") == 200
+    assert await status(two, "green") == 200
+
+
+async def test_with_redis_down_two_replicas_do_not_each_spend_what_is_left(start, a, redis):
+    one, two = [await start(**CLIENTS, state=redis.url) for _ in range(2)]
+    await redis.kill()
+    await one.logged("state.failed", 2)
+    waiting = [asyncio.create_task(it.text(CHAT, headers=key())) for it in (one, two)]
+    assert [await status(it, "green") for it in (one, two)] == [200, 200]
+    assert len(a.requests) == 2
+
+    await redis.start()
+    assert sorted("budget_exceeded" in it for it in await asyncio.gather(*waiting)) == [False, True]
 
 
 async def test_spending_is_put_back_on_a_redis_that_restarts_empty(start, redis):
@@ -90,10 +105,10 @@ async def test_a_cap_holds_while_redis_is_down_and_is_put_back_when_it_restarts_
     await one.session("top")
     await redis.kill()
     await one.logged("state.failed", 2)
-    assert [await is_served(one, "new", **under_top) for _ in range(2)] == [True, False]
+    waiting = [asyncio.create_task(is_served(one, "new", **under_top)) for _ in range(2)]
 
     await redis.start()
-    await one.logged("state.recovered", 2)
+    assert sorted(await asyncio.gather(*waiting)) == [False, True]
     assert (await one.session("top"))["budget"] == {"usd": 2, "spent": 2}
     assert not await is_served(two, "child")
     assert not await is_served(two, "new", **under_top)

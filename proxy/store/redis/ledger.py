@@ -1,5 +1,6 @@
 """Limits, budgets and usage that replicas share."""
 
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 
@@ -24,10 +25,12 @@ from proxy.store.redis.runner import StepRunner
 from proxy.telemetry.events import Bus
 
 _AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "unpriced")
+_REJOIN_SECONDS = 1.5
+"""After an outage, the other replicas have this long to tell what they spent and reserved."""
 
 
 class RedisLedger:
-    """A ledger of this replica's own runs alongside, and decides while the server is away."""
+    """A ledger of this replica's own runs alongside, for the rates while the server is away."""
 
     def __init__(self, runner: StepRunner, cache: ReplicaCache) -> None:
         self._runner = runner
@@ -38,6 +41,7 @@ class RedisLedger:
         self._owed_by_sessions: dict[UsageKey, dict[str, float]] = {}
         self._synced_at = "0"
         self._epoch: str | None = None
+        self._complete_at = 0.0
 
     def terms(self, client: str | None) -> dict[str, object]:
         """The budgets of a client and its sessions, as the script is given them."""
@@ -67,11 +71,12 @@ class RedisLedger:
 
     async def reserve(self, reservation: Reservation) -> Refusal | bool:
         claim, reserved = reservation.claim, self.own.reserved
+        is_early = reservation.amount.usd and time.monotonic() < self._complete_at
         others = {it: reserved.beside(it, claim.id) for it in claim.accounts}
         before = reserved.take_out(claim)
         # Before the server's word, so that requests which ask meanwhile count it.
         reserved.put(claim, reservation.amount)
-        verdict: Refusal | bool | None = False
+        verdict: Refusal | bool = False
         try:
             fits, limit, wait, session = await self._runner.run(
                 "reserve",
@@ -83,15 +88,18 @@ class RedisLedger:
                 totals={it: reserved.total(it) for it in claim.accounts},
                 **self.terms(claim.client or None),
             )
-            verdict = Refusal(limit, float(wait), session) if limit else bool(fits)
+            verdict = Refusal(limit, float(wait), session) if limit else bool(fits and not is_early)
         except StoreError:
-            verdict = None
+            verdict = await self.own.reserve(reservation)
+            # Only the server knows what the others spend, so money waits for it.
+            if verdict is True and reservation.amount.usd:
+                verdict = False
         finally:
             if verdict is not True:
                 if reserved.take_out(claim) and before:  # Unless it was released meanwhile.
                     reserved.put(claim, before)
                 self._publish(claim)
-        return await self.own.reserve(reservation) if verdict is None else verdict
+        return verdict
 
     def unreserve(self, claim: Claim) -> None:
         if self.own.reserved.take_out(claim):
@@ -120,6 +128,8 @@ class RedisLedger:
                 spent=self._lost_spending() if is_reset else [],
                 caps=self._lost_caps() if is_reset else [],
             )
+            if self._epoch:
+                self._complete_at = time.monotonic() + _REJOIN_SECONDS
             self._epoch = self._runner.epoch
         totals = self.own.reserved.totals
         self._synced_at, spenders = await self._runner.run_after_backlog(
