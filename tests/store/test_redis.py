@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 import trustme
+from msgspec.structs import replace
 
+from proxy.core.approval import Decision
 from proxy.core.failure import ProxyError
 from proxy.core.ledger import Charge, Claim, Period
 from proxy.core.session import Rescue
@@ -242,22 +244,28 @@ async def test_a_call_that_was_taken_down_while_its_replica_stalled_is_denied(st
     assert await proxy.decide(approval, "once") == 409
 
 
-async def test_a_decision_that_was_applied_but_not_acknowledged_is_named(
-    start, a, redis, monkeypatch
+@pytest.mark.parametrize(
+    ("applied", "told", "status"),
+    [("once", True, 200), ("once", False, 503), ("deny", True, 409)],
+)
+async def test_an_unacknowledged_decision_gets_409_only_if_another_stood(
+    start, a, redis, monkeypatch, applied, told, status
 ):
-    async def never_answer(_self, _ticket, decide, ruling):
-        await decide(ruling)
+    async def die_before_answering(approvals, _ticket, decide, ruling):
+        if not told:
+            approvals.take_down = lambda id_, _: approvals.holding.pop(id_)
+        await decide(replace(ruling, decision=Decision(applied)))
+        await redis.ask("DEL", "{backstay}:1:holding")  # As when its lease runs out.
+        await approvals.pending()
 
-    monkeypatch.setattr("proxy.store.redis.approvals.RedisApprovals._answer", never_answer)
+    monkeypatch.setattr("proxy.store.redis.approvals.RedisApprovals._answer", die_before_answering)
     monkeypatch.setattr("proxy.store.redis.approvals._ANSWER_SECONDS", 2)
     one, two = [await start(state=redis.url, approvals={"presets": ["shell"]}) for _ in range(2)]
     a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf build"}, "held-call")])))
     asking = asyncio.create_task(one.text(CHAT))
-    path = f"approvals/{(await one.held())['id']}"
-    async with two.admin("POST", path, json={"decision": "once"}) as response:
-        assert response.status == 409
-        assert "decided: once, by " in await response.text()
-    assert "held-call" in await asking
+
+    assert await two.decide(await one.held(), "once") == status
+    assert ("held-call" in await asking) == (applied == "once")
 
 
 async def test_a_place_given_back_during_an_outage_is_free_after_it(opened, redis):

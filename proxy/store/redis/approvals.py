@@ -19,9 +19,10 @@ from proxy.store.redis.script import ReplicaMessage
 from proxy.telemetry.events import ApprovalResolved, Bus
 
 # A decision lasts as long as a stalled replica keeps its calls. It goes stale well before its
-# sender gives up, so that a 503 never lets a call out.
+# sender gives up, so that none is applied after it has been answered.
 _FRESH_SECONDS = 5.0
 _ANSWER_SECONDS = 7.0
+_LOOK_SECONDS = 0.5
 
 
 def _decode_approval(text: str) -> Approval:
@@ -79,10 +80,7 @@ class RedisApprovals:
             )
             if held is None:
                 raise already_decided(outcome) if outcome else not_found()
-            with Deadline(_ANSWER_SECONDS):
-                answer = await answered
-        except TimeoutError:
-            raise await self._unanswered(ruling) from None
+            answer = await self._await_answer(ruling, answered)
         finally:
             del self._answers[ticket]
         if answer.error:
@@ -111,12 +109,24 @@ class RedisApprovals:
         self._deciding.add(task := asyncio.create_task(deciding))
         task.add_done_callback(self._deciding.discard)
 
-    async def _unanswered(self, ruling: Ruling) -> Exception:
-        if any(each.id == ruling.approval for each in await self.pending()):
-            return StoreError("The replica that holds this call did not answer.")
-        # It may be this very decision, if its replica died before it could say so.
-        outcome = await self._runner.run("outcome", id=ruling.approval)
-        return already_decided(outcome or "a moment ago")
+    async def _await_answer(self, ruling: Ruling, answered: asyncio.Future[_Answer]) -> _Answer:
+        """None comes if the call ended first, or if its replica dies. Its outcome then tells."""
+        outcome = None
+        with suppress(TimeoutError), Deadline(_ANSWER_SECONDS):
+            while not (await asyncio.wait([answered], timeout=_LOOK_SECONDS))[0]:
+                with suppress(StoreError):
+                    outcome = await self._runner.run("outcome", id=ruling.approval)
+                if outcome and outcome != f"{ruling.decision}, by {ruling.by}":
+                    break
+        if answered.done():
+            return answered.result()
+        if outcome == f"{ruling.decision}, by {ruling.by}":
+            return _Answer()
+        if outcome:
+            raise already_decided(outcome)
+        raise StoreError(
+            "The replica that holds this call did not answer. It may have applied the decision."
+        )
 
     async def _answer(self, ticket: str, decide: Decide, ruling: Ruling) -> None:
         try:

@@ -42,6 +42,9 @@ function steps.grants_for()
   return found
 end
 
+-- Its replica fell silent, so nobody knows whether that one had taken a decision.
+local LAPSED = 'its replica is gone'
+
 local function take_down(id, outcome)
   call('HDEL', key('held'), id)
   call('ZREM', key('holding'), id)
@@ -64,7 +67,7 @@ function steps.held()
   for at = 1, #held, 2 do
     local alive = is_leased(key('holding'), held[at])
     table.insert(alive and waiting or orphaned, held[at + 1])
-    if not alive then take_down(held[at], 'deny, by withdrawn') end
+    if not alive then take_down(held[at], LAPSED) end
   end
   return {waiting, orphaned}
 end
@@ -77,7 +80,7 @@ end
 function steps.forward()
   local approval = call('HGET', key('held'), given.id)
   if not approval then return {false, call('GET', key('outcome', given.id))} end
-  if not is_leased(key('holding'), given.id) then return {false, 'deny, by withdrawn'} end
+  if not is_leased(key('holding'), given.id) then return {false, LAPSED} end
   -- Only the first is passed on, until it has had time to be carried out.
   if not call('SET', key('deciding', given.id), 1, 'NX', 'EX', LEASE) then
     return {false, 'a moment ago'}
@@ -86,8 +89,10 @@ function steps.forward()
   return {approval, false}
 end
 
+-- As told by the replica that held it.
 function steps.outcome()
-  return call('GET', key('outcome', given.id))
+  local outcome = call('GET', key('outcome', given.id))
+  return outcome ~= LAPSED and outcome
 end
 
 function steps.answer()
