@@ -54,7 +54,7 @@ from proxy.server.phases import Phases
 from proxy.server.runs import RunPaths, Runs
 from proxy.store import Store, build_store
 from proxy.telemetry.events import AttemptEnded, Bus, StoreLost
-from proxy.telemetry.logs import log_event
+from proxy.telemetry.logs import log_events
 from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.tasks import TaskHealth, supervise
 from proxy.telemetry.traces import recorder_from_environment
@@ -180,8 +180,8 @@ class _Core:
         )
         bus.subscribe(active_requests.on_event, *ActiveRequests.EVENTS)
         self.metrics.subscribe(bus)
-        bus.subscribe(log_event)
-        bus.subscribe(self.feed.on_event)
+        log_events(bus)
+        bus.subscribe_to_types(self.feed.on_event, self.feed.wants)
         self.reservations = Reservations(lambda: active_requests.accepting)
         store.clients.watchers.append(self._follow_clients)
         meter = Meter(active_requests.get, store, bus, self.reservations.attempt_ended)
@@ -221,6 +221,7 @@ class _Core:
             self.runs,
             self.loop_guard,
         )
+        tokens = Tokens(config.admin)  # It may make a token, which the lifecycle must mask.
         handler = Lifecycle(services, phases, self.recorder).handler
         catalogue = Catalogue(config, access, upstreams, clock, store.providers.disabled)
         public = [web.post(it.path, handler(it)) for it in paths.model_paths()]
@@ -243,7 +244,6 @@ class _Core:
             ProvidersApi(config, store.providers, self.outlook),
             self.overview,
         )
-        tokens = Tokens(config.admin)
         door = Door(config, access, tokens, store)
         admin = admin_routes(door, names, bus, (it for api in apis for it in api.operations()))
         admin += monitoring.metrics_routes(services, self.outlook, access, tokens, self.fleet)

@@ -64,10 +64,15 @@ class Feed:
     def subscribed(self, name: str, types: Collection[str] = EVENT_TYPES) -> Iterator[Subscription]:
         subscription = Subscription(name, types, self._bus)
         self._subscriptions.append(subscription)
+        self._bus.ask_again()
         try:
             yield subscription
         finally:
             self._subscriptions.remove(subscription)
+            self._bus.ask_again()
+
+    def wants(self, event_type: str) -> bool:
+        return any(event_type in each.types for each in self._subscriptions)
 
     def on_event(self, event: InternalEvent) -> None:
         published = None

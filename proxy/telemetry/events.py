@@ -271,10 +271,14 @@ class Bus:
     def subscribe(self, listener: Callable[[_Kind], None], *kinds: type[_Kind]) -> None:
         """It gets these kinds of event and their subclasses, or all if none is named."""
         self._subscribed.append((listener, lambda kind: not kinds or issubclass(kind, kinds)))
-        self._listeners_of.cache_clear()
+        self.ask_again()
 
     def subscribe_to_types(self, listener: Listener, wants: Callable[[str], bool]) -> None:
         self._subscribed.append((listener, lambda kind: wants(kind.type)))
+        self.ask_again()
+
+    def ask_again(self) -> None:
+        """Each `wants` is asked once about a type, until this is called."""
         self._listeners_of.cache_clear()
 
     def emit(self, event: InternalEvent) -> None:

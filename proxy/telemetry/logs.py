@@ -6,43 +6,46 @@ import os
 import select
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 from structlog.typing import EventDict, Processor
 
 from proxy.core.hooks import EVENT_TYPES
 from proxy.core.text import printable
+from proxy.core.turn import Turn
 from proxy.telemetry import events
 
-# A request's own line already tells of the first three.
-_LOGGED = set(EVENT_TYPES) - {
-    "request.started",
-    "attempt.failed",
-    "session.rescued",
-    "approval.heartbeat",
-}
+_TOLD_BY_A_REQUESTS_LINE = {"request.started", "attempt.failed", "session.rescued"}
+_CHANGES = set(EVENT_TYPES) - _TOLD_BY_A_REQUESTS_LINE - {"request.finished", "approval.heartbeat"}
 _MODELS_WORDS = ("arguments", "command")
 _SIGN_IN_LIBRARIES = ("azure", "botocore", "google", "msal")
 _BACKLOG = 20_000
-_BATCH_SECONDS = 0.05
+_PAUSE = 0.05
+_BUSY_PAUSE = 0.25
+"""After a batch of `_BUSY_LINES`, since waking the writer costs as much as that many lines."""
+_BUSY_LINES = 10
+
+_Line = str | tuple[Turn, float]
+"""Its text, or a request and the time of its end, which the writer's thread makes into JSON."""
 
 _encode = msgspec.json.Encoder().encode
+_json_writer: "_LineWriter | None" = None
 
 log = structlog.get_logger()
 
 
-def log_event(event: events.InternalEvent) -> None:
+def log_events(bus: events.Bus) -> None:
     """One line a request, and one for each change to a session."""
-    if event.type in _LOGGED:
-        fields = {key: it for key, it in event.data().items() if it is not None or key == "usd"}
-        for key in _MODELS_WORDS:
-            fields.pop(key, None)
-        log.info(event.type, **fields)
+    bus.subscribe(_log_request, events.RequestFinished)
+    bus.subscribe_to_types(_log_event, _CHANGES.__contains__)
 
 
 @contextmanager
@@ -51,9 +54,11 @@ def logging_to_stderr(*, terminal: bool = False) -> Iterator[Callable[[str], Non
 
     `terminal` says that they reach one through a pipe. It yields what writes a line as it is.
     """
+    global _json_writer
     writer = _LineWriter(sys.stderr.fileno())
+    _json_writer = None if terminal or sys.stderr.isatty() else writer
     structlog.configure(
-        processors=_for_a_terminal() if terminal or sys.stderr.isatty() else [_json_line],
+        processors=[_json_line] if _json_writer else _for_a_terminal(),
         logger_factory=lambda *_: writer,
         cache_logger_on_first_use=True,
     )
@@ -62,14 +67,52 @@ def logging_to_stderr(*, terminal: bool = False) -> Iterator[Callable[[str], Non
     try:
         yield writer.info
     finally:
+        _json_writer = None
         writer.close()
 
 
+def _log_request(event: events.RequestFinished) -> None:
+    if not _json_writer:
+        return _log_event(event)
+    turn = event.turn
+    if turn.partial_text:  # It is not logged, and would fill a backlog.
+        turn = replace(turn, partial_text=None)
+    return _json_writer.info((turn, time.time()))
+
+
+def _log_event(event: events.InternalEvent) -> None:
+    fields = _present(event.data())
+    for key in _MODELS_WORDS:
+        fields.pop(key, None)
+    log.info(event.type, **fields)
+
+
+def _present(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: it for key, it in fields.items() if it is not None or key == "usd"}
+
+
+def _texts(lines: list[_Line]) -> Iterator[str]:
+    for line in lines:
+        if isinstance(line, str):
+            yield line
+            continue
+        turn, at = line
+        try:
+            entry = _present(msgspec.structs.asdict(turn))
+            entry["event"] = events.RequestFinished.type
+            yield _as_json(entry, "info", at)
+        except Exception:  # It must not end the thread, and all logging with it.
+            log.exception("listener.failed", type=events.RequestFinished.type)
+
+
 def _json_line(logger: object, level: str, entry: EventDict) -> str:
+    entry = structlog.processors.format_exc_info(logger, level, entry)
+    return _as_json(entry, level, time.time())
+
+
+def _as_json(entry: EventDict, level: str, at: float) -> str:
     """Always ASCII, so that nothing in it can act on a terminal."""
-    entry["level"], entry["timestamp"] = level, (now := datetime.now(UTC))
-    if "exc_info" in entry:
-        entry = structlog.processors.format_exc_info(logger, level, entry)
+    entry["level"], entry["timestamp"] = level, datetime.fromtimestamp(at, UTC)
     try:
         line = _encode(entry).decode()
     except (TypeError, UnicodeError):
@@ -77,8 +120,12 @@ def _json_line(logger: object, level: str, entry: EventDict) -> str:
     else:
         if line.isascii() and "\x7f" not in line:
             return line
-    entry["timestamp"] = msgspec.to_builtins(now)
-    return json.dumps(entry, default=repr, separators=(",", ":"))
+    return json.dumps(entry, default=_plain, separators=(",", ":"))
+
+
+def _plain(value: object) -> object:
+    is_known = isinstance(value, datetime | msgspec.Struct)
+    return msgspec.to_builtins(value, enc_hook=repr) if is_known else repr(value)
 
 
 def _for_a_terminal() -> list[Processor]:
@@ -117,19 +164,20 @@ class _LineWriter:
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._lines: deque[str] = deque()
+        self._lines: deque[_Line] = deque()
         self._dropped = 0
+        self._is_idle = False
         self._wake = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="logs", daemon=True)
         self._thread.start()
 
-    def info(self, line: str) -> None:
+    def info(self, line: _Line) -> None:
         if len(self._lines) >= _BACKLOG:
             self._dropped += 1
             return
         self._lines.append(line)
-        if not self._wake.is_set():
+        if self._is_idle:
             self._wake.set()
         if self._dropped and len(self._lines) < _BACKLOG // 2:
             dropped, self._dropped = self._dropped, 0
@@ -144,15 +192,17 @@ class _LineWriter:
 
     def _run(self) -> None:
         while self._lines or not self._closing.is_set():
-            self._closing.wait(_BATCH_SECONDS)
             if batch := [self._lines.popleft() for _ in range(len(self._lines))]:
                 with suppress(OSError):  # Nobody is reading, so there is nobody to tell.
-                    self._write("\n".join(batch).encode(errors="backslashreplace") + b"\n")
+                    self._write("\n".join(_texts(batch)).encode(errors="backslashreplace") + b"\n")
+                self._closing.wait(_PAUSE if len(batch) < _BUSY_LINES else _BUSY_PAUSE)
                 continue
             # Only an idle writer sleeps, so that a busy proxy never pays to wake it.
-            self._wake.clear()
-            if not self._lines and not self._closing.is_set():
+            self._is_idle = True
+            if not self._lines:
                 self._wake.wait()
+                self._wake.clear()
+            self._is_idle = False
 
     def _write(self, data: bytes) -> None:
         while data:

@@ -1,6 +1,7 @@
 """Starting and stopping."""
 
 import asyncio
+import json
 import sys
 
 import psutil
@@ -94,6 +95,32 @@ async def test_a_session_id_stays_text_in_the_log(launch):
     await proxy.text(CHAT, session='"\u202e\x9b31m')
     assert (await proxy.turn())["session"] == '"\u202e\x9b31m'
     assert proxy.process.stderr.isascii()
+
+
+@pytest.mark.parametrize("session", ["s", "caf\xe9"])
+async def test_a_requests_line_has_the_same_fields_as_when_embedded(launch, start, session):
+    lines = []
+    for proxy in (await launch(), await start()):
+        await proxy.text(CHAT, session=session, stream=False)
+        lines.append(await proxy.turn())
+    served, embedded = lines
+    assert served.keys() == {*embedded, "timestamp"}
+    assert served["attempts"][0].keys() == embedded["attempts"][0].keys()
+    assert all(served[it] == embedded[it] for it in ("session", "usage", "usd", "outcome", "level"))
+    assert served["timestamp"].endswith("Z")
+
+
+async def test_the_log_is_whole_and_in_order_after_an_exit(launch):
+    proxy, expected = await launch(), []
+    for session in map(str, range(20)):
+        await proxy.text(CHAT, session=session, stream=False)
+        await proxy.act("stop", session)
+        expected += [("request.finished", session), ("session.stopped", session)]
+    proxy.process.child.terminate()
+    await proxy.logged("draining")
+    lines = map(json.loads, proxy.process.stderr.splitlines())
+    told = [(it["event"], it.get("session")) for it in lines]
+    assert [it for it in told if it in expected] == expected
 
 
 @linux_only
