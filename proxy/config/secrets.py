@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from pydantic import BaseModel, SecretStr
 
+from proxy.config import locator
 from proxy.config.history import PostgresUrl
 from proxy.config.keys import read_key_file
 from proxy.config.root import Config
@@ -12,13 +14,26 @@ from proxy.config.state import RedisUrl
 from proxy.core.secrets import secrets_in
 
 
+class KnownSecrets:
+    """Those of every config so far. A key that was replaced may still work, or be in an answer."""
+
+    def __init__(self) -> None:
+        self._found: frozenset[str] = frozenset()
+        self._files: list[Path] = []
+
+    def configure(self, config: Config) -> None:
+        self._found, self._files = self._found.union(secrets_of(config)), _key_files(config)
+
+    def current(self) -> frozenset[str]:
+        """It reads the key files, which change with no reload."""
+        self._found = self._found.union(_keys_in(self._files))
+        return self._found
+
+
 def secrets_of(config: Config) -> list[str]:
-    found = [*_marked_secret(config)]
+    found = [*_marked_secret(config), *_keys_in(_key_files(config))]
     for provider in config.providers.values():
         found += secrets_in(provider.headers, provider.query)
-        if provider.api_key_file:
-            with suppress(OSError, ValueError):
-                found.append(read_key_file(provider.api_key_file))
     for each in config.notify:
         found += each.secrets
     if isinstance(config.state, RedisUrl) and config.state.password:
@@ -26,6 +41,17 @@ def secrets_of(config: Config) -> list[str]:
     if isinstance(config.history_store, PostgresUrl):
         found += config.history_store.passwords
     return found
+
+
+def _key_files(config: Config) -> list[Path]:
+    files = [it.api_key_file for it in config.providers.values() if it.api_key_file]
+    return files if config.admin.all_tokens else [*files, locator.token_file()]
+
+
+def _keys_in(files: list[Path]) -> Iterator[str]:
+    for file in files:
+        with suppress(OSError, ValueError):
+            yield read_key_file(file)
 
 
 def _marked_secret(value: object) -> Iterator[str]:

@@ -13,7 +13,7 @@ _PREFIXES = {
     "OpenAI, Anthropic, OpenRouter, DeepSeek, Moonshot, Alibaba": r"sk-",
     "Stripe, ElevenLabs": r"[sr]k_",
     "Google": r"AIza|ya29\.|GOCSPX-|1//0",
-    "AWS": r"AKIA|ASIA|ABSK|bedrock-api-key-",
+    "AWS": r"AKIA|ASIA(?![-_])|ABSK|bedrock-api-key-",
     "Groq": r"gsk_",
     "xAI": r"xai-",
     "Cerebras": r"csk-",
@@ -63,7 +63,9 @@ _UNLESS_WORDS = (
 _WORDS = re.compile(r"[a-z]{1,14}(?:[_.-][a-z]{1,14})*+(?:[(\[].*|[.)]?)")
 _PATTERNS = [(re.compile(each, re.ASCII), each in _CERTAIN) for each in (*_CERTAIN, *_UNLESS_WORDS)]
 
-_SECRET_NAME = re.compile(r"auth|key|token|secret|password|credential|^sig|^code$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"auth|(?<!idempotency-)key|token|secret|password|credential|^sig|^code$", re.IGNORECASE
+)
 # Providers echo a refused key with its middle starred out, which still gives some of it away.
 _STARRED_KEY = re.compile(r"(?<![\w-])[\w-]{2,64}\*{4,}[\w-]+")
 _SHORTEST_SECRET = 4
@@ -77,6 +79,20 @@ def mask(text: str, secrets: Collection[str] = ()) -> str:
     for pattern, certain in _PATTERNS:
         text = pattern.sub(_hidden if certain else _hidden_unless_words, text)
     return text
+
+
+def mask_label(text: str, secrets: Iterable[str]) -> str:
+    """For a caller's id or tag. A short key, such as `ollama`, is a word that it may well use."""
+    return mask(redact(text, [it for it in secrets if len(it) >= _SHORTEST_PART and it in text]))
+
+
+def mask_tags(tags: Mapping[str, str], secrets: Collection[str]) -> dict[str, str]:
+    """A value is read with its name, which may show that it is a key."""
+    masked = {}
+    for name, value in tags.items():
+        shown = mask_label(name, secrets)
+        masked[shown] = mask_label(f"{shown}={value}", secrets).partition("=")[2] or REDACTED
+    return masked
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

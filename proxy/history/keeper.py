@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from proxy.config import Config
 from proxy.config.history import PostgresUrl
-from proxy.config.secrets import secrets_of
+from proxy.config.secrets import KnownSecrets
 from proxy.core.approval import Approval
 from proxy.core.clock import Clock
 from proxy.core.history import HistoryStatus
@@ -82,7 +82,7 @@ class History:
         self._problem: HistoryError | None = None
         self._hurry, self._written = asyncio.Event(), asyncio.Event()
         self._task: asyncio.Task[None]
-        self._secrets: frozenset[str] = frozenset()
+        self._secrets = KnownSecrets()
         self.configure(config)
         bus.subscribe(self._on_request, events.RequestFinished)
         bus.subscribe(self._on_sign, events.AttemptEnded)
@@ -90,8 +90,7 @@ class History:
         bus.subscribe_to_types(self._on_audited, records.is_audited)
 
     def configure(self, config: Config) -> None:
-        """A key that a reload has replaced may still work, and may be in a call under way."""
-        self._secrets = self._secrets.union(secrets_of(config))
+        self._secrets.configure(config)
 
     async def start(self) -> None:
         """A history that cannot be opened keeps no request from being served."""
@@ -114,7 +113,7 @@ class History:
         return HistoryStatus(str(self._place), not problem, problem, self._queued(), self._dropped)
 
     def shown(self, approval: Approval) -> dict[str, Any]:
-        return records.approval_data(approval, self._secrets)
+        return records.approval_data(approval, self._secrets.current())
 
     async def flush(self) -> None:
         """Returns once all so far is on disk. It does not wait for a history that is down."""
@@ -175,7 +174,7 @@ class History:
     def _on_audited(self, event: events.InternalEvent) -> None:
         keeps = self._settings.tool_calls != "none"
         entry = records.audited(
-            event, self.now(), self._clients, self._secrets, with_arguments=keeps
+            event, self.now(), self._clients, self._secrets.current(), with_arguments=keeps
         )
         if not self._entries.put(entry, _BYTES_OF_AN_OBJECT + 2 * len(entry.record)):
             self._count_dropped(1)
@@ -211,7 +210,8 @@ class History:
             await self._commit(self._batch)
         self._batches += 1
         taken = self._entries.take(), self._turns.take(), self._signs.take()
-        await self._commit(Batch(self._name, self._batches, self.now(), self._secrets, *taken))
+        secrets = self._secrets.current()
+        await self._commit(Batch(self._name, self._batches, self.now(), secrets, *taken))
         self._note(None)
         return True
 

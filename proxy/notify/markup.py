@@ -2,11 +2,12 @@
 
 import html
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from proxy.core.secrets import mask
 from proxy.core.text import printable
+from proxy.notify.discretion import without_random
 
 _SEARCHED = 4096
 _GAP = "\N{ZERO WIDTH SPACE}"
@@ -31,21 +32,28 @@ class Markup:
     """HTML, or else text with backticks, which reads well as Markdown and as plain text."""
 
     is_html: bool
-    secrets: Collection[str] = ()
+    secrets: Callable[[], Collection[str]] = tuple
 
-    def quote(self, text: str | None, room: int = 60, secrets: Collection[str] = ()) -> str:
+    def quote(self, text: str | None, room: int = 60) -> str:
         """As code, on one line, with no secret, and cut to `room` characters."""
         text = text or ""
-        shown = printable(mask(text[:_SEARCHED], [*self.secrets, *secrets]))
-        shown = _LIKE_A_BACKTICK.sub(lambda it: f"\\u{ord(it[0]):04x}", shown)
-        shown = _PADDING.sub("  ", shown).strip() or "-"
-        is_cut = len(shown) > room or len(text) > _SEARCHED
-        inert = _WOULD_ACT.sub(rf"\g<0>{_GAP}", shown[:room])
-        code = f"<code>{html.escape(inert, quote=False)}</code>" if self.is_html else f"`{inert}`"
-        return f"{code} (cut from {len(text):,} characters)" if is_cut else code
+        return self._as_code(mask(text[:_SEARCHED], self.secrets()), room, len(text))
+
+    def command(self, text: str, room: int, secrets: Collection[str] = ()) -> str:
+        """Unlike an id, it also loses whatever looks random."""
+        masked = mask(text[:_SEARCHED], [*self.secrets(), *secrets])
+        return self._as_code(without_random(masked), room, len(text))
 
     def link(self, url: str) -> str:
         return f'<a href="{html.escape(url)}">{html.escape(url)}</a>' if self.is_html else url
 
     def join(self, lines: list[str]) -> str:
         return ("<br>\n" if self.is_html else "\n").join(lines)
+
+    def _as_code(self, masked: str, room: int, length: int) -> str:
+        shown = _LIKE_A_BACKTICK.sub(lambda it: f"\\u{ord(it[0]):04x}", printable(masked))
+        shown = _PADDING.sub("  ", shown).strip() or "-"
+        is_cut = len(shown) > room or length > _SEARCHED
+        inert = _WOULD_ACT.sub(rf"\g<0>{_GAP}", shown[:room])
+        code = f"<code>{html.escape(inert, quote=False)}</code>" if self.is_html else f"`{inert}`"
+        return f"{code} (cut from {length:,} characters)" if is_cut else code

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import SecretStr
 
 from proxy.config import Config
-from proxy.config.secrets import secrets_of
+from proxy.config.secrets import KnownSecrets
 from proxy.core.clock import Clock
 from proxy.notify.markup import Markup
 from proxy.notify.wording import Wording
@@ -32,10 +32,12 @@ class Notifier:
     def __init__(self, store: Store, bus: Bus, clock: Clock) -> None:
         self._store, self._bus, self._clock = store, bus, clock
         self._receivers: dict[SecretStr, Receiver] = {}
+        self._secrets = KnownSecrets()
         self._subscribed: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def configure(self, config: Config) -> None:
+        self._secrets.configure(config)
         before, self._receivers = self._receivers, {}
         for number, entry in enumerate(config.notify):
             from proxy.notify.receiver import Receiver
@@ -45,7 +47,7 @@ class Notifier:
                 continue
             receiver = before.pop(entry.url, None) or Receiver(entry, self._bus)
             receiver.name, receiver.types = f"notify[{number}]", entry.event_types
-            markup = Markup(receiver.service.is_html, secrets_of(config))
+            markup = Markup(receiver.service.is_html, self._secrets.current)
             receiver.wording = Wording(markup, config.public_url, self._clock)
             self._receivers[entry.url] = receiver
         for receiver in before.values():

@@ -41,7 +41,10 @@ class Wording:
                 left = self._until(event.expires_at)
                 return f"{who(event.session)} still waits for approval {event.id}, for {left} more."
             case events.RuleMatched():
-                command, rules = quote(event.command, _COMMAND), ", ".join(event.rules)
+                command, rules = (
+                    self.markup.command(event.command, _COMMAND),
+                    ", ".join(event.rules),
+                )
                 return (
                     f"{who(event.session, event.client)} called {quote(event.tool)} with "
                     f"{command}, which matches {quote(rules, _SENTENCE)}."
@@ -97,7 +100,7 @@ class Wording:
 
     def _call(self, approval: Approval) -> str:
         quote = self.markup.quote
-        command = quote(without_contents(approval), _COMMAND, approval.secrets)
+        command = self.markup.command(without_contents(approval), _COMMAND, approval.secrets)
         where = f" in session {quote(approval.session)}" if approval.session else ""
         rules = quote(", ".join(approval.rules), _SENTENCE)
         return f"{command}, by {quote(approval.tool)}{where}, matches {rules}"

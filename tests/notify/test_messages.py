@@ -1,6 +1,7 @@
 """What a message says, as it arrives from the real Apprise."""
 
 import html
+import json
 import re
 
 import pytest
@@ -14,7 +15,7 @@ from proxy.notify.wording import Wording
 from proxy.telemetry import events
 from tests.notify.inbox import LINK, PUBLIC, SHELL, runs
 from tests.support.formats import CHAT
-from tests.support.rig import KEY_B
+from tests.support.rig import KEY_B, config_for
 
 GAP = "\N{ZERO WIDTH SPACE}"
 UNRULY = (
@@ -85,6 +86,45 @@ async def test_secrets_are_masked_and_a_long_command_says_that_it_is_cut(start, 
     assert f"x` (cut from {len(command):,} characters), by `bash` in session `s`" in text
     assert text.endswith(f"`backstay approvals approve {held}` or `backstay approvals deny {held}`")
     assert len(text) < 600
+
+
+@pytest.mark.parametrize("rule", [{"action": "ask"}, {"action": "log"}])
+async def test_a_key_with_no_known_beginning_is_masked(start, a, inbox, rule):
+    keys = (
+        "9f86d081884c7d659a2feaa0c55ad015",
+        "Zq7x4Rk9mB2vN8cL5tYh3WdP6sJf1GaE",
+        "wJa7rXUt2nFEMI/K7MDeNG/bPx4RfiCYz8Kq3LmV",
+    )
+    kept = "src/UserProfileSettingsPanel2024/v2 550e8400-e29b-41d4-a716-446655440000"
+    a.script(runs(f"login {' '.join(keys)} {kept}"))
+    entry = inbox.entry(events=["approval.requested", "rule.matched"])
+    rules = [{"name": "login", "tool": "bash", **rule}]
+    proxy = await start(approvals={"rules": rules}, notify=[entry])
+    _reply = await proxy.post(CHAT)
+    assert f"`login{' [redacted]' * 3} {kept}`" in await inbox.text()
+
+
+async def test_keys_that_the_config_does_not_spell_out_are_masked(launch, a, b, inbox, tmp_path):
+    """The generated admin token, a key that a reload replaced, and a key file's new key."""
+    (key_file := tmp_path / "key").write_text("the-first-one")
+    (token_file := tmp_path / "backstay" / "admin.token").parent.mkdir()
+    token_file.write_text("the-saved-token")
+    settings = {
+        "admin": {},
+        "approvals": SHELL,
+        "notify": [inbox.entry()],
+        "provider_a": {"api_key": None, "api_key_file": str(key_file)},
+    }
+    env = {"XDG_STATE_HOME": str(tmp_path)}
+    proxy = await launch(**settings, provider_b={"api_key": "the-old-one"}, env=env)
+    config = config_for(a, b, state="state.db", **settings)
+    (tmp_path / "backstay.yaml").write_text(json.dumps(config))
+    admin = {"authorization": "Bearer the-saved-token"}
+    assert (await proxy.admin("POST", "reload", headers=admin)).status == 200
+    key_file.write_text("the-second-one")
+    a.script(runs("rm -rf build the-saved-token the-old-one the-second-one"))
+    _reply = await proxy.post(CHAT)
+    assert f"`rm -rf build{' [redacted]' * 3}`" in await inbox.text()
 
 
 async def test_a_service_with_a_short_limit_gets_the_link_whole(start, a, inbox, monkeypatch):

@@ -12,7 +12,7 @@ from aiohttp import web
 from proxy.core.approval import Approval, Decision
 from proxy.core.secrets import REDACTED, mask
 from proxy.core.text import printable
-from proxy.notify.discretion import without_contents
+from proxy.notify.discretion import without_contents, without_random
 from proxy.notify.wording import time_left
 
 UNMASK = "unmask"
@@ -43,7 +43,7 @@ def question(
     whole = approval.command
     for key in (each for each in secrets if len(each) >= _SHORTEST_KEY):
         whole = whole.replace(key, REDACTED)
-    command = mask(without_contents(approval), secrets) if masked else whole
+    command = without_random(mask(without_contents(approval), secrets)) if masked else whole
     reasons = "".join(
         f"<li>{_revealed(reason)} <code>{_revealed(rule)}</code></li>"
         for rule, reason in zip(approval.rules, approval.reasons, strict=True)
