@@ -10,7 +10,7 @@ import secrets
 from array import array
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -29,7 +29,7 @@ class _Name(str):
 _decode = msgspec.json.Decoder().decode
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_array = msgspec.json.Decoder(list[Raw]).decode
-_decode_objects = msgspec.json.Decoder(list[dict[_Name, Raw]], dec_hook=operator.call).decode
+_decode_members = msgspec.json.Decoder(dict[_Name, Raw], dec_hook=operator.call).decode
 _skip_object = msgspec.json.Decoder(msgspec.defstruct("Anything", (), gc=False)).decode
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -44,7 +44,6 @@ _AT_ONCE = 2 * 1024 * 1024
 _LEVELS_IN_PIECES = 3
 
 _LONG = 16 * 1024
-_QUOTE = ord('"')
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _LONG_BODY = 32 * 1024
 """Below this, calling RE2 costs more than it saves. Above, it is up to twenty times as fast."""
@@ -102,6 +101,14 @@ def split_object(data: bytes | Raw) -> dict[str, Raw]:
         return _decode_object(data)
     except ValueError:
         return {key: _unmasked(raw) for key, raw in _decode_object(_masked(data)).items()}
+
+
+def split_members(data: bytes) -> list[tuple[str, Raw]]:
+    """The same, with a name that is repeated as often as it comes."""
+    try:
+        return [(str(name), raw) for name, raw in _decode_members(data).items()]
+    except ValueError:
+        return [(str(name), _unmasked(raw)) for name, raw in _decode_members(_masked(data)).items()]
 
 
 def split_array(data: bytes | Raw) -> list[Raw]:
@@ -178,7 +185,7 @@ def object_as_written(text: str) -> Raw | None:
 
 def nests_deeper(data: bytes, limit: int) -> bool:
     """Whether valid JSON has more than `limit` arrays and objects inside one another."""
-    if not has_many_brackets(data, limit):
+    if not _has_many_brackets(data, limit):
         return False
     plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = plain.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
@@ -188,18 +195,12 @@ def nests_deeper(data: bytes, limit: int) -> bool:
 
 def member_nests_deeper(value: Raw, limit: int) -> bool:
     """The same, but a long array is taken item by item: few items have enough brackets to scan."""
-    text = memoryview(value)
-    if len(value) <= _LONG or text[0] != ord("["):
+    if len(value) <= _LONG or memoryview(value)[0] != ord("["):
         return nests_deeper(bytes(value), limit)
-    if len(value) <= _AT_ONCE and has_many_brackets(bytes(text[:_LONG]), limit):
-        # Source code, most likely. Going one level further pays, since strings need no scan.
-        with suppress(ValueError):
-            parts = chain.from_iterable(map(dict.values, _decode_objects(value)))
-            return _any_deeper([it for it in parts if memoryview(it)[0] != _QUOTE], limit - 2)
-    return _any_deeper(split_array(value), limit - 1)
+    return any(nests_deeper(bytes(it), limit - 1) for it in split_array(value) if len(it) > limit)
 
 
-def has_many_brackets(data: bytes, limit: int) -> bool:
+def _has_many_brackets(data: bytes, limit: int) -> bool:
     """Whether more than `limit` open, in strings or not. `count` takes many times as long."""
     if len(data) <= _LONG:
         return len(data) - len(data.replace(b"{", b"").replace(b"[", b"")) > limit
@@ -208,11 +209,6 @@ def has_many_brackets(data: bytes, limit: int) -> bool:
         while limit >= 0 and (at := data.find(bracket, at + 1)) >= 0:
             limit -= 1
     return limit < 0
-
-
-def _any_deeper(values: list[Raw], limit: int) -> bool:
-    shortest = 2 * limit
-    return any(nests_deeper(bytes(value), limit) for value in values if len(value) > shortest)
 
 
 def _in_pieces(data: bytes | Raw, levels: int) -> Any:

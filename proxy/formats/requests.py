@@ -1,17 +1,19 @@
 """Reading a client's request."""
 
 from codecs import BOM_UTF8, utf_8_decode
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
 import msgspec
 from msgspec import Raw
 
-from proxy.core.failure import bad_request
+from proxy.core.failure import ProxyError, bad_request
 from proxy.core.request import Endpoint, Request
+from proxy.core.text import printable, shorten
 from proxy.formats import FORMATS, forms, json
 
 MAX_DEPTH = 256
+_TOO_DEEP = f"The request body nests deeper than {MAX_DEPTH} levels."
 _LONGEST_MODEL = 2048
 _SLICE = 64 * 1024
 
@@ -24,8 +26,10 @@ def parse(
     streams: bool = False,
 ) -> Request:
     """`named` is the path's model, if any, and `streams` whether the path asks for a stream."""
-    body = body.removeprefix(BOM_UTF8)
-    fields = _split(body)
+    wire = FORMATS[endpoint.api]
+    body, fields = _split(body)
+    _check_names(fields)
+    _check_depths(fields.values())
     if named and not endpoint.names_model:
         fields["model"] = json.raw(named)
         body = json.join_object(fields)
@@ -33,7 +37,7 @@ def parse(
     stream = streams if endpoint.names_model else json.field(fields, "stream")
     if not isinstance(stream, bool | None):
         raise bad_request("`stream` must be true or false.")
-    beta = FORMATS[endpoint.api].beta_header in headers
+    beta = wire.beta_header in headers
     return Request(endpoint, body, fields, model, bool(stream) and endpoint.generates, beta)
 
 
@@ -46,18 +50,21 @@ def parse_extra(
     if endpoint.extra.takes_files and forms.is_form(content_type):
         unread = Request(endpoint, body, {}, "", False, form_type=content_type)
         request = with_fields(unread, changes)
-        stream = json.field(request.fields, "stream") in ("true", "True", "1")
+        if isinstance(asked := json.field(request.fields, "stream"), list):
+            raise _not_just_one("stream")
+        stream = asked in ("true", "True", "1")
     else:
-        fields = _split(body.removeprefix(BOM_UTF8))
+        body, fields = _split(body)
+        _check_depths(fields.values())
         request = with_fields(Request(endpoint, body, fields, "", False), changes)
         # Parts of the new body, so that the old one is not kept too.
         request = replace(request, fields=json.split_object(request.body))
         if not isinstance(stream := json.field(fields, "stream") or False, bool):
             raise bad_request("`stream` must be true or false.")
     model = json.field(request.fields, "model")
-    # Some servers match names in any case.
-    if isinstance(model, list) or any(it.lower() == "model" != it for it in request.fields):
-        raise bad_request("The request must have just one `model`, spelled so.")
+    _check_names(request.fields)
+    if isinstance(model, list):
+        raise _not_just_one("model")
     model = _checked(endpoint.extra.default_model if model is None else model)
     return replace(request, model=model, stream=stream)
 
@@ -91,6 +98,17 @@ def may_report_tokens(request: Request) -> bool:
     return extra.tokens != "never" and asked not in extra.uncounted_formats
 
 
+def check_depth(body: bytes) -> None:
+    """With its history, which `parse` leaves out if it is long."""
+    _check_depths(_split(body)[1].values())
+
+
+def _check_depths(fields: Iterable[Raw]) -> None:
+    for value in fields:
+        if len(value) > MAX_DEPTH and json.member_nests_deeper(value, MAX_DEPTH - 1):
+            raise bad_request(_TOO_DEEP)
+
+
 def _checked(model: object) -> str:
     if model is None or model == "":
         raise bad_request("The request has no `model`.")
@@ -99,24 +117,34 @@ def _checked(model: object) -> str:
     return model
 
 
-def _split(body: bytes) -> dict[str, Raw]:
+def _split(body: bytes) -> tuple[bytes, dict[str, Raw]]:
+    """The body, written anew if it repeats a name: a provider might go by the other value."""
+    body = body.removeprefix(BOM_UTF8)
     if not body.isascii():
         _check_utf8(body)
     try:
-        fields = json.split_object(body)
-        is_too_deep = json.has_many_brackets(body, MAX_DEPTH) and any(
-            json.member_nests_deeper(value, MAX_DEPTH - 1) for value in fields.values()
-        )
+        members = json.split_members(body)
     except msgspec.ValidationError:
         raise bad_request("The request body must be a JSON object.") from None
     except ValueError as error:
         reason = error if body.strip() else "it is empty"
         raise bad_request(f"The request body is not valid JSON: {reason}.") from None
     except RecursionError:
-        is_too_deep = True
-    if is_too_deep:
-        raise bad_request(f"The request body nests deeper than {MAX_DEPTH} levels.")
-    return fields
+        raise bad_request(_TOO_DEEP) from None
+    fields = dict(members)
+    return body if len(fields) == len(members) else json.join_object(fields), fields
+
+
+def _check_names(names: Iterable[str]) -> None:
+    """Some servers match names in any case, and would read a field that was never checked."""
+    spellings = {"model": "model", "stream": "stream"}
+    for name in names:
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            raise _not_just_one(shorten(printable(first), 200))
+
+
+def _not_just_one(name: str) -> ProxyError:
+    return bad_request(f"The request must have just one `{name}`, spelled so.")
 
 
 def _check_utf8(body: bytes) -> None:

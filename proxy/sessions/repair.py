@@ -1,15 +1,14 @@
 """Finding tool calls' results in a history, and supplying those that a cancel has cost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-
-from msgspec import Raw
 
 from proxy.core.request import Request
 from proxy.core.session import OpenCall
 from proxy.core.text import label
 from proxy.formats import FORMATS, json
-from proxy.formats.base import Json, members
+from proxy.formats.base import members
+from proxy.formats.tail import items_from_end
 
 UNKNOWN_OUTCOME = (
     "This tool call was cancelled and its outcome is unknown. It may have run fully, in part or "
@@ -34,26 +33,23 @@ def reconcile(request: Request, calls: Sequence[OpenCall]) -> Reconciled:
     }
     if len(wanted) <= _FEW:
         wanted = {each for each in wanted if _may_be_in(request.body, each)}
-    items = _history(request, results.history) if wanted else []
+    if not wanted or not (history := request.fields.get(results.history)):
+        return Reconciled(request, set(), set())
 
     cut = {call.id for call in calls if call.cut}
     answered: set[str] = set()
-    repaired: set[str] = set()
-    for position in reversed(range(len(items))):
-        if not wanted:
-            break
-        item: Json = members(json.loads(items[position]))
+    orphans: dict[int, list[str]] = {}  # By how many items come after theirs.
+    for later, item in enumerate(map(members, items_from_end(history))):
         answered |= wanted.intersection(map(label, results.answers_in(item)))
         # Only an id's last use counts, since some providers number their calls afresh each turn.
         made = {label(each): each for each in results.calls_in(item) if label(each) in wanted}
+        if lost := [made[each] for each in made if each in cut and each not in answered]:
+            orphans[later] = lost
         wanted.difference_update(made)
-        if orphans := [each for each in made if each in cut and each not in answered]:
-            results.supply(items, position, [made[each] for each in orphans], UNKNOWN_OUTCOME)
-            repaired.update(orphans)
-    if repaired:
-        fields = {**request.fields, results.history: json.raw(items)}
-        request = replace(request, fields=fields, body=json.join_object(fields))
-    return Reconciled(request, answered, repaired)
+        if not wanted:
+            break
+    repaired = {label(each) for lost in orphans.values() for each in lost}
+    return Reconciled(_with_results(request, orphans) if orphans else request, answered, repaired)
 
 
 def mentions(body: bytes, call_id: str) -> int:
@@ -65,8 +61,11 @@ def _may_be_in(body: bytes, call_id: str) -> bool:
     return not plain or body.rfind(call_id.encode()) >= 0  # It is nearly always near the end.
 
 
-def _history(request: Request, name: str) -> list[Raw]:
-    try:
-        return json.split_array(request.fields[name])
-    except (KeyError, ValueError):
-        return []
+def _with_results(request: Request, orphans: Mapping[int, list[str]]) -> Request:
+    results = FORMATS[request.endpoint.api].results
+    items = json.split_array(request.fields[results.history])
+    last = len(items) - 1
+    for later, calls in orphans.items():
+        results.supply(items, last - later, calls, UNKNOWN_OUTCOME)
+    fields = {**request.fields, results.history: json.raw(items)}
+    return replace(request, fields=fields, body=json.join_object(fields))

@@ -16,10 +16,7 @@ PROSE = json.dumps({"role": "user", "content": "No brackets. " * 3000})
 def test_the_limit_on_depth_is_exact(first, last):
     def parse(depth):
         nested = "[" * (depth - 3) + "]" * (depth - 3)
-        requests.parse(
-            FORMATS["chat"].endpoint,
-            f'{{"model":"m","messages":[{first},{last % nested}]}}'.encode(),
-        )
+        requests.check_depth(f'{{"model":"m","messages":[{first},{last % nested}]}}'.encode())
 
     parse(requests.MAX_DEPTH)
     with pytest.raises(ProxyError, match="nests deeper"):
