@@ -8,14 +8,8 @@ import aiohttp
 from aiohttp import client_proto, web
 
 PRIVATE_NAMES: dict[type, dict[str, str]] = {
-    aiohttp.StreamReader: {"_read_nowait": "n"},
-    aiohttp.TCPConnector: {"_factory": "", "_create_connection": "req traces timeout"},
-    client_proto.ResponseHandler: {
-        "_payload": "",
-        "set_exception": "exc exc_cause",
-        "pause_reading": "",
-        "resume_reading": "resume_parser",
-    },
+    aiohttp.TCPConnector: {"_create_connection": "req traces timeout"},
+    client_proto.ResponseHandler: {"_tail": ""},
     web.RequestHandler: dict.fromkeys(
         ("_keepalive_timeout", "_loop", "_next_keepalive_close_time", "_request_count", "_waiter"),
         "",

@@ -5,7 +5,7 @@ import os
 import socket
 
 import aiohttp
-from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
+from aiohttp.http_exceptions import HttpProcessingError
 
 from proxy.core.failure import Failure, FailureKind, overloaded
 
@@ -14,6 +14,10 @@ _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 
 class TransportError(OSError):
     """Stands for one of aiohttp's errors, whose text may quote the URL."""
+
+
+class BrokenConnectionError(ConnectionError):
+    """It ended before the reply did."""
 
 
 class DamagedStreamError(OSError):
@@ -40,8 +44,6 @@ def describe(raised: OSError) -> Failure:
             reason = f"the egress proxy answered {error.status}"
         case aiohttp.ClientResponseError() | HttpProcessingError():
             return Failure(FailureKind.MALFORMED, "the reply is not readable HTTP")
-        case aiohttp.ClientPayloadError() if isinstance(error.__cause__, ContentEncodingError):
-            return Failure(FailureKind.MALFORMED, "the reply cannot be decompressed")
         case aiohttp.ClientConnectorCertificateError():
             problem = getattr(error.certificate_error, "verify_message", "not trusted")
             reason = f"its certificate was refused ({problem}); for a private CA, set ca_file"
@@ -56,7 +58,7 @@ def describe(raised: OSError) -> Failure:
 
 
 def _ran_out_of_memory(error: BaseException | None) -> bool:
-    """aiohttp reports whatever stops its parser as a fault of the reply."""
+    """Whatever stops the parser is reported as a fault of the reply."""
     return error is not None and (
         isinstance(error, MemoryError) or _ran_out_of_memory(error.__cause__)
     )

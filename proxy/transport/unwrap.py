@@ -2,7 +2,7 @@
 
 from proxy.formats.base import MalformedError
 from proxy.transport.faults import DamagedStreamError
-from proxy.transport.pool import Read
+from proxy.transport.response import Read
 
 EVENT_STREAM = "application/vnd.amazon.eventstream"
 _LONGEST_RENAMED = 64 * 1024

@@ -2,10 +2,11 @@
 
 import asyncio
 
-import aiohttp
 import pytest
 
 from proxy.simulator import Answer, Call, Raw, Reply, Silence, Status
+from proxy.transport.connection import Connection
+from proxy.transport.pool import HttpClient
 from tests.support.formats import CHAT, MESSAGES, RESPONSES, SDK_ERRORS, chunk, payloads
 from tests.support.hops import Tarpit
 from tests.support.rig import FROM_A, FROM_B, read_until, results
@@ -139,10 +140,10 @@ async def test_what_comes_late_is_closed_and_reaches_no_later_request(start, a, 
 async def test_a_cancel_that_a_library_swallows_is_still_a_cancel(
     start, a, b, api, monkeypatch, turned_into
 ):
-    answered, send = asyncio.Event(), aiohttp.ClientSession.request
+    answered, send = asyncio.Event(), HttpClient.send
 
-    async def careless(session, method, url, **options):
-        response = await send(session, method, url, **options)
+    async def careless(client, url, *rest):
+        response = await send(client, url, *rest)
         if str(url).startswith(a.url):
             answered.set()
             try:
@@ -150,12 +151,12 @@ async def test_a_cancel_that_a_library_swallows_is_still_a_cancel(
             except asyncio.CancelledError:
                 if turned_into == "an error":
                     response.close()
-                    raise aiohttp.ClientConnectionResetError from None
+                    raise ConnectionResetError from None
         return response
 
     a.script(Reply(fault="hang"))
     proxy = await start(retry={"attempts": 3})
-    monkeypatch.setattr("proxy.transport.pool.aiohttp.ClientSession.request", careless)
+    monkeypatch.setattr(HttpClient, "send", careless)
     request = asyncio.create_task(proxy.text(api))
     await answered.wait()
     monkeypatch.undo()
@@ -167,20 +168,20 @@ async def test_a_cancel_that_a_library_swallows_is_still_a_cancel(
 
 
 async def test_an_error_from_closing_a_stream_is_suppressed(start, a, api, monkeypatch):
-    close = aiohttp.ClientResponse.close
+    close = Connection.abandon
 
-    def noisy(response):
-        close(response)
-        if str(response.url).startswith(a.url):
-            raise RuntimeError("The transport is gone.")
+    def noisy(connection):
+        close(connection)
+        raise RuntimeError("The transport is gone.")
 
     a.script(Reply(fault="error"), Reply(fault="hang", after=3))
     proxy = await start()
-    monkeypatch.setattr(aiohttp.ClientResponse, "close", noisy)
+    monkeypatch.setattr(Connection, "abandon", noisy)
     assert (await proxy.ask(api)).text == FROM_B
     response = await proxy.post(api)
     await proxy.act("cancel")
     assert "session_cancelled" in await response.text()
+    monkeypatch.undo()
 
 
 async def test_any_other_error_is_never_swallowed(start, b, api, monkeypatch):

@@ -20,9 +20,15 @@ SOURCES = {path: path.read_text() for path in ROOT.rglob("*.py")}
 @pytest.mark.parametrize(
     ("change", "name"),
     [
-        ("del aiohttp.StreamReader._read_nowait", "StreamReader._read_nowait"),
+        (
+            "del aiohttp.TCPConnector._create_connection, aiohttp.BaseConnector._create_connection",
+            "TCPConnector._create_connection",
+        ),
         ("aiohttp.TCPConnector._create_connection = lambda self, req: 0", "._create_connection"),
-        ("aiohttp.BaseConnector.__init__ = lambda self: None", "TCPConnector._factory"),
+        (
+            "aiohttp.client_proto.ResponseHandler.__init__ = lambda self: None",
+            "ResponseHandler._tail",
+        ),
     ],
     ids=["a method goes", "its parameters change", "an attribute goes"],
 )
