@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 from proxy.config.secrets import secrets_of
 from proxy.core.failure import ProxyError, overloaded
 from proxy.core.request import Endpoint
-from proxy.core.secrets import secrets_in
+from proxy.core.secrets import mask_label, mask_tags, secrets_in
 from proxy.core.turn import CancelCause, Notes, Outcome
 from proxy.relay.context import RequestContext, Services, cancel_error
 from proxy.relay.writer import ClientGoneError
@@ -93,8 +93,11 @@ class Lifecycle:
         if turn.outcome is Outcome.CANCELLED:
             turn.cancelled_by = context.cause
         if turn.outcome in (Outcome.CANCELLED, Outcome.INTERRUPTED):
-            secrets = [*self._secrets, *secrets_in(context.http.headers, context.http.query)]
-            turn.partial_text = writer.transcript.partial_text(secrets)
+            turn.partial_text = writer.transcript.partial_text(self._secrets_of(context))
+        if turn.tags:
+            turn.tags = mask_tags(turn.tags, self._secrets_of(context))
+        if caller_id := context.http.headers.get("x-request-id"):
+            context.notes.caller_id = mask_label(caller_id, self._secrets_of(context))
         if error and turn.outcome is not Outcome.OK:
             turn.error = error.code
         turn.tool_calls = writer.transcript.tool_calls()
@@ -106,6 +109,9 @@ class Lifecycle:
             store.end_turn(turn.session, turn, history=context.body, cut=cut)
         context.announce()
         self._services.bus.emit(RequestFinished(turn, _notes(context)))
+
+    def _secrets_of(self, context: RequestContext) -> list[str]:
+        return [*self._secrets, *secrets_in(context.http.headers, context.http.query)]
 
 
 async def _run(phases: list[Step], context: RequestContext) -> web.StreamResponse:
@@ -134,7 +140,7 @@ async def _take_back(task: asyncio.Task[object], cancels: int) -> None:
 
 def _notes(context: RequestContext) -> Notes:
     notes, http = context.notes, context.http
-    notes.parent, notes.caller_id = context.parent, http.headers.get("x-request-id")
+    notes.parent = context.parent
     if context.turn.tool_calls:
         context.writer.transcript.note_calls(notes)
         notes.secrets = secrets_in(http.headers, http.query) if notes.arguments else ()

@@ -10,6 +10,8 @@ from tests.history.test_runs import SHELL, running
 from tests.support.formats import CHAT
 from tests.support.rig import KEY_A, config_for
 
+VENDORS_KEY = "sk-ant-api03-" + "Zq7x4Rk9" * 4
+
 
 @pytest.fixture
 def on_disk(tmp_path):
@@ -66,3 +68,30 @@ async def test_state_files_that_differ_in_their_suffix_share_no_history(launch):
     blue, green = await launch(state="state.blue"), await launch(state="state.green")
     await blue.text(CHAT)
     assert [len((await it.get("requests"))["data"]) for it in (blue, green)] == [1, 0]
+
+
+@pytest.mark.parametrize("key", [VENDORS_KEY, "a-providers-own-key", "the-callers-own-key"])
+async def test_a_key_in_a_tag_or_a_request_id_is_kept_nowhere(launch, tmp_path, key):
+    proxy = await launch(provider_b={"api_key": "a-providers-own-key"})
+    headers = {
+        "authorization": "Bearer the-callers-own-key",
+        "x-backstay-tags": f"team=search,user={key},{key}=yes",
+        "x-request-id": f"job {key}",
+    }
+    await proxy.text(CHAT, headers=headers)
+    [request] = (await proxy.get("requests"))["data"]
+    tags = {"[redacted]": "yes", "team": "search", "user": "[redacted]"}
+    assert (request["tags"], request["caller_id"]) == (tags, "job [redacted]")
+    assert (await proxy.turn())["tags"] == tags
+    await proxy.act("stop")
+    assert key.encode() not in b"".join(it.read_bytes() for it in tmp_path.glob("state*"))
+
+
+async def test_ids_and_tags_that_only_resemble_a_key_are_kept(launch):
+    proxy = await launch(provider_a={"api_key": "ollama"}, provider_b={"api_key": "platform-9f3Kq"})
+    tags = {"backend": "ollama", "region": "ASIA-PACIFIC", "team": "platform"}
+    own_id = "9f86d081884c7d659a2feaa0c55ad015"
+    headers = {"x-backstay-tags": ",".join(map("=".join, tags.items())), "x-request-id": own_id}
+    await proxy.text(CHAT, headers=headers | {"idempotency-key": own_id})
+    request = await proxy.get(f"requests/{own_id}")
+    assert (request["tags"], request["caller_id"]) == (tags, own_id)
