@@ -14,7 +14,9 @@ from proxy.core.failure import ProxyError, overloaded
 from proxy.core.request import Endpoint
 from proxy.core.secrets import mask_label, mask_tags, secrets_in
 from proxy.core.turn import CancelCause, Notes, Outcome
+from proxy.formats import requests
 from proxy.relay.context import RequestContext, Services, cancel_error
+from proxy.relay.offload import offload
 from proxy.relay.writer import ClientGoneError
 from proxy.server.paths import ModelPath
 from proxy.server.phases import Phases, Step
@@ -119,6 +121,10 @@ async def _run(phases: list[Step], context: RequestContext) -> web.StreamRespons
         for phase, needs_claim in phases:
             if (context.claim or not needs_claim) and (waiting := phase(context)) is not None:
                 await waiting
+    except (ValueError, RecursionError):
+        if context.body and not context.endpoint.extra:  # Perhaps its history nests too deeply.
+            await offload(len(context.body), requests.check_depth, context.body)
+        raise
     finally:
         while context.cleanups:
             context.cleanups.pop()()
