@@ -1,5 +1,7 @@
 """The `backstay` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -57,4 +59,5 @@ def _root(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Else exiting spends 0.1 s on collecting the modules.
     app(prog_name="backstay")

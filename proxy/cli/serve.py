@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,6 +57,7 @@ def serve(
     from proxy.server.runtime import collect_rarely
 
     collect_rarely()  # Importing the rest makes many objects, and no garbage.
+    _import_structlog()
     from proxy.config import ConfigError, load_config
     from proxy.config.load import read_config
     from proxy.config.workers import NEEDS_REDIS, worker_count
@@ -78,6 +80,16 @@ def serve(
     if (count := worker_count(loaded.workers)) > 1:
         return _supervise(loaded, file, text, count)
     return _run(loaded, file, partial(load, file))
+
+
+def _import_structlog() -> None:
+    """It would import rich too, 3 MB for a style of traceback that the log does not use."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            import_module("structlog")
+        finally:
+            del sys.modules["rich"]
 
 
 def _overrides(workers: str | None) -> dict[str, object]:

@@ -33,7 +33,7 @@ class Section(BaseModel):
         extra="forbid",
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
     def _fill(self, **values: object) -> None:

@@ -33,6 +33,7 @@ def tune() -> None:
     _raise_file_limit()
     _reuse_large_buffers()
     collect_rarely()
+    gc.freeze()  # The modules are here to stay, so no collection need walk them.
     sys.setswitchinterval(_SWITCH_SECONDS)
 
 
