@@ -91,7 +91,7 @@ async def running(gateway: Gateway, provider: str) -> AsyncIterator[Process]:
 @asynccontextmanager
 async def _child(gateway: Gateway, provider: str, env: dict[str, str]) -> AsyncIterator[Process]:
     """Its state goes to a temporary home folder, and its log to a temporary file."""
-    port = _free_port()
+    port = free_port()
     with TemporaryDirectory(prefix="backstay-bench-") as home, TemporaryFile("w+") as log:
         command = gateway.command(port, provider, Path(home))
         spawned_at = time.perf_counter()
@@ -123,7 +123,7 @@ def _kill_family(pid: int) -> None:
                 process.kill()
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 

@@ -4,7 +4,7 @@ import asyncio
 
 from bench import payloads
 from bench.payloads import CHAT
-from bench.rig import Rig
+from bench.rig import CONCURRENCY, Rig
 from bench.scenarios.base import Scenario
 from proxy.simulator import Raw
 
@@ -26,7 +26,10 @@ async def _megabytes_with_open(rig: Rig, count: int) -> float:
     first, *rest = payloads.streamed_answer(CHAT, 5)
     gate = asyncio.Event()
     rig.provider.script(Raw([first, gate, b"".join(rest)]), repeat=True)
-    streams = [await rig.send(payloads.request(CHAT, f"agent-{n}")) for n in range(count)]
+    requests = [payloads.request(CHAT, f"agent-{number}") for number in range(count)]
+    streams = []
+    for start in range(0, count, CONCURRENCY):
+        streams += await asyncio.gather(*map(rig.send, requests[start : start + CONCURRENCY]))
     rss = rig.gateway.rss()
     gate.set()
     for response in streams:
