@@ -6,6 +6,7 @@ import sys
 from bench.command import exit_status, machine
 from bench.drill.load import Fate, Load, Outcome
 from bench.drill.stage import (
+    FAILING,
     HANGING,
     HEDGE_AFTER,
     NONE,
@@ -16,8 +17,10 @@ from bench.drill.stage import (
 )
 from bench.table import milliseconds
 
-_LOAD = Load(requests=200, a_second=80)
+_LOAD = Load(requests=300, a_second=80)
 _HEDGE_SLACK = 1.2
+_UNSEEN = 1.5
+"""How many times the healthy median a rescued request may wait."""
 _DIRECT, _LIVE, _WHOLE = _WAYS = ("direct", "live", "whole")
 _ROW = "| {:<15} | {:<6} | {:>9} | {:>8} | {:>8} | {:>10} |"
 
@@ -27,10 +30,12 @@ async def _drill() -> bool:
     print(_ROW.format("primary", "way", "succeeded", "median", "99th", "sent to it"))
     print(_ROW.format("-" * 15, "-" * 6, *(f"{':':->{width}}" for width in (9, 8, 8, 10))))
     healthy = await _row(NONE, _DIRECT)
+    await _row(NONE, _LIVE)
     outcomes = {(each, way): await _row(each, way) for each in SICKNESSES for way in _WAYS}
 
     hedged = outcomes[HANGING, _LIVE]
     limit = _HEDGE_SLACK * HEDGE_AFTER + healthy.percentile(99)
+    unseen = _UNSEEN * healthy.percentile(50)
     promises = {
         "With `delivery: whole`, every request succeeds": all(
             outcomes[each, _WHOLE].share(Fate.WHOLE) == 1 for each in SICKNESSES
@@ -38,6 +43,16 @@ async def _drill() -> bool:
         f"With a hanging primary, the 99th percentile is within {milliseconds(limit)}": (
             hedged.share(Fate.WHOLE) == 1 and hedged.percentile(99) <= limit < math.inf
         ),
+        f"With a hanging primary, the median is within {milliseconds(unseen)}": (
+            hedged.percentile(50) <= unseen
+        ),
+        **{
+            f"With a {it.name} primary, the 99th percentile is within {milliseconds(unseen)}": (
+                outcomes[it, _LIVE].share(Fate.WHOLE) == 1
+                and outcomes[it, _LIVE].percentile(99) <= unseen
+            )
+            for it in FAILING
+        },
     }
     print()
     for promise, kept in promises.items():

@@ -54,6 +54,8 @@ class Load:
     a_second: float
     patience: float = 3
     """Seconds after which a client gives up."""
+    delay: float = 0
+    """Seconds before the first."""
 
     async def offer(self, url: str, headers: Mapping[str, str]) -> Outcome:
         """Requests start on schedule whatever became of the last, so slowness cannot thin them."""
@@ -62,7 +64,7 @@ class Load:
             connector=connector(),
             timeout=aiohttp.ClientTimeout(total=self.patience),
         ) as client:
-            delays = (number / self.a_second for number in range(self.requests))
+            delays = (self.delay + number / self.a_second for number in range(self.requests))
             return Outcome(await asyncio.gather(*(_ask(client, headers, it) for it in delays)))
 
 

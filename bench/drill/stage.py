@@ -30,12 +30,16 @@ class Sickness:
 
 NONE = Sickness("healthy", "ok")
 HANGING = Sickness("hanging", "hang", HEDGE_AFTER)
-SICKNESSES = (
+FAILING = (
     Sickness("dead", "drop"),
-    Sickness("slow", "ok*3,slow:2", HEDGE_AFTER),
-    HANGING,
     Sickness("flapping", "ok*6,503*4"),
     Sickness("rate-limited", "429:30"),
+)
+"""These tell at once that they have failed."""
+SICKNESSES = (
+    *FAILING,
+    Sickness("slow", "ok*3,slow:2", HEDGE_AFTER),
+    HANGING,
     Sickness("cutting streams", "ok,cut:3"),
 )
 

@@ -1,1 +1,1 @@
-"""backstay beside LiteLLM and Portkey. See docs/testing.md."""
+"""backstay beside LiteLLM, Portkey and vllm-router. See docs/testing.md."""

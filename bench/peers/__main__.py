@@ -9,6 +9,7 @@ from bench.command import exit_status, machine
 from bench.peers import install, namespace, tables, traffic
 from bench.peers.costs import COSTS
 from bench.peers.results import Drill, Row
+from bench.table import milliseconds
 
 _LATENCY, _DRILL = "Added latency", "Outage drill"
 _PARTS = (*(cost.title for cost in COSTS), _LATENCY, _DRILL)
@@ -56,8 +57,13 @@ async def _run(parts: list[str], *, quick: bool) -> bool:
 
     report = _report(costs, latency, drill)
     missed = sum(verdict.missed for row in costs for verdict in row.verdicts.values())
-    print(f"\n{report}\n\nTargets missed: {missed}.")
-    return not missed
+    print(f"\n{report}\n\nTargets for cost missed: {missed}.")
+    if lost := traffic.losses(drill):
+        print(f"In the drill, backstay lost by over {milliseconds(traffic.NOISE)}:")
+        print("\n".join(f"- {each}" for each in lost))
+    elif drill:
+        print(f"In the drill, backstay is within {milliseconds(traffic.NOISE)} of the best peer.")
+    return not (missed or lost)
 
 
 def _report(costs: list[Row], latency: list[Row], drill: Drill) -> str:

@@ -1,17 +1,18 @@
-"""CPU, memory and the time to start: the scenarios of `make bench`, with two more columns."""
+"""CPU, memory and the time to start: the scenarios of `make bench`, with a column for each peer."""
 
 import math
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from bench.gateways import RELAY, RENAMING
 from bench.payloads import CHAT
-from bench.peers.gateways import litellm, portkey
+from bench.peers.gateways import litellm, portkey, vllm_router
 from bench.peers.results import Row, Verdict
 from bench.rounds import Result, compare
 from bench.scenarios import Scenario, events, memory, requests, start
 
 _LITELLM = litellm()
-PEERS = (_LITELLM, portkey())
+PEERS = (_LITELLM, portkey(), vllm_router())
 
 _SECONDS_A_ROUND = 150
 
@@ -20,19 +21,20 @@ _SECONDS_A_ROUND = 150
 class Cost:
     title: str
     scenario: Scenario
-    leads: tuple[int | None, int | None] = (None, None)
-    """The target against each of `PEERS`."""
-    rounds: int = 5
+    leads: tuple[int, ...] = ()
+    """The targets against the first of `PEERS`. There is none against the compiled one."""
+    rounds: int = 3
 
     async def measure(self, *, quick: bool) -> Row:
-        scenario = replace(self.scenario, title=self.title, gateways=(RELAY, RENAMING, *PEERS))
+        gateways = (RELAY, RENAMING, *PEERS)
+        scenario = replace(self.scenario, title=self.title, gateways=gateways, at_once=False)
         return self.row(await compare(scenario, 1 if quick else self.rounds, _SECONDS_A_ROUND))
 
     def row(self, result: Result) -> Row:
         figures = {gateway.name: result.figure(gateway) for gateway in result.samples}
         verdicts = {
             peer.name: Verdict(result.ratio_of(RENAMING, peer), lead)
-            for peer, lead in zip(PEERS, self.leads, strict=True)
+            for peer, lead in zip_longest(PEERS, self.leads)
         }
         return Row(self.title, self.scenario.unit, figures, verdicts)
 

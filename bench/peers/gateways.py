@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.gateways import NEW_MODEL, Gateway
 from bench.payloads import MODEL
-from bench.peers.install import LITELLM_HOME, PORTKEY_HOME
+from bench.peers.install import LITELLM_HOME, PORTKEY_HOME, VLLM_ROUTER_HOME
 
 _LITELLM_KEY = "sk-dummy-key-for-a-benchmark-on-loopback"
 _BUNDLED = (
@@ -83,3 +83,19 @@ def portkey(fallback: str | None = None, patience: float | None = None) -> Gatew
 
     env = {"NODE_ENV": "production"}
     return Gateway("Portkey", command, model=NEW_MODEL, env=env, headers=headers, rewrites=True)
+
+
+def vllm_router(fallback: str | None = None, patience: float | None = None) -> Gateway:
+    """It has no order of targets, so the two take turns, and it keeps the client's model."""
+
+    def command(port: int, primary: str, _folder: Path) -> list[str]:
+        return [
+            str(VLLM_ROUTER_HOME / "bin" / "vllm-router"),
+            *("--host", "127.0.0.1", "--port", str(port), "--prometheus-host", "127.0.0.1"),
+            *("--policy", "round_robin", "--log-level", "error"),
+            *("--health-check-endpoint", "/v1/models"),
+            *("--worker-urls", primary, *([fallback] if fallback else [])),
+            *(("--request-timeout-secs", str(round(patience))) if patience else ()),
+        ]
+
+    return Gateway("vllm-router", command, env={"TOKIO_WORKER_THREADS": "1"})

@@ -5,27 +5,33 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from bench.errors import BenchError
 
-LITELLM_VERSION, PORTKEY_VERSION = "1.108.22", "1.15.2"
+LITELLM_VERSION, PORTKEY_VERSION, VLLM_ROUTER_VERSION = "1.108.22", "1.15.2", "0.1.17"
 
 CHECKOUT = Path(__file__).parents[2]
 LITELLM_HOME = CHECKOUT / ".cache" / "peers" / f"litellm-{LITELLM_VERSION}"
 PORTKEY_HOME = CHECKOUT / ".cache" / "peers" / f"portkey-{PORTKEY_VERSION}"
+VLLM_ROUTER_HOME = CHECKOUT / ".cache" / "peers" / f"vllm-router-{VLLM_ROUTER_VERSION}"
 
 
 def install() -> None:
     if missing := [name for name in ("node", "npm") if not shutil.which(name)]:
         raise BenchError(f"Portkey needs Node.js, and the PATH has no {' or '.join(missing)}")
     _once(PORTKEY_HOME, _portkey)
-    _once(LITELLM_HOME, _litellm)
+    _once(LITELLM_HOME, partial(_from_pypi, f"litellm[proxy]=={LITELLM_VERSION}"))
+    _once(VLLM_ROUTER_HOME, partial(_from_pypi, f"vllm-router=={VLLM_ROUTER_VERSION}"))
 
 
 def versions() -> str:
     node = _run("node", "--version").strip().removeprefix("v")
-    return f"LiteLLM {LITELLM_VERSION}, Portkey {PORTKEY_VERSION} on Node.js {node}"
+    return (
+        f"LiteLLM {LITELLM_VERSION}, Portkey {PORTKEY_VERSION} on Node.js {node}, "
+        f"vllm-router {VLLM_ROUTER_VERSION}"
+    )
 
 
 def _once(home: Path, fill: Callable[[Path], None]) -> None:
@@ -39,9 +45,9 @@ def _once(home: Path, fill: Callable[[Path], None]) -> None:
         mark.touch()
 
 
-def _litellm(home: Path) -> None:
+def _from_pypi(requirement: str, home: Path) -> None:
     _run(sys.executable, "-m", "venv", str(home))
-    _run(str(home / "bin" / "pip"), "install", f"litellm[proxy]=={LITELLM_VERSION}")
+    _run(str(home / "bin" / "pip"), "install", requirement)
 
 
 def _portkey(home: Path) -> None:

@@ -3,23 +3,30 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 
 from bench.drill.load import Attempt, Fate, Load, Outcome
 from bench.drill.stage import NONE, SICKNESSES, Sickness, Stage, Way, staged, through_backstay
 from bench.errors import BenchError
 from bench.gateways import RELAY
-from bench.peers.gateways import litellm, portkey
+from bench.peers.gateways import litellm, portkey, vllm_router
 from bench.peers.results import Drill, Row
 
-_DIRECT, _WHOLE = "direct", "backstay, whole"
+_DIRECT, _OURS, _WHOLE = "direct", "backstay", "backstay, whole"
+_TWIN = "backstay again"
+"""The same once more, to show the noise."""
+_PEERS: dict[str, Way] = {"LiteLLM": litellm, "Portkey": portkey, "vllm-router": vllm_router}
 _DRILLED: dict[str, Way] = {
     RELAY.name: lambda _fallback, _patience: RELAY,
-    "backstay": through_backstay("live"),
+    _OURS: through_backstay("live"),
+    _TWIN: through_backstay("live"),
     _WHOLE: through_backstay("whole"),
-    "LiteLLM": litellm,
-    "Portkey": portkey,
+    **_PEERS,
 }
-_TIMED = {_DIRECT: None, **{name: way for name, way in _DRILLED.items() if name != _WHOLE}}
+_TIMED = {_DIRECT: None, **{name: _DRILLED[name] for name in (RELAY.name, _OURS, *_PEERS)}}
+
+NOISE = 0.01
+"""The seconds by which two waits must differ for one to be worse."""
 
 # The rate leaves the costliest gateway well short of a core, so that no queue is measured.
 _RATE = 10
@@ -57,9 +64,27 @@ async def drill(*, quick: bool) -> Drill:
     found = {}
     for sickness in SICKNESSES:
         async with _stages(sickness, _DRILLED) as stages:
-            outcomes = await asyncio.gather(*(stage.bear(load) for stage in stages.values()))
+            # Out of step, so that they do not all want a core at the same moment.
+            step = 1 / _RATE / len(stages)
+            outcomes = await asyncio.gather(
+                *(
+                    stage.bear(replace(load, delay=place * step))
+                    for place, stage in enumerate(stages.values())
+                )
+            )
         found[sickness.name] = dict(zip(stages, outcomes, strict=True))
     return found
+
+
+def losses(drill: Drill) -> list[str]:
+    """Each wait that is longer through backstay than through a peer."""
+    return [
+        f"{sickness}, p{rank}, to {peer}"
+        for sickness, ways in drill.items()
+        for rank in (50, 99)
+        for peer in _PEERS
+        if ways[_OURS].percentile(rank) > ways[peer].percentile(rank) + NOISE
+    ]
 
 
 @asynccontextmanager

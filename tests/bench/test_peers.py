@@ -38,7 +38,8 @@ def test_a_verdict(ratio, lead, missed):
 
 def test_each_peer_is_judged_by_its_own_target_and_a_loss_is_shown():
     cost = COSTS[0]
-    samples = dict(zip((RELAY, RENAMING, *PEERS), ([100], [200], [8000], [160]), strict=True))
+    figures = ([100], [200], [8000], [160], [50])
+    samples = dict(zip((RELAY, RENAMING, *PEERS), figures, strict=True))
     head, _, row = cells(tables.figures([cost.row(Result(cost.scenario, samples))]))
     assert dict(zip(head, row, strict=True)) == {
         "": "CPU per 1 KB request, unstreamed",
@@ -46,9 +47,18 @@ def test_each_peer_is_judged_by_its_own_target_and_a_loss_is_shown():
         "backstay": "200 µs",
         "LiteLLM": "8,000 µs",
         "Portkey": "160 µs",
+        "vllm-router": "50.0 µs",
         "against LiteLLM": "1/40.0 (1/30 met)",
         "against Portkey": "1.25 (1/4 MISSED)",
+        "against vllm-router": "4.00",
     }
+
+
+def test_a_wait_is_lost_to_a_peer_only_beyond_the_noise():
+    waits = {"backstay": 0.07, "LiteLLM": 0.061, "Portkey": 0.059, "bare relay": 0.05}
+    ways = {name: outcome(Fate.WHOLE, first_token=it) for name, it in waits.items()}
+    drill = {"dead": ways | {"vllm-router": outcome(Fate.ERROR)}}
+    assert traffic.losses(drill) == ["dead, p50, to Portkey", "dead, p99, to Portkey"]
 
 
 def test_added_latency_is_what_exceeds_going_direct():
