@@ -21,7 +21,7 @@ from proxy.history.batch import Batch
 from proxy.history.records import Audited, audited
 from proxy.history.schema import key_at
 from proxy.history.sqlite import Sqlite
-from proxy.history.sums import COLUMNS, Sums
+from proxy.history.sums import COLUMNS, FIELDS
 from proxy.telemetry.events import ApprovalResolved
 
 DAYS = 30
@@ -79,7 +79,7 @@ def _copy_to_earlier_days(db: Sqlite, a_day: int) -> None:
         "tag_usage": f"{usage}, tag, {COLUMNS}",
     }.items():
         db.run(f"CREATE TEMP TABLE last AS SELECT * FROM history_{table}")
-        merged = ", ".join(f"{it} = {it} + excluded.{it}" for it in Sums._fields)
+        merged = ", ".join(f"{it} = {it} + excluded.{it}" for it in FIELDS)
         overlap = f"ON CONFLICT DO UPDATE SET {merged}" if row.endswith(COLUMNS) else ""
         # Each in the order that its table is quickest to grow in.
         pairs = "last CROSS JOIN days" if table == "labels" else "days CROSS JOIN last"

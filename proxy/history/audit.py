@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import msgspec
 
 from proxy.core.history import AuditEntry
-from proxy.history.database import Database, marks
+from proxy.core.sql import marks
+from proxy.history.database import Database
 from proxy.history.records import Audited, indexable, storable
 
 _decode = msgspec.json.Decoder(AuditEntry).decode

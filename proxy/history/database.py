@@ -1,19 +1,19 @@
 """What history needs of SQLite or PostgreSQL, and a connection that has a thread to itself."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 from msgspec import DecodeError
 
+from proxy.core.sql import marks, parts
 from proxy.deadlines import Deadline
 
 T = TypeVar("T")
 Row = Sequence[Any]
-
-_MOST_AT_ONCE = 256
 
 
 class HistoryError(Exception):
@@ -100,22 +100,8 @@ class Connection:
             db.close()
 
 
-def marks(values: Sequence[object]) -> str:
-    return f"({', '.join('?' * len(values))})"
-
-
 def insert(db: Database, table: str, rows: Sequence[Row], on_conflict: str = "") -> None:
     """Many rows to a statement, since each takes the interpreter from the event loop and back."""
     for part in parts(rows):
         values = ", ".join([marks(part[0])] * len(part))
-        flat = [value for row in part for value in row]
-        db.run(f"INSERT INTO {table} VALUES {values} {on_conflict}", *flat)
-
-
-def parts(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Their sizes are powers of two, so that few statements need to be compiled."""
-    at = 0
-    while left := len(items) - at:
-        size = min(1 << (left.bit_length() - 1), _MOST_AT_ONCE)
-        yield items[at : at + size]
-        at += size
+        db.run(f"INSERT INTO {table} VALUES {values} {on_conflict}", *chain.from_iterable(part))

@@ -44,27 +44,25 @@ def is_audited(event_type: str) -> bool:
 def request_record(turn: Turn, notes: Notes, secrets: Collection[str]) -> RequestRecord:
     record = RequestRecord(*msgspec.structs.astuple(turn))
     record.partial_text = msgspec.UNSET
+    record.parent, record.caller_id = notes.parent, notes.caller_id and text.label(notes.caller_id)
     record.model = turn.model and storable(text.label(turn.model))
-    record.parent, record.answered = notes.parent, [*map(text.label, notes.answered)]
-    record.caller_id = notes.caller_id and text.label(notes.caller_id)
-    record.attempts = [
-        replace(
-            it,
-            model=it.model and storable(it.model),
-            error=it.error and error_text(it.result, it.error, secrets),
-        )
-        if it.error or (it.model and not it.model.isprintable())
-        else it
-        for it in turn.attempts
-    ]
-    record.tool_calls = [
-        KeptCall(
-            **asdict(call),
-            arguments=kept(notes.arguments.get(call.id), [*secrets, *notes.secrets]),
-            approval=notes.approvals.get(call.id),
-        )
-        for call in turn.tool_calls
-    ]
+    record.attempts = [*turn.attempts]
+    for at, it in enumerate(turn.attempts):
+        if it.error or (it.model and not it.model.isprintable()):
+            error = it.error and error_text(it.result, it.error, secrets)
+            record.attempts[at] = replace(it, model=it.model and storable(it.model), error=error)
+    if notes.answered:
+        record.answered = [*map(text.label, notes.answered)]
+    if turn.tool_calls:
+        secrets = [*secrets, *notes.secrets]
+        record.tool_calls = [
+            KeptCall(
+                **asdict(call),
+                arguments=kept(notes.arguments.get(call.id), secrets),
+                approval=notes.approvals.get(call.id),
+            )
+            for call in turn.tool_calls
+        ]
     return record
 
 

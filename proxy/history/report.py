@@ -11,12 +11,13 @@ from proxy.core.admin import SessionBudget
 from proxy.core.history import AuditEntry, Report, ReportedCall, RequestRecord, TargetTotals
 from proxy.core.runs import Exit
 from proxy.core.session import Effects, Stop
+from proxy.core.sql import marks, parts
 from proxy.core.turn import CallStatus
 from proxy.history import audit, outages, requests, sessions
-from proxy.history.database import Database, Row, marks, parts
+from proxy.history.database import Database, Row
 from proxy.history.schema import LAST_KEY, key_at
 from proxy.history.sessions import Seen
-from proxy.history.sums import COLUMNS, Sums, shares
+from proxy.history.sums import COLUMNS, Sums, by_session
 
 _MOST = 1000
 """Of the audit trail's entries, and of the requests that have calls."""
@@ -27,12 +28,12 @@ _LOGGED = "rule.matched"
 def report(db: Database, family: Sequence[Seen], since: float) -> Report:
     """From `since` on. `family` has the session first."""
     ids, first = [member.id for member in family], key_at(since)
-    by_session, by_target = defaultdict(list), defaultdict(list)
+    per_session, per_target = defaultdict(list), defaultdict(list)
     is_whole = since <= min(member.started_at for member in family)
     for session, *where, sums in _rolled_up(db, ids) if is_whole else _added_up(db, ids, first):
-        by_session[session].append(sums)
-        by_target[tuple(where)].append(sums)
-    own = {session: Sums.of(each) for session, each in by_session.items()}
+        per_session[session].append(sums)
+        per_target[tuple(where)].append(sums)
+    own = {session: Sums.of(each) for session, each in per_session.items()}
     run = sessions.as_run(family, own)
 
     last = [record for _, record in requests.of_sessions(db, "session", ids, 1, first, LAST_KEY)]
@@ -40,7 +41,7 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
     # Apart, so that a rule that logs every call cannot crowd out a decision or a stop.
     trail, logged = _trail(db, ids, first, without=_LOGGED), _trail(db, ids, first, [_LOGGED])
     own_trail = [it for it in trail if it.data.get("session") == run.id]
-    routes = {route for route, *_ in by_target}
+    routes = {route for route, *_ in per_target}
     during = outages.during(db, max(run.started_at, since), key_at(run.seen_at + 1), _MOST_OUTAGES)
     calls = [*_calls([record for _, record in calling])][::-1]
     # In a part of a run, the sums would let an earlier call's result stand for a later call's.
@@ -56,7 +57,7 @@ def report(db: Database, family: Sequence[Seen], since: float) -> Report:
         last_request=last[0] if last else None,
         targets=[
             TargetTotals(*where, **Sums.of(each).totals())
-            for where, each in sorted(by_target.items())
+            for where, each in sorted(per_target.items())
             if where[1]
         ],
         outages=[outage for _, outage in reversed(during) if outage.route in routes],
@@ -94,11 +95,8 @@ def _added_up(db: Database, ids: Sequence[str], first: int) -> Iterator[Row]:
     """The roll-up has no times, so a part of a run is added up from its requests."""
     before = LAST_KEY
     while found := requests.of_sessions(db, "session", ids, _MOST, first, before):
-        before, alike = found[-1][0], defaultdict(list)
-        for _, record in found:
-            for _, target, model, share in shares(record):
-                alike[record.session, record.route or "", target, model].append(share)
-        yield from ((*where, Sums.of(each)) for where, each in alike.items())
+        before = found[-1][0]
+        yield from ((*where, it) for where, it in by_session(it for _, it in found).items())
 
 
 def _calls(newest_first: Sequence[RequestRecord]) -> Iterator[ReportedCall]:

@@ -6,8 +6,9 @@ from functools import lru_cache
 import msgspec
 
 from proxy.core.history import RequestRecord
+from proxy.core.sql import marks, parts
 from proxy.core.turn import Outcome, Routing, time_in
-from proxy.history.database import Database, marks, parts
+from proxy.history.database import Database
 from proxy.history.records import encoded
 from proxy.history.schema import LAST_KEY, key_at, label
 

@@ -1,43 +1,37 @@
 """Totals by minute, by session and by day, which each batch adds to."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from proxy.core import periods
 from proxy.core.history import Point, RequestRecord, Timeline, Totals
-from proxy.history.database import Database, Row, marks
+from proxy.core.sql import marks
+from proxy.history.database import Database
 from proxy.history.records import storable
-from proxy.history.sums import ADDED_UP, Sums, add_to, shares
+from proxy.history.sums import ADDED_UP, Groups, Sums, add_to, by_session
 
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 """In minutes."""
 _MOST_POINTS = 200
-_CHARGES = Sums._fields.index("charges")
-
-_Groups = defaultdict[tuple[Any, ...], list[Row]]
 
 
-def add(db: Database, records: Iterable[RequestRecord]) -> None:
-    alike, minutes, sessions, days, tagged = (_Groups(list) for _ in range(5))
+def add(db: Database, records: Sequence[RequestRecord]) -> None:
+    minutes, charged, days, tagged = (Groups(Sums) for _ in range(4))
     for record in records:
-        session, route, tags = record.session, record.route or "", (*record.tags.items(),)
-        for at, target, model, share in shares(record):
-            alike[at // 60, share[_CHARGES], tags, record.client, route, target, model].append(
-                share
-            )
-            if session:
-                sessions[session, route, target, model].append(share)
-    for (minute, is_charge, tags, client, *where), its_shares in alike.items():
-        minutes[(int(minute),)].append(total := Sums.of(its_shares))
-        if is_charge:
-            key = periods.name_of(periods.day_of(minute * 60)), client or "", *where
-            days[key].append(total)
-            for tag in [f"{name}={value}" for name, value in tags] or [""]:
-                tagged[(*key, tag)].append(total)
+        minutes[(int(record.started_at // 60),)].add_request(record)
+        payer = (*record.tags.items(),), record.client or "", record.route or ""
+        for it in record.attempts:
+            if it.usage:  # At its end, as in the ledger.
+                minute = int((it.started_at + it.duration) // 60)
+                charged[minute, payer, it.target, it.model or ""].add_charge(it, it.usage)
+    for (minute, (tags, client, route), target, model), sums in charged.items():
+        key = periods.name_of(periods.day_of(minute * 60)), client, route, target, model
+        minutes[(minute,)] += sums
+        days[key] += sums
+        for tag in [f"{name}={value}" for name, value in tags] or [""]:
+            tagged[(*key, tag)] += sums
     add_to(db, "history_minutes", "minute", minutes)
-    add_to(db, "history_session_sums", "session, route, target, model", sessions)
+    add_to(db, "history_session_sums", "session, route, target, model", by_session(records))
     add_to(db, "history_usage", "day, client, route, target, model", days)
     add_to(db, "history_tag_usage", "day, client, route, target, model, tag", tagged)
 

@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from proxy.core.history import Member, RequestRecord, Run
+from proxy.core.sql import marks, parts
 from proxy.history import requests
-from proxy.history.database import Database, insert, marks, parts
+from proxy.history.database import Database, insert
 from proxy.history.records import storable
 from proxy.history.sums import ADDED_UP, Sums
 from proxy.sessions import identity
@@ -32,22 +35,31 @@ class Seen(NamedTuple):
     seen_at: float
 
 
+class _Span(Struct, gc=False):
+    client: str | None
+    start: float
+    end: float
+
+
 def note(db: Database, records: Iterable[RequestRecord]) -> None:
-    by_session: defaultdict[str, list[RequestRecord]] = defaultdict(list)
+    spans: dict[str, _Span] = {}
     parents: dict[str, str] = {}
     for record in records:
-        if record.session:
-            by_session[record.session].append(record)
-            # As in the store, since an inferred id may be another conversation's too.
-            if record.parent and not identity.is_inferred(record.session):
-                parents.setdefault(record.session, record.parent)
-                by_session[record.parent].append(record)
+        members = [record.session] if record.session else []
+        # As in the store, since an inferred id may be another conversation's too.
+        if record.session and record.parent and not identity.is_inferred(record.session):
+            parents.setdefault(record.session, record.parent)
+            members.append(record.parent)
+        start, end = record.started_at, record.started_at + record.duration
+        for session in members:
+            if span := spans.get(session):
+                span.start, span.end = min(span.start, start), max(span.end, end)
+            else:
+                spans[session] = _Span(record.client, start, end)
     rows = []
-    for session, its in by_session.items():
-        client = its[0].client
-        name = session.removeprefix(f"{client}:") if client else session
-        span = min(it.started_at for it in its), max(it.started_at + it.duration for it in its)
-        rows.append((session, name, client, None, session, *span))
+    for session, span in spans.items():
+        name = session.removeprefix(f"{span.client}:") if span.client else session
+        rows.append((session, name, span.client, None, session, span.start, span.end))
     insert(db, "history_sessions", rows, _WIDENED)
     _link(db, parents)
 

@@ -1,38 +1,73 @@
 """The figures that every roll-up table keeps, so that no total needs the requests themselves."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from operator import add
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from proxy.core.history import RequestRecord
 from proxy.core.ledger import UsageRow
-from proxy.core.turn import CallStatus, Outcome, Routing, known_cost
+from proxy.core.turn import AttemptRecord, CallStatus, Outcome, Routing, known_cost
 from proxy.core.usage import Usage
-from proxy.history.database import Database, Row, insert
+from proxy.history.database import Database, insert
+
+Groups = defaultdict[tuple[Any, ...], "Sums"]
+
+_FAILURES = (Outcome.FAILED, Outcome.INTERRUPTED)
 
 
-class Sums(NamedTuple):
-    requests: float = 0
-    failures: float = 0
-    refusals: float = 0
-    rescues: float = 0
-    delivered: float = 0
-    answered: float = 0
-    charges: float = 0
-    input: float = 0
-    output: float = 0
-    cache_read: float = 0
-    cache_write: float = 0
-    usd: float = 0
-    unpriced: float = 0
+class Sums(Struct, gc=False):
+    """In floats, which no count that a provider reports can overflow."""
+
+    requests: float = 0.0
+    failures: float = 0.0
+    refusals: float = 0.0
+    rescues: float = 0.0
+    delivered: float = 0.0
+    answered: float = 0.0
+    charges: float = 0.0
+    input: float = 0.0
+    output: float = 0.0
+    cache_read: float = 0.0
+    cache_write: float = 0.0
+    usd: float = 0.0
+    unpriced: float = 0.0
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(*map(add, self, other))
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(astuple(self))
 
     @classmethod
-    def of(cls, rows: Iterable[Row]) -> "Sums":
-        return cls(*_added(rows))
+    def of(cls, rows: Iterable[Iterable[float]]) -> "Sums":
+        return cls(*map(float, map(sum, zip(*rows, strict=True))))
 
     @classmethod
     def of_ledger(cls, row: UsageRow) -> "Sums":
         tokens = row.input, row.output, row.cache_read, row.cache_write
-        return cls._make((*_NO_REQUEST, row.requests, *tokens, row.usd, row.unpriced))
+        return cls(0, 0, 0, 0, 0, 0, row.requests, *tokens, row.usd, row.unpriced)
+
+    def add_request(self, record: RequestRecord) -> None:
+        self.requests += 1
+        self.failures += record.outcome in _FAILURES
+        self.refusals += record.outcome is Outcome.REJECTED
+        self.rescues += record.routing is Routing.RESCUED
+        self.answered += len(record.answered)
+        for call in record.tool_calls:
+            self.delivered += call.status is CallStatus.DELIVERED
+
+    def add_charge(self, attempt: AttemptRecord, used: Usage) -> None:
+        self.charges += 1
+        self.input += used.input
+        self.output += used.output
+        self.cache_read += used.cache_read
+        self.cache_write += used.cache_write
+        self.usd += attempt.usd or 0
+        self.unpriced += attempt.unpriced
 
     @property
     def tokens(self) -> Usage:
@@ -45,41 +80,27 @@ class Sums(NamedTuple):
         return {it: int(getattr(self, it)) for it in counts} | {"tokens": self.tokens, "usd": usd}
 
 
-COLUMNS = ", ".join(Sums._fields)
-ADDED_UP = ", ".join(f"sum({name})" for name in Sums._fields)
-
-_FAILURES = (Outcome.FAILED, Outcome.INTERRUPTED)
-_NO_REQUEST, _NO_CHARGE = (0,) * 6, (0,) * 7
+FIELDS = Sums.__struct_fields__
+COLUMNS = ", ".join(FIELDS)
+ADDED_UP = ", ".join(f"sum({name})" for name in FIELDS)
 
 
-def shares(record: RequestRecord) -> Iterator[tuple[float, str, str, Row]]:
-    """What a request adds, as a time, a target, a model and the fields of `Sums`."""
-    model = ""
-    for attempt in record.attempts:
-        if attempt.target == record.target:
-            model = attempt.model or ""
-        if used := attempt.usage:
-            tokens = used.input, used.output, used.cache_read, used.cache_write
-            charge = (*_NO_REQUEST, 1, *tokens, attempt.usd or 0, attempt.unpriced)
-            # At its end, as in the ledger.
-            yield attempt.started_at + attempt.duration, attempt.target, attempt.model or "", charge
-    counts = (
-        1,
-        record.outcome in _FAILURES,
-        record.outcome is Outcome.REJECTED,
-        record.routing is Routing.RESCUED,
-        [call.status for call in record.tool_calls].count(CallStatus.DELIVERED),
-        len(record.answered),
-    )
-    yield record.started_at, record.target or "", model, counts + _NO_CHARGE
+def by_session(records: Iterable[RequestRecord]) -> Groups:
+    """And by route, target and model. A request counts where it was answered."""
+    groups = Groups(Sums)
+    for record in records:
+        if session := record.session:
+            route, model = record.route or "", ""
+            for it in record.attempts:
+                if it.target == record.target:
+                    model = it.model or ""
+                if it.usage:
+                    groups[session, route, it.target, it.model or ""].add_charge(it, it.usage)
+            groups[session, route, record.target or "", model].add_request(record)
+    return groups
 
 
-def add_to(db: Database, table: str, key: str, rows: Mapping[Any, Sequence[Row]]) -> None:
-    added = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in Sums._fields)
-    totals = [(*where, *_added(each)) for where, each in rows.items()]
-    insert(db, table, totals, f"ON CONFLICT ({key}) DO UPDATE SET {added}")
-
-
-def _added(rows: Iterable[Row]) -> Iterator[float]:
-    """As floats, which no count that a provider reports can overflow."""
-    return map(float, map(sum, zip(*rows, strict=True)))
+def add_to(db: Database, table: str, key: str, groups: Mapping[Any, Sums]) -> None:
+    added = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in FIELDS)
+    rows = [where + astuple(sums) for where, sums in groups.items()]
+    insert(db, table, rows, f"ON CONFLICT ({key}) DO UPDATE SET {added}")
