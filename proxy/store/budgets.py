@@ -20,8 +20,10 @@ def cap_of(clients: Clients, session: str, record: SessionRecord | None) -> Cap 
         return None
     usual = clients.session_budget(identity.client_of(session, clients))
     usd = usual.usd if usual and record.cap is None else record.cap
+    if usd is None:
+        return None
     when_spent = record.when_spent or (usual.when_spent if usual else WhenSpent.REFUSE)
-    return None if usd is None else Cap(session, usd, record.spent, when_spent)
+    return Cap(session, usd, record.spent, when_spent)
 
 
 def tell(

@@ -12,9 +12,9 @@ from proxy.core.approval import Grant
 from proxy.core.fleet import Disabled
 from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
+from proxy.core.sql import parts
 from proxy.store.records import ClientEntry, Owed, SessionRecord, StoredKept, StoredTurn, Told
 
-_ROWS_AT_ONCE = 200
 _SESSIONS_AT_ONCE = 1000
 _TURN_BYTES = 64 * 1024 * 1024
 _COST_OF_A_TURN = 200
@@ -43,6 +43,9 @@ class Batch:
     """Deleted first. It has only what may be in the file."""
     turn_bytes: int = 0
     lost_turns: int = 0
+
+    def is_empty(self) -> bool:
+        return self == Batch(self.max_turns)
 
     def forget(self, session: str) -> None:
         self.forgotten.add(session)
@@ -193,6 +196,5 @@ def _execute(db: sqlite3.Connection, statement: str, rows: list[tuple[object, ..
     if not (values and row.endswith("?)")):
         db.executemany(statement, rows)
         return
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = rows[start : start + _ROWS_AT_ONCE]
+    for some in parts(rows):
         db.execute(head + values + ",".join([row] * len(some)), [*chain.from_iterable(some)])

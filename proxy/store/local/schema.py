@@ -124,7 +124,7 @@ def _read(db: sqlite3.Connection, table: str, kind: type[T]) -> dict[str, T]:
 
 
 def _take(path: Path, version: int) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=0, cached_statements=16)
+    db = sqlite3.connect(path, timeout=0, cached_statements=48)
     try:
         db.executescript(f"""
             PRAGMA locking_mode = EXCLUSIVE;

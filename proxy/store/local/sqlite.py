@@ -31,7 +31,7 @@ from proxy.telemetry.tasks import supervise
 
 T = TypeVar("T")
 
-_BATCH_SECONDS = 0.25
+_BATCH_SECONDS = 0.5
 _RETRY_SECONDS = 5.0
 _LAST_TURNS = "SELECT number, at, turn FROM turns WHERE session = ? ORDER BY number DESC LIMIT ?"
 # Rows are added in order of time, so the oldest are found with no index on it.
@@ -55,7 +55,6 @@ class SqliteJournal:
         self._must_sync = False
         self._writing = asyncio.Lock()
         self._next_write: asyncio.Task[Exception | None] | None = None
-        self._due = asyncio.Event()
         self._writer: asyncio.Task[None]
 
     async def open(self) -> Stored:
@@ -65,43 +64,43 @@ class SqliteJournal:
         return stored
 
     def save(self, session: str, record: SessionRecord) -> None:
-        self._changing().sessions[session] = record
+        self._batch.sessions[session] = record
 
     def save_client_stop(self, client: str, stop: Stop | None) -> None:
-        self._changing().client_stops[client] = stop
+        self._batch.client_stops[client] = stop
 
     def save_disabled(self, provider: str, record: Disabled | None) -> None:
-        self._changing().disabled[provider] = record
+        self._batch.disabled[provider] = record
 
     def save_grant(self, grant_id: str, grant: Grant | None) -> None:
-        self._changing().grants[grant_id] = grant
+        self._batch.grants[grant_id] = grant
 
     def save_usage(self, key: UsageKey, row: UsageRow | None) -> None:
-        self._changing().usage[key] = row
+        self._batch.usage[key] = row
 
     def save_told(self, client: str, told: Told) -> None:
-        self._changing().told[client] = told
+        self._batch.told[client] = told
 
     def save_clients(self, entries: Iterable[ClientEntry]) -> None:
-        self._changing().clients |= {it.slot: it for it in entries}
+        self._batch.clients |= {it.slot: it for it in entries}
 
     def save_key_uses(self, used: Mapping[str, float]) -> None:
-        self._changing().key_uses |= used
+        self._batch.key_uses |= used
 
     def save_owed(self, key: str, owed: Owed | None) -> None:
-        self._changing().owed[key] = owed
+        self._batch.owed[key] = owed
 
     def save_kept(self, key: str, record: StoredKept | None) -> None:
-        self._changing().save_kept(key, record)
+        self._batch.save_kept(key, record)
 
     def renew_kept(self, key: str, until: float) -> None:
-        self._changing().renewed[key] = until
+        self._batch.renewed[key] = until
 
     def add_turn(self, session: str, turn: StoredTurn) -> None:
-        self._changing().add_turn(session, turn)
+        self._batch.add_turn(session, turn)
 
     def forget(self, session: str) -> None:
-        self._changing().forget(session)
+        self._batch.forget(session)
 
     async def turns(self, session: str, last: int) -> list[StoredTurn]:
         async with self._writing:
@@ -132,15 +131,11 @@ class SqliteJournal:
         await self._in_thread(self._db.close)
         self._thread.shutdown()
 
-    def _changing(self) -> Batch:
-        self._due.set()
-        return self._batch
-
     async def _write_behind(self) -> None:
         while True:
-            await self._due.wait()
             await asyncio.sleep(_BATCH_SECONDS)
-            self._due.clear()
+            if self._batch.is_empty() and not self.failing:
+                continue
             if isinstance(problem := await self._write(), StoreError):
                 await asyncio.sleep(_RETRY_SECONDS)
             elif problem:
@@ -171,7 +166,7 @@ class SqliteJournal:
                 if sync:
                     await self._transact(sync_to_disk)
             except Exception as error:
-                batch.absorb(self._changing())
+                batch.absorb(self._batch)
                 batch.forgotten &= self._in_file
                 self._batch, self.failing = batch, True
                 self._must_sync |= sync
