@@ -11,11 +11,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 import structlog
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from structlog.typing import EventDict, Processor
 
 from proxy.core.hooks import EVENT_TYPES
@@ -26,6 +25,7 @@ from proxy.telemetry import events
 _TOLD_BY_A_REQUESTS_LINE = {"request.started", "attempt.failed", "session.rescued"}
 _CHANGES = set(EVENT_TYPES) - _TOLD_BY_A_REQUESTS_LINE - {"request.finished", "approval.heartbeat"}
 _MODELS_WORDS = ("arguments", "command")
+_SHOWN_WHEN_NULL = "usd"
 _SIGN_IN_LIBRARIES = ("azure", "botocore", "google", "msal")
 _BACKLOG = 20_000
 _PAUSE = 0.05
@@ -35,6 +35,15 @@ _BUSY_LINES = 10
 
 _Line = str | tuple[Turn, float]
 """Its text, or a request and the time of its end, which the writer's thread makes into JSON."""
+
+_RequestLine = msgspec.defstruct(
+    "RequestLine",
+    [
+        (name, object, msgspec.UNSET if name == _SHOWN_WHEN_NULL else None)
+        for name in (*Turn.__struct_fields__, "event", "level", "timestamp")
+    ],
+    omit_defaults=True,
+)
 
 _encode = msgspec.json.Encoder().encode
 _json_writer: "_LineWriter | None" = None
@@ -81,14 +90,11 @@ def _log_request(event: events.RequestFinished) -> None:
 
 
 def _log_event(event: events.InternalEvent) -> None:
-    fields = _present(event.data())
+    data = event.data()
+    fields = {key: it for key, it in data.items() if it is not None or key == _SHOWN_WHEN_NULL}
     for key in _MODELS_WORDS:
         fields.pop(key, None)
     log.info(event.type, **fields)
-
-
-def _present(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: it for key, it in fields.items() if it is not None or key == "usd"}
 
 
 def _texts(lines: list[_Line]) -> Iterator[str]:
@@ -98,21 +104,19 @@ def _texts(lines: list[_Line]) -> Iterator[str]:
             continue
         turn, at = line
         try:
-            entry = _present(msgspec.structs.asdict(turn))
-            entry["event"] = events.RequestFinished.type
-            yield _as_json(entry, "info", at)
+            when = datetime.fromtimestamp(at, UTC)
+            yield _as_json(_RequestLine(*astuple(turn), events.RequestFinished.type, "info", when))
         except Exception:  # It must not end the thread, and all logging with it.
             log.exception("listener.failed", type=events.RequestFinished.type)
 
 
 def _json_line(logger: object, level: str, entry: EventDict) -> str:
-    entry = structlog.processors.format_exc_info(logger, level, entry)
-    return _as_json(entry, level, time.time())
+    entry["level"], entry["timestamp"] = level, datetime.now(UTC)
+    return _as_json(structlog.processors.format_exc_info(logger, level, entry))
 
 
-def _as_json(entry: EventDict, level: str, at: float) -> str:
+def _as_json(entry: object) -> str:
     """Always ASCII, so that nothing in it can act on a terminal."""
-    entry["level"], entry["timestamp"] = level, datetime.fromtimestamp(at, UTC)
     try:
         line = _encode(entry).decode()
     except (TypeError, UnicodeError):
