@@ -37,7 +37,12 @@ _LONG_LIFETIMES = [BytesSearch(it) for it in ('1h"', '12h"')]
 
 def terms(request: Request, target: Target) -> dict[str, str]:
     """The service tier and the like that the target is asked for."""
-    return {name: it for name in TERMS if isinstance(it := _sent(request, target, name), str)}
+    named = {}
+    for name in TERMS:
+        is_given = name in request.fields or name in target.params
+        if is_given and isinstance(value := _sent(request, target, name), str):
+            named[name] = value
+    return named
 
 
 def pieces(request: Request, target: Target) -> int:

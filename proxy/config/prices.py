@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from operator import mul
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 from msgspec.structs import astuple
 from pydantic import Field, model_validator
@@ -45,8 +45,15 @@ _SURCHARGES = {
 _STANDARD = ("default", "standard", "auto", "global", "not_available")
 # Gemini lists its models under `models/`. OpenRouter's suffixes choose a host, not a model.
 _DECORATION = re.compile(r"^models/|:(nitro|floor|online|exacto)$")
-_LONGEST_MODEL = 200
+_LONGEST_NAME = 200
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Tier(NamedTuple):
+    start: int
+    """It is for a prompt of more tokens than this."""
+    rates: Mapping[str, float]
+    surcharge: float
 
 
 class Price(Section):
@@ -63,7 +70,7 @@ class Price(Section):
 
     def cost(self, bill: Bill, _now: float) -> float:
         fee = (self.request or 0.0) * bill.pieces
-        return sum((_cost(line, vars(self).get) for line in bill.lines), fee)
+        return sum((_cost(line, vars(self)) for line in bill.lines), fee)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -76,8 +83,7 @@ class Price(Section):
 def listed_tariff(preset: str | None, model: str) -> Tariff | None:
     """The first call for a vendor's model imports the data, which is slow."""
     vendor = VENDORS.get(preset or "")
-    info = _listed(vendor, model) if vendor else None
-    return partial(_listed_cost, vendor, info) if vendor and info else None
+    return partial(_listed_cost, vendor, model) if vendor and _listed(vendor, model) else None
 
 
 def stated_cost(preset: str | None, bill: Bill) -> float | None:
@@ -86,7 +92,7 @@ def stated_cost(preset: str | None, bill: Bill) -> float | None:
 
 
 def _listed(vendor: str, model: str) -> "ModelInfo | None":
-    if len(model) > _LONGEST_MODEL:
+    if len(model) > _LONGEST_NAME:
         return None
     return _find(vendor, model) or _find(vendor, _DECORATION.sub("", model))
 
@@ -101,23 +107,47 @@ def _find(vendor: str, model: str) -> "ModelInfo | None":
     return provider.find_model(model, all_providers=snapshot.providers)
 
 
-def _listed_cost(vendor: str, info: "ModelInfo", bill: Bill, now: float) -> float:
+def _listed_cost(vendor: str, model: str, bill: Bill, now: float) -> float:
     """In floats, as the library's own sum costs as much as relaying a request."""
-    when, usd = datetime.fromtimestamp(now, UTC), 0.0
-    terms = {name: it for name, it in bill.terms.items() if it not in _STANDARD}
+    usd, terms = 0.0, []
+    for name, value in bill.terms.items():
+        if value not in _STANDARD:
+            terms.append((name, value[:_LONGEST_NAME]))
     for line in bill.lines:
-        model = (line.model and _listed(vendor, line.model)) or info
-        rates = partial(_rate, vars(model.get_prices(when, terms)), line.tokens.prompt)
-        usd += _cost(line, rates) * _surcharge(vendor, model, terms)
-    for fee, number in bill.fees.items():
-        usd += number * float(vars(info.get_prices(when)).get(f"{fee}_kcount") or 0) / 1000
+        priced_as = line.model if line.model and _listed(vendor, line.model) else model
+        for tier in _tiers(vendor, priced_as, int(now // 60), *terms):
+            if line.tokens.prompt > tier.start:
+                usd += _cost(line, tier.rates) * tier.surcharge
+                break
+    if bill.fees and (info := _listed(vendor, model)):
+        prices = vars(info.get_prices(datetime.fromtimestamp(now, UTC)))
+        for fee, number in bill.fees.items():
+            usd += number * float(prices.get(f"{fee}_kcount") or 0) / 1000
     return usd
 
 
-def _rate(prices: Mapping[str, Any], prompt: int, kind: str) -> float | None:
-    price = prices.get(f"{kind}_mtok")
-    if price is None or not hasattr(price, "tiers"):
-        return None if price is None else float(price)
+@lru_cache(maxsize=256)
+def _tiers(vendor: str, model: str, minute: int, *terms: tuple[str, str]) -> list[_Tier]:
+    """The highest first. Listed prices change only on the minute."""
+    info, asked = _listed(vendor, model), dict(terms)
+    assert info
+    listed = vars(info.get_prices(datetime.fromtimestamp(minute * 60, UTC), asked))
+    prices = {
+        name.removesuffix("_mtok"): price
+        for name, price in listed.items()
+        if name.endswith("_mtok") and price is not None
+    }
+    starts = {tier.start for price in prices.values() for tier in getattr(price, "tiers", ())}
+    surcharge = _surcharge(vendor, info, asked)
+    return [
+        _Tier(start, {kind: _rate(price, start + 1) for kind, price in prices.items()}, surcharge)
+        for start in sorted({-1, *starts}, reverse=True)
+    ]
+
+
+def _rate(price: Any, prompt: int) -> float:
+    if not hasattr(price, "tiers"):
+        return float(price)
     passed = (tier.price for tier in reversed(price.tiers) if prompt > tier.start)
     return float(next(passed, price.base))
 
@@ -130,18 +160,19 @@ def _surcharge(vendor: str, info: "ModelInfo", terms: Mapping[str, str]) -> floa
     return factor
 
 
-def _cost(line: Line, rate: Callable[[str], float | None]) -> float:
-    prompt, read, write = rate("input") or 0, rate("cache_read"), rate("cache_write")
-    rates = {
+def _cost(line: Line, rates: Mapping[str, float | None]) -> float:
+    """`rates` are for a million tokens, by their kind."""
+    prompt, read, write = rates.get("input") or 0, rates.get("cache_read"), rates.get("cache_write")
+    plain = {
         "input": prompt,
-        "output": rate("output") or 0,
+        "output": rates.get("output") or 0,
         "cache_read": prompt if read is None else read,
         "cache_write": prompt if write is None else write,
     }
-    usd: float = sum(map(mul, astuple(line.tokens), rates.values()))
+    usd: float = sum(map(mul, astuple(line.tokens), plain.values()))
     for kind, number in line.special.items():
         if number:
-            among = kind.rpartition("_")[0]
-            usual = max(rates[among], 2 * prompt) if kind == "cache_write_1h" else rates[among]
-            usd += min(number, getattr(line.tokens, among)) * ((rate(kind) or usual) - rates[among])
+            paid = plain[among := kind.rpartition("_")[0]]
+            usual = max(paid, 2 * prompt) if kind == "cache_write_1h" else paid
+            usd += min(number, getattr(line.tokens, among)) * ((rates.get(kind) or usual) - paid)
     return usd / 1e6
