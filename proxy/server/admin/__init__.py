@@ -99,10 +99,13 @@ def admin_routes(
         Operation("POST", "/admin/sign-out", sign_out, open_to=Role.VIEWER),
         Operation("GET", "/admin/openapi.json", openapi),
     ]
+    by_pattern: dict[str, list[Operation]] = {}
+    for operation in everything:
+        by_pattern.setdefault(operation.pattern, []).append(operation)
     routes = []
     # The longest first, or `sessions/{id}` would take `sessions/s/stop` for an id with a slash.
-    for pattern in sorted(dict.fromkeys(it.pattern for it in everything), key=len, reverse=True):
-        here = [each for each in everything if each.pattern == pattern]
+    for pattern in sorted(by_pattern, key=len, reverse=True):
+        here = by_pattern[pattern]
         routes += [web.route(each.method, pattern, handler_for(each)) for each in here]
         routes.append(web.route("*", pattern, _refusing_all_but([each.method for each in here])))
     return routes
