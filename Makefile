@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
+PYTEST := $(BIN)/pytest -q --dist worksteal --maxprocesses 8
 INSTALLED := $(VENV)/.installed
 RUNNABLE := $(VENV)/.runnable
 
@@ -32,10 +33,11 @@ demo: $(RUNNABLE) ## Watch the proxy ride out a failing provider
 	@$(BIN)/backstay demo
 
 quick: install ## Run the quick tier of the tests, in under a minute
-	$(BIN)/pytest -q -n auto --maxprocesses 8 -m quick $(ARGS)
+	$(PYTEST) -n auto -m quick $(ARGS)
 
+# Two workers to a core, since many tests wait for a time-out or for another process.
 test: install ## Run the tests
-	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
+	$(PYTEST) -n $$((2 * $$(getconf _NPROCESSORS_ONLN))) $(ARGS)
 
 lint: install ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from playwright.async_api import async_playwright, expect
 
@@ -10,9 +12,11 @@ expect.set_options(timeout=20_000)
 @pytest.fixture
 async def tab():
     """A page in Chromium. The test fails if the page logs an error that it did not expect."""
+    # The headless shell opens a page in a third of the time.
+    program = shutil.which("chromium-headless-shell") or require("chromium")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
-            executable_path=require("chromium"), args=["--disable-background-networking"]
+            executable_path=program, args=["--disable-background-networking"]
         )
         tab = Tab(await browser.new_page())
         yield tab
