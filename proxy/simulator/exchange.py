@@ -15,6 +15,10 @@ from proxy.simulator.parts import lay_out
 from proxy.simulator.steps import Drop, Ending, Raw, Reply, Seen, Silence, Status, Step
 from proxy.simulator.wire import JSON, encode
 
+_BEFORE_A_FAULT = 0.02
+"""Seconds. A fault that is read together with the first pieces is not one in mid-stream."""
+_TURNS_TO_READ = 10
+
 
 class Connection:
     """What one reply goes out on, and the ways to end it."""
@@ -147,6 +151,9 @@ class Responder:
         await self._pieces(islice(pieces, step.after), step.pace)
         if step.gate:
             await step.gate.wait()
+        elif step.fault and step.after:
+            await asyncio.sleep(_BEFORE_A_FAULT)
+            await _give_way(_TURNS_TO_READ)
         match step.fault:
             case None:
                 await self._pieces(pieces, step.pace)
@@ -205,7 +212,7 @@ class Responder:
             if isinstance(chunk, asyncio.Event):
                 await chunk.wait()
                 continue
-            await asyncio.sleep(0)  # A reader on the same loop gets a turn between two chunks.
+            await _give_way(_TURNS_TO_READ if self.seen.sent else 1)
             await self.connection.write(chunk)
             self._count(1)
         await self.connection.end_by(step.then)
@@ -213,3 +220,9 @@ class Responder:
     def _count(self, pieces: int) -> None:
         self.seen.sent += pieces
         self.on_progress()
+
+
+async def _give_way(turns: int) -> None:
+    """A reader on the same loop needs turns of it, not time, to take what has been written."""
+    for _ in range(turns):
+        await asyncio.sleep(0)
