@@ -16,6 +16,7 @@ from proxy.formats.base import MalformedError
 from proxy.formats.extra_replies import Reply, reply_to
 from proxy.formats.replies import read_whole
 from proxy.formats.streams import Whole
+from proxy.relay.cohorts import keep_step
 from proxy.relay.context import RequestContext
 from proxy.relay.delivery import Delivery
 from proxy.relay.memory import MemoryReservation
@@ -26,8 +27,8 @@ from proxy.routing import plan, recovery
 from proxy.translation.upstream_request import UpstreamRequest
 from proxy.transport import headers
 from proxy.transport.call import BrokenCallError, UpstreamCall
-from proxy.transport.pool import Response
 from proxy.transport.provider import Upstream
+from proxy.transport.response import Response
 
 
 class Attempt:
@@ -215,6 +216,9 @@ class Attempt:
         return None
 
     async def _commit(self, response: Response) -> None:
+        self._watchdog.excused = True
+        if waiting := keep_step(self._context):
+            await waiting
         self._raise_if_cancelled()
-        self._watchdog.excused = self.committed = True
+        self.committed = True
         await self._delivery.commit(self._target, headers.for_client(response.headers))

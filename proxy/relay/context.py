@@ -81,6 +81,8 @@ class RequestContext:
         )
         self.writer.headers["x-backstay-request-id"] = self.turn.id
         self.outlet: Outlet = self.writer
+        self.in_cohort = False
+        """Whether others arrived with it."""
 
         self.session: Session | None = None
         self.parent: str | None = None

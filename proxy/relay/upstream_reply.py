@@ -8,7 +8,7 @@ from proxy.formats.extra_replies import Reply
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import offload
 from proxy.relay.upstream_stream import Send, too_large
-from proxy.transport.pool import Response
+from proxy.transport.response import Response
 
 _THE_END = Frame(b"", [Finish("stop"), End()])
 

@@ -18,7 +18,7 @@ from proxy.formats.base import MalformedError
 from proxy.formats.streams import StreamReader
 from proxy.relay.frame_buffer import FrameBuffer
 from proxy.relay.memory import MemoryReservation
-from proxy.transport.pool import EPILOGUE_SECONDS, Response
+from proxy.transport.response import EPILOGUE_SECONDS, Response
 
 Send = Callable[[Sequence[Frame]], Awaitable[None]]
 

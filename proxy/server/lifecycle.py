@@ -15,6 +15,7 @@ from proxy.core.request import Endpoint
 from proxy.core.secrets import mask_label, mask_tags, secrets_in
 from proxy.core.turn import CancelCause, Notes, Outcome
 from proxy.formats import requests
+from proxy.relay.cohorts import keep_step
 from proxy.relay.context import RequestContext, Services, cancel_error
 from proxy.relay.offload import offload
 from proxy.relay.writer import ClientGoneError
@@ -54,6 +55,10 @@ class Lifecycle:
         assert task
         try:
             response = await _run(phases, context)
+            context.task = None  # Its answer is given, so it is too late to cancel it.
+            # Only once after the last write, or a client that then leaves would seem to cut it.
+            if waiting := keep_step(context):
+                await waiting
         except ProxyError as refusal:
             # Its traceback leads back here, a cycle that would keep the body until a collection.
             error = refusal.with_traceback(None)
@@ -75,6 +80,8 @@ class Lifecycle:
             self._finish(context, error)
         if context.cancels:
             await _take_back(task, context.cancels)
+        elif waiting := keep_step(context):
+            await waiting
         if error:
             response = await context.writer.fail(error)
         if not (self._active_requests.ready or response.prepared):

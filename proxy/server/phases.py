@@ -1,7 +1,7 @@
 """What happens to a model request, in order. Any phase ends it by raising ProxyError."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 
 from proxy.approvals.gate import open_gate, wait_for_gate
@@ -17,6 +17,7 @@ from proxy.core.text import shorten
 from proxy.core.turn import CancelCause
 from proxy.formats import FORMATS, final_error, json, requests
 from proxy.hooks.registry import Hooks
+from proxy.relay.cohorts import Cohorts, keep_step
 from proxy.relay.context import RequestContext, cancel_error
 from proxy.relay.counting import count_or_estimate
 from proxy.relay.failover import fail_over
@@ -48,6 +49,7 @@ class Phases:
     reviewer: CallReviewer | None
     runs: Runs
     loop_guard: LoopGuard
+    cohorts: Cohorts = field(default_factory=Cohorts)
 
     @cached_property
     def _route_for(self) -> Callable[[str], Route | None]:
@@ -62,6 +64,7 @@ class Phases:
         stores = FORMATS[endpoint.api].stored_responses
         keeps = stores and any(it.keep_responses for it in config.routes)
         phases: list[tuple[Phase, object]] = [
+            (self.cohorts.join, True),
             # By the headers alone.
             (self.identify_client, True),
             (self.refuse_if_draining, True),
@@ -69,24 +72,29 @@ class Phases:
             (self.name_session, True),
             (read_tags, True),
             (self.take_place, True),
+            (keep_step, True),
             # With the body.
             (partial(self.read_request, path), True),
             (partial(recall_kept, self._route_for), keeps),
             (extras.name_model, extra and extra.default_model),
             (infer_session, config.sessions.infer),
+            (keep_step, True),
             (check_stops_and_limits, True),
             (partial(choose_route, self._route_for), True),
             (extras.require_open, extra),
             (meter.require_prices, True),
             (RequestContext.announce, True),
+            (keep_step, True),
             (self.watch_for_loop, config.sessions.loop and endpoint.generates),
             (self.ask_hooks, self.hooks.reviews_requests),
             (self.gate_calls, self.reviewer),
             # To the providers.
+            (keep_step, True),
             (read_pin, True),
             (count_or_estimate, counts),
             (plan_targets, not counts),
             (self.reservations.wait_for_budget, not counts),
+            (keep_step, True),
             (fail_over, not counts),
             (wait_for_gate, self.reviewer and endpoint.generates),
         ]
