@@ -14,6 +14,7 @@ from proxy.formats import FORMATS, forms, json
 
 MAX_DEPTH = 256
 _TOO_DEEP = f"The request body nests deeper than {MAX_DEPTH} levels."
+_LONG_HISTORY = 16 * 1024
 _LONGEST_MODEL = 2048
 _SLICE = 64 * 1024
 
@@ -29,7 +30,9 @@ def parse(
     wire = FORMATS[endpoint.api]
     body, fields = _split(body)
     _check_names(fields)
-    _check_depths(fields.values())
+    # Scanning a long history would cost more than all else, so that waits until decoding one fails.
+    history = fields.get(wire.results.history, b"")
+    _check_depths(it for it in fields.values() if it is not history or len(it) < _LONG_HISTORY)
     if named and not endpoint.names_model:
         fields["model"] = json.raw(named)
         body = json.join_object(fields)

@@ -1,0 +1,37 @@
+"""A long history's depth is checked only if it gets in the way. It never crashes a request."""
+
+import json
+import sys
+
+import pytest
+
+from proxy.core.mark import MARK
+
+# Around the depth at which the interpreter gives up, where one step may pass and the next fail.
+DEPTHS = [300, 600, *range(sys.getrecursionlimit() - 70, sys.getrecursionlimit(), 4), 200_000]
+OTHER = {"chat": "messages", "messages": "responses", "responses": "chat"}
+
+
+def deep_body(api, depth, text=""):
+    body = api.body("Hi.", stream=True)
+    item = {
+        "role": "user",
+        "content": [{"type": "text", "text": text + "x" * 20_000, "content": 0}],
+    }
+    body[api.history] = [item]
+    nested = '[{"content":' * (depth // 2) + "0" + "}]" * (depth // 2)
+    return json.dumps(body).replace('"content": 0', f'"content": {nested}')
+
+
+@pytest.mark.parametrize("work", ["passed on", "edited", "translated", "inferred"])
+async def test_a_deep_history_is_answered_or_refused(start, api, work):
+    proxy = await start(provider_a={"api": OTHER[api.name]} if work == "translated" else {})
+    headers = {} if work == "inferred" else {"x-backstay-session": "s"}
+    statuses = set()
+    for depth in DEPTHS:
+        body = deep_body(api, depth, MARK if work == "edited" else "")
+        async with proxy.http.post(proxy.url + api.path, data=body, headers=headers) as response:
+            statuses.add(response.status)
+            text = await response.text()
+    assert statuses - {200} == {400}
+    assert "nests deeper than 256" in text
