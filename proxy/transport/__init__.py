@@ -10,10 +10,15 @@ from aiohttp import client_proto, web
 PRIVATE_NAMES: dict[type, dict[str, str]] = {
     aiohttp.TCPConnector: {"_create_connection": "req traces timeout"},
     client_proto.ResponseHandler: {"_tail": ""},
-    web.RequestHandler: dict.fromkeys(
-        ("_keepalive_timeout", "_loop", "_next_keepalive_close_time", "_request_count", "_waiter"),
-        "",
-    ),
+    web.RequestHandler: {
+        "_keepalive_timeout": "",
+        "_loop": "",
+        "_next_keepalive_close_time": "",
+        "_request_count": "",
+        "_waiter": "",
+        "pause_reading": "",
+        "resume_reading": "resume_parser",
+    },
     web.StreamResponse: {"_send_headers_immediately": ""},
 }
 """What is used or overridden of each class. A method's name is given with its parameters."""

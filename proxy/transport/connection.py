@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
-from multidict import CIMultiDict, CIMultiDictProxy
 
 from proxy.transport.faults import BrokenConnectionError, DamagedStreamError
 from proxy.transport.response import Body, Response
@@ -49,7 +48,7 @@ class Connection(asyncio.Protocol):
         self._when_idle, self._when_lost = when_idle, when_lost
         self._loop = asyncio.get_running_loop()
         self._exchange: Exchange | None = None
-        self._headers: CIMultiDict[str] = CIMultiDict()
+        self._headers: dict[str, str] = {}
         self._since_body = 0
         """The parser holds a head or a trailer of any length, so the bytes are counted here."""
         self._parser = HttpResponseParser(self)
@@ -95,12 +94,12 @@ class Connection(asyncio.Protocol):
     def on_message_begin(self) -> None:
         if self._exchange is None:
             raise ValueError("a reply to no request")
-        self._headers = CIMultiDict()
+        self._headers = {}
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if self._exchange and not self._exchange.response:  # Else it is a trailer.
             text = value.rstrip(b" \t").decode("utf-8", "surrogateescape")
-            self._headers.add(name.decode("latin-1"), text)
+            self._headers[name.decode("latin-1").lower()] = text
             if len(self._headers) > _MOST_HEADERS:
                 raise ValueError("too many headers")
 
@@ -109,11 +108,10 @@ class Connection(asyncio.Protocol):
         if status < 100 or status == 101:
             raise ValueError("not the status of an answer")
         if status >= 200 and exchange:
-            headers = CIMultiDictProxy(self._headers)
-            exchange.response = Response(status, headers, exchange.body, exchange.request_headers)
-            exchange.sending.replied = True
+            response = Response(status, self._headers, exchange.body, exchange.request_headers)
+            exchange.response, exchange.sending.replied = response, True
             if not exchange.head.done():
-                exchange.head.set_result(exchange.response)
+                exchange.head.set_result(response)
 
     def on_body(self, piece: bytes) -> None:
         self._since_body = 0

@@ -65,16 +65,16 @@ def _forwarded(provider: Provider, asked: CIMultiDictProxy[str]) -> dict[str, st
     }
 
 
-def for_client(received: CIMultiDictProxy[str]) -> dict[str, str]:
+def for_client(received: Mapping[str, str]) -> dict[str, str]:
     """The provider's request id and rate limits."""
     return {
-        lower: value
+        name: value
         for name, value in received.items()
-        if ((lower := name.lower()) in _RETURNED or "ratelimit" in lower) and value.isprintable()
+        if (name in _RETURNED or "ratelimit" in name) and value.isprintable()
     }
 
 
-def id_in(received: CIMultiDictProxy[str]) -> str | None:
+def id_in(received: Mapping[str, str]) -> str | None:
     """The provider's id for the request."""
     for name in _IDS:
         if value := received.get(name):

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 
 import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
-from multidict import CIMultiDict
 from yarl import URL
 
 from proxy.deadlines import Deadline, is_being_cancelled, running_time
@@ -47,7 +46,10 @@ class HttpClient:
         egress: Egress,
         sending: Sending,
     ) -> Response:
-        """A POST, or a GET if there is no body. Like `Response.read`, it fails with OSError."""
+        """A POST, or a GET if there is no body. Like `Response.read`, it fails with OSError.
+
+        The headers' names must be in lower case.
+        """
         if not (pool := self._pools.get(origin := (egress, url.scheme, url.raw_authority))):
             pool = self._pools[origin] = _Pool(self._connector, url, egress)
         if connection := pool.take():
@@ -78,7 +80,7 @@ class _Pool:
         self._template = aiohttp.ClientRequest(
             "GET", url, proxy=egress.proxy, ssl=egress.tls, loop=self._loop
         )
-        """Its headers go with every request. Connecting adds a plain proxy's password to them."""
+        self._defaults: dict[str, str] = {}
         self._prefix = str(url.origin()) if egress.proxy and url.scheme == "http" else ""
         self._open: set[Connection] = set()
         self._idle: dict[Connection, float] = {}
@@ -110,6 +112,8 @@ class _Pool:
         if self._connector.closed or not opened.transport or opened.transport.is_closing():
             opened.abort()
             raise BrokenConnectionError
+        # Only now, since it is connecting that adds a plain proxy's password to them.
+        self._defaults = {name.lower(): value for name, value in self._template.headers.items()}
         connection = Connection(opened.transport, round_trip, self._keep, self._forget)
         self._open.add(connection)
         return connection, opened._tail
@@ -123,8 +127,7 @@ class _Pool:
         sending: Sending,
         early: bytes = b"",
     ) -> Response:
-        fields = self._template.headers.copy()
-        fields.update(headers)
+        fields = {**self._defaults, **headers}
         try:
             head = _head(self._prefix + url.raw_path_qs, fields, body)
             exchange = connection.send((head, body) if body else (head,), fields, sending)
@@ -164,7 +167,7 @@ class _Pool:
         self._timer = self._loop.call_later(_IDLE_SECONDS, self._expire) if self._idle else None
 
 
-def _head(target: str, fields: CIMultiDict[str], body: bytes | None) -> bytes:
+def _head(target: str, fields: dict[str, str], body: bytes | None) -> bytes:
     if body is not None:
         fields["content-length"] = str(len(body))
     method = "GET" if body is None else "POST"

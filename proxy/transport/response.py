@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Protocol
 
-from multidict import CIMultiDictProxy
-
 EPILOGUE_SECONDS = 3.0
 """Once a reply's outcome is known, the rest of it is not worth a longer wait."""
 
@@ -81,14 +79,14 @@ class Body:
 
 
 class Response:
-    """A reply whose head has arrived. Its reader must close it."""
+    """A reply whose head has arrived. Its reader must close it. Header names are in lower case."""
 
     __slots__ = ("_body", "headers", "read", "request_headers", "status")
 
     def __init__(
         self,
         status: int,
-        headers: CIMultiDictProxy[str],
+        headers: Mapping[str, str],
         body: Body,
         request_headers: Mapping[str, str],
     ) -> None:

@@ -18,12 +18,13 @@ _IDLE_SECONDS = 1.0
 class Connection(web.RequestHandler):
     """Closes if a request's head takes too long. aiohttp would allow it the keep-alive time."""
 
-    __slots__ = ("_countdown",)
+    __slots__ = ("_countdown", "_ever_paused")
 
     def __init__(self, server: web.Server) -> None:
         options: dict[str, Any] = {**HANDLER_ARGS, "access_log": None}
         super().__init__(server, loop=asyncio.get_running_loop(), **options)
         self._countdown: asyncio.TimerHandle | None = None
+        self._ever_paused = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -40,6 +41,16 @@ class Connection(web.RequestHandler):
             self._stop_counting()
         elif data and self._waiter and not (self._countdown or self._waiter.done()):
             self._count_down(_STEPS)  # It was idle, so this is the start of another head.
+
+    def pause_reading(self) -> None:
+        self._ever_paused = True
+        super().pause_reading()
+
+    def resume_reading(self, resume_parser: bool = True) -> None:
+        # aiohttp calls this after every read, and would run its parser again for nothing. After a
+        # pause it is needed even when reading goes on, as the parser may stop once more.
+        if self._ever_paused:
+            super().resume_reading(resume_parser)
 
     @property
     def idle_for(self) -> float:

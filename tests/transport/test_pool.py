@@ -136,7 +136,11 @@ FAULTS = {  # Each with what is read before it.
     "two lengths": (OK + b"content-length: 1\r\ncontent-length: 2\r\n\r\nhe", b"", UNREADABLE),
     "an endless header": (OK + b"x: " + b"x" * MIB, b"", UNREADABLE),
     "a length and chunks": (CHUNKED[:-2] + b"content-length: 5\r\n\r\n0\r\n\r\n", b"", UNREADABLE),
-    "too many headers": (OK + b"x: x\r\n" * 200 + b"\r\n", b"", UNREADABLE),
+    "too many headers": (
+        OK + b"".join(b"%d: x\r\n" % it for it in range(200)) + b"\r\n",
+        b"",
+        UNREADABLE,
+    ),
     "an endless trailer": (CHUNKED + b"2\r\nhe\r\n0\r\nx: " + b"x" * MIB, b"he", UNREADABLE),
     "short deflate": (
         encoded(b"deflate", zlib.compress(b"he")[:-4]),
@@ -250,7 +254,7 @@ async def test_a_header_with_a_control_character_is_never_sent(headers):
     assert server.heads == []
 
 
-async def test_a_header_replaces_a_default_in_any_case():
+async def test_a_header_replaces_a_default():
     async with serving(HELLO) as server:
         await server.post({"host": "inner", "accept": "a\tb é"})
     fields = server.heads[0].lower().splitlines()
@@ -267,8 +271,8 @@ async def test_a_plain_proxy_gets_the_whole_url_and_each_password_every_time():
     assert server.heads[0] == server.heads[1]
     first, *fields = server.heads[0].splitlines()
     assert first == "POST http://provider.invalid/v1?a=b HTTP/1.1"
-    assert f"Proxy-Authorization: Basic {base64.b64encode(b'me:p@ss').decode()}" in fields
-    assert f"Authorization: Basic {base64.b64encode(b'you:pw').decode()}" in fields
+    assert f"proxy-authorization: Basic {base64.b64encode(b'me:p@ss').decode()}" in fields
+    assert f"authorization: Basic {base64.b64encode(b'you:pw').decode()}" in fields
 
 
 async def test_over_tls_a_connection_is_kept_and_is_dropped_with_its_reply(tmp_path):
