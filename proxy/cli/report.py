@@ -92,10 +92,10 @@ def print_report(run: Report) -> None:
         say(against_cap(run.budget))
     if run.targets:
         say()
-        table(
-            ("model", "target", "requests", "tokens in", "cached", "out", "cost"),
-            map(_target_row, run.targets),
-        )
+        rows = [*map(_target_row, run.targets)]
+        if rest := run.requests - sum(it.requests for it in run.targets):
+            rows.append(("-", "(none)", f"{rest:,}", "-", "-", "-", "-"))
+        table(("model", "target", "requests", "tokens in", "cached", "out", "cost"), rows)
     _print_sections([run])
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import json
+import re
 from datetime import UTC, datetime
 from functools import partial
 
@@ -52,6 +53,13 @@ async def test_a_report_tells_the_whole_story_on_one_screen(night, run):
     everything = await run("report", "--since", "12h")
     assert "$4.00 for 2 runs" in everything and "rm -rf build" in everything
     assert "no session" in (await run("report", "nobody", code=1)).lower()
+
+
+async def test_a_reports_table_adds_up_to_its_count_of_requests(night, run):
+    assert "(none)" not in await run("report", "night")
+    assert "session_stopped" in await night.text(CHAT, session="night")
+    shown = await run("report", "night")
+    assert "for 4 requests" in shown and re.search(r"\(none\) +1 ", shown), shown
 
 
 async def test_requests_and_the_audit_trail_can_be_searched(night, run):
