@@ -147,6 +147,13 @@ async def test_the_agent_gets_none_of_the_proxys_secrets(configure, command):
     assert "finished, and no request came to the proxy" in ran.err
 
 
+@pytest.mark.parametrize(("script", "code"), [("cluade", 127), ("/dev/null", 126), ("false", 1)])
+async def test_only_a_program_that_ran_may_have_gone_round(configure, command, script, code):
+    configure()
+    ran = await command("run", "sh", "-c", script)
+    assert (ran.code, "went round the proxy" in ran.err) == (code, code == 1)
+
+
 async def test_two_runs_at_once_each_hold_calls_and_end_alone(configure, begin, run, a):
     async with begin("--name", "one", *ASKS) as one, begin("--name", "two", *ASKS) as two:
         assert [await ask(one), await ask(two)] == [FROM_A, FROM_A]

@@ -17,6 +17,12 @@ from proxy.core.runs import Exit, RunSetup
 
 _KEY_VARIABLES = ("BACKSTAY_KEY", *(name for vendor in VENDORS for name in vendor.keys))
 _FINAL_ERRORS = ("budget_exceeded", "price_unknown")
+_NEVER_STARTED = (126, 127)
+"""A shell's exit codes for a program that it cannot run, or cannot find."""
+_WENT_ROUND = (
+    "If the command used a model, it went round the proxy, with no cap and no approvals. It must "
+    "take its address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or GOOGLE_GEMINI_BASE_URL."
+)
 
 
 class GuestSession:
@@ -99,12 +105,8 @@ class RunSession:
                 _print_summary(view, outcome)
             else:
                 say(f"Run {self.name}: {ending_of(outcome)[0]}, and no request came to the proxy.")
-                say(
-                    "If the command used a model, it went round the proxy, with no cap and no "
-                    "approvals. It must take its address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL "
-                    "or GOOGLE_GEMINI_BASE_URL.",
-                    colour="yellow",
-                )
+                if outcome.code not in _NEVER_STARTED:
+                    say(_WENT_ROUND, colour="yellow")
         return None
 
     def _begin(self, budget: float | None) -> float | None:
