@@ -219,6 +219,15 @@ async def test_a_sessions_cap_is_on_its_page_and_in_the_audit_trail(launch, tab)
     await expect(panel).to_have_text("Budget$4.50 of $5.0090% spent")
 
 
+async def test_a_request_that_passes_both_marks_of_a_budget_is_told_once(launch, tab):
+    price = {"price": {"request": 6}}
+    proxy = await launch(target_a=price, target_b=price, sessions={"budget": {"usd": 5}})
+    await proxy.ask(CHAT, session="night")
+    await tab.sign_in(proxy)
+    await tab.shows("has spent its budget: $6.00 of $5.00")
+    await expect(tab.main.locator(".activity li")).to_have_count(1)
+
+
 async def test_usage_stands_against_each_budget_and_a_client_can_be_stopped(launch, tab):
     price = {"price": {"input": 100_000, "output": 0}}
     clients = {"red": {"key": "red-key", "budget": {"usd": 4, "per": "month"}}}

@@ -75,6 +75,8 @@ export function activity(events) {
   if (!events.length) return empty("Quiet so far", "Outages, pins, stops and approvals go here.");
   const lines = [];
   for (const { type, timestamp, data } of events) {
+    // One request can pass both of a budget's marks.
+    if (type === "budget.warning" && data.spent >= data.usd) continue;
     const last = lines.at(-1);
     const alike = type.endsWith("pinned") && last?.type === type;
     if (alike && last.data.target === data.target) last.data.times += 1;
