@@ -1,10 +1,14 @@
 """The OpenAPI description, made from the operations' own types and docstrings."""
 
+import ast
 import inspect
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.metadata import version
-from typing import get_type_hints
+from itertools import pairwise
+from typing import get_args, get_origin, get_type_hints
 
 from aiohttp import web
 from msgspec import Struct
@@ -31,6 +35,11 @@ def describe(operations: Sequence[Operation]) -> Json:
 
     def schema(kind: object) -> Json:
         (reference,), found = schema_components([kind], ref_template="#/components/schemas/{name}")
+        for struct in _structs_in(kind):
+            fields = found.get(struct.__name__, {}).get("properties", {})
+            for name, text in _field_docs(struct).items():
+                if name in fields:
+                    fields[name]["description"] = text
         components.update(found)
         return reference
 
@@ -81,3 +90,30 @@ def _query(takes: type[Struct]) -> list[Json]:
         {"name": name, "in": "query", "allowEmptyValue": True, "schema": each}
         for name, each in found[takes.__name__]["properties"].items()
     ]
+
+
+def _structs_in(kind: object) -> Iterator[type[Struct]]:
+    origin = get_origin(kind) or kind
+    inner = [*get_args(kind)]
+    if isinstance(origin, type) and issubclass(origin, Struct):
+        yield origin
+        inner += get_type_hints(origin).values()
+    for each in inner:
+        yield from _structs_in(each)
+
+
+def _field_docs(struct: type[Struct]) -> dict[str, str]:
+    """The strings under its fields, which only the source has."""
+    return {
+        ast.unparse(field.target): inspect.cleandoc(ast.literal_eval(below.value))
+        for owner in reversed(struct.__mro__)
+        if owner.__module__.startswith("proxy.")
+        for field, below in pairwise(_class_bodies(owner.__module__)[owner.__name__])
+        if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr)
+    }
+
+
+@cache
+def _class_bodies(module: str) -> dict[str, list[ast.stmt]]:
+    tree = ast.parse(inspect.getsource(sys.modules[module]))
+    return {node.name: node.body for node in tree.body if isinstance(node, ast.ClassDef)}

@@ -122,6 +122,16 @@ async def test_another_method_is_a_405_that_names_the_right_ones(start, method, 
     assert (response.status, response.headers["allow"]) == (405, allowed)
 
 
+async def test_the_description_explains_fields_even_inherited_and_nested_ones(start):
+    schemas = (await (await start()).get("openapi.json"))["components"]["schemas"]
+    told = {
+        ("Report", "exit"): "How the command of `backstay run` ended.",
+        ("Run", "refusals"): "The requests that were `rejected`.",
+        ("Outage", "ended_at"): "Null until the target has answered again.",
+    }
+    assert {it: schemas[it[0]]["properties"][it[1]].get("description") for it in told} == told
+
+
 async def test_the_description_takes_the_cursors_that_the_api_does(start):
     proxy = await start()
     parameters = (await proxy.get("openapi.json"))["paths"]["/admin/targets"]["get"]["parameters"]
