@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=backstay.schema.json
 #
-# One of several replicas that act as one. fleet/compose.yaml runs two. See docs/operating.md.
+# One of several replicas that act as one. fleet/compose.yaml runs two. See docs/fleet.md.
 
 listen: 0.0.0.0:8787
 state: ${REDIS_URL}

@@ -1,4 +1,4 @@
-# Two replicas behind nginx, with Redis, PostgreSQL, Prometheus and Grafana. See docs/operating.md.
+# Two replicas behind nginx, with Redis, PostgreSQL, Prometheus and Grafana. See docs/fleet.md.
 # Validated, but never started.
 
 name: backstay

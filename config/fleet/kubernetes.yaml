@@ -1,4 +1,4 @@
-# Three replicas on a Redis and a PostgreSQL of yours. docs/operating.md makes the ConfigMap and
+# Three replicas on a Redis and a PostgreSQL of yours. docs/fleet.md makes the ConfigMap and
 # the Secret. Validated, but never started.
 
 apiVersion: apps/v1

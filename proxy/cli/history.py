@@ -15,7 +15,8 @@ from proxy.core.turn import Outcome, Routing
 
 requests = typer.Typer(help="Look up past requests. With no command, list them.")
 
-Filter = Annotated[str | None, typer.Option(metavar="NAME")]
+Filter = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one's.")]
+SessionFilter = Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most to show.")]
 
 _DECIDED = {"once": "allowed", "session": "allowed for the session", "always": "allowed always"}
@@ -24,13 +25,19 @@ _IN_COLUMNS = ("session", "client")
 
 def list_requests(
     context: typer.Context,
-    session: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    session: SessionFilter = None,
     client: Filter = None,
     route: Filter = None,
     target: Filter = None,
-    outcome: Annotated[Outcome | None, typer.Option(case_sensitive=False)] = None,
-    routing: Annotated[Routing | None, typer.Option(case_sensitive=False)] = None,
-    tag: Annotated[str | None, typer.Option(metavar="NAME[=VALUE]")] = None,
+    outcome: Annotated[
+        Outcome | None, typer.Option(case_sensitive=False, help="How they ended.")
+    ] = None,
+    routing: Annotated[
+        Routing | None, typer.Option(case_sensitive=False, help="Why their target answered.")
+    ] = None,
+    tag: Annotated[
+        str | None, typer.Option(metavar="NAME[=VALUE]", help="Only those with this tag.")
+    ] = None,
     since: times.Since = None,
     until: times.Until = None,
     limit: Limit = 50,
@@ -72,7 +79,7 @@ def audit(
         str | None,
         typer.Option("--type", metavar="GLOB", help="Such as approval.* or session.stopped."),
     ] = None,
-    session: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    session: SessionFilter = None,
     client: Filter = None,
     search: Annotated[str | None, typer.Option(metavar="TEXT", help="A part of any value.")] = None,
     since: times.Since = None,

@@ -36,7 +36,8 @@ def _until(text: str) -> str:
 
 
 Since = Annotated[
-    str | None, typer.Option(metavar="TIME", parser=_since, help="12h, a date or a timestamp.")
+    str | None,
+    typer.Option(metavar="TIME", parser=_since, help="12h, a local date or a timestamp."),
 ]
 Until = Annotated[
     str | None, typer.Option(metavar="TIME", parser=_until, help="Likewise; a date is included.")

@@ -38,6 +38,7 @@ class NamedToken(Section):
     """A token whose name is recorded with what it does."""
 
     token: Key
+    """Sent as `Authorization: Bearer TOKEN`."""
     role: Role
     """viewer reads, approver also decides approvals, and admin does all."""
 
@@ -61,7 +62,9 @@ class Oidc(Section):
     issuer: Annotated[str, AfterValidator(_issuer)]
     """The provider's URL, under which /.well-known/openid-configuration is found."""
     client_id: Name
+    """Of a confidential web client, with the authorization code flow."""
     client_secret: Key
+    """That client's secret. A new one signs everyone out."""
     roles: Annotated[dict[Name, Role], NotEmpty]
     """Each group's role. A person gets the highest of theirs, and with none is refused."""
     groups_claim: Name = "groups"

@@ -66,7 +66,10 @@ class Approvals(Section):
     after_deny: Annotated[Literal["end", "continue"], one_of("choice", ("end", "continue"))] = "end"
     """With `continue`, the model is given a denial as the call's result, and answers again."""
     scratch: Annotated[tuple[_ScratchFolder, ...], OneOrMany] | None = None
-    """Deleting a literal path below these folders passes. Default: the usual temp folders."""
+    """Deleting a literal path below these folders passes. Default: the usual temp folders.
+
+    Those are /tmp, /var/tmp, and those of macOS and Windows. None may be the root or a home folder.
+    """
     rules: tuple[ApprovalRule, ...] = ()
 
     @model_validator(mode="after")

@@ -35,6 +35,7 @@ class ClientLimits(Section):
     """Past any of these, a request gets 429. The minute slides."""
 
     requests_per_minute: Count | None = None
+    """Counted as each is let in."""
     tokens_per_minute: Count | None = None
     """Of all kinds, counted as each attempt ends."""
     concurrent: Count | None = None
@@ -45,6 +46,7 @@ class Budget(Section):
     """The most that a session and its descendants may spend together."""
 
     usd: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    """In dollars. At most one request passes it."""
     when_spent: WhenSpent = WhenSpent.REFUSE
     """`free` carries on with the targets that cost nothing."""
 

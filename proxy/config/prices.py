@@ -60,7 +60,9 @@ class Price(Section):
     """Dollars per million tokens, for each request, or both."""
 
     input: _Dollars | None = None
+    """For a million tokens of the prompt. Give this and `output`, or `request` alone."""
     output: _Dollars | None = None
+    """For a million tokens of the answer."""
     cache_read: _Dollars | None = None
     """Default: the price of input."""
     cache_write: _Dollars | None = None

@@ -45,7 +45,10 @@ class AttemptTimeouts(Section):
     connect: Duration = 5.0
     """To open a connection."""
     first_token: Duration = 2 * _MINUTE
-    """From sending a streamed request to its first content."""
+    """From sending a streamed request to its first content.
+
+    Left unset, it is 5m for a chat request with a high reasoning_effort.
+    """
     idle: Duration = 5 * _MINUTE
     """Between two pieces of content. Pings do not count."""
     thinking: Duration = 30 * _MINUTE
@@ -78,7 +81,7 @@ class Limits(Section):
     """What the process will hold at once."""
 
     body: Size = 64 * _MIB
-    """The largest request body, after decompression."""
+    """The largest request body, after decompression, and the largest answer."""
     event: Size = 16 * _MIB
     """The largest event in a provider's stream."""
     buffered: Size = 1024 * _MIB

@@ -102,10 +102,12 @@ class Format:
 
     # Requests.
     decode_request: Callable[[Request], Prompt] = _not_served
+    """Raises UnfitError for what would lose its meaning in translation."""
     encode_request: Callable[[PromptAdapter, bool, Json], Json]
     """Also takes whether to stream, and the fields that the config sets."""
     conversation: Callable[[Request], Conversation] = _not_served
     results: Results = field(default=Results("", _not_served, _not_served, _not_served))
+    """Finds calls and results in a history, and supplies a missing result."""
     steps_in: Callable[[Json], list[Step]] = lambda item: []
     """What one item of that history tells of an agent's work."""
     output_limits: tuple[str, ...]
@@ -152,6 +154,7 @@ class Format:
     usage_in: Callable[[Json], Usage | None] = lambda payload: None
     """For an error, or the reply of an endpoint that does not generate."""
     encode_response: Callable[[ResponseMeta], ResponseEncoder] = _not_served
+    """Writes a translated answer's parts as the client's events."""
     event: Callable[[Json], bytes] = _not_served
     end_marker: bytes = b""
     """What follows the finish, unless that is itself the last event."""
@@ -159,9 +162,11 @@ class Format:
     """Writes a client's stream. Takes the request and its id."""
     keep_alive: bytes = sse.COMMENT
     normalizer: Callable[[Request], CallNormalizer] = lambda request: Unchanged()
+    """Puts right the calls that providers double or break up."""
     drop_doubled_calls: Callable[[Json], bool] = lambda answer: False
     """Alters an unstreamed answer in place, and tells whether it did."""
     calls: Callable[[], CallEditor] = _not_served
+    """Finds the calls that a client is about to get, and puts text in a denied one's place."""
     extender: type[Extender] | None = None
     """Without one, a broken answer is not continued."""
     follow_ups: FollowUpParts | None = None

@@ -24,6 +24,13 @@ class Reference:
             assert _differences(self.documented(manual().edited(*mistake)), actual), mistake
 
 
+def passage(page, start, end):
+    """The text between two phrases, wherever the lines break."""
+    found = " ".join(page.text.split()).partition(start)[2].partition(end)
+    assert found[1], f"{page.name} no longer says {start!r} and then {end!r}"
+    return found[0]
+
+
 def _differences(documented, actual):
     said, real = (
         it if isinstance(it, dict) else dict.fromkeys(it, "it") for it in (documented, actual)

@@ -10,7 +10,7 @@ from typer.main import get_command
 from proxy.cli import app
 from proxy.providers.presets import PRESETS
 from tests.docs import source
-from tests.docs.reference import Reference
+from tests.docs.reference import Reference, passage
 from tests.support.manual import codes, manual
 
 CLI, TRACES = "docs/cli.md", "docs/monitoring.md"
@@ -38,26 +38,26 @@ def actual_commands():
         if not hasattr(command, "commands"):
             facts[name] = len([it for it in command.params if not it.opts[0].startswith("-")])
             for flag, option in options_of(command).items():
-                default = None if option.default in (None, False) else str(option.default)
-                facts[f"{name} {flag}"] = ("a switch" if option.is_flag else "a value", default)
+                facts[f"{name} {flag}"] = "a switch" if option.is_flag else "a value"
     return facts
 
 
 def documented_commands(pages):
-    """A command's count of arguments. An option's kind, and its default if that is a value."""
+    """A command's count of arguments, and an option's kind."""
     facts, page = {}, pages[CLI]
-    for heading in {table.heading for table in page.tables}:
-        section = []
-        for synopsis in (it for row in page.rows("command", heading) for it in codes(row[0])):
-            words = synopsis.split()[1:]
-            section.append(" ".join(filter(str.islower, words)))
-            facts[section[-1]] = sum(map(str.isupper, words))
-        for options, takers, default, _ in page.rows("option", heading):
-            named = codes(takers)
-            for name in set(section) - set(named) if takers.startswith("all") else named:
-                for flag, *value in map(str.split, codes(options)):
-                    kind = "a value" if value else "a switch"
-                    facts[f"{name} {flag}"] = (kind, next(iter(codes(default)), None))
+    short, long = re.search(r"`(\S+)` is short for `(\S+)`", page.text).groups()
+    every, exception, most = codes(passage(page, "All take", ". A `TIME`"))
+    for table in (it for it in page.tables if it.columns[0] == "command"):
+        for synopses, cell in table.rows:
+            for _, *words in map(str.split, codes(synopses)):
+                name = " ".join(filter(str.islower, words))
+                facts[name] = sum(map(str.isupper, words))
+                options = codes(cell)
+                if table.heading == "Operating a running proxy":
+                    options += [every] if name == exception else [every, most]
+                for flag, *value in map(str.split, options):
+                    for spelling in (flag, short) if flag == long else (flag,):
+                        facts[f"{name} {spelling}"] = "a value" if value else "a switch"
     return facts
 
 
@@ -84,12 +84,12 @@ REFERENCES = {
         documented_commands,
         actual_commands,
         [
-            (CLI, "| `backstay keygen` |", "| `backstay key` |"),
+            (CLI, "`backstay keygen`", "`backstay key`"),
             (CLI, "`backstay grants revoke ID`", "`backstay grants revoke`"),
-            (CLI, "`--config FILE`, `-c FILE`", "`--config FILE`"),
-            (CLI, "| `--stay` |", "| `--stay`, `--loud` |"),
-            (CLI, "all but `approvals watch`", "all"),
-            (CLI, "`sessions list` | `50` |", "`sessions list` | `20` |"),
+            (CLI, "`-c` is short", "`-f` is short"),
+            (CLI, "`--stay` |", "`--stay`, `--loud` |"),
+            (CLI, "`approvals watch`", "`approvals list`"),
+            (CLI, "`--reason TEXT`", "`--reason`"),
         ],
     ),
     "variables": Reference(
@@ -102,7 +102,7 @@ REFERENCES = {
         lambda: source.strings(r"OTEL_\w+"),
         [
             (TRACES, "`OTEL_SERVICE_NAME`", "`OTEL_NAME`"),
-            (TRACES, "| `OTEL_SDK_DISABLED` |", "| |"),
+            (TRACES, ", `OTEL_SDK_DISABLED`", ""),
         ],
     ),
 }
@@ -111,6 +111,13 @@ REFERENCES = {
 @pytest.mark.parametrize("name", REFERENCES)
 def test_the_reference_agrees_with_the_code_and_a_mistake_is_noticed(name):
     REFERENCES[name].check()
+
+
+def test_help_describes_every_command_and_option():
+    bare = [name for name, command in COMMANDS.items() if not command.help]
+    for name, command in COMMANDS.items():
+        bare += [f"{name} {flag}" for flag, it in options_of(command).items() if not it.help]
+    assert bare == []
 
 
 def is_a_command(span):

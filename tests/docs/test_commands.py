@@ -21,7 +21,8 @@ NOT_RUN = {
     ("docs/getting-started.md", ""): "activates what pip installed",
     ("docs/getting-started.md", "pip"): "installs from the network",
     ("docs/operating.md", "docker"): "needs a Docker engine",
-    ("docs/operating.md", "kubectl"): "needs a cluster",
+    ("docs/fleet.md", "docker"): "needs a Docker engine",
+    ("docs/fleet.md", "kubectl"): "needs a cluster",
     (
         "docs/monitoring.md",
         "prometheus",

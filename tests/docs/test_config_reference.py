@@ -1,5 +1,6 @@
 """The config's keys, defaults and presets, as the manual has them and as the code does."""
 
+import json
 import re
 from typing import Annotated, get_args
 
@@ -8,29 +9,25 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from proxy.config import Config, Provider
 from proxy.config.reload import NEED_RESTART
+from proxy.config.schema import SCHEMA_FILE
 from proxy.formats import FORMATS
 from proxy.providers.presets import PRESETS
-from tests.docs.reference import Reference
-from tests.support.manual import codes, manual, read_yaml
+from tests.docs.reference import Reference, passage
+from tests.support.manual import ROOT, codes, manual, read_yaml
 
 CONFIGURATION = "docs/configuration.md"
 
-# Where each table of keys is, and the block that its keys are in.
+# The heading of each table of keys, and the block that its keys are in.
 TABLES = {
-    (CONFIGURATION, "Other keys"): "",
-    (CONFIGURATION, "Providers"): "providers.",
-    (CONFIGURATION, "Failure rules"): "providers.failures.",
-    (CONFIGURATION, "Routes"): "routes.",
-    (CONFIGURATION, "Targets"): "routes.targets.pool.",
-    (CONFIGURATION, "Profiles"): "routes.targets.pool.profile.",
-    (CONFIGURATION, "Client keys"): "clients.",
-    ("docs/operating.md", "Limits and budgets"): "clients.",
-    ("docs/operating.md", "Prices"): "routes.targets.price.",
-    ("docs/approvals.md", "Approvals"): "approvals.",
-    ("docs/hooks.md", "Settings"): "hooks.",
-    ("docs/notify.md", "Messages"): "notify.",
-    ("docs/history.md", "History"): "",
+    "Other keys": "",
+    "Providers": "providers.",
+    "Routes": "routes.",
+    "Targets": "routes.targets.pool.",
+    "Profiles": "routes.targets.pool.profile.",
+    "Clients": "clients.",
+    "Approvals": "approvals.",
 }
+ENTRY = re.compile(r"`(?P<key>[^`:]+)(: (?P<default>[^`]+))?`(?P<required> \(required\))?")
 # A default of None or of nothing, whose effect the manual gives in words.
 UNSET = "no value"
 
@@ -65,27 +62,26 @@ def actual_keys():
 
 def documented_keys(pages):
     facts = {}
-    for (page, heading), prefix in TABLES.items():
-        for keys, default, _ in pages[page].rows("key", heading):
-            for key in codes(keys):
-                path = prefix + re.sub(r"\[]|\.NAME", "", key)
+    for heading, prefix in TABLES.items():
+        for keys, _ in pages[CONFIGURATION].rows("key", heading):
+            for entry in ENTRY.finditer(keys):
+                path = prefix + re.sub(r"\[]|\.NAME", "", entry["key"])
                 if path not in KEYS:
-                    facts[path] = default
+                    facts[path] = entry[0]
                 elif not models_in((known := KEYS[path])[1].annotation):
-                    facts[known[0]] = default_in(default, known[1])
+                    facts[known[0]] = default_in(entry, known[1])
     return facts
 
 
-def default_in(cell, field):
+def default_in(entry, field):
     """A value is read as the loader would read it."""
-    if not (value := re.fullmatch(r"`([^`]+)`", cell)):
-        return cell if cell == "required" else UNSET
+    if not (value := entry["default"]):
+        return "required" if entry["required"] else UNSET
     kind = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
     try:
-        is_list = value[1].startswith("[")
-        return TypeAdapter(kind).validate_python(read_yaml(value[1]) if is_list else value[1])
+        return TypeAdapter(kind).validate_python(read_yaml(value) if value[0] == "[" else value)
     except ValidationError:
-        return cell
+        return value
 
 
 def documented_presets(pages):
@@ -114,11 +110,11 @@ REFERENCES = {
         documented_keys,
         actual_keys,
         [
-            (CONFIGURATION, "| `heartbeat` | `10s` |", "| `heartbeat` | `15s` |"),
-            (CONFIGURATION, "| `retry.attempts` | `2` |", "| `retry.attempts` | none |"),
-            (CONFIGURATION, "| `provider` | required |", "| `provider` | |"),
+            (CONFIGURATION, "`heartbeat: 10s`", "`heartbeat: 15s`"),
+            (CONFIGURATION, "`retry.attempts: 2`", "`retry.attempts`"),
+            (CONFIGURATION, "`provider` (required)", "`provider`"),
             (CONFIGURATION, "`query` |", "`query`, `cookies` |"),
-            ("docs/operating.md", "`cache_read`, `cache_write` |", "`cache_read` |"),
+            (CONFIGURATION, "`price.cache_write`, ", ""),
         ],
     ),
     "presets": Reference(
@@ -132,9 +128,9 @@ REFERENCES = {
         ],
     ),
     "keys that need a restart": Reference(
-        lambda pages: codes(pages["docs/operating.md"].passage("answers 400.", "keep their")),
+        lambda pages: codes(passage(pages["docs/operating.md"], "answers 400.", "keep their")),
         lambda: NEED_RESTART,
-        [("docs/operating.md", "`admin.listen`, ", "")],
+        [("docs/operating.md", "`admin.listen`,", "")],
     ),
 }
 
@@ -142,6 +138,19 @@ REFERENCES = {
 @pytest.mark.parametrize("name", REFERENCES)
 def test_the_reference_agrees_with_the_code_and_a_mistake_is_noticed(name):
     REFERENCES[name].check()
+
+
+def test_the_schema_describes_every_key():
+    """A key that holds a block is described by that block."""
+    schema = json.loads((ROOT / SCHEMA_FILE).read_text("utf-8"))
+    blocks = {name: it for name, it in schema["$defs"].items() if "properties" in it}
+    bare = [
+        f"{name}.{key}"
+        for name, block in {"Config": schema, **blocks}.items()
+        for key, it in block["properties"].items()
+        if not it.get("description") and not any(f'/{each}"' in json.dumps(it) for each in blocks)
+    ]
+    assert bare == []
 
 
 def test_each_base_url_leads_where_the_table_says():

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from proxy.sessions.identity import SESSION_HEADERS
 from proxy.simulator import Status
 from tests.docs import source
-from tests.docs.reference import Reference
+from tests.docs.reference import Reference, passage
 from tests.support.formats import CHAT, MESSAGES
 from tests.support.manual import codes, manual
 from tests.support.programs import promtool
@@ -48,14 +48,19 @@ async def families(proxy, a):
 
 
 def documented_metrics(pages):
-    rows = pages[METRICS].rows("metric")
-    return {it: (kind, set(codes(by))) for names, kind, by, _ in rows for it in codes(names)}
+    return {
+        name: (kind, set(codes(labels)))
+        for kind in ("counter", "gauge", "histogram")
+        for names, labels in pages[METRICS].rows(kind)
+        for name in codes(names)
+    }
 
 
 def actual_metrics(families):
     facts = {}
     for family in families:
         assert family.samples, f"the test's traffic gives {family.name} no series"
+        assert family.documentation, f"{family.name} has no help text"
         name = family.name + "_total" * (family.type == "counter")
         facts[name] = (family.type, family.samples[0].labels.keys() - {"le"})
     return facts
@@ -68,8 +73,8 @@ async def test_the_metrics_and_their_labels_are_those_served(families):
         [
             (METRICS, "`backstay_pins_total`", "`backstay_pins`"),
             (METRICS, "`backstay_budget_usd`, ", ""),
-            (METRICS, "| counter | `route`, `cause` |", "| counter | `cause` |"),
-            (METRICS, "`backstay_store_up` | gauge", "`backstay_store_up` | counter"),
+            (METRICS, "| `route`, `cause` |", "| `cause` |"),
+            (METRICS, "| histogram |", "| gauge |"),
         ],
     ).check(families)
 
@@ -112,8 +117,9 @@ def selector(labels):
 def documented_calls(pages):
     page = pages[HTTP]
     facts = {
-        call: (role, set(codes(takes)), does.startswith("a list"))
-        for calls, role, takes, does in page.rows("call")
+        call: (role, set(codes(takes)), kind == "list")
+        for kind in ("list", "call")
+        for calls, role, takes in page.rows(kind)
         for call in codes(calls)
     }
     for heading in ("Sessions", "Approvals"):
@@ -133,6 +139,7 @@ def actual_calls(description):
     }
     for path, methods in paths.items():
         for method, call in methods.items():
+            assert call["description"], f"{method} {path} is not described"
             takes = {each["name"] for each in call["parameters"] if each["in"] == "query"}
             takes |= fields(call["requestBody"]) if "requestBody" in call else set()
             facts[f"{method.upper()} {path}"] = (call["x-role"], takes - paging, paging <= takes)
@@ -164,7 +171,7 @@ async def test_the_reply_headers_are_those_sent(proxy):
     Reference(
         lambda pages: {it for row in pages[HTTP].rows("in the reply") for it in codes(row[0])},
         lambda: sent,
-        [(HTTP, "| `x-backstay-attempts` |", "| `x-backstay-tries` |")],
+        [(HTTP, "`x-backstay-attempts`", "`x-backstay-tries`")],
     ).check()
     spans = {it for page in manual().values() for it in page.spans}
     named = {name for it in spans for name in re.findall(r"x-backstay-[\w-]+", it)}
@@ -172,5 +179,5 @@ async def test_the_reply_headers_are_those_sent(proxy):
 
 
 def test_the_session_headers_are_listed_in_their_order():
-    passage = manual()[HTTP].passage("at most 256 bytes:", "With `clients`")
-    assert tuple(codes(passage)) == SESSION_HEADERS
+    listed = passage(manual()[HTTP], "at most 256 bytes:", "With `clients`")
+    assert tuple(codes(listed)) == SESSION_HEADERS

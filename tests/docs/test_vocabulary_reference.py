@@ -20,7 +20,7 @@ from proxy.simulator.script import Script
 from proxy.simulator.strict import VENDORS
 from proxy.telemetry import events
 from tests.docs import source
-from tests.docs.reference import Reference
+from tests.docs.reference import Reference, passage
 from tests.shell.corpus import ORDINARY
 from tests.support.manual import ROOT, codes, example, manual, read_yaml
 
@@ -49,18 +49,16 @@ def actual_events():
     }
 
 
-def documented_log_events(pages):
-    return first_column(MONITORING, "event")(pages) - {"session.…", *EVENT_TYPES}
-
-
 def actual_log_events():
     calls = source.calls_to(r"_?log\.(info|warning|error|exception)")
     return {name for name, *_ in calls if name} - set(EVENT_TYPES)
 
 
 def documented_errors(pages):
-    rows = pages[HTTP].rows("code")
-    return {code: int(row[1]) if row[2:] else "final" for row in rows for code in codes(row[0])}
+    rows = pages[HTTP].rows("status")
+    final = codes(passage(pages[HTTP], "### Final errors", "must end"))
+    facts = {code: int(status) for status, cell in rows for code in codes(cell)}
+    return facts | dict.fromkeys(final, "final")
 
 
 def actual_errors():
@@ -70,11 +68,7 @@ def actual_errors():
 
 
 def documented_labels(pages):
-    facts, label = {}, None
-    for name, values, _ in pages[MONITORING].rows("label"):
-        label = codes(name)[0] if name else label
-        facts.setdefault(label, set()).update(codes(values))
-    return facts
+    return {codes(name)[0]: set(codes(values)) for name, values in pages[MONITORING].rows("label")}
 
 
 def actual_labels():
@@ -96,6 +90,14 @@ def actual_methods():
     kinds = (proxy.Event, proxy.HookRequest, proxy.ToolCall)
     given = ([kind.__name__, *(field.name for field in fields(kind))] for kind in kinds)
     return dict(zip(HOOK_METHODS, given, strict=True))
+
+
+def documented_rules(pages):
+    return {
+        codes(name)[0]: [action, reason]
+        for action in ("deny", "ask")
+        for name, reason in pages[SHELL].rows("rule", f"Rules that {action}")
+    }
 
 
 def documented_endpoints(pages):
@@ -126,7 +128,9 @@ REFERENCES = {
         ],
     ),
     "log events": Reference(
-        documented_log_events, actual_log_events, [(MONITORING, "`draining`", "`stopping`")]
+        first_column(MONITORING, "event"),
+        actual_log_events,
+        [(MONITORING, "`draining`", "`stopping`")],
     ),
     "error codes": Reference(
         documented_errors,
@@ -155,9 +159,9 @@ REFERENCES = {
         documented_methods, actual_methods, [(HOOKS, "`api`, `model`, `body`", "`model`, `body`")]
     ),
     "shell rules": Reference(
-        lambda pages: {codes(row[0])[0]: row[1:3] for row in pages[SHELL].rows("rule")},
+        documented_rules,
         lambda: {name: [rule.action, rule.reason] for name, rule in SHELL_RULES.items()},
-        [(SHELL, "| `sudo` | ask |", "| `sudo` | deny |")],
+        [(SHELL, "| `sudo` |", "| `doas` |"), (SHELL, "that deny", "that ask")],
     ),
     "span attributes": Reference(
         first_column(MONITORING, "attribute"),
@@ -180,7 +184,7 @@ def test_the_reference_agrees_with_the_code_and_a_mistake_is_noticed(name):
 def test_the_simulator_takes_the_steps_and_the_vendors_on_its_page():
     steps = [each.replace(":N", ":1") for each in first_column(CLI, "step")(manual())]
     assert len(Script.parse(",".join(steps), Reply()).steps) == len(steps)
-    assert codes(manual()[CLI].passage("and one of", "a request")) == list(VENDORS)
+    assert codes(passage(manual()[CLI], "and one of", "a request")) == list(VENDORS)
 
 
 def test_every_export_is_documented():
@@ -191,9 +195,9 @@ def test_the_shell_page_has_every_tool_and_the_true_figures():
     page = manual()[SHELL]
     assert set(SHELL_TOOLS) <= set(page.spans)
     for limit in (limits.MAX_LENGTH, limits.MAX_WORK, limits.MAX_DEPTH, limits.MAX_BRACE_WORDS):
-        assert f" {limit:,} " in page.passage("The limits", "The approver").replace("\n", " ")
+        assert f" {limit:,} " in passage(page, "The limits", "The approver")
     assert not [command for command in ORDINARY if review("bash", {"command": command}).rules]
-    assert f"Of the {len(ORDINARY)} ordinary" in page.text
+    assert passage(page, "Of the ", " ordinary") == str(len(ORDINARY))
 
 
 def test_the_shell_page_tells_truly_what_is_scratch_work():

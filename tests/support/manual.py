@@ -83,9 +83,6 @@ class Page:
             for row in table.rows
         ]
 
-    def passage(self, start, end):
-        return self.text.partition(start)[2].partition(end)[0]
-
 
 class Manual(dict):
     """The pages, by their paths in the repository."""
