@@ -52,7 +52,7 @@ format: install ## Format the code
 bench: install ## Measure the cost beside a bare relay
 	$(BIN)/python -m bench $(ARGS)
 
-bench-peers: install ## Measure beside LiteLLM and Portkey, which it installs in .cache
+bench-peers: install ## Measure beside LiteLLM, Portkey and vllm-router, installed in .cache
 	$(BIN)/python -m bench.peers $(ARGS)
 
 scale: install ## Measure how time and memory grow at ten times the usual size

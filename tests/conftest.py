@@ -13,7 +13,7 @@ from tests.support import clouds, oidc
 from tests.support.formats import FORMATS
 from tests.support.postgres import PostgresServer
 from tests.support.rig import in_process, real_process
-from tests.support.servers import RedisServer
+from tests.support.servers import RedisServer, free_port
 
 collect_rarely()
 clouds.isolate(Path(__file__).parent / "support")
@@ -72,6 +72,12 @@ def api(request):
 @pytest.fixture(params=[True, False], ids=["streamed", "unstreamed"])
 def stream(request):
     return request.param
+
+
+@pytest.fixture
+def unused_tcp_port():
+    """pytest-asyncio's own may be given to another worker's server at any moment."""
+    return free_port()
 
 
 @pytest.fixture
