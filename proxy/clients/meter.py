@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from proxy.clients import ceiling
 from proxy.config import Config, Route, Target
 from proxy.config.prices import stated_cost
+from proxy.core.bounded import Bounded
+from proxy.core.clock import Clock
 from proxy.core.failure import FailureKind, ProxyError
 from proxy.core.ledger import Amount, Charge, Claim, Refusal, WhenSpent
 from proxy.core.request import Request
@@ -30,6 +32,7 @@ _BILLABLE = ("ok", "cancelled", FailureKind.TIMEOUT)
 _BROKEN = (FailureKind.CONNECTION, FailureKind.MALFORMED)
 _AT_WORK_SECONDS = 0.5
 """An attempt that breaks sooner, with nothing to show, is taken to have reached no model."""
+_MOST_PRICINGS = 1024
 _SOME_TOKENS = Bill([Line(Usage(1, 1))])
 
 log = structlog.get_logger()
@@ -112,54 +115,67 @@ def _is_sold_whole(request: Request) -> bool:
     return request.endpoint.extra is not None and request.endpoint.extra.tokens != "always"
 
 
+class _Pricing:
+    """What one model costs at one target, under one config."""
+
+    def __init__(self, config: Config, route: Route, name: str, model: str) -> None:
+        self.config = config
+        self.target = target = next(it for it in route.targets if it.name == name)
+        self._tariff = config.tariff(target, model)
+        self._preset = None if target.price else config.providers[target.provider].preset
+
+    def cost(self, request: Request, usage: Usage, now: Clock) -> float | None:
+        if self._preset and (stated := stated_cost(self._preset, usage.bill)) is not None:
+            return stated
+        if not self._tariff:
+            return None
+        bill = usage.bill
+        if asked := ceiling.terms(request, self.target):
+            bill = replace(bill, terms={**asked, **bill.terms})
+        if request.endpoint.extra:
+            bill = replace(bill, pieces=ceiling.pieces(request, self.target))
+        return self._tariff(bill, now())
+
+
 @dataclass(frozen=True, slots=True)
 class Meter:
     context_of: Callable[[str], RequestContext | None]
     store: Store
     bus: events.Bus
-    on_charged: Callable[[events.AttemptEnded, Amount], None] = lambda *_: None
+    on_charged: Callable[[events.AttemptEnded, Amount], None]
+    """For a request that has a claim."""
+    _pricings: Bounded[tuple[str, str, str], _Pricing] = field(
+        default_factory=lambda: Bounded(_MOST_PRICINGS)
+    )
     _unpriced: set[tuple[str, str]] = field(default_factory=set)
 
     def charge(self, attempt: events.AttemptEnded) -> None:
         if (context := self.context_of(attempt.id)) is None:
             return
         # By the config that the request began under, whatever has been reloaded since.
-        config, route, request = context.services.config, context.route, context.request
-        amount, target = Amount(), _target(route, attempt.target)
-        if usage := _used(attempt, request, target, context.turn.attempts[-1].duration):
-            if (cost := self._cost(config, target, request, usage.bill)) is None:
-                self._warn_once(attempt)
+        config, request, turn = context.services.config, context.request, context.turn
+        key = route, name, model = attempt.route, attempt.target, request.model
+        if (pricing := self._pricings.get(key)) is None or pricing.config is not config:
+            pricing = self._pricings[key] = _Pricing(config, context.route, name, model)
+        target, usd = pricing.target, 0.0
+        if usage := _used(attempt, request, target, turn):
+            cost = pricing.cost(request, usage, self.store.now)
+            if cost is None and (route, name) not in self._unpriced:
+                self._unpriced.add((route, name))
+                log.warning("price.unknown", route=route, target=name, model=attempt.model)
             usd, unpriced = cost or 0.0, cost is None or _is_untold(attempt, request, target)
             if context.claim and context.claim.has_budget and _goes_on(attempt, request, target):
                 usd = ceiling.Ceiling(request).usd(config, target, self.store.now())
             payers = context.payers[1:] if context.forgotten else context.payers
-            charge = Charge(attempt.client, route.name, target.name, usage, usd, unpriced, payers)
+            charge = Charge(attempt.client, route, name, usage, usd, unpriced, payers)
             self.store.ledger.charge(charge)
-            _note_cost(context.turn, charge)
-            amount = Amount(usd, usage.total)
+            _note_cost(turn, charge)
             if usd:
                 self.bus.emit(events.Charged(charge))
         if not request.stream:
-            context.writer.headers["x-backstay-cost-usd"] = _in_digits(context.turn.usd)
-        self.on_charged(attempt, amount)
-
-    def _cost(self, config: Config, target: Target, request: Request, bill: Bill) -> float | None:
-        stated = stated_cost(config.providers[target.provider].preset, bill)
-        if stated is not None and not target.price:
-            return stated
-        if not (tariff := config.tariff(target, request.model)):
-            return None
-        if asked := ceiling.terms(request, target):
-            bill = replace(bill, terms={**asked, **bill.terms})
-        if request.endpoint.extra:
-            bill = replace(bill, pieces=ceiling.pieces(request, target))
-        return tariff(bill, self.store.now())
-
-    def _warn_once(self, attempt: events.AttemptEnded) -> None:
-        route, target = which = attempt.route, attempt.target
-        if which not in self._unpriced:
-            self._unpriced.add(which)
-            log.warning("price.unknown", route=route, target=target, model=attempt.model)
+            context.writer.headers["x-backstay-cost-usd"] = _in_digits(turn.usd)
+        if context.claim:
+            self.on_charged(attempt, Amount(usd, usage.total if usage else 0))
 
 
 def _note_cost(turn: Turn, charge: Charge) -> None:
@@ -173,7 +189,7 @@ def _in_digits(usd: float | None) -> str:
 
 
 def _used(
-    attempt: events.AttemptEnded, request: Request, target: Target, seconds: float
+    attempt: events.AttemptEnded, request: Request, target: Target, turn: Turn
 ) -> Usage | None:
     if request.endpoint.counts_tokens or not attempt.sent:
         return None
@@ -182,7 +198,7 @@ def _used(
     is_final = attempt.result == "ok" and reported.output
     if is_final and reported.prompt:
         return reported
-    broke_at_work = attempt.result in _BROKEN and seconds >= _AT_WORK_SECONDS
+    broke_at_work = attempt.result in _BROKEN and turn.attempts[-1].duration >= _AT_WORK_SECONDS
     if not (reported.total or attempt.length or attempt.result in _BILLABLE or broke_at_work):
         return None
     has_all_it_reports = _is_sold_whole(request) and (attempt.result == "ok" or not request.stream)
@@ -211,10 +227,3 @@ def _goes_on(attempt: events.AttemptEnded, request: Request, target: Target) -> 
     if attempt.usage or request.endpoint.extra or not request.endpoint.api_among(target.formats):
         return False
     return json.field(request.fields, "background") is True
-
-
-def _target(route: Route, name: str) -> Target:
-    for target in route.targets:
-        if target.name == name:
-            return target
-    raise KeyError(name)
