@@ -46,6 +46,7 @@ def metrics_routes(
         )
         metrics.set_disabled({it: it in store.providers.disabled for it in config.providers})
         metrics.set_health(now.targets, now.routes)
+        metrics.catch_up()
         return await render(http)
 
     return [web.get("/metrics", scrape)]

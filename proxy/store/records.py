@@ -11,6 +11,7 @@ from proxy.core.fleet import Disabled
 from proxy.core.kept import Kept
 from proxy.core.ledger import Cap, UsageRow, WhenSpent
 from proxy.core.session import Break, OpenCall, PinState, SessionSummary, Stop
+from proxy.core.turn import Turn
 from proxy.sessions import effects
 
 
@@ -135,6 +136,16 @@ class StoredTurn(Struct, frozen=True):
     number: int
     at: float
     data: bytes
+
+
+class EndedTurn(Struct, frozen=True):
+    session: str
+    number: int
+    at: float
+    turn: Turn
+
+    def stored(self) -> StoredTurn:
+        return StoredTurn(self.number, self.at, json.encode(self.turn))
 
 
 def summarise(

@@ -17,6 +17,7 @@ from proxy.core.approval import Decider, Decision
 from proxy.core.failure import FailureKind
 from proxy.core.turn import CancelCause, Outcome, Routing
 from proxy.telemetry import events
+from proxy.telemetry.deferred import Deferred
 from proxy.telemetry.tasks import TaskFailed
 
 Labels = tuple[str, ...]
@@ -38,6 +39,9 @@ class Metrics:
         self._process = _Process(registry=self.registry)
         self._counted: dict[str, _Counter | _Histogram] = {}
         self._client_labels: dict[str | None, str] = {None: NONE}
+        self._new_requests = Deferred(self._finished)
+        self._new_attempts = Deferred(self._attempted)
+        self._new_charges = Deferred(self._charged)
 
         self.requests = self._counter("requests", "Requests ended.", "route target routing outcome")
         self.unanswered = self._counter(
@@ -80,6 +84,7 @@ class Metrics:
 
     def configure(self, config: Config) -> None:
         """Counters go on from where they are. Gauges of what has left the config are dropped."""
+        self.catch_up()
         self._routes = [route.name for route in config.routes]
         self._client_labels |= {name: name for name in config.clients}
         for gauge in (self._up, self._route_up, self._pinned, self._budget, self._spent):
@@ -90,15 +95,20 @@ class Metrics:
             self._approvals[(decision,)] += 0
 
     def subscribe(self, bus: events.Bus) -> None:
-        bus.subscribe(self._finished, events.RequestFinished)
-        bus.subscribe(self._attempted, events.AttemptEnded)
-        bus.subscribe(self._charged, events.Charged)
+        bus.subscribe(self._new_requests.add, events.RequestFinished)
+        bus.subscribe(self._new_attempts.add, events.AttemptEnded)
+        bus.subscribe(self._new_charges.add, events.Charged)
         bus.subscribe(self._decided, events.ApprovalResolved)
         bus.subscribe(self._rescued, events.SessionRescued)
         bus.subscribe(self._session_pinned, events.SessionPinned)
         bus.subscribe(self._event_dropped, events.EventDropped)
         bus.subscribe(self._task_failed, TaskFailed)
         bus.subscribe(self._history_changed, events.HistoryChanged)
+
+    def catch_up(self) -> None:
+        """Requests are counted in batches, so this comes before any reading."""
+        for waiting in (self._new_requests, self._new_attempts, self._new_charges):
+            waiting.catch_up()
 
     def set_gauges(self, *, in_flight: int, pending: int, store_up: bool, history_up: bool) -> None:
         """These are counted at each scrape, so that they cannot drift."""
@@ -108,6 +118,7 @@ class Metrics:
         self._history_up.set(history_up)
 
     def counts(self) -> Counts:
+        self.catch_up()
         return {name: each.counts() for name, each in self._counted.items()}
 
     def add(self, name: str, rises: Mapping[Labels, float]) -> None:

@@ -96,6 +96,7 @@ class Traffic:
         return Window([*self._snapshots, self._snapshot()])
 
     def _snapshot(self) -> _Snapshot:
+        self._metrics.catch_up()
         snapshot: _Snapshot = defaultdict(Counter)
         for (route, _, _, outcome), count in self._metrics.requests.items():
             snapshot[route, None]["requests"] += int(count)

@@ -14,7 +14,7 @@ from proxy.store import StoreError
 from proxy.store.local.batch import Batch
 from proxy.store.local.schema import MIGRATIONS
 from proxy.store.local.sqlite import SqliteJournal
-from proxy.store.records import StoredTurn
+from proxy.store.records import EndedTurn
 
 RESCUE = Rescue("b", by_primary=False, pinned_to=None)
 
@@ -159,7 +159,7 @@ async def test_a_large_batch_needs_no_temporary_file(state):
     idle = psutil.Process().num_fds()
     for number in range(1, 6):
         for each in range(1000):
-            journal.add_turn(f"s{each * 7919 % 1000}", StoredTurn(number, 0, b"x" * 600))
+            journal.add_turn(EndedTurn(f"s{each * 7919 % 1000}", number, 0, Turn("x" * 200, "", 0)))
         for each in range(0, 1000 if number == 4 else 0, 2):
             journal.forget(f"s{each}")
         await journal.flush()

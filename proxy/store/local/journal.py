@@ -11,6 +11,7 @@ from proxy.core.ledger import UsageKey, UsageRow
 from proxy.core.session import Stop
 from proxy.store.records import (
     ClientEntry,
+    EndedTurn,
     Owed,
     SessionRecord,
     Stored,
@@ -52,7 +53,7 @@ class Journal(Protocol):
 
     def renew_kept(self, key: str, until: float) -> None: ...
 
-    def add_turn(self, session: str, turn: StoredTurn) -> None:
+    def add_turn(self, ended: EndedTurn) -> None:
         """Only the last `sessions.max_turns` are kept."""
 
     def forget(self, session: str) -> None: ...
@@ -119,8 +120,8 @@ class MemoryJournal:
     def renew_kept(self, key: str, until: float) -> None:
         pass
 
-    def add_turn(self, session: str, turn: StoredTurn) -> None:
-        self._turns.setdefault(session, deque(maxlen=self._max_turns)).append(turn)
+    def add_turn(self, ended: EndedTurn) -> None:
+        self._turns.setdefault(ended.session, deque(maxlen=self._max_turns)).append(ended.stored())
 
     def forget(self, session: str) -> None:
         self._turns.pop(session, None)

@@ -19,6 +19,7 @@ from proxy.store.local.batch import Batch
 from proxy.store.local.schema import open_database, sync_to_disk
 from proxy.store.records import (
     ClientEntry,
+    EndedTurn,
     Owed,
     SessionRecord,
     Stored,
@@ -26,6 +27,7 @@ from proxy.store.records import (
     StoredTurn,
     Told,
 )
+from proxy.telemetry.deferred import Deferred
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
 
@@ -50,6 +52,7 @@ class SqliteJournal:
         self._thread = ThreadPoolExecutor(1, "state")
         self._db: sqlite3.Connection
         self._batch = Batch(max_turns)
+        self._ended: Deferred[EndedTurn] = Deferred(self._encode_turn)
         self._in_file: set[str] = set()
         """The sessions that it holds."""
         self._must_sync = False
@@ -96,15 +99,17 @@ class SqliteJournal:
     def renew_kept(self, key: str, until: float) -> None:
         self._batch.renewed[key] = until
 
-    def add_turn(self, session: str, turn: StoredTurn) -> None:
-        self._batch.add_turn(session, turn)
+    def add_turn(self, ended: EndedTurn) -> None:
+        self._ended.add(ended)
 
     def forget(self, session: str) -> None:
+        self._ended.catch_up()
         self._batch.forget(session)
 
     async def turns(self, session: str, last: int) -> list[StoredTurn]:
         async with self._writing:
             rows = await self._transact(lambda db: [*db.execute(_LAST_TURNS, (session, last))])
+            self._ended.catch_up()
             written = [] if session in self._batch.forgotten else reversed(rows)
             turns = [*(StoredTurn(*row) for row in written), *self._batch.turns.get(session, ())]
             return turns[-last:]
@@ -131,9 +136,13 @@ class SqliteJournal:
         await self._in_thread(self._db.close)
         self._thread.shutdown()
 
+    def _encode_turn(self, ended: EndedTurn) -> None:
+        self._batch.add_turn(ended.session, ended.stored())
+
     async def _write_behind(self) -> None:
         while True:
             await asyncio.sleep(_BATCH_SECONDS)
+            self._ended.catch_up()
             if self._batch.is_empty() and not self.failing:
                 continue
             if isinstance(problem := await self._write(), StoreError):
@@ -153,6 +162,7 @@ class SqliteJournal:
         """Returns what went wrong, if anything did. What is left is then kept for the next try."""
         async with self._writing:
             self._next_write = None
+            self._ended.catch_up()
             batch, self._batch = self._batch, Batch(self._batch.max_turns)
             sync, self._must_sync = self._must_sync, False
             if batch.lost_turns:

@@ -31,7 +31,7 @@ from proxy.store.local.ledger import LocalLedger
 from proxy.store.local.pins import Pins
 from proxy.store.local.providers import LocalProviders
 from proxy.store.local.table import Busy, SessionTable, was_served
-from proxy.store.records import SessionRecord, StoredStop, StoredTurn, summarise
+from proxy.store.records import EndedTurn, SessionRecord, StoredStop, summarise
 from proxy.telemetry import events
 
 _BRIEF_FLUSH = 1.0
@@ -193,8 +193,7 @@ class LocalStore:
             kept = self._bounds.max_turns
             calls = effects.after_turn(record.open_calls, turn, history, number, kept)
             record.open_calls = effects.after_cut(calls) if cut else calls
-        stored = StoredTurn(number, record.seen_at, msgspec.json.encode(turn))
-        self._journal.add_turn(session, stored)
+        self._journal.add_turn(EndedTurn(session, number, record.seen_at, turn))
         self._table.trim_unserved()
 
     async def cancel(self, session: str) -> None:
