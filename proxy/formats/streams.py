@@ -118,7 +118,6 @@ class StreamReader:
         self.finished = False
         self.failed = False
         """Set at an error. Its cause or its usage may still follow."""
-        self.untranslatable = False
         self.over = False
 
     @property
@@ -185,7 +184,6 @@ class StreamReader:
     def fail_translation(self, error: MalformedError) -> None:
         """The answer is billed all the same, so its usage is still waited for."""
         self.finished, self.failed, self._fault = False, True, error
-        self.untranslatable = True
 
     def _staged(self, frames: list[Frame]) -> list[Frame]:
         for stage in self._stages:

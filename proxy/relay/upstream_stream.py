@@ -8,8 +8,6 @@ from proxy.core.stream import (
     SMALLEST_FRAME,
     Finish,
     Frame,
-    PartDelta,
-    PartKind,
     Runnable,
     is_content,
 )
@@ -79,8 +77,8 @@ class UpstreamStream:
         while not reader.over:
             chunk = await self._read()
             frames = reader.feed(chunk)
-            if reader.untranslatable and not _has_words(frames):
-                frames = []  # The start of a call that cannot end would only rule out a fallback.
+            if (reader.failed or reader.over) and not reader.finished:
+                frames = []  # The start of a broken answer would only rule out a fallback.
             if silent and ((reader.is_whole and not reader.blank) or _has_content(frames)):
                 silent = False
                 on_content()
@@ -176,11 +174,6 @@ def _has_content(frames: list[Frame]) -> bool:
             if is_content(event):
                 return True
     return False
-
-
-def _has_words(frames: list[Frame]) -> bool:
-    events = (event for frame in frames for event in frame.events)
-    return any(type(it) is PartDelta and it.kind is not PartKind.TOOL_CALL for it in events)
 
 
 async def _send_all(held: FrameBuffer, send: Send) -> None:

@@ -156,3 +156,20 @@ async def test_the_requests_fault_in_a_stream_is_not_held_against_the_target(sta
     assert "image_too_large" in await proxy.text(CHAT)
     assert results(await proxy.turn()) == [("a", "request")]
     assert ((await proxy.ask(CHAT))["routing"], b.requests) == ("primary", [])
+
+
+@pytest.mark.parametrize(
+    ("ending", "kind"),
+    [
+        (event({"error": {"message": "Overloaded.", "code": 503}}), "server"),
+        (chunk(finish="abort") + DONE, "server"),
+        (b"data: {oops\n\n", "malformed"),
+        (DONE, "malformed"),
+    ],
+    ids=["an error", "a failed finish", "garbage", "no finish"],
+)
+async def test_first_words_that_are_read_with_their_failure(start, a, api, ending, kind):
+    a.script(Raw([chunk({"role": "assistant", "content": "Well,"}) + ending]))
+    proxy = await start(provider_a=ONLY_CHAT)
+    assert (await proxy.ask(api)).text == FROM_B
+    assert results(await proxy.turn()) == [("a", kind), ("b", "ok")]
