@@ -30,7 +30,7 @@ def read(reported: Json, reply: Json, fees: dict[str, int]) -> Usage | None:
     said = members(
         reported.get("completion_tokens_details") or reported.get("output_tokens_details")
     )
-    tokens = _split(reported, reported | asked, said)
+    tokens = _split(reported, cache := reported | asked, said)
     if not tokens.total:
         return None
     special = {}
@@ -39,7 +39,7 @@ def read(reported: Json, reply: Json, fees: dict[str, int]) -> Usage | None:
         special["output_audio"] = count(said.get("audio_tokens"))
         special["output_image"] = count(said.get("image_tokens"))
     if tokens.cache_write:
-        special["cache_write_1h"] = long_writes(reported | asked)
+        special["cache_write_1h"] = long_writes(cache)
     reasoning = count(said["reasoning_tokens"]) if said.get("reasoning_tokens") else 0
     if not (special or fees or reasoning or "cost" in reported) and reply.keys().isdisjoint(TERMS):
         return tokens  # The counts are the whole bill.

@@ -98,11 +98,8 @@ class Attempt:
             self._memory.resize(size)
         self._watchdog.excused = True
         body, events = await self._read_whole(received.getvalue())
-        self._count(events)
-        if error := next((each for each in events if isinstance(each, ProviderError)), None):
-            return error
-        filtered = any(type(each) is Finish and finishes.is_filtered(each) for each in events)
-        flaw = FailureKind.FILTERED if filtered else finishes.blank(events)
+        if isinstance(flaw := self._note(events), ProviderError):
+            return flaw
         if flaw and (failure := await self._rejected(flaw)):
             return failure
         self._on_content()
@@ -117,15 +114,22 @@ class Attempt:
         except MalformedError:
             # An answer that cannot be translated is billed all the same.
             endpoint = self._variant.request.endpoint
-            self._count(await offload(len(body), read_whole, endpoint, body))
+            self._note(await offload(len(body), read_whole, endpoint, body))
             raise
 
-    def _count(self, events: Sequence[StreamEvent]) -> None:
+    def _note(self, events: Sequence[StreamEvent]) -> ProviderError | FailureKind | None:
+        """Counts what an unstreamed answer used, and tells what is wrong with it."""
+        error, filtered = None, False
         for event in events:
-            if isinstance(event, Usage):
-                self.usage = event
-            elif isinstance(event, PartDelta):
+            if type(event) is PartDelta:
                 self.length += len(event.text)
+            elif type(event) is Usage:
+                self.usage = event
+            elif type(event) is Finish:
+                filtered = filtered or finishes.is_filtered(event)
+            elif type(event) is ProviderError:
+                error = error or event
+        return error or (FailureKind.FILTERED if filtered else finishes.blank(events))
 
     async def _relay_stream(self, response: Response) -> ProviderError | Failure | None:
         reader = self._variant.reader(

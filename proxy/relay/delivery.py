@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 from proxy.config import Target
@@ -132,7 +131,7 @@ class Delivery:
         variant = self._variants.variant(target)
         provider = self._context.services.config.providers[target.provider]
         request = continuation.continuing(variant.request, said, target, provider)
-        return replace(variant, request=request) if request else None
+        return variant.with_request(request) if request else None
 
     def _routing(self, target: Target) -> Routing:
         if target is self._plan.first_choice:

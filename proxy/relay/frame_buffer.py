@@ -1,7 +1,5 @@
 """The frames that wait for commit, which in `whole` delivery are all of an answer."""
 
-from collections import deque
-
 from proxy.core.stream import Frame, PartDelta
 from proxy.formats import json, sse
 
@@ -18,7 +16,7 @@ class FrameBuffer:
     __slots__ = ("_earlier", "count", "latest")
 
     def __init__(self) -> None:
-        self._earlier: deque[list[_Held]] = deque()
+        self._earlier: list[list[_Held]] = []
         self.latest: list[Frame] = []
         self.count = 0
 
@@ -32,8 +30,9 @@ class FrameBuffer:
 
     def take_earlier(self) -> list[Frame]:
         """The oldest batch, or nothing once only `latest` is left."""
-        batch = self._earlier.popleft() if self._earlier else []
-        return [it if isinstance(it, Frame) else _decoded(*it) for it in batch]
+        if not self._earlier:
+            return []
+        return [it if isinstance(it, Frame) else _decoded(*it) for it in self._earlier.pop(0)]
 
 
 def _undecoded(frame: Frame) -> _Held:

@@ -1,5 +1,6 @@
 """The phases that choose a request's targets."""
 
+from collections.abc import Awaitable
 from functools import partial
 
 from proxy.core.failure import ProxyError
@@ -36,8 +37,8 @@ async def plan_targets(context: RequestContext) -> None:
         context.writer.begin_stream(encoder, heartbeat=config.heartbeat)
 
 
-async def choose_targets(context: RequestContext) -> None:
-    await offload(len(context.request.body), _plan, context)
+def choose_targets(context: RequestContext) -> Awaitable[None]:
+    return offload(len(context.request.body), _plan, context)
 
 
 def _plan(context: RequestContext) -> None:

@@ -1,7 +1,7 @@
 """The filters that hide usage, tag stored responses, and notice a target that ignores a request."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from string import punctuation, whitespace
 
 from proxy.core.failure import ProviderError
@@ -37,7 +37,7 @@ def metered(variant: UpstreamRequest) -> UpstreamRequest:
         return variant
     if (asking := option.ask(request)) is request:
         return variant
-    return replace(variant, request=asking).with_filter(_HideUsage(option.is_report))
+    return variant.with_request(asking).with_filter(_HideUsage(option.is_report))
 
 
 @dataclass(frozen=True)

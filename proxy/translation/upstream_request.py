@@ -1,7 +1,9 @@
 """One request as one target gets it, and the filters that its answer passes on the way back."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct, structs
 
 from proxy.core.failure import Failure, FailureKind, ProviderError
 from proxy.core.request import Request
@@ -12,8 +14,7 @@ TOO_LONG = "prompt is too long"
 """Claude Code compacts its history on these words. Other agents go by the code."""
 
 
-@dataclass(frozen=True, slots=True)
-class UpstreamRequest:
+class UpstreamRequest(Struct, frozen=True):
     request: Request
     """As it is sent. If it was translated, only its body has the history, and not its fields."""
     dropped: Collection[str]
@@ -22,7 +23,10 @@ class UpstreamRequest:
     is_translated: bool = False
 
     def with_filter(self, last: Filter) -> "UpstreamRequest":
-        return replace(self, filters=(*self.filters, last))
+        return structs.replace(self, filters=(*self.filters, last))
+
+    def with_request(self, request: Request) -> "UpstreamRequest":
+        return structs.replace(self, request=request)
 
     def reader(self, *, event_limit: int, trust_end_marker: bool) -> StreamReader:
         return StreamReader(

@@ -45,7 +45,7 @@ _KINDS = {
 _HOSTED_TOOLS = "executed_tools"  # Groq
 _SOURCES = frozenset(("citations", "search_results"))  # Perplexity, beside the choices
 _WORDS = ("text", "output_text", "thinking", "refusal")
-_PLAIN = frozenset(("role", "content", "tool_calls"))
+_PLAIN = frozenset(("role", "content", "refusal", "tool_calls"))
 _LABELS = ("type", "index", "format")
 """Fields that a placeholder may fill in, though it says nothing."""
 _BESIDE_TEXT = frozenset(("error", "native_finish_reason", "usage"))
@@ -261,8 +261,8 @@ def _as_delta(message: Json) -> Json:
 
 
 def _refusal(delta: Json) -> str:
-    if "refusal" not in delta and type(delta.get("content")) is not list:
-        return ""
+    if type(delta.get("content")) is not list:
+        return string(delta.get("refusal"))
     return "".join(string(it.get("refusal")) for it in (delta, *objects(delta.get("content"))))
 
 
