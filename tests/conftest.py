@@ -28,7 +28,6 @@ _SLOW = (
     *("simulator/", "shell/test_limits.py", "transport/test_private_names.py"),
 )
 _MAIN_JOB = ("relay/test_sticky.py", "approvals/test_gate.py", "formats/test_toy.py")
-_COLD = ("e2e/test_main_job.py", "e2e/test_process.py")
 
 
 def pytest_collection_finish():
@@ -103,8 +102,8 @@ async def start(a, b, aiohttp_server):
 
 @pytest.fixture
 async def launch(a, b, tmp_path, request):
-    """Like `start`, but runs `backstay serve`."""
-    cold = request.node.nodeid.removeprefix("tests/").startswith(_COLD)
+    """Like `start`, but runs `backstay serve`. The tests of the process itself start it cold."""
+    cold = request.path.match("e2e/test_process.py")
     async with real_process(a, b, tmp_path, cold=cold) as starter:
         yield starter
 

@@ -29,7 +29,7 @@ class ForkServer:
                 stderr=PIPE,
                 start_new_session=True,
             )
-        atexit.register(server.communicate)
+        atexit.register(server.wait)
         atexit.register(ours.close)  # This comes first, and ends it.
         return ours
 
