@@ -87,7 +87,7 @@ class Health:
 
     def admits(self, target: Target, model: str, caller: Caller) -> bool:
         key = target.provider, target.model or model
-        if self.rests and self.rests_for(key, caller):
+        if self.rests and self.rest_for(key, caller):
             return False
         if (known := self._records.get(key)) is None or not known.circuit.is_open:
             return True
@@ -97,12 +97,14 @@ class Health:
         key = target.provider, target.model or model
         if (circuit := self._record(key).circuit).is_open:
             return circuit.reason
-        return FailureKind.RATE_LIMITED if self.rests_for(key, caller) else None
+        return FailureKind.RATE_LIMITED if self.rest_for(key, caller) else None
 
-    def rests_for(self, key: Key, caller: Caller) -> bool:
+    def rest_for(self, key: Key, caller: Caller) -> float | None:
+        """When the target's rest for this caller's credential ends, if it has one."""
         if not self.providers[key[0]].forward_auth:
-            return False
-        return self.clock() < self.rests.get(_rest_key(key, caller), 0.0)
+            return None
+        until = self.rests.get(_rest_key(key, caller), 0.0)
+        return until if until > self.clock() else None
 
     def slot(
         self, route: Route, target: Target, request: Request, caller: Caller, *, resumed: bool
@@ -188,14 +190,16 @@ class TargetSlot:
         self._resumed = resumed
         self._mark = object()
         """Stands for the slot where that would keep the caller's headers in memory."""
-        self._left = self._not_alone = False
+        self._left = False
+        self.fails_others = False
+        """Whether its last failure came moments after another request's."""
         self._era = self._circuit.era
         now = health.clock()
         self._waiting_since = now if counts else None
         if not resumed:
             self._retries.count_request(now)
-        self._was_resting = bool(health.rests) and health.rests_for(key, caller)
-        """Only such a request's answer shows that its caller's rest may end early."""
+        self._rest = health.rest_for(key, caller) if health.rests else None
+        """The caller's rest that it met or began. Its answer ends that one, and no later one."""
         health.busy[key[0]] += 1
         if counts and self._circuit.is_open and self._circuit.admits(now):
             self._circuit.trial = self
@@ -208,10 +212,6 @@ class TargetSlot:
         """False if the target's budget of retries is spent."""
         return self._retries.take(self._health.clock())
 
-    def fails_others(self) -> bool:
-        """Whether another request's failure there is only moments old."""
-        return self._not_alone or self._health.rests_for(self._key, self._caller)
-
     async def stays_quiet(self, seconds: float) -> bool:
         """Waits that long, unless another request fails there first."""
         with suppress(TimeoutError):
@@ -223,11 +223,15 @@ class TargetSlot:
     def attempt_failed(self, failure: Failure) -> None:
         record, now = self._record, self._health.clock()
         mark, at = record.last_failure
-        self._not_alone = mark is not self._mark and now - at < _MOMENT
+        rest = self._health.rest_for(self._key, self._caller)
+        is_recent = mark is not self._mark and now - at < _MOMENT
+        self.fails_others = is_recent or rest not in (None, self._rest)
         if self._is_its_fault(failure):
             record.last_failure = self._mark, now
             record.next_failure.set()
             record.next_failure = asyncio.Event()
+        else:
+            self._rest_for_caller(failure)
 
     def responded(self) -> None:
         circuit, self._waiting_since = self._circuit, None
@@ -237,6 +241,8 @@ class TargetSlot:
         circuit.losses = 0
         if self._record.last_failure[0] is self._mark:
             self._record.last_failure = _NO_FAILURE  # It was a blip, and the retry has mended it.
+        if self._rest and self._rest == self._health.rest_for(self._key, self._caller):
+            del self._health.rests[_rest_key(self._key, self._caller)]
         if circuit.is_open and circuit.era == self._era:
             circuit.responded()
             self._era = circuit.era
@@ -252,15 +258,12 @@ class TargetSlot:
         self._signs.ended(self._health.clock(), answered=True)
         if not self._circuit.is_open:
             self._circuit.failures = 0
-        if self._was_resting:
-            self._health.rests.pop(_rest_key(self._key, self._caller), None)
 
     def failed(self, failure: Failure) -> None:
         """The request has given up on the target, at least for now."""
         config, circuit, now = self._health.config, self._circuit, self._health.clock()
         self._waiting_since = None
         if not self._is_its_fault(failure):
-            self._rest_for_caller(failure)
             return
         rest = failure.wait if config.retry.max_wait < failure.wait < math.inf else 0
         if self._resumed and not rest:
@@ -302,8 +305,9 @@ class TargetSlot:
         # A request that is too large ever to pass says nothing of the caller's next.
         is_limit = failure.status == 429 and is_targets_fault(failure) and failure.wait < math.inf
         if rules and is_limit and self._counts:
-            until = rest_until(health.clock(), failure.wait, rules)
-            health.rests[_rest_key(self._key, self._caller)] = until
+            key = _rest_key(self._key, self._caller)
+            self._rest = rest_until(health.clock(), failure.wait, rules)
+            health.rests[key] = max(self._rest, health.rests.get(key, 0.0))
 
     def _announce_down(self, reason: FailureKind, status: int | None, error: str) -> None:
         until = self._circuit.until

@@ -88,13 +88,9 @@ class TargetRetries:
         self._retrying_after = failure
         slot, rules = self._slot, self._services.config.retry
         retry_at = time.monotonic() + backoff(failure, self._tries, rules)
-        has_healthy = await self._queue.has_healthy(failure.kind)
-        if not (has_healthy and slot.fails_others()):
-            if not slot.take_retry():
-                return self._turned_away()
-            if not has_healthy:
-                await asyncio.sleep(retry_at - time.monotonic())
-                return await self._try()
+        if not await self._queue.has_healthy(failure.kind):
+            return await self._try_at(retry_at)
+        if not slot.fails_others and slot.take_retry():
             is_prompt = may_skip_backoff(failure, self._tries, rules)
             if is_prompt or await slot.stays_quiet(retry_at - time.monotonic()):
                 return await self._try()
@@ -104,9 +100,12 @@ class TargetRetries:
     async def _resume(self, earlier: Postponed) -> FailedAttempt | None:
         self._tries = earlier.tries
         self._last_failure = self._retrying_after = earlier.failure
+        return await self._try_at(earlier.retry_at)
+
+    async def _try_at(self, retry_at: float) -> FailedAttempt | None:
         if not self._slot.take_retry():
             return self._turned_away()
-        await asyncio.sleep(earlier.retry_at - time.monotonic())
+        await asyncio.sleep(retry_at - time.monotonic())
         return await self._try()
 
     async def _try(self) -> FailedAttempt | None:

@@ -220,6 +220,32 @@ async def test_a_429_rests_a_target_for_that_credential_alone(start, a, api, ste
     assert await routed("spent") == "primary"
 
 
+async def test_a_callers_other_requests_do_not_join_its_wait(start, a):
+    a.script(limited(3000))
+    proxy = await start(provider_a=FORWARDING, retry=FOR_EVER)
+    waiting = asyncio.create_task(proxy.text(CHAT))
+    await until_failed(proxy, "a")
+    assert await tried(proxy, session="other") == "b"
+    await proxy.act("cancel")
+    await waiting
+
+
+async def test_a_429_that_a_retry_mends_leaves_no_rest(start, a):
+    a.script(Status(429))
+    proxy = await start(provider_a=FORWARDING, retry=RETRY)
+    assert [await tried(proxy) for _ in range(2)] == ["aa", "a"]
+
+
+async def test_an_answer_to_an_earlier_request_does_not_end_a_callers_rest(start, a):
+    a.script(Reply(gate=(gate := asyncio.Event())), limited(99))
+    proxy = await start(provider_a=FORWARDING)
+    earlier = asyncio.create_task(routing(proxy))
+    await a.until(lambda: a.requests)
+    assert await routing(proxy) == "rescued"
+    gate.set()
+    assert (await earlier, await routing(proxy)) == ("primary", "diverted")
+
+
 async def test_a_callers_rest_is_for_one_model(start, a):
     a.script(limited(99))
     proxy = await start(provider_a=FORWARDING)
