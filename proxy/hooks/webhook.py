@@ -12,9 +12,10 @@ from proxy.config import Hook
 from proxy.deadlines import Deadline
 from proxy.hooks.errors import HookError
 from proxy.hooks.feed import Published
+from proxy.transport.connection import Sending
 from proxy.transport.egress import Egress
 from proxy.transport.faults import underlying
-from proxy.transport.pool import HttpClient, Sending
+from proxy.transport.pool import HttpClient
 
 _ATTEMPTS = 4
 _BACKOFF = wait_random_exponential(0.5, 4, min=0.1)

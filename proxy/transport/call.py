@@ -18,8 +18,9 @@ from proxy.formats.base import MalformedError
 from proxy.routing.failures import classify
 from proxy.transport import faults, headers
 from proxy.transport.auth.cache import SignInError
-from proxy.transport.pool import EPILOGUE_SECONDS, Response, Sending
+from proxy.transport.connection import Sending
 from proxy.transport.provider import Sent, Upstream
+from proxy.transport.response import EPILOGUE_SECONDS, Response
 
 ReadAnswer = Callable[[Response], Awaitable[ProviderError | Failure | None]]
 """Reads a reply whose status is a success. It may raise MalformedError."""

@@ -122,12 +122,10 @@ class Connection(asyncio.Protocol):
         if (exchange := self._exchange) and exchange.response:  # Else it was an interim reply.
             self._exchange = None
             exchange.body.end()
-            if self._is_uploading():
-                self.transport.abort()
-            elif self._parser.should_keep_alive():
+            if self._parser.should_keep_alive() and not self._is_uploading():
                 self._when_idle(self)
             else:
-                self.transport.close()
+                self.abandon()
 
     def _is_uploading(self) -> bool:
         return not self.transport.is_closing() and self.transport.get_write_buffer_size() > 0

@@ -18,9 +18,7 @@ from proxy.transport.connection import Connection, Sending
 from proxy.transport.decompress import ENCODINGS, decompressed
 from proxy.transport.egress import Egress
 from proxy.transport.faults import BrokenConnectionError, TransportError
-from proxy.transport.response import EPILOGUE_SECONDS, Response
-
-__all__ = ["EPILOGUE_SECONDS", "HttpClient", "Response", "Sending"]
+from proxy.transport.response import Response
 
 _IDLE_SECONDS = 15.0
 _LEAST_ROUND_TRIP = 0.2

@@ -22,8 +22,8 @@ from proxy.providers.errors import ADVICE
 from proxy.translation.passing import for_target
 from proxy.transport.auth import SignIns
 from proxy.transport.call import BrokenCallError, UpstreamCall
-from proxy.transport.pool import Response
 from proxy.transport.provider import Upstream, Upstreams
+from proxy.transport.response import Response
 
 _NOBODY = Caller(CIMultiDictProxy(CIMultiDict()), {}, {})
 _ON_A_CLOUD = ("claude-haiku-4-5", "claude-sonnet-4-5", "claude-opus-4-5", "gemini-2.5-flash")

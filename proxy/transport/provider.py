@@ -24,9 +24,11 @@ from proxy.formats.base import Json, members, string
 from proxy.transport import unwrap
 from proxy.transport.auth import SignIns
 from proxy.transport.auth.cache import Credential, CredentialCache, SignInError
+from proxy.transport.connection import Sending
 from proxy.transport.egress import Egress
 from proxy.transport.headers import RequestHeaders
-from proxy.transport.pool import HttpClient, Response, Sending
+from proxy.transport.pool import HttpClient
+from proxy.transport.response import Response
 
 _ENVELOPES: dict[str | None, type[Bedrock | Vertex]] = {"aws": Bedrock, "google": Vertex}
 _STALE_AT_AWS = {

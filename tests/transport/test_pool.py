@@ -25,6 +25,17 @@ CHUNKED = OK + b"transfer-encoding: chunked\r\n\r\n"
 MIB = 2**20
 
 
+@pytest.fixture(params=["http", "https"])
+def tls(request, tmp_path):
+    """A server's context and its authority's file, or None."""
+    if request.param == "http":
+        return None
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return context, tmp_path / "ca.pem"
+
+
 class Server:
     """Gives the next of its replies to each request. After a reply in a list, it hangs up."""
 
@@ -37,7 +48,7 @@ class Server:
     async def handle(self, reader, writer):
         self.writers.append(writer)
         if self.tls:
-            await writer.start_tls(self.tls)
+            await writer.start_tls(self.tls[0])
         try:
             while True:
                 self.heads.append(head := (await reader.readuntil(b"\r\n\r\n")).decode())
@@ -59,14 +70,16 @@ class Server:
 
 @asynccontextmanager
 async def serving(*replies, handle=None, tls=None):
-    server = Server(replies, tls)
+    server, unhandled = Server(replies, tls), []
+    asyncio.get_running_loop().set_exception_handler(lambda _, said: unhandled.append(said))
     async with asyncio.timeout(30), listening(handle or server.handle) as url:
-        server.url = URL(url)
-        server.egress = Egress(server.url)
+        server.url = URL(url).with_scheme("https" if tls else "http")
+        server.egress = Egress(server.url, ca_file=tls and tls[1])
         try:
             yield server
         finally:
             await server.client.close()
+    assert unhandled == []
 
 
 async def read_all(response, into=None):
@@ -107,9 +120,9 @@ ANSWERS = {  # Each with the connections that two of it take.
 
 
 @pytest.mark.parametrize("case", ANSWERS)
-async def test_a_reply_is_read_whole_and_its_connection_kept_if_it_is_fit(case):
+async def test_a_reply_is_read_whole_and_its_connection_kept_if_it_is_fit(case, tls):
     reply, connections = ANSWERS[case]
-    async with serving(reply, reply) as server:
+    async with serving(reply, reply, tls=tls) as server:
         assert [await server.answer(), await server.answer()] == [b"hello"] * 2
     assert (len(server.heads), len(server.writers)) == (2, connections)
 
@@ -151,22 +164,23 @@ FAULTS = {  # Each with what is read before it.
 
 
 @pytest.mark.parametrize("case", FAULTS)
-async def test_a_fault_is_told_after_all_that_came_before_it(case):
+async def test_a_fault_is_told_after_all_that_came_before_it(case, tls):
     (reply, before, message), body = FAULTS[case], bytearray()
-    async with serving(reply) as server:
+    async with serving(reply, tls=tls) as server:
         with pytest.raises((faults.BrokenConnectionError, faults.DamagedStreamError)) as raised:
             await read_all(await server.post(), body)
     assert (body, faults.describe(raised.value).message) == (before, message)
 
 
 @pytest.mark.parametrize("size", [2, 2000], ids=["too many chunks", "too many bytes"])
-async def test_a_slow_reader_holds_the_provider_back_and_loses_nothing(size):
+async def test_a_slow_reader_holds_the_provider_back_and_loses_nothing(size, tls):
     count = MIB // (size + 60)
-    async with serving(CHUNKED, HELLO) as server:
+    async with serving(CHUNKED, HELLO, tls=tls) as server:
         response = await server.post()
         server.writers[0].write(b"%x\r\n%b\r\n" % (size, b"x" * size) * count)
-        while response._body._source.transport.is_reading():  # noqa: ASYNC110
+        while response._body._size <= 256 * 1024:  # noqa: ASYNC110
             await asyncio.sleep(0)
+        assert tls or not response._body._source.transport.is_reading()
         server.writers[0].write(b"1\r\n!\r\n0\r\n\r\n")
         assert await read_all(response) == b"x" * size * count + b"!"
         assert (await server.answer(), len(server.writers)) == (b"hello", 1)
@@ -275,15 +289,20 @@ async def test_a_plain_proxy_gets_the_whole_url_and_each_password_every_time():
     assert f"authorization: Basic {base64.b64encode(b'you:pw').decode()}" in fields
 
 
-async def test_over_tls_a_connection_is_kept_and_is_dropped_with_its_reply(tmp_path):
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    large = OK + b"content-length: %d\r\n\r\n%b" % (4 * MIB, bytes(4 * MIB))
-    async with serving(large, CHUNKED, tls=context) as server:
-        server.url = server.url.with_scheme("https")
-        server.egress = Egress(server.url, ca_file=tmp_path / "ca.pem")
-        assert await read_all(await server.post(body=bytes(MIB))) == bytes(4 * MIB)
-        (await server.post()).close()
+@pytest.mark.parametrize("head", [OK + b"\r\n", OK + b"content-length: %d\r\n\r\n" % MIB])
+async def test_a_slow_reader_gets_all_that_came_before_a_hang_up(head, tls):
+    async with serving([head, bytes(MIB)], tls=tls) as server:
+        response, body = await server.post(body=bytes(MIB)), b""
+        while piece := await response.read():
+            body += piece
+            for _ in range(50):
+                await asyncio.sleep(0)
+    assert body == bytes(MIB)
+
+
+async def test_closing_a_reply_drops_its_connection(tls):
+    async with serving(CHUNKED, tls=tls) as server:
+        (response := await server.post()).close()
         await server.left.wait()
-    assert len(server.writers) == 1
+        with pytest.raises(faults.BrokenConnectionError):
+            await response.read()
