@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 from asyncio.subprocess import PIPE
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -25,13 +25,13 @@ class ForkServer:
                 (sys.executable, "-P", Path(__file__).with_name("fork_server.py")),
                 env=clouds.variables(),
                 stdin=theirs,
-                stdout=PIPE,
+                stdout=PIPE,  # Python sets up its streams by their kind, and a fork's are pipes.
                 stderr=PIPE,
                 start_new_session=True,
             )
-        atexit.register(server.wait)
-        atexit.register(ours.close)  # This comes first, and ends it.
-        return ours
+        atexit.register((stack := ExitStack()).close)
+        stack.enter_context(server)
+        return stack.enter_context(ours)  # Closing it ends the server.
 
     async def start(self, arguments, cwd, env):
         (stdin, to_stdin), *outputs = (os.pipe() for _ in range(4))
