@@ -93,7 +93,6 @@ def vllm_router(fallback: str | None = None, patience: float | None = None) -> G
             str(VLLM_ROUTER_HOME / "bin" / "vllm-router"),
             *("--host", "127.0.0.1", "--port", str(port), "--prometheus-host", "127.0.0.1"),
             *("--policy", "round_robin", "--log-level", "error"),
-            *("--health-check-endpoint", "/v1/models"),
             *("--worker-urls", primary, *([fallback] if fallback else [])),
             *(("--request-timeout-secs", str(round(patience))) if patience else ()),
         ]

@@ -120,6 +120,8 @@ class Simulator(Identity):
             _cut(runner)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
+        if (request.method, request.path) == ("GET", "/health"):
+            return web.Response()  # As vLLM does. Load balancers wait for it.
         seen = await read(request)
         seen.reused = request.task in self._used  # aiohttp has one such task for a connection.
         self._used.add(request.task)

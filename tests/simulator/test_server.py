@@ -29,6 +29,14 @@ async def test_a_script_repeats_until_it_is_replaced(sim, post):
     assert await statuses(post, 1) == [200]
 
 
+async def test_a_health_check_takes_no_step_and_is_not_recorded(sim, post):
+    sim.script(Status(500))
+    async with aiohttp.request("GET", f"{sim.url}/health") as response:
+        assert (response.status, sim.requests) == (200, [])
+
+    assert await statuses(post, 1) == [500]
+
+
 async def test_a_step_can_depend_on_the_request(sim, post):
     sim.script(lambda seen: Status(seen.json["wanted"]))
 
