@@ -33,6 +33,7 @@ def check(data):
     expected = _expected(api, body.removeprefix(BOM_UTF8))
     try:
         request = parse(api, body)
+        requests.check_depth(body)
     except ProxyError as error:
         assert (expected, error.status) == (None, 400), error.message
         error.message.encode()
@@ -63,6 +64,8 @@ def _expected(api, body):
         fit = isinstance(value, dict) and _depth(value) <= requests.MAX_DEPTH
     except (ValueError, RecursionError):
         return None
+    names = {*value, "model", "stream"} if fit else ()
+    fit = fit and len({it.casefold() for it in names}) == len(names)
     if fit and api is GEMINI:
         return value
     if not (fit and isinstance(value.get("stream"), bool | None)):
