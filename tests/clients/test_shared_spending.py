@@ -49,6 +49,37 @@ async def test_with_redis_down_two_replicas_do_not_each_spend_what_is_left(start
     assert sorted("budget_exceeded" in it for it in await asyncio.gather(*waiting)) == [False, True]
 
 
+@pytest.mark.parametrize("kind", ["budget", "session_budget"])
+async def test_with_redis_down_each_replica_spends_its_share_and_no_more(start, a, redis, kind):
+    price = {"price": {"request": 1}}
+    budget = {"usd": 10, "per": "month"} if kind == "budget" else {"usd": 10}
+    config = with_clients(**{kind: budget}) | {"target_a": price, "target_b": price}
+    config["clients"]["green"] = {"key": "key-green"}
+    replicas = [await start(**config, state=redis.url) for _ in range(2)]
+
+    async def is_served(proxy):
+        return "budget_exceeded" not in await proxy.text(CHAT, session="s", headers=key())
+
+    async def views():
+        return (await redis.ask("INFO", "commandstats"))["cmdstat_zcount"]["calls"]
+
+    async def each_has_looked_again():
+        return await views() > before + 4
+
+    assert [await is_served(it) for it in replicas] == [True, True]
+    before = await views()
+    await eventually(each_has_looked_again)
+    await redis.kill()
+    await replicas[0].logged("state.failed", 2)
+    assert [await is_served(it) for it in replicas * 2] == [True] * 4  # Each has a quarter of 8.
+    waiting = [asyncio.create_task(is_served(it)) for it in replicas * 3]
+    assert [await status(it, "green") for it in replicas] == [200, 200]
+    assert len(a.requests) == 2 + 4 + 2
+
+    await redis.start()
+    assert sum(await asyncio.gather(*waiting)) == 4
+
+
 async def test_spending_is_put_back_on_a_redis_that_restarts_empty(start, redis):
     one, two = [await start(**CLIENTS, state=redis.url) for _ in range(2)]
     await status(one)

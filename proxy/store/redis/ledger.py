@@ -8,6 +8,7 @@ import msgspec
 
 from proxy.core import periods
 from proxy.core.ledger import (
+    Amount,
     Charge,
     Claim,
     Period,
@@ -22,6 +23,7 @@ from proxy.store.local.journal import MemoryJournal
 from proxy.store.local.ledger import USAGE_DAYS, LocalLedger
 from proxy.store.redis.cache import ReplicaCache, paired
 from proxy.store.redis.runner import StepRunner
+from proxy.store.redis.shares import Shares
 from proxy.telemetry.events import Bus
 
 _AMOUNTS = ("requests", "input", "output", "cache_read", "cache_write", "usd", "unpriced")
@@ -30,13 +32,14 @@ _REJOIN_SECONDS = 1.5
 
 
 class RedisLedger:
-    """A ledger of this replica's own runs alongside, for the rates while the server is away."""
+    """A ledger of this replica's own runs alongside, and decides while the server is away."""
 
     def __init__(self, runner: StepRunner, cache: ReplicaCache) -> None:
         self._runner = runner
         self._cache, self._clients = cache, cache.clients
         # Events are the server's to give, so that each comes once.
         self.own = LocalLedger(MemoryJournal(0), runner.now, cache, Bus())
+        self.shares = Shares(self.own)
         self._owed: dict[UsageKey, UsageRow] = {}
         self._owed_by_sessions: dict[UsageKey, dict[str, float]] = {}
         self._synced_at = "0"
@@ -71,29 +74,14 @@ class RedisLedger:
 
     async def reserve(self, reservation: Reservation) -> Refusal | bool:
         claim, reserved = reservation.claim, self.own.reserved
-        is_early = reservation.amount.usd and time.monotonic() < self._complete_at
+        self.shares.watch(claim)
         others = {it: reserved.beside(it, claim.id) for it in claim.accounts}
         before = reserved.take_out(claim)
         # Before the server's word, so that requests which ask meanwhile count it.
         reserved.put(claim, reservation.amount)
         verdict: Refusal | bool = False
         try:
-            fits, limit, wait, session = await self._runner.run(
-                "reserve",
-                claim=claim,
-                first_day=claim.per and self.first_day(claim.per),
-                amount=reservation.amount,
-                used=reservation.used,
-                others=others,
-                totals={it: reserved.total(it) for it in claim.accounts},
-                **self.terms(claim.client or None),
-            )
-            verdict = Refusal(limit, float(wait), session) if limit else bool(fits and not is_early)
-        except StoreError:
-            verdict = await self.own.reserve(reservation)
-            # Only the server knows what the others spend, so money waits for it.
-            if verdict is True and reservation.amount.usd:
-                verdict = False
+            verdict = await self._verdict(reservation, others)
         finally:
             if verdict is not True:
                 if reserved.take_out(claim) and before:  # Unless it was released meanwhile.
@@ -107,6 +95,7 @@ class RedisLedger:
 
     def charge(self, charge: Charge) -> None:
         self.own.charge(charge)
+        self.shares.charge(charge)
         key = charge.key(periods.day_of(self._runner.now()))
         # Summed while the server is away, so that no length of outage can lose a charge.
         self._owed.setdefault(key, UsageRow.empty(key)).add(charge)
@@ -118,7 +107,7 @@ class RedisLedger:
             counted = client and client.limits.tokens_per_minute
             self._write(key, charge.usage.total if counted else None)
 
-    async def sync(self, *, everything: bool) -> None:
+    async def sync(self, *, renew: bool, everything: bool) -> None:
         """Renews this replica's reservations, and learns what to go by if the server goes away."""
         if everything:
             is_reset = self._epoch not in (None, self._runner.epoch)
@@ -135,8 +124,11 @@ class RedisLedger:
         self._synced_at, spenders = await self._runner.run_after_backlog(
             "sync_ledger", reserved=totals, since="0" if everything else self._synced_at
         )
-        for client, days in spenders:
+        for client, days, reserved in spenders:
+            self.shares.reserved_elsewhere[client] = float(reserved)
             self.own.learn(client, {int(day): float(usd) for day, usd in paired(days).items()})
+        if renew and time.monotonic() > self._complete_at:
+            await self._view_shares()
 
     def catch_up(self) -> None:
         for key in list(self._owed):
@@ -155,6 +147,34 @@ class RedisLedger:
             for key in sorted(rows):
                 fields = msgspec.structs.asdict(UsageRow.empty(key)) | rows[key]
                 yield msgspec.convert(fields, UsageRow, strict=False)
+
+    async def _verdict(self, reservation: Reservation, others: dict[str, Amount]) -> Refusal | bool:
+        claim, knows_all = reservation.claim, time.monotonic() > self._complete_at
+        try:
+            fits, limit, wait, session = await self._runner.run(
+                "reserve",
+                claim=claim,
+                first_day=claim.per and self.first_day(claim.per),
+                amount=reservation.amount,
+                used=reservation.used,
+                others=others,
+                totals={it: self.own.reserved.total(it) for it in claim.accounts},
+                **self.terms(claim.client or None),
+            )
+            verdict = Refusal(limit, float(wait), session) if limit else bool(fits)
+        except StoreError:
+            verdict, knows_all = await self.own.reserve(reservation), False
+        if verdict is True and reservation.amount.usd and not knows_all:
+            return await self.shares.covers(claim)
+        return verdict
+
+    async def _view_shares(self) -> None:
+        seen = dict(self.shares.unseen)
+        replicas, rows = await self._runner.run_after_backlog(
+            "view_caps", sessions=self.shares.watched()
+        )
+        sessions = {it: (float(taken), float(cap or "inf")) for it, taken, cap in rows}
+        self.shares.learn(replicas, sessions, seen)
 
     def _publish(self, claim: Claim) -> None:
         if not self._runner.problem:  # Else the next sync does it, or the lease has lapsed by then.

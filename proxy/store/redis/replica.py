@@ -123,7 +123,7 @@ class Replica:
             for message in map(decode_message, messages):
                 self._act_on(message, float(now) - message.at)
             await self.clients.sync(everything=everything)
-            await self.ledger.sync(everything=everything)
+            await self.ledger.sync(renew=renew, everything=everything)
             self._synced_at = asked_at
 
     async def _stay_connected(self) -> None:
@@ -137,6 +137,7 @@ class Replica:
                 if not self._joined.done():
                     return self._joined.set_exception(StoreError(problem))
                 if was_up:
+                    self.ledger.shares.note_loss()
                     log.error("state.failed", error=problem)
                     self.bus.emit(events.StoreLost())
                 if not isinstance(cause, RedisError | OSError | StoreError):

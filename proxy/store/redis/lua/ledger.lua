@@ -85,21 +85,21 @@ end
 -- An account is a client's name, or a colon and a session's id.
 -- Each replica keeps one total for an account, which lapses like a lease.
 local function set_reserved(account, total)
+  -- So that the others' next sync tells them of it.
+  if account:sub(1, 1) ~= ':' then call('ZADD', key('spenders'), exact(server_now), account) end
   if total.usd <= 0 and total.tokens <= 0 then
     return call('HDEL', key('reserved', account), rules.replica)
   end
   local entry = string.format('%s %.17g %.17g', exact(server_now + LEASE), total.usd, total.tokens)
   call('HSET', key('reserved', account), rules.replica, entry)
-  if account:sub(1, 1) ~= ':' then call('ZADD', key('spenders'), 'NX', exact(server_now), account) end
 end
 
 function steps.set_reserved()
   for account, total in pairs(given.totals) do set_reserved(account, total) end
 end
 
-local function reserved_beside(account)
-  local entries, others = call('HGETALL', key('reserved', account)), given.others[account]
-  local usd, tokens = others.usd, others.tokens
+local function reserved_elsewhere(account)
+  local entries, usd, tokens = call('HGETALL', key('reserved', account)), 0, 0
   for at = 1, #entries, 2 do
     local lapses_at, its_usd, its_tokens = entries[at + 1]:match('(%S+) (%S+) (%S+)')
     if tonumber(lapses_at) <= server_now then
@@ -132,7 +132,8 @@ end
 -- Nil if the budget is spent.
 local function room_in(account, left)
   if left + given.used.usd <= 0 then return nil end
-  local usd, tokens = reserved_beside(account)
+  local usd, tokens = reserved_elsewhere(account)
+  usd, tokens = usd + given.others[account].usd, tokens + given.others[account].tokens
   local fits, spare = usd < left + given.used.usd, usd + given.amount.usd < left
   return {account = account, fits = fits, spare = spare, tokens = tokens}
 end
@@ -240,15 +241,26 @@ function steps.join_ledger()
   for _, each in ipairs(given.caps) do restore_cap(unpack(each)) end
 end
 
--- Returns the time, and the spending by day of each client that was charged since the last.
+-- Returns the time, and of each client that was active since the last its spending by day and
+-- what other replicas have reserved.
 function steps.sync_ledger()
   sweep_ledger()
   for account, total in pairs(given.reserved) do set_reserved(account, total) end
   local spenders = {}
   for at, client in ipairs(call('ZRANGEBYSCORE', key('spenders'), given.since, '+inf')) do
-    spenders[at] = {client, call('HGETALL', key('spent', client))}
+    spenders[at] = {client, call('HGETALL', key('spent', client)), tostring((reserved_elsewhere(client)))}
   end
   return {exact(server_now), spenders}
+end
+
+-- Returns how many replicas there are, and of each session what is taken and an operator's cap.
+function steps.view_caps()
+  local rows = {}
+  for at, id in ipairs(given.sessions) do
+    local cap, usd = unpack(call('HMGET', key('session', id), 'cap', 'spent'))
+    rows[at] = {id, tostring((usd or 0) + reserved_elsewhere(':' .. id)), cap}
+  end
+  return {call('ZCOUNT', key('replicas'), exact(server_now - 2 * MINUTE), '+inf'), rows}
 end
 
 function steps.spent()
