@@ -1,39 +1,43 @@
 """`python -m bench.soak`: exits with 0 if all is well, 1 if not, and 2 if the run itself fails."""
 
 import argparse
+import logging
 import sys
 import time
 
 from bench.command import exit_status, machine
 from bench.soak import report
 from bench.soak.check import Checker
-from bench.soak.plan import STORY, Plan
+from bench.soak.plan import STORY, Plan, Scene
 from bench.soak.plants import PLANTS
-from bench.soak.run import staged
+from bench.soak.stage import staged
 
-_FEWEST = 1000
+_FEWEST = 400
 
 
 async def soak(options: argparse.Namespace) -> bool:
-    plan, checker, began = Plan(options.seed, options.requests), Checker(), time.monotonic()
+    plan = Plan(options.seed, options.requests, options.fleet, options.calm)
+    checker, began = Checker(fleet=plan.fleet), time.monotonic()
     replaying = options.replay is not None
     print(f"Seed {plan.seed}, on {machine()}")
-    async with staged(options.plant, options.patience, options.workers) as stage:
-        rounds = [[options.replay // STORY]] if replaying else [*map(list, plan.rounds())]
-        for stories in rounds:  # With no kill in the last, all its counts must agree.
-            played = await stage.play(map(plan.story, stories), calm=stories is rounds[-1])
+    async with staged(options.plant, options.patience, fleet=plan.fleet) as stage:
+        rounds = [[Scene([plan.story(options.replay // STORY)])]] if replaying else plan.rounds()
+        for scenes in rounds:
+            played = await stage.play(scenes)
             known = len(checker.violations)
             checker.check(played)
             if replaying:
                 print(report.transcripts(played, [options.replay]))
             elif options.transcripts:  # A race may not come out the same way in a replay.
                 blamed = {each.request for each in checker.violations[known:]}
+                options.transcripts.writelines(f"{it}\n" for it in checker.violations[known:])
                 options.transcripts.write(report.transcripts(played, blamed))
             print(report.progress(checker, played, time.monotonic() - began), flush=True)
     if not replaying:
         checker.conclude()
         print(report.summary(checker))
-    print(report.verdict(checker, plan, options.plant, options.workers))
+        print(report.cost(checker.requests, time.monotonic() - began))
+    print(report.verdict(checker, plan, options.plant))
     return not checker.violations
 
 
@@ -42,7 +46,8 @@ def main() -> int:
     add = parser.add_argument
     add("--seed", type=int, default=1, metavar="N")
     add("--requests", type=int, default=100_000, metavar="N")
-    add("--workers", type=int, default=1, metavar="N", help="on Redis, with one killed often")
+    add("--fleet", action="store_true", help="two replicas on Redis and PostgreSQL")
+    add("--calm", action="store_true", help="end or pause no process and no database")
     add("--plant", choices=PLANTS, action="append", default=[], help="a fault to be caught")
     add("--replay", type=int, metavar="N", help="run only this request's session, and show it")
     add("--transcripts", type=argparse.FileType("w", 1), metavar="FILE", help="of the violations")
@@ -52,6 +57,7 @@ def main() -> int:
         parser.error(f"--requests must be at least {_FEWEST}")
     if not 0 <= (options.replay or 0) < options.requests + _FEWEST:
         parser.error("--replay must be the number of a request")
+    logging.getLogger("asyncio").setLevel(logging.ERROR)  # It warns of each write to a peer gone.
     return exit_status(soak(options))
 
 

@@ -4,7 +4,8 @@ import asyncio
 import socket
 import struct
 from collections.abc import AsyncIterator, Mapping
-from typing import Self
+from ssl import SSLContext
+from typing import Self, cast
 
 BROKEN = (OSError, asyncio.IncompleteReadError, ValueError)
 """What a connection raises when it dies, or carries something that is not HTTP."""
@@ -21,8 +22,28 @@ class Connection:
         self._reader, self._writer = reader, writer
 
     @classmethod
-    async def open(cls, port: int) -> Self:
-        return cls(*await asyncio.open_connection("127.0.0.1", port))
+    async def open(cls, port: int, tls: SSLContext | None = None, *, narrow: bool = False) -> Self:
+        """Little fits in a `narrow` one, so that a reader who dawdles soon holds up the writer."""
+        if not narrow:
+            return cls(*await asyncio.open_connection("127.0.0.1", port, ssl=tls))
+        raw = socket.socket()
+        raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8192)
+        raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1024)  # The writer's buffer follows.
+        raw.setblocking(False)
+        try:
+            await asyncio.get_running_loop().sock_connect(raw, ("127.0.0.1", port))
+        except OSError:
+            raw.close()
+            raise
+        return cls(*await asyncio.open_connection(sock=raw))
+
+    async def dawdle(self, seconds: float) -> None:
+        transport = cast(asyncio.Transport, self._writer.transport)
+        if not transport.is_closing() and transport.is_reading():
+            transport.pause_reading()
+            await asyncio.sleep(seconds)
+            if not transport.is_closing():
+                transport.resume_reading()
 
     def write(self, data: bytes) -> None:
         if self._writer.is_closing():
@@ -55,9 +76,9 @@ class Connection:
         self._writer.transport.abort()
 
 
-async def ask(port: int, request: bytes) -> tuple[int, bytes]:
+async def ask(port: int, request: bytes, tls: SSLContext | None = None) -> tuple[int, bytes]:
     """One exchange, on a connection of its own."""
-    connection = await Connection.open(port)
+    connection = await Connection.open(port, tls)
     try:
         return await connection.ask(request)
     finally:

@@ -1,6 +1,7 @@
 """Runs the real command line, and tells on SIGUSR1 what only the process itself can count.
 
-GET /soak/pid tells which worker has a connection.
+GET /soak/pid tells which worker has a connection. The file `diary` tells when the process was
+stalled or took Redis for down, since the manual promises less of those times.
 
 python -m bench.soak.launcher PLANT,PLANT serve --config FILE
 """
@@ -11,6 +12,9 @@ import json
 import os
 import signal
 import sys
+import time
+from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 
@@ -20,8 +24,11 @@ from bench.soak.settings import LANES
 from proxy.approvals import pending
 from proxy.cli import main
 from proxy.server import monitoring
+from proxy.store import Store
 from proxy.store.redis import cache
 from proxy.telemetry import traffic
+
+_TICK, _STALL = 0.1, 0.3
 
 
 def _report() -> None:
@@ -34,13 +41,29 @@ async def _pid(_: web.Request) -> web.Response:
     return web.Response(text=str(os.getpid()))
 
 
+def _keep_diary(store: Store, last: float, was_up: bool) -> None:
+    now = time.monotonic()
+    for name, happened in (
+        ("stalled", now - last > _STALL),
+        ("cut off", not (was_up and store.up)),
+    ):
+        if happened:
+            with Path(os.environ["HOME"], "diary").open("a") as diary:
+                diary.write(f"{name},{os.getpid()},{last},{now}\n")
+    asyncio.get_running_loop().call_later(_TICK, _keep_diary, store, now, store.up)
+
+
+def _with_probes(*given: Any, **named: Any) -> list[web.RouteDef]:
+    _keep_diary(given[0].store, time.monotonic(), was_up=True)
+    return [*metrics_routes(*given, **named), web.get("/soak/pid", _pid)]
+
+
 if __name__ == "__main__":
     # Three bounded caches are made small, since their filling up would hide a leak.
     traffic._STEPS, traffic._STEP_SECONDS = 1, 1
     pending._REMEMBERED = KEPT_DECISIONS
     cache._SESSIONS = 4 * LANES
-    health_routes = monitoring.health_routes
-    monitoring.health_routes = lambda *it: [*health_routes(*it), web.get("/soak/pid", _pid)]
+    metrics_routes, monitoring.metrics_routes = monitoring.metrics_routes, _with_probes
     for name in filter(None, sys.argv.pop(1).split(",")):
         PLANTS[name]()
     signal.signal(

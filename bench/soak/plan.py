@@ -1,9 +1,10 @@
 """What each request is and what it meets, as a pure function of the seed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from random import Random
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -16,6 +17,9 @@ STORY = 4
 """A story is this many requests of one session, one after another."""
 
 SHORT_TIMEOUT = 0.4
+DRAIN = 0.3
+PRICE = 0.001
+"""Of a request on the routes that budgets are tried on."""
 
 STATUSES = ("400", "401", "408", "429", "500", "503", "529", "spent", "overflow")
 NO_REPLY = ("drop", "drop-reset")
@@ -27,12 +31,29 @@ RACY_STYLES = {**STYLES, "hedged": 3, "refused": 1}
 ASKED = ("once", "session", "deny", "ignore")
 """What the operator does about a call that waits for a person."""
 
-Deed = Literal["leave", "cancel", "stop", "stop-client", "crash", "reload", "bad-reload"]
+UPHEAVALS = (
+    "SIGTERM replica",
+    "killed Redis",
+    "paused worker",
+    "killed PostgreSQL",
+    "kill -9 replica",
+    "frozen Redis",
+    "paused replica",
+    "frozen PostgreSQL",
+    "kill -9 worker",
+)
+"""What befalls a fleet, in turn."""
+
+Deed = Literal["leave", "cancel", "stop", "stop-client", "revoke", "crash", "reload", "bad-reload"]
+Mistake = Literal["json", "model", "hook"]
 Phase = Literal["before", "upload", "headers", "opening", "content", "backoff", "held", "anytime"]
 
 _RELOAD_EVERY = 400
 _RELOADS: dict[int, Deed] = {100: "reload", 200: "bad-reload"}
+_UPHEAVALS_A_ROUND = 3
+_BRIEF, _OUTLASTING_LEASES = 1.5, 6.5
 _FATES = {"free": 8, "harmless": 3, "once": 4, "session": 1, "deny": 3, "rule": 2, "ignore": 0.4}
+_MISTAKES: dict[Mistake | None, float] = {None: 99, "json": 0.5, "model": 0.5}
 _QUIRKS = {None: 12, "dribble": 1, "late-reset": 1, "placeholders": 1, "repeat": 4}
 _SURE_PHASES: tuple[Phase, ...] = ("headers", "opening", "content")
 _RACY_PHASES: tuple[Phase, ...] = ("upload", "backoff", "held", "anytime", "anytime", "anytime")
@@ -78,11 +99,21 @@ class Request:
     tries: tuple[Try, ...]
     """Any further try is healthy."""
     act: Act | None = None
-    mistake: Literal["json", "model"] | None = None
+    mistake: Mistake | None = None
     client: str = "main"
     session: str | None = None
     parent: str | None = None
-    resume_first: bool = False
+    first: Literal["resume", "wait"] | None = None
+    """What comes before it: lifting the story's stop, or time for news to reach every replica."""
+    replica: int = 0
+    slow: bool = False
+    """Whether its answer is long, and its client slow to read."""
+    affords: int = 0
+    """With how many requests its story's budget is spent. The last of them passes it."""
+
+    @property
+    def is_stored_client(self) -> bool:
+        return self.client not in ("main", "solo")
 
     @property
     def route(self) -> str:
@@ -97,18 +128,46 @@ def route_name(style: str, racy: bool, primary: str) -> str:
     return f"{style}-{'racy' if racy else 'sure'}-{primary}"
 
 
+class Upheaval(NamedTuple):
+    name: str
+    seconds: float = 0
+
+
+class Scene(NamedTuple):
+    before: Iterable[list[Request]]
+    upheaval: Upheaval | None = None
+    during: Iterable[list[Request]] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     seed: int
     requests: int
+    fleet: bool = False
+    calm: bool = False
+    """Whether nothing befalls the processes or the databases."""
 
-    def rounds(self) -> Iterator[range]:
-        """The stories between one quiet point and the next."""
-        return (range(at * self._round, (at + 1) * self._round) for at in range(self._rounds))
+    def rounds(self) -> Iterator[list[Scene]]:
+        """What happens between one quiet point and the next."""
+        for number in range(self._rounds):
+            stories = range(number * self._round, (number + 1) * self._round)
+            upheavals = self._upheavals(number) or [None]
+            parts = 2 * len(upheavals)
+            cuts = [len(stories) * at // parts for at in range(parts + 1)]
+            told = [map(self.story, stories[at:end]) for at, end in pairwise(cuts)]
+            yield [*map(Scene, told[::2], upheavals, told[1::2])]
 
     def story(self, index: int) -> list[Request]:
         dice = Random(f"{self.seed}/{index}")
-        deed = self._scheduled(index) or _pick(dice, {None: 89, "stop": 10, "stop-client": 0.6})
+        scheduled = self._scheduled(index)
+        special = None if scheduled else _pick(dice, {None: 95, _spree: 3.5, _revocation: 1.5})
+        story = special(dice, index) if special else self._session(dice, index, scheduled)
+        return [replace(it, replica=dice.randrange(2)) for it in story] if self.fleet else story
+
+    def _session(self, dice: Random, index: int, deed: Deed | None) -> list[Request]:
+        deed = deed or _pick(dice, {None: 89, "stop": 10, "stop-client": 0.6})
+        mistakes = _MISTAKES.copy()
+        mistakes["hook"] = 0.7 * self.fleet
         stops = deed in ("stop", "stop-client", "crash")
         at, name, primary = dice.randrange(2), f"s{index}", dice.choice(TARGETS)
         inferred = deed is None and dice.random() < 0.05
@@ -122,11 +181,11 @@ class Plan:
             story.append(
                 replace(
                     request,
-                    mistake=None if deed == "crash" else request.mistake,
+                    mistake=None if own or deed == "crash" else _pick(dice, mistakes),
                     client="solo" if deed == "stop-client" else "main",
                     session=None if inferred else f"{name}.{place}" if child else name,
                     parent=name if child else None,
-                    resume_first=stops and place == STORY - 1,
+                    first="resume" if stops and place == STORY - 1 else None,
                 )
             )
         return story
@@ -139,13 +198,65 @@ class Plan:
     def _round(self) -> int:
         return -(-self.requests // (STORY * self._rounds))
 
+    def _upheavals(self, number: int) -> list[Upheaval | None]:
+        """None in the last round, so that all its counts must agree."""
+        if self.calm or not self.fleet or number == self._rounds - 1:
+            return []
+        early = number < self._rounds // 4
+        upheavals: list[Upheaval | None] = [Upheaval("SIGTERM supervisor")] if early else []
+        for nth in range(number * _UPHEAVALS_A_ROUND, (number + 1) * _UPHEAVALS_A_ROUND):
+            cycle, at = divmod(nth, len(UPHEAVALS))
+            is_long = (cycle + self.seed) % 3 == 2
+            upheavals.append(Upheaval(UPHEAVALS[at], _OUTLASTING_LEASES if is_long else _BRIEF))
+        return upheavals
+
     def _scheduled(self, index: int) -> Deed | None:
         """Kills come early, so that the last process lives long enough to show a leak."""
         number, place = divmod(index, self._round)
         moment = Random(f"{self.seed}:{number}").randrange(self._round // 4, self._round * 3 // 4)
-        if place == moment and number < self._rounds // 4:
+        if place == moment and number < self._rounds // 4 and not self.calm:
             return "crash"
         return _RELOADS.get((index + self.seed) % _RELOAD_EVERY)
+
+
+def _spree(dice: Random, index: int) -> list[Request]:
+    """Requests at once, under a stored client's budget or under the cap of their parent."""
+    affords, primary, capped = dice.randint(1, 3), dice.choice(TARGETS), dice.random() < 0.6
+    return [
+        Request(
+            index * STORY + place,
+            dice.choice(APIS),
+            stream=dice.random() < 0.5,
+            style="paid",
+            racy=False,
+            primary=primary,
+            words=2,
+            thoughts=0,
+            fates=(),
+            at_limit=False,
+            padding=0,
+            tries=(Try(delay=dice.uniform(0.01, 0.1)),),
+            client="main" if capped else f"c{index}",
+            session=f"s{index}.{place}",
+            parent=f"s{index}" if capped else None,
+            affords=affords,
+        )
+        for place in range(STORY)
+    ]
+
+
+def _revocation(dice: Random, index: int) -> list[Request]:
+    """A key is used, revoked in mid-answer, and tried again at once and a while later."""
+    primary = dice.choice(TARGETS)
+    return [
+        replace(
+            _request(dice, index * STORY + place, "revoke" if place == 1 else None, primary),
+            client=f"c{index}",
+            session=f"s{index}",
+            first="wait" if place == STORY - 1 else None,
+        )
+        for place in range(STORY)
+    ]
 
 
 def _request(dice: Random, number: int, deed: Deed | None, primary: str) -> Request:
@@ -161,6 +272,8 @@ def _request(dice: Random, number: int, deed: Deed | None, primary: str) -> Requ
     elif dice.random() < (0.05 if style == "continued" else 0.25):
         fates = tuple(_pick(dice, _FATES) for _ in range(dice.choice((1, 1, 2, 3))))
     words = dice.randint(100, 300) if dice.random() < 0.004 else dice.randint(1, 8)
+    if slow_reader := not (act or racy) and style == "live" and dice.random() < 0.008:
+        words = 25
     if fates and racy and dice.random() < 0.5:
         words = 0
     thoughts = dice.randint(1, 3) if dice.random() < 0.2 else 0
@@ -168,7 +281,7 @@ def _request(dice: Random, number: int, deed: Deed | None, primary: str) -> Requ
     pieces = thoughts + words + 2 * len(fates)
     count = _pick(dice, {0: 66, 1: 22, 2: 7, 3: 3, 6: 2})
     tries = [_faulty(dice, pieces, racy, stream) for _ in range(count)]
-    if tries and dice.random() < 0.05:
+    if tries and not racy and dice.random() < 0.07:
         tries[0] = Try("empty")  # Only the first, since from the last target it is passed on.
     if phase in _SURE_PHASES:
         after = dice.randint(1, words) if phase == "content" else 0
@@ -197,12 +310,12 @@ def _request(dice: Random, number: int, deed: Deed | None, primary: str) -> Requ
         padding=20_000 if dice.random() < 0.02 else 0,
         tries=tuple(tries),
         act=act,
-        mistake=None if act else _pick(dice, {None: 99, "json": 0.5, "model": 0.5}),
+        slow=slow_reader,
     )
 
 
 def _act(dice: Random, deed: Deed) -> Act:
-    if deed in ("crash", "reload", "bad-reload"):
+    if deed in ("crash", "revoke", "reload", "bad-reload"):
         return Act(deed, "content")
     unseen: tuple[Phase, ...] = ("before",) if deed == "stop" else ()
     phase = dice.choice((*_SURE_PHASES, *_RACY_PHASES, *unseen))

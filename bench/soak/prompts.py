@@ -18,14 +18,16 @@ _TOOLS: dict[str, object] = {
 }
 
 
-def written(request: Request) -> bytes:
+def written(request: Request, key: str) -> bytes:
     model = f"unknown-{request.number}" if request.mistake == "model" else request.route
     text = f"soak#{request.number} {'.' * request.padding}"
+    if request.mistake == "hook":
+        text += settings.UNWELCOME
     path, body = (_in_gemini if request.api == "gemini" else _in_others)(request, model, text)
     if request.fates:
         body["tools"] = _TOOLS[request.api]
 
-    headers = {"authorization": f"Bearer {settings.KEYS[request.client]}"}
+    headers = {"authorization": f"Bearer {key}"}
     if request.session:
         headers["x-backstay-session"] = request.session
     if request.parent:

@@ -4,6 +4,7 @@ import re
 import time
 from itertools import islice
 from random import Random
+from ssl import SSLContext
 from typing import Any
 
 from bench.soak import connection, plan
@@ -37,6 +38,7 @@ class Providers:
         self.simulator.script(self._cue, repeat=True)
         self.open: dict[sim.Seen, tuple[Live, Arrival]] = {}
         self.strays: list[str] = []
+        self.trusting: SSLContext | None = None
         self._live = live
 
     async def fence(self) -> None:
@@ -45,7 +47,7 @@ class Providers:
         Connections are accepted in order, and this one takes as many turns of the loop as any.
         """
         port = int(self.simulator.url.rpartition(":")[2])
-        await connection.ask(port, connection.message("GET", "/v1/models", {}))
+        await connection.ask(port, connection.message("GET", "/v1/models", {}), self.trusting)
 
     def _cue(self, seen: sim.Seen) -> sim.Step:
         found = _NUMBER.search(seen.body)
@@ -96,8 +98,9 @@ class Providers:
 def _content(request: Request, nth: int, going_on: bool) -> tuple[list[str], list[str], list[Call]]:
     """No two tries say the same, so a mixture of two can never pass for one."""
     tag = f"{request.number}x{nth}"
+    bulk = "-" * 8000 * request.slow
     words = [
-        f"{' ' if at or going_on else ''}w{tag}.{at}{_ENDINGS[(request.number + at) % 7]}"
+        f"{' ' if at or going_on else ''}w{tag}.{at}{bulk}{_ENDINGS[(request.number + at) % 7]}"
         for at in range(request.words)
     ]
     calls = []

@@ -1,14 +1,14 @@
 """What the soak prints."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
 from bench.soak.check import Checker
-from bench.soak.check.coverage import REQUIRED
 from bench.soak.plan import Plan
-from bench.soak.records import LAST_MOMENT, Round
+from bench.soak.records import Round
 
 _SHOWN_OF_A_KIND = 10
 
@@ -17,7 +17,7 @@ def progress(checker: Checker, played: Round, seconds: float) -> str:
     census = played.census
     assert census
     return (
-        f"{seconds:4.0f} s {checker.requests:>8,} requests  life {played.life + 1}  "
+        f"{seconds:4.0f} s {checker.requests:>8,} requests  "
         f"{census.rss / 2**20:.1f} MiB  {census.blocks:,} blocks  "
         f"{len(census.descriptors)} descriptors  "
         f"{len(census.tasks)} tasks  {len(checker.violations)} violations"
@@ -26,24 +26,31 @@ def progress(checker: Checker, played: Round, seconds: float) -> str:
 
 def summary(checker: Checker) -> str:
     lines = [""]
-    for group, kinds in groupby(sorted({*REQUIRED, *checker.seen}), key=lambda kind: kind[0]):
+    for group, kinds in groupby(
+        sorted({*checker.required, *checker.seen}), key=lambda kind: kind[0]
+    ):
         lines.append(f"{group}: {', '.join(f'{it[1]} {checker.seen[it]:,}' for it in kinds)}")
     exact, bounded = checker.metrics.exact, checker.metrics.bounded
     lines.append(f"\nMetrics: {exact:,} counts compared exactly, and {bounded:,} within bounds.")
-    if at_risk := checker.metrics.at_risk:
-        lines.append(
-            f"Killed workers had answered {at_risk:,} requests in their last {LAST_MOMENT} s, "
-            f"and the metrics lack at most {checker.metrics.lacking:,} requests."
-        )
     if growth := checker.growth:
         lines.append(f"Memory: {growth}.")
     return "\n".join(lines)
 
 
-def verdict(checker: Checker, plan: Plan, plants: Sequence[str], workers: int) -> str:
+def cost(requests: int, seconds: float) -> str:
+    """Once the children have ended. It lacks PostgreSQL, which is no child."""
+    used = os.times()
+    own, children = used.user + used.system, used.children_user + used.children_system
+    return (
+        f"Cost: {requests / seconds:.0f} requests a second, each of {own / requests * 1000:.1f} ms "
+        f"of CPU in the soak and {children / requests * 1000:.1f} ms in its children."
+    )
+
+
+def verdict(checker: Checker, plan: Plan, plants: Sequence[str]) -> str:
     again = f"python -m bench.soak --seed {plan.seed} --requests {plan.requests}"
     again += "".join(f" --plant {name}" for name in plants)
-    again += f" --workers {workers}" * (workers > 1)
+    again += " --fleet" * plan.fleet + " --calm" * plan.calm
     lines, counts = [], Counter[str]()
     for each in checker.violations:
         counts[each.kind] += 1
@@ -66,9 +73,11 @@ def transcripts(played: Round, requests: Collection[int | None]) -> str:
             continue
         for record in story.records:
             lines += ["", record.request, *record.arrivals, *record.rulings]
-            lines.append(f"{record.began} to {record.ended}, {record.end}: {record.status}")
+            lines.append(
+                f"{record.place}: {record.began} to {record.ended}, {record.end}: {record.status}"
+            )
             lines += [record.headers, *record.chunks]
             if logged := record.headers.get("x-backstay-request-id"):
                 lines += re.findall(f".*{logged}.*", played.log.decode(errors="replace"))
-        lines += story.orders
+        lines += [*story.orders, *played.upheavals]
     return "".join(f"{line}\n" for line in lines)

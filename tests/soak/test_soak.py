@@ -7,14 +7,17 @@ from pathlib import Path
 
 import pytest
 
+from bench.databases import find_initdb
+from bench.soak.plan import UPHEAVALS
 from bench.soak.plants import PLANTS
 from tests.support.programs import require
 
 pytestmark = pytest.mark.timeout(1200)
 
-# Whether these come about depends on who wins a race, which a busy machine can decide one way.
-RACES = ("upload", "backoff", "held", "anytime", "hedge won", "diverted", "hang", "silence")
-QUIET_PLANTS = {"metrics", "history", "memory"}
+# Apart from the others, since a wrong answer puts the metrics out too.
+FLEET_PLANTS = {
+    *("metrics", "history", "memory", "hook", "webhook", "overspent", "revoked-key", "false-409")
+}
 
 
 def python(*arguments):
@@ -30,43 +33,51 @@ def violations(output):
     return re.findall(r"^([\w-]+): (.*)\n    (python -m bench\.soak .*)", output, re.MULTILINE)
 
 
-def test_seven_thousand_mixed_requests_and_a_kill_break_no_promise():
-    output, _ = python("-m", "bench.soak", "--requests", "7000", "--patience", "60")
-
-    assert re.search(r"7,0\d\d requests  life 2 .*\n(.*\n)+Memory: ", output), output
-    assert re.search(r"^(Passed\.|FAILED: untested \d)\n\Z", output, re.MULTILINE), output
-    for kind, what, _ in violations(output):
-        assert kind == "untested" and what.endswith(RACES), output
-
-
-def test_two_workers_break_no_promise_while_one_is_killed_again_and_again():
+@pytest.fixture
+def databases():
     require("redis-server")
-    output, _ = python("-m", "bench.soak", "--workers=2", "--requests=1000", "--patience=60")
-
-    assert re.search(r"^operator: .*kill -9 [1-9].*\n(.*\n)+Memory: ", output, re.MULTILINE), output
-    # In so few requests, a worker is still making its metrics' series.
-    assert {kind for kind, _, _ in violations(output)} <= {"untested", "memory"}, output
+    require(find_initdb() or "initdb")
 
 
-def caught(plants, patience):
-    options = [f"--plant={name}" for name in plants]
-    output, status = python(
-        "-m", "bench.soak", "--requests=1000", f"--patience={patience}", *options
-    )
-    assert status == 1
-    return {kind: (what, again) for kind, what, again in violations(output) if kind != "untested"}
+def soak(*options, plants=()):
+    """What it printed, and a violation of each kind. So short a run leaves some things untested."""
+    options += tuple(f"--plant={name}" for name in plants)
+    size = f"--requests={400 if plants else 1000}"
+    output, status = python("-m", "bench.soak", size, *options)
+    assert "\nMemory: " in output, output
+    found = {kind: (what, again) for kind, what, again in violations(output)}
+    assert status == bool(found)
+    found.pop("untested", None)
+    return output, found
 
 
-def test_a_planted_miscount_and_leak_of_memory_are_caught():
-    """Apart from the others, since a wrong answer puts the metrics out too."""
-    found = caught(QUIET_PLANTS, patience=60)
-    assert found.keys() == QUIET_PLANTS, found
+def test_one_process_and_a_kill_break_no_promise():
+    output, found = soak("--patience=60")
+
+    assert not found, output
+    assert re.search(r"^stopped: across a kill [1-9]", output, re.MULTILINE), output
+
+
+@pytest.mark.usefixtures("databases")
+def test_a_fleet_breaks_no_promise_whatever_befalls_it():
+    output, found = soak("--fleet", "--patience=60")
+
+    assert not found, output
+    for name in (*UPHEAVALS, "state.recovered", "history.recovered", "worker.replaced", "draining"):
+        assert re.search(rf"^(met|logged):.* {name} [1-9]", output, re.MULTILINE), output
+
+
+@pytest.mark.usefixtures("databases")
+def test_faults_that_are_planted_in_a_fleet_are_caught():
+    output, found = soak("--fleet", "--calm", "--patience=1", plants=FLEET_PLANTS)
+
+    assert found.keys() >= FLEET_PLANTS, output
 
 
 def test_each_other_planted_fault_is_caught():
-    found = caught(plants := PLANTS.keys() - QUIET_PLANTS, patience=0.5)
+    output, found = soak("--patience=0.5", plants=(plants := PLANTS.keys() - FLEET_PLANTS))
 
-    assert found.keys() >= plants
+    assert found.keys() >= plants, output
     assert "Event.wait" in found["tasks"][0]
     what, again = found["leaked-call"]
     assert again.endswith(f"--replay {re.match(r'request ([0-9]+) of seed 1: ', what)[1]}")

@@ -8,9 +8,10 @@ from bench.soak import plan
 from bench.soak.check.case import Case
 from bench.soak.check.formats.reading import ReadCall
 from bench.soak.check.violation import Violation
-from bench.soak.records import Arrival, Call
+from bench.soak.records import NEVER, Arrival, Call
 
 _DENIAL = re.compile(r"\s*The call to the tool bash \([^)]*\) was denied.*?how to go on\.")
+_FINAL_ERROR = re.compile(r"(session_(stopped|cancelled)|budget_exceeded|request_refused): .*\.$")
 _TARGETS_ERROR = re.compile(r"Target '\w+' failed")
 
 
@@ -24,6 +25,8 @@ def check(case: Case) -> Iterator[Violation]:
         yield case.violation("unreadable", reading.unreadable)
     elif problem := _whole(case, source) if reading.finish and source else _partial(case):
         yield case.violation("wrong-answer", problem)
+    if case.record.request.mistake and case.record.arrivals:
+        yield case.violation("not-refused", f"its {case.record.request.mistake} was let through")
     if reading.error is not None and (problem := _cause(case)):
         yield case.violation("needless-error", f"{problem}: {case.record.status} {reading.error}")
 
@@ -59,8 +62,8 @@ def _partial(case: Case) -> str | None:
     """What came before the end is the start of one answer."""
     reading, source, request = case.reading, case.source, case.record.request
     text = _DENIAL.sub("", reading.text)
-    if request.api == "messages" and case.ending != "error":
-        text = re.sub(r"session_(stopped|cancelled): [^.]*\.$", "", text)  # It is told in text too.
+    if request.api == "messages":
+        text = _FINAL_ERROR.sub("", text)  # It is told in text too.
     if source is None:
         return f"no provider said {reading}" if text or reading.reasoning or reading.calls else None
     if request.style == "whole" and not source.finished:
@@ -80,10 +83,12 @@ def _partial(case: Case) -> str | None:
 def _cause(case: Case) -> str | None:
     record, request = case.record, case.record.request
     if case.ending != "error":
-        return None if case.orders(case.ending) else f"there was no {case.ending}"
+        return None if _was_due(case) else f"nothing was to make it end '{case.ending}'"
+    if request.mistake == "hook":
+        return None if "request_refused" in str(case.reading.error) else "a wrong refusal"
     if request.mistake:
         status = {"json": 400, "model": 404}[request.mistake]
-        return None if record.status == status and not record.arrivals else "a wrong refusal"
+        return None if record.status == status else "a wrong refusal"
     if case.may_have_timed_out:  # The error must still be a target's.
         named = _TARGETS_ERROR.search(str(case.reading.error))
         passed_on = any(
@@ -97,6 +102,21 @@ def _cause(case: Case) -> str | None:
     if not final and len({it.target for it in record.arrivals}) < plan.ROUTE_LENGTH:
         return "a target was left untried"
     return None
+
+
+def _was_due(case: Case) -> bool:
+    record, story = case.record, case.story
+    if case.ending == "drained":  # What was under way got its time.
+        time_given = plan.DRAIN - 0.01 if record.arrivals else 0
+        return record.ended > case.played.drains.get(record.place.life, NEVER) + time_given
+    if case.ending == "over budget":
+        sent = sum(
+            bool(it.arrivals) or case.played.has_ended(it.place.life) for it in story.records
+        )
+        return 0 < record.request.affords <= sent
+    if case.ending == "bad key" and story.issue and not case.knew(story.issue, record.began):
+        return True
+    return bool(case.orders(case.ending))
 
 
 def _commits(case: Case, arrival: Arrival) -> bool:

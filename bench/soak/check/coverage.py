@@ -1,21 +1,31 @@
 """What really happened, by kind. A soak in which a kind never did has not tested it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 
 from bench.soak import plan
+from bench.soak.check import budgets
 from bench.soak.check.case import Case
 
 Kind = tuple[str, str]
 
 _PHASES = ("upload", "headers", "opening", "content", "backoff", "held", "anytime")
 _MOMENTS = ("before content", "in text", "in a call", "unstreamed")
+_RECOVERIES = ("state.failed", "state.recovered", "history.failed", "history.recovered")
 _GROUPS = {
-    "ending": ("whole", "error", "cancel", "stop", "left", "killed"),
+    "ending": ("whole", "error", "cancel", "stop", "left", "killed", "over budget", "bad key"),
     "whole, streamed": [f"{a}>{b}" for a, b in product(plan.APIS, plan.TARGETS)],
     "whole, unstreamed": [f"{a}>{b}" for a, b in product(plan.APIS, plan.TARGETS)],
     "whole, by route": plan.RACY_STYLES,
-    "whole, with": ("reasoning", "calls", "output limit", "heartbeats", *plan.ODD_STREAMS),
+    "whole, with": (
+        "reasoning",
+        "calls",
+        "output limit",
+        "heartbeats",
+        "a slow reader",
+        *plan.ODD_STREAMS,
+    ),
     "recovery": ("rescued", "pinned", "diverted", "continued", "repeat trimmed", "hedge won"),
     "fault": (*plan.STATUSES, *plan.NO_REPLY, "silence", "empty"),
     **{f"fault {moment}": (*plan.BREAKS, "hang") for moment in _MOMENTS[:-1]},
@@ -23,10 +33,30 @@ _GROUPS = {
     **dict.fromkeys(("left at", "cancel at", "stop at"), _PHASES),
     "stopped": ("session", "child", "client", "across a kill", "then resumed"),
     "approval": ("once", "session", "deny", "rule", "timed out", "abandoned"),
-    "operator": ("reload", "bad-reload", "kill -9"),
+    "operator": ("reload", "bad-reload"),
+    "budget spent": ("client", "session"),
+    "revoked": ("in flight", "refused"),
+    "met": ("kill -9 replica",),
     "mistake": ("json", "model"),
 }
-REQUIRED = [(group, kind) for group, kinds in _GROUPS.items() for kind in kinds]
+_IN_A_FLEET = {
+    "met": ("SIGTERM supervisor", *plan.UPHEAVALS),
+    "ending": ("drained",),
+    "mistake": ("hook",),
+    "logged": ("draining", "worker.replaced", *_RECOVERIES),
+    "across replicas": ("session", "budget", "decision", "cancel", "stop", "revoke"),
+    "without Redis": ("answered", "budget held"),
+}
+
+
+def required(*, fleet: bool) -> set[Kind]:
+    groups = [*_GROUPS.items(), *(_IN_A_FLEET.items() if fleet else ())]
+    return {(group, kind) for group, kinds in groups for kind in kinds}
+
+
+def logged(log: bytes) -> Counter[Kind]:
+    """The processes' own word that they met what was done to them."""
+    return Counter({("logged", it): log.count(f'"{it}"'.encode()) for it in _IN_A_FLEET["logged"]})
 
 
 def kinds(case: Case) -> Iterator[Kind]:
@@ -34,6 +64,12 @@ def kinds(case: Case) -> Iterator[Kind]:
     yield "ending", case.ending
     yield from _faults(case)
     yield from _stops(case)
+    yield from _upheavals(case)
+    yield from _crossings(case)
+    if case.ending == "over budget":
+        yield "budget spent", "client" if request.is_stored_client else "session"
+    if request.affords and record.arrivals and (excuse := budgets.excuse(case)):
+        yield "budget unchecked", excuse
     if case.ending == "whole":
         yield from _answer(case)
     if request.mistake and case.ending == "error":
@@ -57,12 +93,38 @@ def _faults(case: Case) -> Iterator[Kind]:
 
 def _stops(case: Case) -> Iterator[Kind]:
     request = case.record.request
-    if request.resume_first and case.ending == "whole":
+    if any(order.deed == "revoke" for order in case.orders(case.ending)):
+        yield "revoked", "refused" if case.ending == "bad key" else "in flight"
+    if request.first == "resume" and case.ending == "whole":
         yield "stopped", "then resumed"
     for order in case.orders("stop") if case.ending == "stop" else ():
         if order.acknowledged < case.record.began:
             who = {"crash": "across a kill", "stop-client": "client"}.get(order.deed)
             yield "stopped", who or ("child" if request.parent else "session")
+
+
+def _upheavals(case: Case) -> Iterator[Kind]:
+    record = case.record
+    for span in case.played.upheavals:
+        if span.life in (record.place.life, None) and span.within(record.began, record.ended):
+            yield "met", span.name
+    if case.cut_off and case.ending == "whole":
+        yield "without Redis", "answered"
+    if case.cut_off and record.request.affords and case.ending in ("whole", "over budget"):
+        yield "without Redis", "budget held"
+
+
+def _crossings(case: Case) -> Iterator[Kind]:
+    record, boot = case.record, case.record.place.boot
+    if not case.played.fleet:
+        return
+    if any(it.place.boot != boot and it.began < record.began for it in case.story.records):
+        yield "across replicas", "budget" if case.ending == "over budget" else "session"
+    if any(it.status == 200 and it.at.boot != boot for it in record.rulings):
+        yield "across replicas", "decision"
+    for order in case.orders(case.ending):
+        if order.at.boot != boot:
+            yield "across replicas", order.deed
 
 
 def _answer(case: Case) -> Iterator[Kind]:
@@ -76,6 +138,7 @@ def _answer(case: Case) -> Iterator[Kind]:
     applied = source.target == "chat" or quirk in ("dribble", "late-reset")
     happened = {
         ("whole, with", "reasoning"): reading.reasoning,
+        ("whole, with", "a slow reader"): request.slow,
         ("whole, with", "calls"): reading.calls,
         ("whole, with", "output limit"): reading.finish == "limit",
         ("whole, with", "heartbeats"): any(chunk.startswith(b": ") for _, chunk in record.chunks),

@@ -9,7 +9,7 @@ from bench.soak.records import NEVER, Call
 
 def check(case: Case) -> Iterator[Violation]:
     for ruling in case.record.rulings:
-        if ruling.status not in (200, 409, None):  # 409: it came too late.
+        if ruling.status not in (200, 409, 503, None):  # 409: it came too late.
             yield case.violation("mishap", f"a decision answered {ruling.status}")
     for arrival in case.record.arrivals:
         for call in arrival.calls:
@@ -43,6 +43,7 @@ def _allowed_at(case: Case, call: Call) -> float:
         shares = not asked and session is not None and record.request.session == session
         for ruling in record.rulings:
             own = ruling.secret == call.secret and ruling.decision != "deny"
-            if (own or (shares and ruling.decision == "session")) and ruling.status in (200, None):
+            may_stand = ruling.status in (200, 503, None)
+            if (own or (shares and ruling.decision == "session")) and may_stand:
                 times.append(ruling.sent)
     return min(times)

@@ -36,17 +36,22 @@ def _requests(played: Round, cases: Sequence[Case]) -> Iterator[Violation]:
 def _audit(played: Round, cases: Sequence[Case]) -> Iterator[Violation]:
     """These hold through a kill."""
     entries = [each["data"] for each in played.history.audit]
-    decided = {
-        it["id"]: it["decision"] for it in entries if "decided_by" in it and "decision" in it
-    }
+    decided = {(it["id"], it.get("decision")) for it in entries if it.get("decided_by") == "admin"}
+    answered = {it["id"] for it in entries if it.get("action") == "decide" and it["status"] == 200}
     for case in cases:
         for ruling in case.record.rulings:
-            if ruling.status == 200 and decided.get(ruling.approval) != ruling.decision:
+            is_there = (ruling.approval, ruling.decision) in decided
+            if ruling.status == 409 and is_there:
+                yield case.violation("false-409", f"the decision '{ruling.decision}' was applied")
+            # If the holder died, the process that answered for it has the operator's action.
+            vouched = ruling.approval in answered and case.record.place.life in played.kills
+            if ruling.status == 200 and not (is_there or vouched):
                 yield case.violation("history", f"the decision '{ruling.decision}' is not there")
     actions = Counter(it.get("action") for it in entries)
     orders = [it for story in played.stories for it in story.orders if it.acknowledged < NEVER]
-    if (found := actions["cancel"] + actions["stop"] + actions["stop_client"]) < len(orders):
-        yield Violation("history", f"{found} of {len(orders)} cancels and stops are there")
+    found = sum(actions[it] for it in ("cancel", "stop", "stop_client", "revoke_key"))
+    if found < len(orders):
+        yield Violation("history", f"{found} of {len(orders)} orders are there")
 
 
 def _totals(played: Round, cases: Sequence[Case]) -> Iterator[Violation]:

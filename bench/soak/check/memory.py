@@ -8,6 +8,7 @@ from bench.soak.records import KEPT_DECISIONS, Round
 
 # Two things fill up to a bound that a short run does not reach, and are allowed for in blocks.
 _PER_APPROVAL = 3
+_PER_CLIENT = 40  # And a client that is deleted leaves a record, and its usage.
 _PER_SAMPLE = 14  # A metric's series is made at its first use.
 
 _SPARE_BLOCKS = 5000
@@ -22,6 +23,7 @@ class Level:
 
     requests: int
     approvals: int
+    clients: int
     samples: int
     blocks: int
     rss: int
@@ -29,18 +31,20 @@ class Level:
     @classmethod
     def after(cls, played: Round, last: Self | None) -> Self:
         assert played.census
-        records = [it for story in played.stories for it in story.records if it.life == played.life]
+        records = [it for it in played.records() if it.place.life == played.life]
         return cls(
             (last.requests if last else 0) + len(records),
             (last.approvals if last else 0) + sum(len(record.rulings) for record in records),
-            played.metrics.count("\n"),
+            (last.clients if last else 0) + sum(bool(it.issue) for it in played.stories),
+            [*played.metrics.values()][-1].count("\n"),
             played.census.blocks,
             played.census.rss,
         )
 
     @property
     def bounded_blocks(self) -> int:
-        return _PER_APPROVAL * min(self.approvals, KEPT_DECISIONS) + _PER_SAMPLE * self.samples
+        approvals = min(self.approvals, KEPT_DECISIONS)
+        return _PER_APPROVAL * approvals + _PER_CLIENT * self.clients + _PER_SAMPLE * self.samples
 
 
 class Growth:

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from bench.soak.check.violation import Violation
 from bench.soak.records import Round
 
-_EXPECTED_LINE = re.compile(
-    rb'"event": ?"(request\.finished|listening|(session|approval|target|admin|config)\.\w+'
-    rb'|worker\.(died|replaced))"'
-)
+_EVENT = rb'"event": ?"(%s)"'
+_USUAL = rb"request\.finished|listening|(session|approval|target|admin|config|budget)\.\w+"
+_IN_A_FLEET = rb"|draining|worker\.(died|replaced)|(state|history)\.(failed|recovered)"
 
 
 def check(played: Round) -> Iterator[Violation]:
@@ -20,6 +19,9 @@ def check(played: Round) -> Iterator[Violation]:
         more, fewer = Counter(getattr(now, field)), Counter(getattr(idle, field))
         if more != fewer:
             yield Violation(kind, f"left over: {dict(more - fewer)}; gone: {dict(fewer - more)}")
+    expected = re.compile(_EVENT % (_USUAL + _IN_A_FLEET * played.fleet))
+    if played.log.count(b'"worker.died"') > len(played.kills):
+        yield Violation("log", "a worker died that nobody had killed")
     for line in played.log.splitlines():
-        if not _EXPECTED_LINE.search(line):
+        if not expected.search(line):
             yield Violation("log", line[:3000].decode(errors="replace"))

@@ -20,24 +20,28 @@ _AT_REST = {"requests_in_flight": 0, "approvals_pending": 0, "store_up": 1}
 class Metrics:
     def __init__(self) -> None:
         self.exact = self.bounded = 0
-        self.at_risk = self.lacking = 0
-        """Of the requests that killed workers had just answered: all, and those not counted."""
-        self._life = self._orphans = 0
-        self._before = Counter[Series]()
+        self._orphans = 0
+        self._before: dict[int, Counter[Series]] = {}
 
     def check(self, played: Round, cases: Sequence[Case]) -> Iterator[Violation]:
-        now = _scraped(played.metrics)
-        before = self._before if played.life == self._life else Counter()
-        self._life, self._before = played.life, now
+        yield from _logged(played.log, cases)
+        # Any replica counts the calls that a silent process held, whenever their leases lapse.
+        for case in cases if played.fleet else ():
+            asked = sum(it in ASKED for it in case.record.request.fates)
+            if asked and (not played.remembers(case.record) or played.lapsed(case.record)):
+                self._orphans += asked
+        scraped = {boot: _scraped(text) for boot, text in played.metrics.items()}
+        for boot, now in scraped.items():
+            seen = self._tally(played, [it for it in cases if it.record.place.boot == boot])
+            yield from self._compare(self._before.get(boot, Counter()), now, seen)
+        self._before = scraped
+
+    def _compare(
+        self, before: Counter[Series], now: Counter[Series], seen: Tally
+    ) -> Iterator[Violation]:
         for gauge, value in _AT_REST.items():
             if now.get((gauge,)) != value:
                 yield Violation("metrics", f"{gauge} is {now.get((gauge,))} at a quiet point")
-
-        yield from _logged(played.log, cases)
-        seen = self._tally(played, cases)
-        if played.workers > 1 and played.kills:
-            ended = sum(it.ending != "killed" for it in cases)
-            self.lacking += max(0, ended - now["requests_total",] + before["requests_total",])
         for series in sorted({*now, *seen.most}):
             rise, least, most = now[series] - before[series], seen.least[series], seen.most[series]
             if series[0] in _AT_REST or not (rise or most):
@@ -51,15 +55,10 @@ class Metrics:
     def _tally(self, played: Round, cases: Sequence[Case]) -> Tally:
         seen, doubtful = Tally(), Tally()
         for case in cases:
-            if not (sure := played.remembers(case.record)) and played.workers == 1:
-                continue
             for part in (requests, attempts, approvals):
-                part.count(seen if sure else doubtful, case)
+                part.count(seen if played.remembers(case.record) else doubtful, case)
             if case.ending == "killed":  # Its client may have been told nothing of these.
                 doubtful.add("rescues_total", route=[case.record.request.route])
-                self._orphans += sum(it in ASKED for it in case.record.request.fates)
-            self.at_risk += not sure and case.ending != "killed"
-        # A sibling counts the calls that a dead worker held, whenever their leases lapse.
         doubtful.add("approvals_total", by=self._orphans, decision=["withdrawn"])
         seen.most += doubtful.most
         return seen

@@ -25,7 +25,7 @@ def count(tally: Tally, case: Case) -> None:
     cut_short = case.ending not in ("whole", "error")
     # The results that a race can give any try, even one that then reaches no provider.
     races = ["timeout"] if case.may_have_timed_out else []
-    if request.racy and (cut_short or request.style == "hedged"):
+    if case.racy and (cut_short or request.style == "hedged"):
         races.append("cancelled")
 
     def add(target: str, results: list[str], sure: bool = False, by: int = 1) -> None:

@@ -29,9 +29,11 @@ def count(tally: Tally, case: Case) -> None:
 
 def outcomes(case: Case) -> list[str]:
     record, request = case.record, case.record.request
-    if case.on_redis and case.ending == "stop" and not record.arrivals:
+    if case.played.fleet and case.ending == "stop" and not record.arrivals:
         return ["cancelled", "rejected"]  # Word of the stop may overtake Redis's refusal.
-    if request.mistake or _was_refused(case):
+    if case.ending in ("drained", "cancel") and not record.arrivals and case.racy:
+        return ["cancelled", "rejected"]
+    if request.mistake or _was_refused(case) or case.ending == "over budget":
         return ["rejected"]
     match case.ending:
         case "whole":
@@ -49,12 +51,14 @@ def outcomes(case: Case) -> list[str]:
 
 
 def _was_refused(case: Case) -> bool:
-    return any(order.acknowledged < case.record.began for order in case.orders("stop"))
+    return case.ending == "bad key" or any(map(case.is_barred_by, case.story.orders))
 
 
 def _routes(case: Case) -> list[str]:
     """A request gets its route only once it is read and admitted."""
     request = case.record.request
+    if request.mistake == "hook":
+        return ["none", request.route]
     if request.mistake or _was_refused(case):
         return ["none"]
     if case.record.arrivals or case.ending == "error":
@@ -67,7 +71,7 @@ def _targets(case: Case) -> list[str]:
     """A commit shows in the content, unless that is held, trimmed, or lost in a race."""
     record, source = case.record, case.source
     if case.ending != "whole" and record.arrivals:
-        if record.request.racy:
+        if case.racy:
             return [*plan.targets_from(record.request.primary), "none"]
         if record.request.style == "continued" and source:
             return [arrival.target for arrival in record.arrivals if arrival.at >= source.at]
