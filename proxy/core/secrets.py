@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from urllib.parse import quote
 
 from yarl import URL
@@ -68,6 +69,8 @@ _SECRET_NAME = re.compile(
 )
 # Providers echo a refused key with its middle starred out, which still gives some of it away.
 _STARRED_KEY = re.compile(r"(?<![\w-])[\w-]{2,64}\*{4,}[\w-]+")
+# As ingresses make them, for every request. No pattern above can match one.
+_HEX_ID = re.compile(r"[0-9a-f-]+")
 _SHORTEST_SECRET = 4
 _SHORTEST_BEGINNING = 8
 _SHORTEST_PART = 12
@@ -81,9 +84,16 @@ def mask(text: str, secrets: Collection[str] = ()) -> str:
     return text
 
 
+# Tags and the names of headers come again with each request.
+_mask_again = lru_cache(256)(mask)
+_is_secret_name = lru_cache(256)(_SECRET_NAME.search)
+
+
 def mask_label(text: str, secrets: Iterable[str]) -> str:
     """For a caller's id or tag. A short key, such as `ollama`, is a word that it may well use."""
-    return mask(redact(text, [it for it in secrets if len(it) >= _SHORTEST_PART and it in text]))
+    if held := [it for it in secrets if it in text and len(it) >= _SHORTEST_PART]:
+        return mask(redact(text, held))
+    return text if _HEX_ID.fullmatch(text) else _mask_again(text)
 
 
 def mask_tags(tags: Mapping[str, str], secrets: Collection[str]) -> dict[str, str]:
@@ -108,7 +118,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 
 def secrets_in(*fields: Mapping[str, str]) -> list[str]:
     """The values of the headers or query parameters that are named like credentials."""
-    values = (value for each in fields for name, value in each.items() if _SECRET_NAME.search(name))
+    values = (value for each in fields for name, value in each.items() if _is_secret_name(name))
     return [value.rpartition(" ")[2] for value in values]
 
 
