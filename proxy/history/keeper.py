@@ -25,6 +25,7 @@ from proxy.history.database import Connection, Database, HistoryError
 from proxy.history.pruning import prune
 from proxy.history.sqlite import Sqlite
 from proxy.telemetry import events
+from proxy.telemetry.deferred import Deferred
 from proxy.telemetry.tasks import supervise
 
 T = TypeVar("T")
@@ -77,6 +78,7 @@ class History:
         self._entries: _Queue[records.Audited] = _Queue(_QUEUED_BYTES // 4)
         self._turns: _Queue[tuple[Turn, Notes]] = _Queue(_QUEUED_BYTES)
         self._signs: _Queue[outages.Sign] = _Queue(_QUEUED_BYTES // 4)
+        self._ended = Deferred(self._on_request)
         self._batch: Batch | None = None
         self._name, self._batches, self._dropped = os.urandom(8).hex(), 0, 0
         self._problem: HistoryError | None = None
@@ -84,7 +86,7 @@ class History:
         self._task: asyncio.Task[None]
         self._secrets = KnownSecrets()
         self.configure(config)
-        bus.subscribe(self._on_request, events.RequestFinished)
+        bus.subscribe(self._ended.add, events.RequestFinished)
         bus.subscribe(self._on_sign, events.AttemptEnded)
         bus.subscribe(self._on_sign, events.TargetUp)
         bus.subscribe_to_types(self._on_audited, records.is_audited)
@@ -119,8 +121,7 @@ class History:
         """Returns once all so far is on disk. It does not wait for a history that is down."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_SECONDS):
-                backlog = len(self._turns.items) + len(self._entries.items)
-                for _ in range(1 + backlog // _LARGEST_BATCH):
+                for _ in range(1 + self._queued() // _LARGEST_BATCH):
                     if self._queued() and not self._problem:
                         self._hurry.set()
                         await self._written.wait()
@@ -240,6 +241,7 @@ class History:
             await self._prune()
 
     def _queued(self) -> int:
+        self._ended.catch_up()
         in_batch = len(self._batch.entries) + len(self._batch.turns) if self._batch else 0
         return in_batch + len(self._entries.items) + len(self._turns.items)
 
