@@ -86,7 +86,7 @@ def items_of(request: Request, name: str) -> Iterator[Json]:
     history, read = request.fields[name], 0
     for items in _opening(history):
         read += len(items)
-        yield from map(members, map(json.loads, items))
+        yield from map(members, items)
     try:
         rest = json.split_array(history)[read:]
     except ValueError:
@@ -95,7 +95,7 @@ def items_of(request: Request, name: str) -> Iterator[Json]:
         yield from map(members, map(json.loads, rest))
 
 
-def _opening(history: Raw) -> Iterator[list[Raw]]:
+def _opening(history: Raw) -> Iterator[list[object]]:
     """A long history's first items, cut at every other turn of the assistant's.
 
     A cut parses only if it is between two items.
@@ -105,5 +105,5 @@ def _opening(history: Raw) -> Iterator[list[Raw]]:
     text, start, bracket = memoryview(history), 0, b""
     with suppress(ValueError):
         for turn in islice(_ASSISTANT.finditer(text, 0, _SEARCHED), 1, None, 2):
-            yield json.split_array(b"".join((bracket, text[start : turn.end()], b"}]")))[:-1]
+            yield json.loads(b"".join((bracket, text[start : turn.end()], b"}]")))[:-1]
             start, bracket = turn.start(), b"["

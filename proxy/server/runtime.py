@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _MOST_FILES = 1 << 20
 # Translating one history makes more short-lived objects than Python's default of 700, and each
 # collection that they set off walks everything else that is alive.
@@ -55,6 +55,7 @@ def _reuse_large_buffers() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 4 * 1024 * 1024)
         mallopt(_M_TRIM_THRESHOLD, 64 * 1024 * 1024)
+        mallopt(_M_ARENA_MAX, 1)  # What one thread has freed, another can use.
 
 
 def _raise_file_limit() -> None:
