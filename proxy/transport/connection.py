@@ -59,6 +59,9 @@ class Connection(asyncio.Protocol):
             lenient_spaces_after_chunk_size=True,
         )
         transport.set_protocol(self)
+        if limit_read_ahead := getattr(transport, "set_read_buffer_limits", None):
+            # While reading is paused, uvloop's TLS reads ahead, and drops that if the socket ends.
+            limit_read_ahead(high=1, low=0)
 
     def send(
         self, message: Sequence[bytes], headers: Mapping[str, str], sending: Sending

@@ -3,14 +3,18 @@
 import asyncio
 import base64
 import gzip
+import os
 import re
+import socket
 import ssl
 import zlib
 from contextlib import asynccontextmanager
+from functools import partial
 
 import brotli
 import pytest
 import trustme
+import uvloop
 from yarl import URL
 
 from proxy.transport import faults, pool
@@ -88,6 +92,11 @@ async def read_all(response, into=None):
         body += piece
     response.close()
     return body
+
+
+async def until_held_back(response):
+    while response._body._size <= 256 * 1024:  # noqa: ASYNC110
+        await asyncio.sleep(0)
 
 
 def encoded(encoding, data):
@@ -178,8 +187,7 @@ async def test_a_slow_reader_holds_the_provider_back_and_loses_nothing(size, tls
     async with serving(CHUNKED, HELLO, tls=tls) as server:
         response = await server.post()
         server.writers[0].write(b"%x\r\n%b\r\n" % (size, b"x" * size) * count)
-        while response._body._size <= 256 * 1024:  # noqa: ASYNC110
-            await asyncio.sleep(0)
+        await until_held_back(response)
         assert tls or not response._body._source.transport.is_reading()
         server.writers[0].write(b"1\r\n!\r\n0\r\n\r\n")
         assert await read_all(response) == b"x" * size * count + b"!"
@@ -298,6 +306,27 @@ async def test_a_slow_reader_gets_all_that_came_before_a_hang_up(head, tls):
             for _ in range(50):
                 await asyncio.sleep(0)
     assert body == bytes(MIB)
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+def test_a_hang_up_with_no_farewell_takes_nothing_from_a_reader_that_lags(run, tls):
+    size = 256 * 1024 + 1
+
+    async def main():
+        async with serving(CHUNKED + b"%x\r\n" % (size + 3) + bytes(size), tls=tls) as server:
+            await until_held_back(response := await server.post())
+            (writer,) = server.writers
+            for step in (partial(writer.write, b"end\r\n0\r\n\r\n"), partial(shut_down, writer)):
+                step()
+                for _ in range(50):
+                    await asyncio.sleep(0)
+            return await read_all(response)
+
+    def shut_down(writer):
+        with socket.socket(fileno=os.dup(writer.get_extra_info("socket").fileno())) as raw:
+            raw.shutdown(socket.SHUT_WR)
+
+    assert run(main()) == bytes(size) + b"end"
 
 
 async def test_closing_a_reply_drops_its_connection(tls):
