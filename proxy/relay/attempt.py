@@ -82,7 +82,12 @@ class Attempt:
             return replace(error.failure, message=message)
         finally:
             self._memory.resize(0)
-        return self._variant.for_client(failure) if failure else None
+        if failure:
+            return self._variant.for_client(failure)
+        # The only pause after a stream's last write. After two, its client may seem to have cut it.
+        if waiting := keep_step(self._context):
+            await waiting
+        return None
 
     def _raise_if_cancelled(self) -> None:
         """For a cancel that has not reached this task yet, or that a library has lost."""

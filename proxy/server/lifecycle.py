@@ -55,10 +55,6 @@ class Lifecycle:
         assert task
         try:
             response = await _run(phases, context)
-            context.task = None  # Its answer is given, so it is too late to cancel it.
-            # Only once after the last write, or a client that then leaves would seem to cut it.
-            if waiting := keep_step(context):
-                await waiting
         except ProxyError as refusal:
             # Its traceback leads back here, a cycle that would keep the body until a collection.
             error = refusal.with_traceback(None)
