@@ -66,6 +66,39 @@ class RequestContext:
     continues: bool
     """Whether another target may finish its text, if that breaks."""
 
+    # Most requests leave most of these as they are, and then have no copy of their own.
+    in_cohort = False
+    """Whether others arrived with it."""
+    session: Session | None = None
+    parent: str | None = None
+    run: str | None = None
+    """The session that its base URL names."""
+    unattended = False
+    """Whether that is the base URL of `backstay run`."""
+    loop: Loop | None = None
+    """The loop that its history ends in, if that one's calls are to be held."""
+    payers: Sequence[str] = ()
+    """The sessions whose spending it adds to: its own, and that one's ancestors."""
+    body = b""
+    """As the client sent it, with any kept items put in. `request` may have been repaired."""
+    claim: Claim | None = None
+    """Its share of its client's limits, and of its sessions' caps."""
+    claimed = False
+    reserve: Callable[[Target | None], Awaitable[None]] | None = None
+    """Waits for room in its budgets: for the request, or for an attempt at a target."""
+    affordable: Collection[str] | None = None
+    """The targets that its budgets leave it, if it has any budget."""
+    pinned_to: str | None = None
+    broke: str | None = None
+    """The target whose stream has just broken for this session."""
+    cancels = 0
+    """How often backstay has cancelled its task. aiohttp does so too, if the client leaves."""
+    cause: CancelCause | None = None
+    refusal: ProxyError | None = None
+    forgotten = False
+    """Its session was deleted, so its turn must not be stored."""
+    _announced = False
+
     def __init__(self, services: Services, http: web.Request, endpoint: Endpoint) -> None:
         config = services.config
         self.services, self.http, self.endpoint = services, http, endpoint
@@ -81,44 +114,11 @@ class RequestContext:
         )
         self.writer.headers["x-backstay-request-id"] = self.turn.id
         self.outlet: Outlet = self.writer
-        self.in_cohort = False
-        """Whether others arrived with it."""
-
-        self.session: Session | None = None
-        self.parent: str | None = None
-        self.run: str | None = None
-        """The session that its base URL names."""
-        self.unattended = False
-        """Whether that is the base URL of `backstay run`."""
-        self.loop: Loop | None = None
-        """The loop that its history ends in, if that one's calls are to be held."""
-        self.payers: Sequence[str] = ()
-        """The sessions whose spending it adds to: its own, and that one's ancestors."""
-        self.body = b""
-        """As the client sent it, with any kept items put in. `request` may have been repaired."""
         self.body_memory = MemoryReservation(services.memory)
-        self.claim: Claim | None = None
-        """Its share of its client's limits, and of its sessions' caps."""
-        self.claimed = False
-        self.reserve: Callable[[Target | None], Awaitable[None]] | None = None
-        """Waits for room in its budgets: for the request, or for an attempt at a target."""
-        self.affordable: Collection[str] | None = None
-        """The targets that its budgets leave it, if it has any budget."""
-        self.pinned_to: str | None = None
-        self.broke: str | None = None
-        """The target whose stream has just broken for this session."""
         self.cleanups: list[Callable[[], None]] = []
         """Called when the phases have ended, however they did, the last first."""
-
         self.task = asyncio.current_task(http.task.get_loop())
         """Its handler's, until the phases have ended."""
-        self.cancels = 0
-        """How often backstay has cancelled that task. aiohttp does so too, if the client leaves."""
-        self.cause: CancelCause | None = None
-        self.refusal: ProxyError | None = None
-        self.forgotten = False
-        """Its session was deleted, so its turn must not be stored."""
-        self._announced = False
 
     def set_session(self, session: Session) -> None:
         self.session = session

@@ -72,7 +72,6 @@ class Phases:
             (self.name_session, True),
             (read_tags, True),
             (self.take_place, True),
-            (keep_step, True),
             # With the body.
             (partial(self.read_request, path), True),
             (partial(recall_kept, self._route_for), keeps),
@@ -84,12 +83,11 @@ class Phases:
             (extras.require_open, extra),
             (meter.require_prices, True),
             (RequestContext.announce, True),
-            (keep_step, True),
             (self.watch_for_loop, config.sessions.loop and endpoint.generates),
             (self.ask_hooks, self.hooks.reviews_requests),
             (self.gate_calls, self.reviewer),
-            # To the providers.
             (keep_step, True),
+            # To the providers.
             (read_pin, True),
             (count_or_estimate, counts),
             (plan_targets, not counts),
