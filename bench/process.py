@@ -124,7 +124,10 @@ def _kill_family(pid: int) -> None:
 
 
 def free_port() -> int:
+    """It is left in TIME_WAIT, so for a minute the system gives it to nobody else."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
+        with socket.create_connection(probe.getsockname()):
+            probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.databases import PASSWORD
 from proxy.config import ConfigError, parse_config, warnings
 from proxy.config.history import History
 from proxy.core.turn import Notes, Turn
@@ -22,7 +23,6 @@ from proxy.telemetry.events import SessionCancelled
 from tests.history.test_runs import SHELL, decided, running
 from tests.store.test_disk_faults import full_disk
 from tests.support.formats import CHAT
-from tests.support.postgres import PASSWORD
 from tests.support.rig import config_for
 from tests.support.servers import eventually
 

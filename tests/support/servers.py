@@ -9,15 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from redis.asyncio import Redis
 
+from bench.process import free_port
 from tests.support.programs import require
-
-
-def free_port():
-    """It is left in TIME_WAIT, so for a minute the system gives it to no other test."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        with socket.create_connection(probe.getsockname()):
-            probe.accept()[0].close()
-        return probe.getsockname()[1]
 
 
 async def eventually(check):
