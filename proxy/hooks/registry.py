@@ -20,6 +20,8 @@ from proxy.telemetry.tasks import supervise
 Deliver = Callable[[Published], Awaitable[None]]
 
 _FAREWELL_SECONDS = 2.0
+_AFTER_RELOAD_SECONDS = 300.0
+"""Nothing waits for a replaced config's queues, and a shutdown cuts this short."""
 
 log = structlog.get_logger()
 
@@ -34,6 +36,7 @@ class Hooks:
         self.reviews_calls = any(hasattr(each, "review_tool_call") for each in written)
         self._python: list[PythonHook] = []
         self._subscriptions: list[Subscription] = []
+        self._time_to_empty = _FAREWELL_SECONDS
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -51,12 +54,13 @@ class Hooks:
                     self._observe(stack, python.name, hook, python.deliver)
             yield
             with suppress(TimeoutError):
-                async with asyncio.timeout(_FAREWELL_SECONDS):
+                async with asyncio.timeout(self._time_to_empty):
                     for subscription in self._subscriptions:
                         await subscription.caught_up()
 
     def stop_observing(self) -> None:
         """What is queued is still delivered, and deciders still answer."""
+        self._time_to_empty = _AFTER_RELOAD_SECONDS
         for subscription in self._subscriptions:
             subscription.types = ()
 

@@ -5,9 +5,12 @@ import pytest
 from aiohttp import web
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from proxy import create_app
+from proxy.config import parse_config
+from proxy.server.process import GENERATIONS
 from tests.support.formats import CHAT
 from tests.support.hops import Tarpit
-from tests.support.rig import FROM_A
+from tests.support.rig import FROM_A, config_for
 
 SECRET = "whsec_" + base64.b64encode(b"a signing key of a decent length").decode()
 
@@ -48,6 +51,18 @@ async def test_retries_keep_the_id_and_are_bounded(start, receiver, monkeypatch)
     ids = [(await receiver.posts.get())[1]["webhook-id"] for _ in range(6)]
     assert (len(set(ids[:4])), len(set(ids))) == (1, 3)
     assert await proxy.metric("hook_events_dropped_total", hook="hooks[0]") == 2
+
+
+async def test_events_that_are_queued_outlast_a_reload(a, b, aiohttp_client, receiver, monkeypatch):
+    monkeypatch.setattr("proxy.hooks.registry._FAREWELL_SECONDS", 0)
+    receiver.statuses += [503]
+    config = parse_config(config_for(a, b, hooks=[{**receiver.hook, "events": ["request.*"]}]))
+    client = await aiohttp_client(app := create_app(config, reread=lambda: config))
+    await client.post("/v1/chat/completions", json={})
+    await app[GENERATIONS].reload()
+
+    first, retried = [(await receiver.posts.get())[1]["webhook-id"] for _ in range(2)]
+    assert first == retried
 
 
 async def test_requests_go_on_while_a_receiver_hangs(start):
