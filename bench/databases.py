@@ -124,7 +124,9 @@ class Redis:
         self.kill()
 
     def start(self) -> None:
-        self._process = subprocess.Popen(self._command, env={}, stdout=subprocess.DEVNULL)
+        self._process = subprocess.Popen(
+            self._command, env={}, stdout=subprocess.DEVNULL, start_new_session=True
+        )
         while self._process.poll() is None:
             with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)):
                 return

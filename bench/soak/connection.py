@@ -4,7 +4,6 @@ import asyncio
 import socket
 import struct
 from collections.abc import AsyncIterator, Mapping
-from ssl import SSLContext
 from typing import Self, cast
 
 BROKEN = (OSError, asyncio.IncompleteReadError, ValueError)
@@ -22,10 +21,10 @@ class Connection:
         self._reader, self._writer = reader, writer
 
     @classmethod
-    async def open(cls, port: int, tls: SSLContext | None = None, *, narrow: bool = False) -> Self:
+    async def open(cls, port: int, *, narrow: bool = False) -> Self:
         """Little fits in a `narrow` one, so that a reader who dawdles soon holds up the writer."""
         if not narrow:
-            return cls(*await asyncio.open_connection("127.0.0.1", port, ssl=tls))
+            return cls(*await asyncio.open_connection("127.0.0.1", port))
         raw = socket.socket()
         raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8192)
         raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1024)  # The writer's buffer follows.
@@ -76,9 +75,9 @@ class Connection:
         self._writer.transport.abort()
 
 
-async def ask(port: int, request: bytes, tls: SSLContext | None = None) -> tuple[int, bytes]:
+async def ask(port: int, request: bytes) -> tuple[int, bytes]:
     """One exchange, on a connection of its own."""
-    connection = await Connection.open(port, tls)
+    connection = await Connection.open(port)
     try:
         return await connection.ask(request)
     finally:

@@ -62,7 +62,7 @@ if __name__ == "__main__":
     # Three bounded caches are made small, since their filling up would hide a leak.
     traffic._STEPS, traffic._STEP_SECONDS = 1, 1
     pending._REMEMBERED = KEPT_DECISIONS
-    cache._SESSIONS = 4 * LANES
+    cache._SESSIONS = 8 * LANES
     metrics_routes, monitoring.metrics_routes = monitoring.metrics_routes, _with_probes
     for name in filter(None, sys.argv.pop(1).split(",")):
         PLANTS[name]()

@@ -36,6 +36,8 @@ class Operator:
     async def clear_up(self, request: Request) -> None:
         if request.is_stored_client:
             await self._admin.insist("DELETE", f"clients/{request.client}", done=404)
+        elif request.affords:  # Or its cap would keep it for good.
+            await self._admin.insist("DELETE", _stoppable(request), done=404)
 
     async def order(self, request: Request, deed: str, story: Story) -> None:
         story.orders.append(order := Order(deed, time.monotonic()))

@@ -294,6 +294,8 @@ def _request(dice: Random, number: int, deed: Deed | None, primary: str) -> Requ
             delay = dice.uniform(0.03, 0.12) if slow else 0
             pace = 0.004 if racy and words < 100 and dice.random() < 0.4 else 0
             quirk = _pick(dice, {**_QUIRKS, "rechunked": 0 if words or thoughts else 30})
+            if quirk == "late-reset" and words > 8:
+                quirk = None  # A reset discards what a busy reader has had no room for.
             tries.append(Try(delay=delay, pace=pace, quirk=quirk))
 
     return Request(

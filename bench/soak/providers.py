@@ -4,7 +4,6 @@ import re
 import time
 from itertools import islice
 from random import Random
-from ssl import SSLContext
 from typing import Any
 
 from bench.soak import connection, plan
@@ -38,7 +37,6 @@ class Providers:
         self.simulator.script(self._cue, repeat=True)
         self.open: dict[sim.Seen, tuple[Live, Arrival]] = {}
         self.strays: list[str] = []
-        self.trusting: SSLContext | None = None
         self._live = live
 
     async def fence(self) -> None:
@@ -47,7 +45,7 @@ class Providers:
         Connections are accepted in order, and this one takes as many turns of the loop as any.
         """
         port = int(self.simulator.url.rpartition(":")[2])
-        await connection.ask(port, connection.message("GET", "/v1/models", {}), self.trusting)
+        await connection.ask(port, connection.message("GET", "/v1/models", {}))
 
     def _cue(self, seen: sim.Seen) -> sim.Step:
         found = _NUMBER.search(seen.body)

@@ -82,6 +82,7 @@ class Replica:
                 env=self._environment,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=log,
+                start_new_session=True,  # A paused member can get its whole group hung up on.
             )
         while not (found := _LISTENING.search(self.log.peek(), earlier)):
             if process.returncode is not None:

@@ -11,7 +11,7 @@ KEYS = {"main": "soak-main-key-0123456789", "solo": "soak-solo-key-0123456789"}
 WEBHOOK_KEY = b"soak-webhook-key-0123456789abcdef"
 UNWELCOME = "unwelcome"
 """The Python hook refuses a prompt that has this word."""
-LANES = 64
+LANES = 32
 """How many stories run at once."""
 _ON_BEDROCK = {"bedrock": "claude-sonnet-4-5", "converse": "amazon.nova-pro-v1:0"}
 _SHORT = dict.fromkeys(("first_token", "idle", "unstreamed", "response"), plan.SHORT_TIMEOUT)
@@ -21,8 +21,9 @@ _SHORT = dict.fromkeys(("first_token", "idle", "unstreamed", "response"), plan.S
 class Places:
     state: str
     refusing_port: int
-    providers: str = ""
+    providers: str
     # Only a fleet has these.
+    over_tls: str | None = None
     history: str | None = None
     webhook: str | None = None
     ca_file: str | None = None
@@ -30,12 +31,13 @@ class Places:
 
 def config(places: Places, workers: int, edition: int) -> str:
     """JSON, which is YAML too. Editions differ, so that a reload has something to change."""
-    address = {"base_url": places.providers, "ca_file": places.ca_file}
-    keyed = {**address, "api_key": "none"}
-    cloud = {**address, "preset": "bedrock", "region": "us-east-1"}
+    keyed = {"base_url": places.providers, "api_key": "none"}
+    cloud = {"base_url": places.providers, "preset": "bedrock", "region": "us-east-1"}
+    # Every route has one of these two. With all on TLS, handshakes would take most of the time.
+    tls = {"base_url": places.over_tls, "ca_file": places.ca_file} if places.over_tls else {}
     refuser = f"http://127.0.0.1:{places.refusing_port}"
     # A slot that is never given back would soon refuse a request, which the checker would report.
-    limits = {"concurrent": 4 * LANES, "tokens_per_minute": 10**9}
+    limits = {"concurrent": 8 * LANES} | ({} if places.history else {"tokens_per_minute": 10**9})
     # In a fleet, so that a replica without Redis has to go by its share of it.
     ample = {"budget": {"usd": 10**6, "per": "month"}} if places.history else {}
     settings = {
@@ -48,7 +50,8 @@ def config(places: Places, workers: int, edition: int) -> str:
         "clients": {name: {"key": key, "limits": limits, **ample} for name, key in KEYS.items()},
         "providers": {
             **{api: {**keyed, "api": api} for api in plan.APIS},
-            "bedrock": cloud,
+            "responses": {**keyed, "api": "responses", **tls},
+            "bedrock": cloud | tls,
             "converse": cloud | keyed,
             "refuser": {"api": "chat", "base_url": refuser, "api_key": "none"},
         },
@@ -64,7 +67,7 @@ def config(places: Places, workers: int, edition: int) -> str:
         "timeouts": {"connect": 60, "drain": plan.DRAIN},
         "heartbeat": 0.15,
         "limits": {"buffered": "32MiB"},
-        "sessions": {"max": 4 * LANES},  # Few, so that the table is soon full and memory level.
+        "sessions": {"max": 8 * LANES},  # Few, so that the table is soon full and memory level.
         "approvals": {
             "presets": ["shell"],
             "timeout": 1,

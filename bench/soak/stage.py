@@ -33,8 +33,9 @@ async def staged(plants: Sequence[str], patience: float, *, fleet: bool) -> Asyn
         refuser.bind(("127.0.0.1", 0))  # It never listens, and nothing else can take the port.
         live: dict[int, Live] = {}
         providers, receiver = Providers(live), Receiver()
-        databases, tls, environment = None, None, {}
-        places = settings.Places(str(home / "state.db"), refuser.getsockname()[1])
+        simulator = await stack.enter_async_context(providers.simulator.serving())
+        databases, environment = None, {}
+        places = settings.Places(str(home / "state.db"), refuser.getsockname()[1], simulator.url)
 
         if fleet:
             authority, certificate = _certify(home)
@@ -46,13 +47,11 @@ async def staged(plants: Sequence[str], patience: float, *, fleet: bool) -> Asyn
             postgres.start()
             await stack.enter_async_context(receiver.serving(tls))
             databases, environment = Databases(redis, postgres), {"SSL_CERT_FILE": str(authority)}
-            providers.trusting = ssl.create_default_context(cafile=authority)
+            places.over_tls = await stack.enter_async_context(simulator.listening(ssl=tls))
             places.state = f"{redis.url}?ca_file={authority}"
             verified = f"sslmode=verify-full&sslrootcert={authority}"
             places.history = f"{postgres.url_of('postgres')}?{verified}"
             places.webhook, places.ca_file = receiver.url, str(authority)
-        await stack.enter_async_context(providers.simulator.serving(ssl=tls))
-        places.providers = providers.simulator.url
 
         sizes = (1, 2) if fleet else (1,)
         admin = Admin([Replica(home / str(it), it, plants, environment) for it in sizes])
