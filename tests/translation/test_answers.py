@@ -128,8 +128,12 @@ async def test_a_messages_client_gets_ids_that_its_own_vendor_takes(only, a):
 
 async def test_broken_arguments_are_an_error_for_a_messages_client(only, a):
     proxy = await only(CHAT)
-    a.script(Reply(Answer("Looking.", calls=[Call("weather", '{"city": "Os')])), repeat=True)
-    kinds = [each["type"] for each in payloads(await proxy.text(MESSAGES))]
+    answer, gate = Answer("Looking.", calls=[Call("weather", '{"city": "Os')]), asyncio.Event()
+    a.script(Reply(answer, after=1, gate=gate), repeat=True)
+    async with proxy.post(MESSAGES) as response:
+        text = await read_until(response, "Looking")
+        gate.set()
+        kinds = [each["type"] for each in payloads(text + await response.text())]
     assert (kinds[-1], kinds.count("content_block_stop")) == ("error", 1)  # Only the text's.
     assert (await proxy.post(MESSAGES, stream=False)).status == 502
     assert results(await proxy.turn(2)) == [("a", "malformed")]
