@@ -1,7 +1,6 @@
 """A worker's outlook, which takes in the other workers."""
 
 import asyncio
-import struct
 import time
 from bisect import bisect_left
 from collections import deque
@@ -9,9 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from types import NoneType
+from typing import Any
 
-from aiohttp import web
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from proxy.core.admin import TargetReport
@@ -20,19 +18,17 @@ from proxy.core.turn import CancelCause
 from proxy.hooks.feed import Published, Subscription
 from proxy.server.active import ActiveRequests
 from proxy.server.outlook import Condition, Outlook
-from proxy.server.workers import calls
 from proxy.server.workers.calls import Figures, Step, Totals
+from proxy.server.workers.doors import Call, Handler, Peer, answering
 from proxy.store import StoreError
 from proxy.store.redis.store import RedisStore
 from proxy.telemetry.events import Bus, RequestFinished
 from proxy.telemetry.traffic import Window
-from proxy.transport.local import Peer
 
 _JOIN_SECONDS = 1.0
 _RETRY_SECONDS = 0.05
 _MOST_ENDED = 10_000
-_SIZES = struct.Struct("!HI")
-"""Of an event's type and its JSON. Two zeros say that events were dropped."""
+_EVENT_OR_NONE: Any = Published | None
 
 
 @dataclass(frozen=True)
@@ -41,24 +37,24 @@ class GroupOutlook(Outlook):
     siblings: Sequence[Peer]
     slot: int
 
-    def routes(self) -> list[web.RouteDef]:
+    def handlers(self) -> dict[str, Handler]:
         """What the supervisor and the siblings ask of this worker."""
         assert isinstance(self.store, RedisStore)
         settler = _Settler(self.store, self.active_requests, self.health.bus)
-        return [
-            calls.answering("figures", self.own_figures),
-            calls.answering("settle", settler.settle, Step),
-            calls.answering("delivering", super().delivering),
-            calls.answering("flush", super().history_written),
-            calls.streaming("events", self._own_events),
-        ]
+        return {
+            "figures": answering(self.own_figures),
+            "settle": answering(settler.settle, Step),
+            "delivering": answering(super().delivering),
+            "flush": answering(super().history_written),
+            "events": self._own_events,
+        }
 
     async def own_figures(self) -> Figures:
         return Figures(self.own_condition(), self.metrics.counts(), self.metrics.process())
 
     async def look(self) -> tuple[Condition, Window]:
         try:
-            totals = await calls.ask(self.supervisor, "totals", Totals)
+            totals = await self.supervisor.ask("totals", Totals)
         except OSError:
             raise overloaded("backstay is shutting down.") from None
         self.metrics.show(totals.figures.counts, totals.figures.process)
@@ -91,29 +87,26 @@ class GroupOutlook(Outlook):
         began_at = time.monotonic()
         ended = await super().ended_by(step)
         with suppress(OSError):
-            ended += await calls.ask(self.supervisor, "settle", int, Step(self.slot, began_at))
+            ended += await self.supervisor.ask("settle", int, Step(self.slot, began_at))
         return ended
 
     async def delivering(self) -> set[str]:
         sessions = await super().delivering()
         with suppress(OSError):
-            sessions |= await calls.ask(self.supervisor, "delivering", set[str], self.slot)
+            sessions |= await self.supervisor.ask("delivering", set[str], self.slot)
         return sessions
 
     async def history_written(self) -> None:
         with suppress(OSError):
-            await calls.ask(self.supervisor, "flush", NoneType)
+            await self.supervisor.ask("flush", NoneType)
 
-    async def _own_events(self, http: web.Request) -> web.StreamResponse:
-        types, response = msgpack.decode(await http.read(), type=set[str]), web.StreamResponse()
-        with self.feed.subscribed("admin", types) as subscription, suppress(ConnectionError):
-            await response.prepare(http)
-            while not subscription.overflowed:
-                event = await subscription.take()
-                name = event.type.encode()
-                await response.write(_SIZES.pack(len(name), len(event.json)) + name + event.json)
-            await response.write(_SIZES.pack(0, 0))
-        return response
+    async def _own_events(self, call: Call) -> None:
+        with self.feed.subscribed("admin", await call.receive(set[str])) as subscription:
+            forwarding = asyncio.create_task(_forward(subscription, call))
+            try:
+                await call.hung_up()
+            finally:
+                forwarding.cancel()
 
 
 class _Settler:
@@ -144,15 +137,22 @@ def _shown(own: TargetReport, whole: TargetReport) -> TargetReport:
     return replace(whole, provider=own.provider, model=own.model, health=health)
 
 
+async def _forward(subscription: Subscription, call: Call) -> None:
+    """A first None says that it has subscribed, and a second that events were dropped."""
+    with suppress(OSError):
+        await call.send(None)
+        while not subscription.overflowed:
+            await call.send(await subscription.take())
+        await call.send(None)
+
+
 async def _follow(sibling: Peer, joined: asyncio.Event, subscription: Subscription) -> None:
-    """After a death, the next call waits at the socket that the replacement is handed."""
     while True:
-        with suppress(OSError, EOFError):
-            async with sibling.stream("events", msgpack.encode([*subscription.types])) as stream:
+        with suppress(OSError):
+            async with sibling.calling("events", NoneType, [*subscription.types]) as (_, call):
                 joined.set()
-                while any(sizes := _SIZES.unpack(await stream.readexactly(_SIZES.size))):
-                    name, body = [await stream.readexactly(size) for size in sizes]
-                    subscription.offer(Published(name.decode(), body))
+                while event := await call.receive(_EVENT_OR_NONE):
+                    subscription.offer(event)
                 subscription.overflowed = True
                 return
         await asyncio.sleep(_RETRY_SECONDS)

@@ -11,22 +11,21 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import NoneType
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import structlog
 
 from proxy.config import Config
 from proxy.config.reload import fixed_values
 from proxy.server import process
-from proxy.server.workers import MARK, calls
+from proxy.server.workers import MARK
 from proxy.server.workers.calls import Brief, Figures, Source, Step, Totals, Word
 from proxy.server.workers.dealer import Dealer, Hand
+from proxy.server.workers.doors import Peer, answering, taking_calls
 from proxy.server.workers.tally import Tally
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
-from proxy.transport.local import Peer
 
 T = TypeVar("T")
 
@@ -51,6 +50,11 @@ class StartError(Exception):
         self.status = status
 
 
+class _Door(NamedTuple):
+    inside: socket.socket
+    outside: socket.socket
+
+
 @dataclass(eq=False)
 class _Worker:
     slot: int
@@ -72,7 +76,8 @@ class Supervisor:
     _keepers: list[asyncio.Task[None]] = field(default_factory=list)
     _errands: set[asyncio.Task[object]] = field(default_factory=set)
     _ending: asyncio.Event = field(default_factory=asyncio.Event)
-    _folder: Path = field(init=False)
+    _own_door: _Door = field(init=False)
+    _doors: list[_Door] = field(init=False)
     _dealer: Dealer = field(init=False)
     _tally: Tally = field(init=False)
 
@@ -87,27 +92,22 @@ class Supervisor:
                 listeners |= {stack.enter_context(each): port for each in sockets}
                 urls.append(process.url_of(address, sockets))
             self._dealer, self._tally = Dealer(listeners), Tally(self.config)
-            try:
-                self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="backstay-")))
-                names = (calls.SUPERVISOR, *map(str, range(self.slots)))
-                own, *doors = [stack.enter_context(_door(self._folder / it)) for it in names]
-            except OSError as error:
-                raise process.ListenError(
-                    f"Workers need a temporary folder for their sockets: {error}. Set TMPDIR."
-                ) from None
-            routes = (
-                calls.answering("totals", self._totals),
-                calls.answering("settle", self._settle, Step),
-                calls.answering("delivering", self._delivering, int),
-                calls.answering("flush", self._flush),
-                calls.answering("source", self._newest, Source),
-                calls.answering("farewell", self._farewell, tuple[int, Figures]),
+            self._own_door, *self._doors = (
+                _Door(*map(stack.enter_context, socket.socketpair())) for _ in range(1 + self.slots)
             )
-            await stack.enter_async_context(calls.taking_calls(own, *routes))
+            handlers = {
+                "totals": answering(self._totals),
+                "settle": answering(self._settle, Step),
+                "delivering": answering(self._delivering, int),
+                "flush": answering(self._flush),
+                "source": answering(self._newest, Source),
+                "farewell": answering(self._farewell, tuple[int, Figures]),
+            }
+            stack.enter_context(taking_calls(self._own_door.inside, handlers))
             stack.push_async_callback(self._kill_all)
             # One goes ahead, so that an error is told once, and a new history is made once.
-            await self._start(0, doors[0])
-            await asyncio.gather(*(self._start(at, doors[at]) for at in range(1, self.slots)))
+            await self._start(0)
+            await asyncio.gather(*map(self._start, range(1, self.slots)))
             self._dealer.open()
             for name, work in (("figures", self._poll), ("traffic", self._tally.traffic.watch)):
                 stack.callback(supervise(name, work, Bus()).cancel)
@@ -134,19 +134,19 @@ class Supervisor:
         self._errands.add(task := asyncio.create_task(errand))
         task.add_done_callback(self._errands.discard)
 
-    async def _start(self, slot: int, door: socket.socket) -> None:
+    async def _start(self, slot: int) -> None:
         started = asyncio.Event()
-        self._keepers.append(keeper := asyncio.create_task(self._keep(slot, door, started)))
+        self._keepers.append(keeper := asyncio.create_task(self._keep(slot, started)))
         keeper.add_done_callback(lambda _: started.set())
         await started.wait()
         if keeper.done():
             keeper.result()
 
-    async def _keep(self, slot: int, door: socket.socket, started: asyncio.Event) -> None:
+    async def _keep(self, slot: int, started: asyncio.Event) -> None:
         wait = 0.0
         while not self._ending.is_set():
             try:
-                status, served = await self._run(slot, door, started)
+                status, served = await self._run(slot, started)
             except OSError as error:
                 log.error("worker.failed", worker=slot, error=str(error))
                 status, served = 1, 0.0
@@ -160,15 +160,13 @@ class Supervisor:
                 async with asyncio.timeout(wait):
                     await self._ending.wait()
 
-    async def _run(
-        self, slot: int, door: socket.socket, started: asyncio.Event
-    ) -> tuple[int, float]:
+    async def _run(self, slot: int, started: asyncio.Event) -> tuple[int, float]:
         """One worker's life. Returns its exit status, and for how long it served."""
         line, far_end = socket.socketpair()
         with line:
             with far_end:
-                child = await self._spawn(slot, far_end, door)
-            self._workers.append(worker := _Worker(slot, child, Peer(self._folder / str(slot))))
+                child = await self._spawn(slot, far_end)
+            self._workers.append(worker := _Worker(slot, child, Peer(self._doors[slot].outside)))
             if self._ending.is_set():
                 self._kill(spare_ready=True)
             relaying = asyncio.create_task(self._relay_log(child))
@@ -179,33 +177,30 @@ class Supervisor:
             finally:
                 self._workers.remove(worker)
                 self._tally.retire(worker)
-                await worker.peer.close()
         return status, time.monotonic() - worker.ready_at if worker.ready_at else 0
 
-    async def _spawn(
-        self, slot: int, line: socket.socket, door: socket.socket
-    ) -> asyncio.subprocess.Process:
+    async def _spawn(self, slot: int, line: socket.socket) -> asyncio.subprocess.Process:
         """Runs this very command again. It ends when its standard input does."""
+        brief = Brief(
+            group=self._group,
+            slot=slot,
+            line=line.fileno(),
+            door=self._doors[slot].inside.fileno(),
+            supervisor=self._own_door.outside.fileno(),
+            siblings=[it.outside.fileno() for at, it in enumerate(self._doors) if at != slot],
+            file=self.file,
+            source=self.source,
+            fixed=fixed_values(self.config),
+            terminal=sys.stderr.isatty(),
+        )
         child = await asyncio.create_subprocess_exec(
             sys.executable,
             *sys.orig_argv[1:],
             env={**os.environ, MARK: "1"},
             stdin=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            pass_fds=(line.fileno(), door.fileno()),
+            pass_fds=(brief.line, brief.door, brief.supervisor, *brief.siblings),
             start_new_session=True,  # So that a terminal's Ctrl-C reaches it only once.
-        )
-        brief = Brief(
-            self._group,
-            self._folder,
-            slot,
-            self.slots,
-            line.fileno(),
-            door.fileno(),
-            self.file,
-            self.source,
-            fixed_values(self.config),
-            sys.stderr.isatty(),
         )
         assert child.stdin
         child.stdin.write(pickle.dumps(brief))
@@ -267,7 +262,7 @@ class Supervisor:
             with suppress(OSError):
                 async with asyncio.timeout(seconds):
                     if worker in self._workers:
-                        answers[worker] = await calls.ask(worker.peer, name, answer, given)
+                        answers[worker] = await worker.peer.ask(name, answer, given)
 
         await asyncio.gather(
             *(ask(each) for each in self._workers if each.ready_at and each.slot != but)
@@ -318,7 +313,3 @@ class Supervisor:
         """For a worker that missed a reload, or read the file just as it was being changed."""
         await asyncio.sleep(_CATCH_UP_SECONDS)
         await self._ask_all("adopt", NoneType, self.source, _RELOAD_SECONDS)
-
-
-def _door(path: Path) -> socket.socket:
-    return socket.create_server(str(path), family=socket.AF_UNIX, backlog=1024)

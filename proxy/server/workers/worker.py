@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pickle
-import shutil
 import signal
 import socket
 import sys
@@ -25,10 +24,15 @@ from proxy.config.reload import with_values
 from proxy.server import process
 from proxy.server.generations import Generations
 from proxy.server.outlook import Outlook
-from proxy.server.workers import calls
 from proxy.server.workers.calls import Brief, Source, Word
+from proxy.server.workers.doors import (
+    Peer,
+    answering,
+    private_socket,
+    receive_sockets,
+    taking_calls,
+)
 from proxy.server.workers.outlook import GroupOutlook
-from proxy.transport.local import Peer
 
 _ORPHAN_SECONDS = 2.0
 _FAREWELL_SECONDS = 2.0
@@ -43,10 +47,9 @@ class Worker:
         self.brief: Brief = pickle.load(sys.stdin.buffer)
         self._load = load
         self._source = self._read = self.brief.source
-        self._line = socket.socket(fileno=self.brief.line)
-        self._door = socket.socket(fileno=self.brief.door)
-        for each in (self._line, self._door):
-            each.set_inheritable(False)
+        self._line, self._door = private_socket(self.brief.line), private_socket(self.brief.door)
+        self._supervisor = Peer(private_socket(self.brief.supervisor))
+        self._siblings = [Peer(private_socket(each)) for each in self.brief.siblings]
         self._connect: dict[int, process.Connect] = {}
         self._errands: set[asyncio.Task[object]] = set()
         self._endings: asyncio.Queue[int] = asyncio.Queue()
@@ -69,12 +72,9 @@ class Worker:
         self._begin(self._catch_up())
 
     def widen(self, own: Outlook) -> Outlook:
-        folder, slots = self.brief.folder, range(self.brief.slots)
-        siblings = [Peer(folder / str(slot)) for slot in slots if slot != self.brief.slot]
         parts = {each.name: getattr(own, each.name) for each in fields(own)}
-        supervisor = Peer(folder / calls.SUPERVISOR)
         self._outlook = GroupOutlook(
-            **parts, supervisor=supervisor, siblings=siblings, slot=self.brief.slot
+            **parts, supervisor=self._supervisor, siblings=self._siblings, slot=self.brief.slot
         )
         return self._outlook
 
@@ -87,16 +87,13 @@ class Worker:
         loop, outlook = asyncio.get_running_loop(), self._outlook
         self._generations = app[process.GENERATIONS]
         async with AsyncExitStack() as stack:
-            for peer in (outlook.supervisor, *outlook.siblings):
-                stack.push_async_callback(peer.close)
             self._connect[Word.PUBLIC] = await stack.enter_async_context(process.serving(app))
-            routes = (
-                calls.answering("signal", self._signalled, int),
-                calls.answering("adopt", self._adopt, Source),
-            )
-            await stack.enter_async_context(
-                calls.taking_calls(self._door, *routes, *outlook.routes())
-            )
+            handlers = {
+                "signal": answering(self._signalled, int),
+                "adopt": answering(self._adopt, Source),
+                **outlook.handlers(),
+            }
+            stack.enter_context(taking_calls(self._door, handlers))
             await self._catch_up()
             for number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(number, self._end, "system", number)
@@ -108,24 +105,20 @@ class Worker:
             with suppress(OSError):
                 async with asyncio.timeout(_FAREWELL_SECONDS):
                     last = self.brief.slot, await outlook.own_figures()
-                    await calls.ask(outlook.supervisor, "farewell", NoneType, last)
+                    await self._supervisor.ask("farewell", NoneType, last)
 
     def _parse(self, source: Source) -> Config:
         return self._load(self.brief.file, text=source.text)
 
     def _take(self) -> None:
-        try:
-            word, descriptors, _, _ = socket.recv_fds(self._line, 1, 1)
-        except ConnectionError:
-            word = b""
+        word, connections = receive_sockets(self._line)
         if not word:  # The supervisor is dead, so the drain is cut short.
             asyncio.get_running_loop().remove_reader(self._line)
             for _ in range(2):
                 self._end("supervisor", signal.SIGINT)
             return
         self._say(Word.TAKEN)
-        for descriptor in descriptors:  # There is none if this process is out of them.
-            (connection := socket.socket(fileno=descriptor)).set_inheritable(False)
+        for connection in connections:
             self._begin(_attach(connection, self._connect[word[0]]))
 
     def _say(self, word: Word) -> None:
@@ -153,9 +146,7 @@ class Worker:
 
     async def _catch_up(self) -> None:
         with suppress(OSError):
-            await self._adopt(
-                await calls.ask(self._outlook.supervisor, "source", Source, self._source)
-            )
+            await self._adopt(await self._supervisor.ask("source", Source, self._source))
 
     async def _adopt(self, source: Source) -> None:
         if source.read_at > self._source.read_at and source.text != self._source.text:
@@ -167,7 +158,6 @@ class Worker:
     def _end_with_supervisor(self) -> NoReturn:
         """On a thread, so that it holds even if the loop is stuck or has not begun."""
         os.read(sys.stdin.fileno(), 1)
-        shutil.rmtree(self.brief.folder, ignore_errors=True)
         time.sleep(_ORPHAN_SECONDS)
         os._exit(1)
 
