@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import sys
 from collections import Counter
@@ -204,9 +205,48 @@ async def test_sigterm_drains_even_if_every_process_is_sent_it(workers, a):
     assert [it["outcome"] for it in await proxy.logged("request.finished", 2)] == ["ok", "ok"]
 
 
-async def test_no_worker_outlives_a_killed_supervisor(workers, a, tmp_path_factory):
-    a.script(Reply(gate=asyncio.Event(), after=1))
+async def test_a_worker_that_hangs_is_replaced_but_none_that_was_paused_with_the_rest(workers):
+    paused, proxy = await workers(), await workers()
+    spared = children(paused)
+
+    async def ready(which=proxy):
+        async with which.http.get(f"{which.url}/readyz") as response:
+            return response.status
+
+    try:
+        for worker in spared:
+            worker.suspend()
+        for _ in range(2):  # Meanwhile, their supervisor comes to wait for an answer.
+            await replace(proxy, children(proxy)[0])
+        hung, well = children(proxy)
+        with paused.process.frozen():
+            hung.suspend()
+            waiting = asyncio.gather(ready(), ready())  # One is dealt to each.
+            await proxy.logged("worker.failed")
+            await proxy.logged("worker.replaced", 3)
+    finally:
+        for worker in (*spared, *children(proxy)):
+            worker.resume()
+    assert await waiting == [200, 200]
+    assert (hung.is_running(), well.is_running()) == (False, True)
+    assert await twice(lambda: ready(paused)) == 200
+    assert (children(paused), paused.lines("worker.failed")) == (spared, [])
+
+
+async def test_metrics_and_sigterm_outlast_the_temporary_folder(workers, tmp_path_factory):
     proxy = await workers(env={"TMPDIR": str(folder := tmp_path_factory.mktemp("t"))})
+    shutil.rmtree(folder)
+    await replace(proxy, children(proxy)[0])
+    await proxy.text(CHAT)
+    assert await twice(lambda: proxy.metric("requests_total")) == 1
+    proxy.process.child.terminate()
+    await proxy.logged("draining", 2)
+    assert await proxy.process.child.wait() == 0
+
+
+async def test_no_worker_outlives_a_killed_supervisor(workers, a):
+    a.script(Reply(gate=asyncio.Event(), after=1))
+    proxy = await workers()
     orphans = children(proxy)
 
     async def gone():
@@ -219,7 +259,6 @@ async def test_no_worker_outlives_a_killed_supervisor(workers, a, tmp_path_facto
         await proxy.process.kill()
         await eventually(gone)
     assert len(orphans) == 2
-    assert not [*folder.iterdir()]
 
 
 async def test_a_worker_that_cannot_start_ends_serve_with_its_error(a, b, tmp_path):

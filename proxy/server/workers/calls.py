@@ -18,10 +18,12 @@ class Word(IntEnum):
     # From the supervisor. The first two come with a connection.
     PUBLIC = 0
     ADMIN = 1
+    PING = 2
     # From the worker.
-    READY = 2
-    TAKEN = 3
-    DRAINING = 4
+    READY = 3
+    TAKEN = 4
+    DRAINING = 5
+    PONG = 6
 
 
 class Source(Struct, frozen=True):

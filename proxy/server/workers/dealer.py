@@ -5,6 +5,7 @@ connections of one that is being replaced would wait for it.
 """
 
 import asyncio
+import math
 import socket
 import time
 from collections import deque
@@ -35,11 +36,22 @@ class Hand:
     untaken: deque[_Arrival] = field(default_factory=deque)
     """Kept until the worker has them, so that another can have them if it dies first."""
     dealt_at: dict[Word, float] = field(default_factory=dict)
+    pong: asyncio.Event = field(default_factory=asyncio.Event)
+    _pinged_at: float = math.inf
+
+    async def ping(self) -> None:
+        """Returns when the worker's loop has answered. Raises OSError if it could not be asked."""
+        self.pong.clear()
+        self.line.send(bytes([Word.PING]))
+        self._pinged_at = time.monotonic()
+        await self.pong.wait()
+        self._pinged_at = math.inf
 
     def turn(self, port: Word) -> tuple[bool, bool, float]:
         """The least goes first."""
-        waited = time.monotonic() - self.untaken[0].at if self.untaken else 0
-        return waited > _STALLED_SECONDS, self.draining, self.dealt_at.get(port, 0)
+        since = min(self._pinged_at, self.untaken[0].at if self.untaken else math.inf)
+        stalled = time.monotonic() - since > _STALLED_SECONDS
+        return stalled, self.draining, self.dealt_at.get(port, 0)
 
 
 class Dealer:

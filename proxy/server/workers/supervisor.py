@@ -18,6 +18,7 @@ import structlog
 
 from proxy.config import Config
 from proxy.config.reload import fixed_values
+from proxy.deadlines import Deadline
 from proxy.server import process
 from proxy.server.workers import MARK
 from proxy.server.workers.calls import Brief, Figures, Source, Step, Totals, Word
@@ -38,6 +39,7 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 _PROBATION = 5.0
 """A worker that has served this long is replaced at once."""
 _LAST_SECONDS = 10.0
+_HUNG_SECONDS = 20
 
 log = structlog.get_logger()
 
@@ -208,24 +210,29 @@ class Supervisor:
 
     async def _deal_to(self, worker: _Worker, hand: Hand, started: asyncio.Event) -> None:
         hand.line.setblocking(False)
+        watching = asyncio.create_task(_kill_if_hung(worker, hand))
         try:
             with suppress(ConnectionError):
                 while words := await asyncio.get_running_loop().sock_recv(hand.line, 4096):
                     for word in words:
                         if word == Word.TAKEN:
                             self._dealer.taken(hand)
+                        elif word == Word.PONG:
+                            hand.pong.set()
                         elif word == Word.DRAINING:
                             hand.draining = True
                         else:
-                            worker.ready_at = time.monotonic()
-                            self._dealer.join(hand)
-                            if started.is_set():
-                                log.info(
-                                    "worker.replaced", worker=worker.slot, pid=worker.child.pid
-                                )
-                            started.set()
+                            self._admit(worker, hand, started)
         finally:
+            watching.cancel()
             self._dealer.leave(hand)
+
+    def _admit(self, worker: _Worker, hand: Hand, started: asyncio.Event) -> None:
+        worker.ready_at = time.monotonic()
+        self._dealer.join(hand)
+        if started.is_set():
+            log.info("worker.replaced", worker=worker.slot, pid=worker.child.pid)
+        started.set()
 
     async def _relay_log(self, child: asyncio.subprocess.Process) -> None:
         """Through one writer, so that lines stay whole. One that a death cut short is left out."""
@@ -313,3 +320,16 @@ class Supervisor:
         """For a worker that missed a reload, or read the file just as it was being changed."""
         await asyncio.sleep(_CATCH_UP_SECONDS)
         await self._ask_all("adopt", NoneType, self.source, _RELOAD_SECONDS)
+
+
+async def _kill_if_hung(worker: _Worker, hand: Hand) -> None:
+    """A `Deadline` leaves out our own pauses, which the worker may have shared."""
+    with suppress(TimeoutError):
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            if worker.ready_at:  # Starting may take long, as when history is migrated.
+                with Deadline(_HUNG_SECONDS), suppress(OSError):
+                    await hand.ping()
+    log.error("worker.failed", worker=worker.slot, error=f"no answer for {_HUNG_SECONDS} s")
+    with suppress(ProcessLookupError):
+        worker.child.kill()

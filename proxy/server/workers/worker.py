@@ -117,7 +117,7 @@ class Worker:
             for _ in range(2):
                 self._end("supervisor", signal.SIGINT)
             return
-        self._say(Word.TAKEN)
+        self._say(Word.PONG if word[0] == Word.PING else Word.TAKEN)
         for connection in connections:
             self._begin(_attach(connection, self._connect[word[0]]))
 
