@@ -13,17 +13,20 @@ from proxy.telemetry.traffic import Snapshot
 
 
 class Word(IntEnum):
-    """One byte on a worker's line."""
+    """One byte on a worker's line. Unlike a call, it arrives even if descriptors have run out."""
 
     # From the supervisor. The first two come with a connection.
     PUBLIC = 0
     ADMIN = 1
     PING = 2
+    SIGHUP = 3
+    SIGINT = 4
+    SIGTERM = 5
     # From the worker.
-    READY = 3
-    TAKEN = 4
-    DRAINING = 5
-    PONG = 6
+    READY = 6
+    TAKEN = 7
+    DRAINING = 8
+    PONG = 9
 
 
 class Source(Struct, frozen=True):
@@ -41,7 +44,7 @@ class Brief:
     slot: int
     line: int
     """The descriptor down which its connections come."""
-    door: int
+    inbox: int
     """The descriptor on which it is called. Its replacement gets the same."""
     supervisor: int
     siblings: Sequence[int]

@@ -39,10 +39,13 @@ class Hand:
     pong: asyncio.Event = field(default_factory=asyncio.Event)
     _pinged_at: float = math.inf
 
+    def say(self, word: Word) -> None:
+        self.line.send(bytes([word]))
+
     async def ping(self) -> None:
         """Returns when the worker's loop has answered. Raises OSError if it could not be asked."""
         self.pong.clear()
-        self.line.send(bytes([Word.PING]))
+        self.say(Word.PING)
         self._pinged_at = time.monotonic()
         await self.pong.wait()
         self._pinged_at = math.inf

@@ -19,7 +19,7 @@ from proxy.hooks.feed import Published, Subscription
 from proxy.server.active import ActiveRequests
 from proxy.server.outlook import Condition, Outlook
 from proxy.server.workers.calls import Figures, Step, Totals
-from proxy.server.workers.doors import Call, Handler, Peer, answering
+from proxy.server.workers.inbox import Call, Handler, Peer, answering
 from proxy.store import StoreError
 from proxy.store.redis.store import RedisStore
 from proxy.telemetry.events import Bus, RequestFinished

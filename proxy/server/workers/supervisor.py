@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +23,7 @@ from proxy.server import process
 from proxy.server.workers import MARK
 from proxy.server.workers.calls import Brief, Figures, Source, Step, Totals, Word
 from proxy.server.workers.dealer import Dealer, Hand
-from proxy.server.workers.doors import Peer, answering, taking_calls
+from proxy.server.workers.inbox import Peer, answering, taking_calls
 from proxy.server.workers.tally import Tally
 from proxy.telemetry.events import Bus
 from proxy.telemetry.tasks import supervise
@@ -52,15 +52,16 @@ class StartError(Exception):
         self.status = status
 
 
-class _Door(NamedTuple):
-    inside: socket.socket
-    outside: socket.socket
+class _Inbox(NamedTuple):
+    receiving: socket.socket
+    sending: socket.socket
 
 
 @dataclass(eq=False)
 class _Worker:
     slot: int
     child: asyncio.subprocess.Process
+    hand: Hand
     peer: Peer
     ready_at: float | None = None
 
@@ -76,10 +77,10 @@ class Supervisor:
     _group: str = field(default_factory=lambda: os.urandom(8).hex())
     _workers: list[_Worker] = field(default_factory=list)
     _keepers: list[asyncio.Task[None]] = field(default_factory=list)
-    _errands: set[asyncio.Task[object]] = field(default_factory=set)
+    _evening_out: set[asyncio.Task[None]] = field(default_factory=set)
     _ending: asyncio.Event = field(default_factory=asyncio.Event)
-    _own_door: _Door = field(init=False)
-    _doors: list[_Door] = field(init=False)
+    _own_inbox: _Inbox = field(init=False)
+    _inboxes: list[_Inbox] = field(init=False)
     _dealer: Dealer = field(init=False)
     _tally: Tally = field(init=False)
 
@@ -94,9 +95,8 @@ class Supervisor:
                 listeners |= {stack.enter_context(each): port for each in sockets}
                 urls.append(process.url_of(address, sockets))
             self._dealer, self._tally = Dealer(listeners), Tally(self.config)
-            self._own_door, *self._doors = (
-                _Door(*map(stack.enter_context, socket.socketpair())) for _ in range(1 + self.slots)
-            )
+            pairs = (socket.socketpair() for _ in range(1 + self.slots))
+            self._own_inbox, *self._inboxes = (_Inbox(*map(stack.enter_context, p)) for p in pairs)
             handlers = {
                 "totals": answering(self._totals),
                 "settle": answering(self._settle, Step),
@@ -105,7 +105,7 @@ class Supervisor:
                 "source": answering(self._newest, Source),
                 "farewell": answering(self._farewell, tuple[int, Figures]),
             }
-            stack.enter_context(taking_calls(self._own_door.inside, handlers))
+            stack.enter_context(taking_calls(self._own_inbox.receiving, handlers))
             stack.push_async_callback(self._kill_all)
             # One goes ahead, so that an error is told once, and a new history is made once.
             await self._start(0)
@@ -130,11 +130,10 @@ class Supervisor:
                     asyncio.get_running_loop().call_later(_LAST_SECONDS, self._kill)
                 self._ending.set()
                 self._kill(spare_ready=True)
-            self._begin(self._ask_all("signal", NoneType, number, _RELOAD_SECONDS))
-
-    def _begin(self, errand: Coroutine[None, None, object]) -> None:
-        self._errands.add(task := asyncio.create_task(errand))
-        task.add_done_callback(self._errands.discard)
+            for worker in self._workers:
+                if worker.ready_at:
+                    with suppress(OSError):  # It is ending already.
+                        worker.hand.say(Word[signal.Signals(number).name])
 
     async def _start(self, slot: int) -> None:
         started = asyncio.Event()
@@ -168,12 +167,13 @@ class Supervisor:
         with line:
             with far_end:
                 child = await self._spawn(slot, far_end)
-            self._workers.append(worker := _Worker(slot, child, Peer(self._doors[slot].outside)))
+            worker = _Worker(slot, child, Hand(line), Peer(self._inboxes[slot].sending))
+            self._workers.append(worker)
             if self._ending.is_set():
                 self._kill(spare_ready=True)
             relaying = asyncio.create_task(self._relay_log(child))
             try:
-                await self._deal_to(worker, Hand(line), started)
+                await self._deal_to(worker, started)
                 status = await child.wait()
                 await asyncio.wait([relaying], timeout=_ANSWER_SECONDS)
             finally:
@@ -187,9 +187,9 @@ class Supervisor:
             group=self._group,
             slot=slot,
             line=line.fileno(),
-            door=self._doors[slot].inside.fileno(),
-            supervisor=self._own_door.outside.fileno(),
-            siblings=[it.outside.fileno() for at, it in enumerate(self._doors) if at != slot],
+            inbox=self._inboxes[slot].receiving.fileno(),
+            supervisor=self._own_inbox.sending.fileno(),
+            siblings=[it.sending.fileno() for at, it in enumerate(self._inboxes) if at != slot],
             file=self.file,
             source=self.source,
             fixed=fixed_values(self.config),
@@ -201,16 +201,17 @@ class Supervisor:
             env={**os.environ, MARK: "1"},
             stdin=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            pass_fds=(brief.line, brief.door, brief.supervisor, *brief.siblings),
+            pass_fds=(brief.line, brief.inbox, brief.supervisor, *brief.siblings),
             start_new_session=True,  # So that a terminal's Ctrl-C reaches it only once.
         )
         assert child.stdin
         child.stdin.write(pickle.dumps(brief))
         return child
 
-    async def _deal_to(self, worker: _Worker, hand: Hand, started: asyncio.Event) -> None:
+    async def _deal_to(self, worker: _Worker, started: asyncio.Event) -> None:
+        hand = worker.hand
         hand.line.setblocking(False)
-        watching = asyncio.create_task(_kill_if_hung(worker, hand))
+        watching = asyncio.create_task(_kill_if_hung(worker))
         try:
             with suppress(ConnectionError):
                 while words := await asyncio.get_running_loop().sock_recv(hand.line, 4096):
@@ -222,14 +223,14 @@ class Supervisor:
                         elif word == Word.DRAINING:
                             hand.draining = True
                         else:
-                            self._admit(worker, hand, started)
+                            self._admit(worker, started)
         finally:
             watching.cancel()
             self._dealer.leave(hand)
 
-    def _admit(self, worker: _Worker, hand: Hand, started: asyncio.Event) -> None:
+    def _admit(self, worker: _Worker, started: asyncio.Event) -> None:
         worker.ready_at = time.monotonic()
-        self._dealer.join(hand)
+        self._dealer.join(worker.hand)
         if started.is_set():
             log.info("worker.replaced", worker=worker.slot, pid=worker.child.pid)
         started.set()
@@ -313,7 +314,8 @@ class Supervisor:
         if source.read_at > self.source.read_at:
             changed, self.source = source.text != self.source.text, source
             if changed:
-                self._begin(self._even_out())
+                self._evening_out.add(task := asyncio.create_task(self._even_out()))
+                task.add_done_callback(self._evening_out.discard)
         return self.source
 
     async def _even_out(self) -> None:
@@ -322,14 +324,14 @@ class Supervisor:
         await self._ask_all("adopt", NoneType, self.source, _RELOAD_SECONDS)
 
 
-async def _kill_if_hung(worker: _Worker, hand: Hand) -> None:
+async def _kill_if_hung(worker: _Worker) -> None:
     """A `Deadline` leaves out our own pauses, which the worker may have shared."""
     with suppress(TimeoutError):
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             if worker.ready_at:  # Starting may take long, as when history is migrated.
                 with Deadline(_HUNG_SECONDS), suppress(OSError):
-                    await hand.ping()
+                    await worker.hand.ping()
     log.error("worker.failed", worker=worker.slot, error=f"no answer for {_HUNG_SECONDS} s")
     with suppress(ProcessLookupError):
         worker.child.kill()

@@ -25,7 +25,7 @@ from proxy.server import process
 from proxy.server.generations import Generations
 from proxy.server.outlook import Outlook
 from proxy.server.workers.calls import Brief, Source, Word
-from proxy.server.workers.doors import (
+from proxy.server.workers.inbox import (
     Peer,
     answering,
     private_socket,
@@ -47,7 +47,7 @@ class Worker:
         self.brief: Brief = pickle.load(sys.stdin.buffer)
         self._load = load
         self._source = self._read = self.brief.source
-        self._line, self._door = private_socket(self.brief.line), private_socket(self.brief.door)
+        self._line, self._inbox = private_socket(self.brief.line), private_socket(self.brief.inbox)
         self._supervisor = Peer(private_socket(self.brief.supervisor))
         self._siblings = [Peer(private_socket(each)) for each in self.brief.siblings]
         self._connect: dict[int, process.Connect] = {}
@@ -88,12 +88,8 @@ class Worker:
         self._generations = app[process.GENERATIONS]
         async with AsyncExitStack() as stack:
             self._connect[Word.PUBLIC] = await stack.enter_async_context(process.serving(app))
-            handlers = {
-                "signal": answering(self._signalled, int),
-                "adopt": answering(self._adopt, Source),
-                **outlook.handlers(),
-            }
-            stack.enter_context(taking_calls(self._door, handlers))
+            handlers = {"adopt": answering(self._adopt, Source), **outlook.handlers()}
+            stack.enter_context(taking_calls(self._inbox, handlers))
             await self._catch_up()
             for number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(number, self._end, "system", number)
@@ -111,15 +107,23 @@ class Worker:
         return self._load(self.brief.file, text=source.text)
 
     def _take(self) -> None:
-        word, connections = receive_sockets(self._line)
-        if not word:  # The supervisor is dead, so the drain is cut short.
+        byte, connections = receive_sockets(self._line)
+        if not byte:  # The supervisor is dead, so the drain is cut short.
             asyncio.get_running_loop().remove_reader(self._line)
             for _ in range(2):
                 self._end("supervisor", signal.SIGINT)
             return
-        self._say(Word.PONG if word[0] == Word.PING else Word.TAKEN)
-        for connection in connections:
-            self._begin(_attach(connection, self._connect[word[0]]))
+        match word := Word(byte[0]):
+            case Word.PING:
+                self._say(Word.PONG)
+            case Word.SIGHUP:
+                self._begin(self._reload())
+            case Word.SIGINT | Word.SIGTERM:
+                self._end("supervisor", signal.Signals[word.name])
+            case _:
+                self._say(Word.TAKEN)
+                for connection in connections:
+                    self._begin(_attach(connection, self._connect[word]))
 
     def _say(self, word: Word) -> None:
         with suppress(OSError):
@@ -129,12 +133,9 @@ class Worker:
         self._errands.add(task := asyncio.create_task(errand))
         task.add_done_callback(self._errands.discard)
 
-    async def _signalled(self, number: int) -> None:
-        if number == signal.SIGHUP:
-            with suppress(ConfigError):  # It has been logged.
-                await self._generations.reload()
-        else:
-            self._end("supervisor", number)
+    async def _reload(self) -> None:
+        with suppress(ConfigError):  # It has been logged.
+            await self._generations.reload()
 
     def _end(self, sender: str, number: int) -> None:
         """systemd signals every process, and the supervisor's word of that is no second signal."""
@@ -151,8 +152,7 @@ class Worker:
     async def _adopt(self, source: Source) -> None:
         if source.read_at > self._source.read_at and source.text != self._source.text:
             handed = _handed.set(source)
-            with suppress(ConfigError):
-                await self._generations.reload()
+            await self._reload()
             _handed.reset(handed)
 
     def _end_with_supervisor(self) -> NoReturn:

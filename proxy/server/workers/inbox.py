@@ -1,6 +1,6 @@
 """How one process of the group calls another.
 
-A door is a pair of sockets that the supervisor makes, and every process inherits the outer one.
+An inbox is a pair of sockets that the supervisor makes, and every process inherits the sending one.
 A caller sends a fresh connection through it. So there is no file to guard or to lose, and a call
 to a worker that has died waits for its replacement.
 """
@@ -52,11 +52,11 @@ Handler = Callable[[Call], Coroutine[None, None, None]]
 
 
 class Peer:
-    """Another process, by the outside of its door. Raises OSError if it is gone."""
+    """Another process, by the sending end of its inbox. Raises OSError if it is gone."""
 
-    def __init__(self, door: socket.socket) -> None:
-        door.setblocking(False)
-        self._door = door
+    def __init__(self, inbox: socket.socket) -> None:
+        inbox.setblocking(False)
+        self._inbox = inbox
 
     async def ask(self, name: str, answer: type[T], given: object = None) -> T:
         async with self.calling(name, answer, given) as (answered, _):
@@ -69,7 +69,7 @@ class Peer:
         """Yields the answer, and the call, on which more may follow."""
         near, far = socket.socketpair()
         with far, closing(Call(*await asyncio.open_unix_connection(sock=near))) as call:
-            socket.send_fds(self._door, [b"."], [far.fileno()])
+            socket.send_fds(self._inbox, [b"."], [far.fileno()])
             # macOS may discard a socket that is closed on its way. But an open one hides a death.
             asyncio.get_running_loop().call_later(_HANDOVER_SECONDS, far.close)
             await call.send(name, given)
@@ -89,7 +89,7 @@ def answering(work: Callable[..., Awaitable[object]], given: Any = NoneType) -> 
 
 
 @contextmanager
-def taking_calls(door: socket.socket, handlers: Mapping[str, Handler]) -> Iterator[None]:
+def taking_calls(inbox: socket.socket, handlers: Mapping[str, Handler]) -> Iterator[None]:
     """A handler runs to its end even if its caller has stopped waiting."""
     loop, tasks = asyncio.get_running_loop(), set[asyncio.Task[None]]()
 
@@ -101,15 +101,15 @@ def taking_calls(door: socket.socket, handlers: Mapping[str, Handler]) -> Iterat
             await handlers[await call.receive(str)](call)
 
     def take() -> None:
-        for connection in receive_sockets(door)[1]:
+        for connection in receive_sockets(inbox)[1]:
             tasks.add(task := asyncio.create_task(answer(connection)))
             task.add_done_callback(tasks.discard)
 
-    loop.add_reader(door, take)
+    loop.add_reader(inbox, take)
     try:
         yield
     finally:
-        loop.remove_reader(door)
+        loop.remove_reader(inbox)
         for task in tasks:
             task.cancel()
 
