@@ -17,7 +17,7 @@ from proxy.cli.client import (
     holder_of,
     print_answer,
 )
-from proxy.cli.output import ago, fail, say, span, table
+from proxy.cli.output import ago, fail, listing, say, span
 from proxy.core.admin import Deciding, Page
 from proxy.core.approval import Approval, Decision, Grant
 from proxy.core.shell import UNSEEN_CODE
@@ -159,10 +159,7 @@ def _report(approval: Approval) -> None:
 
 
 def _print_grants(found: Page[Grant]) -> None:
-    if found.data:
-        table(("grant", "scope", "to", "made", "allows"), map(_grant_row, found.data))
-    else:
-        say("No grants.")
+    listing(("grant", "scope", "to", "made", "allows"), map(_grant_row, found.data), "No grants.")
 
 
 def _grant_row(grant: Grant) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ UrlOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the API's own answer.")]
+LimitOption = Annotated[int, typer.Option(min=1, help="The most to show.")]
 
 
 class RefusedError(Exception):

@@ -1,13 +1,12 @@
 """`backstay clients` and `backstay keys`."""
 
-import time
-from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
+from proxy.cli import times
 from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
-from proxy.cli.output import ago, counted, dollars, fail, local_time, print_json, say, table, warn
+from proxy.cli.output import ago, counted, dollars, fail, listing, local_time, print_json, say, warn
 from proxy.core.admin import Page
 from proxy.core.clients import ClientStanding, KeyView, NewKey, Removed
 from proxy.core.ledger import Period, WhenSpent
@@ -106,24 +105,10 @@ def delete(name: Name, url: UrlOption = None, as_json: JsonOption = False) -> No
     print_answer(answer, Removed, lambda it: _print_removed("Deleted client", it), as_json)
 
 
-def _expiry(text: str) -> float:
-    from proxy.config.units import parse_duration
-
-    try:
-        if text.strip().lower().endswith(tuple("smhd")):
-            return time.time() + parse_duration(text)
-        return datetime.fromisoformat(text.strip()).timestamp()
-    except (ValueError, OverflowError):
-        raise typer.BadParameter("write 30d, 2027-11-05 or 2027-11-05T22:00") from None
-
-
 @keys.command("create")
 def create_key(
     name: Name,
-    expires: Annotated[
-        float | None,
-        typer.Option(metavar="TIME", parser=_expiry, help="30d, a date or a timestamp."),
-    ] = None,
+    expires: times.Expires = None,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -178,10 +163,8 @@ def _settings(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _print_clients(clients: list[ClientStanding]) -> None:
-    if not clients:
-        say("No clients.")
-        return
-    table(("name", "source", "keys", "budget", "limits", "routes"), map(_client_row, clients))
+    header = ("name", "source", "keys", "budget", "limits", "routes")
+    listing(header, map(_client_row, clients), "No clients.")
     for each in clients:
         if each.hides_stored:
             warn(f"The file's {each.name} hides one made at run time, whose keys do not work.")
@@ -205,10 +188,8 @@ def _client_row(it: ClientStanding) -> tuple[object, ...]:
 
 
 def _print_keys(page: Page[KeyView]) -> None:
-    if page.data:
-        table(("id", "created", "expires", "last used", "by"), map(_key_row, page.data))
-    else:
-        say("No keys that were made at run time.")
+    header = ("id", "created", "expires", "last used", "by")
+    listing(header, map(_key_row, page.data), "No keys that were made at run time.")
 
 
 def _key_row(it: KeyView) -> tuple[object, ...]:

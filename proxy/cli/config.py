@@ -1,6 +1,8 @@
 """Finding a command's config, `backstay check` and `backstay keygen`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,22 +44,28 @@ def required_config(path: Path | None) -> Path:
     return named
 
 
-def config_from_file(path: Path | None) -> "Config":
-    from proxy.config import ConfigError, load_config
+@contextmanager
+def exit_on_bad_config() -> Iterator[None]:
+    from proxy.config import ConfigError
 
     try:
-        return load_config(required_config(path))
+        yield
     except ConfigError as error:
         fail(str(error), BAD_CONFIG)
+
+
+def config_from_file(path: Path | None) -> "Config":
+    from proxy.config import load_config
+
+    with exit_on_bad_config():
+        return load_config(required_config(path))
 
 
 def config_from_presets(primary: str, fallbacks: list[str], listen: str | None) -> "Config":
-    from proxy.config import ConfigError, quick_config
+    from proxy.config import quick_config
 
-    try:
+    with exit_on_bad_config():
         return quick_config(primary, fallbacks, listen=listen)
-    except ConfigError as error:
-        fail(str(error), BAD_CONFIG)
 
 
 def check(

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from proxy.cli import times
-from proxy.cli.client import AdminClient, JsonOption, UrlOption, print_answer
-from proxy.cli.output import dollars, local_time, say, table
-from proxy.cli.sessions import CALLS, COLOURS, headline
+from proxy.cli.client import AdminClient, JsonOption, LimitOption, UrlOption, print_answer
+from proxy.cli.output import dollars, listing, local_time, say
+from proxy.cli.sessions import CALLS, COLOURS, headline, outcome_of
 from proxy.core.admin import Page
 from proxy.core.history import AuditEntry, RequestRecord
 from proxy.core.turn import Outcome, Routing
@@ -17,7 +17,6 @@ requests = typer.Typer(help="Look up past requests. With no command, list them."
 
 Filter = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one's.")]
 SessionFilter = Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")]
-Limit = Annotated[int, typer.Option(min=1, help="The most to show.")]
 
 _DECIDED = {"once": "allowed", "session": "allowed for the session", "always": "allowed always"}
 _IN_COLUMNS = ("session", "client")
@@ -40,7 +39,7 @@ def list_requests(
     ] = None,
     since: times.Since = None,
     until: times.Until = None,
-    limit: Limit = 50,
+    limit: LimitOption = 50,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -84,7 +83,7 @@ def audit(
     search: Annotated[str | None, typer.Option(metavar="TEXT", help="A part of any value.")] = None,
     since: times.Since = None,
     until: times.Until = None,
-    limit: Limit = 50,
+    limit: LimitOption = 50,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -125,37 +124,22 @@ def _sources(context: typer.Context) -> list[str]:
 
 def _print_requests(page: Page[RequestRecord]) -> None:
     header = ("time", "id", "outcome", "target", "routing", "cost", "model", "session")
-    _print_page(page, "No requests.", header, [*map(_request_row, page.data)])
+    listing(header, map(_request_row, page.data), "No requests.", more=bool(page.next))
 
 
 def _request_row(it: RequestRecord) -> tuple[object, ...]:
-    outcome = f"{it.outcome} ({why})" if (why := it.cancelled_by or it.error) else it.outcome
     named = (it.target, it.routing, _cost(it), it.model, it.session)
-    return local_time(it.started_at), it.id, outcome, *(each or "-" for each in named)
+    return local_time(it.started_at), it.id, outcome_of(it), *(each or "-" for each in named)
 
 
 def _print_audit(page: Page[AuditEntry]) -> None:
-    rows: list[tuple[object, ...]] = [
-        (
-            local_time(it.timestamp),
-            it.type,
-            it.data.get("session") or it.data.get("client") or "-",
-            details_of(it),
-        )
-        for it in page.data
-    ]
-    _print_page(page, "Nothing in the audit trail.", ("time", "type", "of", "details"), rows)
+    header, rows = ("time", "type", "of", "details"), map(_audit_row, page.data)
+    listing(header, rows, "Nothing in the audit trail.", more=bool(page.next))
 
 
-def _print_page(
-    page: Page[Any], empty: str, header: tuple[str, ...], rows: list[tuple[object, ...]]
-) -> None:
-    if rows:
-        table(header, rows)
-    else:
-        say(empty)
-    if page.next:
-        say("There are more; raise --limit.")
+def _audit_row(it: AuditEntry) -> tuple[object, ...]:
+    subject = it.data.get("session") or it.data.get("client") or "-"
+    return local_time(it.timestamp), it.type, subject, details_of(it)
 
 
 def _print_request(it: RequestRecord) -> None:

@@ -46,6 +46,18 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         say("".join(segment.text for segment in line).rstrip())
 
 
+def listing(
+    header: Sequence[str], rows: Iterable[Sequence[object]], empty: str, *, more: bool = False
+) -> None:
+    """A table, or the words `empty` if it would have no rows."""
+    if rows := [*rows]:
+        table(header, rows)
+    else:
+        say(empty)
+    if more:
+        say("There are more; raise --limit.")
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 

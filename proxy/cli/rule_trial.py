@@ -11,7 +11,7 @@ import typer
 
 from proxy.cli import times
 from proxy.cli.client import AdminClient, UrlOption, decode
-from proxy.cli.config import BAD_CONFIG, ConfigOption, named_config
+from proxy.cli.config import ConfigOption, exit_on_bad_config, named_config
 from proxy.cli.output import counted, fail, local_time, print_json, say, table, warn
 from proxy.core.history import AuditEntry, RequestRecord
 
@@ -64,15 +64,14 @@ def _rules_in(path: Path | None, *, with_history: bool) -> "Config":
 
     if path is None:
         return parse_config({**STAND_IN, "approvals": {"presets": ["shell", "files"]}})
-    try:
-        config = load_config(path, only=("approvals", "listen", "state", "history"))
-    except ConfigError as error:
-        if with_history:
-            fail(str(error), BAD_CONFIG)
-        try:  # A command can be judged without the stores, whose variables may be unset here.
+    with exit_on_bad_config():
+        try:
+            config = load_config(path, only=("approvals", "listen", "state", "history"))
+        except ConfigError:
+            if with_history:
+                raise
+            # A command can be judged without the stores, whose variables may be unset here.
             config = load_config(path, only=("approvals",))
-        except ConfigError as error:
-            fail(str(error), BAD_CONFIG)
     if config.approvals is None:
         say(f"{path} has no `approvals`, so every call passes.", colour="yellow", err=True)
     return config

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
-from proxy.cli.output import ago, counted, dollars, fail, local_time, print_json, say, table
+from proxy.cli.client import AdminClient, JsonOption, LimitOption, UrlOption, decode, print_answer
+from proxy.cli.output import ago, counted, dollars, fail, listing, local_time, print_json, say
 from proxy.core.admin import Acted, ClientView, SessionBudget, SessionState, SessionView
 from proxy.core.session import Effects, Pin, Stop
 from proxy.core.turn import CallStatus, Outcome, Turn
@@ -44,7 +44,7 @@ def list_sessions(
         SessionState | None,
         typer.Option(metavar="STATE", help="idle, running, waiting or stopped."),
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most to show.")] = 50,
+    limit: LimitOption = 50,
     url: UrlOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,13 +55,10 @@ def list_sessions(
     if as_json:
         cursor = repr(decode(sessions[-1], SessionView).created_at) if extra else None
         print_json({"data": sessions, "next": cursor})
-    elif not sessions:
-        say("No sessions.")
     else:
+        header = ("session", "state", "turns", "effects", "routing", "last seen")
         rows = map(_row, decode(sessions, list[SessionView]))
-        table(("session", "state", "turns", "effects", "routing", "last seen"), rows)
-        if extra:
-            say("There are more; raise --limit.")
+        listing(header, rows, "No sessions.", more=bool(extra))
 
 
 @app.command()
@@ -74,11 +71,7 @@ def show(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> Non
 @app.command()
 def cancel(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """End what a session has in flight. Its next request works."""
-    _report(
-        AdminClient(url, session=session).call("POST", "sessions", session, "cancel"),
-        "Cancelled",
-        as_json,
-    )
+    _report(_post(url, session, "cancel"), "Cancelled", as_json)
 
 
 @app.command()
@@ -115,20 +108,13 @@ def budget(
     """Set or raise what a session and its descendants may spend together."""
     if not 0 <= usd < math.inf:
         fail("USD must be a number of dollars, 0 or more, such as 20.", 2)
-    answer = AdminClient(url, session=session).call(
-        "POST", "sessions", session, "budget", body={"usd": usd}
-    )
-    print_answer(answer, SessionView, _print_cap, as_json)
+    print_answer(_post(url, session, "budget", {"usd": usd}), SessionView, _print_cap, as_json)
 
 
 @app.command()
 def unpin(session: Id, url: UrlOption = None, as_json: JsonOption = False) -> None:
     """Send a session back to its primary."""
-    _report(
-        AdminClient(url, session=session).call("POST", "sessions", session, "unpin"),
-        "Unpinned",
-        as_json,
-    )
+    _report(_post(url, session, "unpin"), "Unpinned", as_json)
 
 
 @app.command()
@@ -145,6 +131,10 @@ def delete(
         "DELETE", "sessions", session, history="true" if history else None
     )
     _report(answer, "Deleted", as_json)
+
+
+def _post(url: str | None, session: str, action: str, body: object = None) -> object:
+    return AdminClient(url, session=session).call("POST", "sessions", session, action, body=body)
 
 
 def _subject(session: str | None, client: str | None) -> tuple[str, str]:
@@ -246,9 +236,14 @@ def _entries(session: SessionView) -> Iterator[tuple[float, str, str, list[str]]
         yield stop.since, f"stopped{how}{_until(stop)}", "cyan", []
 
 
-def headline(turn: Turn) -> str:
+def outcome_of(turn: Turn) -> str:
+    """As in `failed (timeout)`."""
     why = turn.cancelled_by or turn.error
-    parts = [f"{turn.outcome} ({why})" if why else turn.outcome, turn.model]
+    return f"{turn.outcome} ({why})" if why else turn.outcome or ""
+
+
+def headline(turn: Turn) -> str:
+    parts = [outcome_of(turn), turn.model]
     if turn.target:
         parts.append(f"from {turn.target} ({turn.routing})")
     parts.append(f"{turn.duration:.2f} s")

@@ -1,6 +1,7 @@
 """The options that take a time."""
 
 import re
+import time
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Annotated
@@ -35,6 +36,20 @@ def _until(text: str) -> str:
     return _since(text)
 
 
+def _expiry(text: str) -> float:
+    from proxy.config.units import parse_duration
+
+    try:
+        if text.strip().lower().endswith(tuple("smhd")):
+            return time.time() + parse_duration(text)
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("write 30d, 2027-11-05 or 2027-11-05T22:00") from None
+
+
+Expires = Annotated[
+    float | None, typer.Option(metavar="TIME", parser=_expiry, help="30d, a date or a timestamp.")
+]
 Since = Annotated[
     str | None,
     typer.Option(metavar="TIME", parser=_since, help="12h, a local date or a timestamp."),

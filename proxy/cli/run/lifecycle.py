@@ -8,13 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from proxy.cli.client import NO_API, NO_TOKEN, AdminClient, RefusedError
-from proxy.cli.config import BAD_CONFIG, named_config
+from proxy.cli.config import BAD_CONFIG, exit_on_bad_config, named_config
 from proxy.cli.output import fail
 from proxy.cli.run.agents import pointed, refuse_detours
 from proxy.cli.run.command import Command
 from proxy.cli.run.session import GuestSession, RunSession
 from proxy.cli.run.strays import Strays
-from proxy.config import Config, ConfigError, load_config, locator, quick_config, run_notes
+from proxy.config import Config, load_config, locator, quick_config, run_notes
 from proxy.core.secrets import variables_holding
 
 
@@ -95,12 +95,10 @@ def _own_config(plan: Plan, file: Path | None) -> Config:
     def adjust(data: Mapping[str, object]) -> Mapping[str, object]:
         return {**with_approvals(data, plan.presets), "workers": 1}  # It is a thread of this one.
 
-    try:
+    with exit_on_bad_config():
         if file:
             return load_config(file, adjust=adjust)
         return quick_config(plan.primary or "", plan.fallbacks, adjust=adjust)
-    except ConfigError as error:
-        fail(str(error), BAD_CONFIG)
 
 
 def _session(plan: Plan, admin: AdminClient, own_url: str | None) -> RunSession | GuestSession:
