@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
@@ -12,6 +12,7 @@ from proxy.transport.response import Body, Response
 
 _LONGEST_HEAD = 256 * 1024
 _MOST_HEADERS = 128
+_LONG_UPLOAD = 64 * 1024
 _UNREADABLE = "the reply is not readable HTTP"
 
 
@@ -64,10 +65,9 @@ class Connection(asyncio.Protocol):
             limit_read_ahead(high=1, low=0)
 
     def send(
-        self, message: Sequence[bytes], headers: Mapping[str, str], sending: Sending
+        self, head: bytes, body: bytes, headers: Mapping[str, str], sending: Sending
     ) -> Exchange:
-        # In one write. In several, a refusal in mid-upload is lost.
-        self.transport.writelines(message)
+        self._upload(head, body)
         sending.sent, self._since_body, loop = True, 0, self._loop
         self._exchange = Exchange(sending, headers, loop.create_future(), Body(self, loop))
         return self._exchange
@@ -129,6 +129,16 @@ class Connection(asyncio.Protocol):
                 self._when_idle(self)
             else:
                 self.abandon()
+
+    def _upload(self, head: bytes, body: bytes) -> None:
+        """With no pause between writes. After one, a refusal in mid-upload may be lost."""
+        if len(body) > _LONG_UPLOAD and self.transport.get_extra_info("sslcontext"):
+            # TLS hands a write on whole, and counts only what it has yet to hand on. It keeps the
+            # last byte until the socket has taken the rest, so `_is_uploading` can tell.
+            self.transport.writelines((head, memoryview(body)[:-1]))
+            self.transport.write(body[-1:])
+        else:
+            self.transport.writelines((head, body) if body else (head,))
 
     def _is_uploading(self) -> bool:
         return not self.transport.is_closing() and self.transport.get_write_buffer_size() > 0

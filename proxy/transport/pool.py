@@ -128,7 +128,7 @@ class _Pool:
         fields = {**self._defaults, **headers}
         try:
             head = _head(self._prefix + url.raw_path_qs, fields, body)
-            exchange = connection.send((head, body) if body else (head,), fields, sending)
+            exchange = connection.send(head, body or b"", fields, sending)
         except BaseException:
             connection.abandon()
             raise

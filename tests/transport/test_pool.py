@@ -8,7 +8,7 @@ import re
 import socket
 import ssl
 import zlib
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import brotli
@@ -27,6 +27,7 @@ OK = b"HTTP/1.1 200 OK\r\n"
 HELLO = OK + b"content-length: 5\r\n\r\nhello"
 CHUNKED = OK + b"transfer-encoding: chunked\r\n\r\n"
 MIB = 2**20
+ON_EACH_LOOP = pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
 
 
 @pytest.fixture(params=["http", "https"])
@@ -92,6 +93,12 @@ async def read_all(response, into=None):
         body += piece
     response.close()
     return body
+
+
+async def read_head(reader, writer, tls):
+    if tls:
+        await writer.start_tls(tls[0])
+    await reader.readuntil(b"\r\n\r\n")
 
 
 async def until_held_back(response):
@@ -241,21 +248,51 @@ async def test_an_idle_connection_is_closed_in_time(monkeypatch):
             assert len(server.writers) == connections
 
 
-async def test_a_refusal_in_mid_upload_is_heard_and_the_rest_is_not_sent():
-    received = asyncio.get_running_loop().create_future()
-    heard = asyncio.Event()
+@ON_EACH_LOOP
+def test_a_refusal_in_mid_upload_is_heard_and_the_rest_is_not_sent(run, tls):
+    async def main():
+        received, heard = asyncio.get_running_loop().create_future(), asyncio.Event()
 
-    async def refuse(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        writer.write(HELLO.replace(b"200", b"413"))
-        await heard.wait()
-        received.set_result(len(await reader.read()))
+        async def refuse(reader, writer):
+            await read_head(reader, writer, tls)
+            writer.write(HELLO.replace(b"200", b"413"))
+            await heard.wait()
+            count = 0
+            with suppress(OSError):
+                while count < 32 * MIB and (piece := await reader.read(MIB)):
+                    count += len(piece)
+            received.set_result(count)
 
-    async with serving(handle=refuse) as server:
-        response = await server.post(body=bytes(32 * MIB), sending=(sending := Sending()))
-        assert (response.status, await read_all(response), sending.sent) == (413, b"hello", True)
-        heard.set()
-        assert await received < 32 * MIB
+        async with serving(handle=refuse, tls=tls) as server:
+            response = await server.post(body=bytes(32 * MIB), sending=(sending := Sending()))
+            answer = response.status, await read_all(response), sending.sent
+            assert answer == (413, b"hello", True)
+            heard.set()
+            return await received
+
+    assert run(main()) < 32 * MIB
+
+
+@ON_EACH_LOOP
+@pytest.mark.parametrize("taken", [0, 32 * MIB], ids=["in mid-upload", "after it"])
+def test_a_cancelled_request_counts_as_sent_only_if_all_of_it_was(run, tls, taken):
+    async def main():
+        stalled, sending = asyncio.Event(), Sending()
+
+        async def stall(reader, writer):
+            await read_head(reader, writer, tls)
+            await reader.readexactly(taken)
+            stalled.set()
+            await asyncio.Event().wait()
+
+        async with serving(handle=stall, tls=tls) as server:
+            request = asyncio.create_task(server.post(body=bytes(32 * MIB), sending=sending))
+            await stalled.wait()
+            request.cancel()
+            await asyncio.wait([request])
+        return sending.sent
+
+    assert run(main()) == bool(taken)
 
 
 async def test_a_refusal_that_comes_before_the_request_is_heard():
@@ -308,7 +345,7 @@ async def test_a_slow_reader_gets_all_that_came_before_a_hang_up(head, tls):
     assert body == bytes(MIB)
 
 
-@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+@ON_EACH_LOOP
 def test_a_hang_up_with_no_farewell_takes_nothing_from_a_reader_that_lags(run, tls):
     size = 256 * 1024 + 1
 
