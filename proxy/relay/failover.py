@@ -31,7 +31,8 @@ async def fail_over(context: RequestContext) -> None:
         else:
             hedge = partial(_hedge, context, delivery, queue)
             failed, losers = await race(retries, hedge, hedge_after)
-            queue.put_back(each.target for each in losers)  # They were only slow.
+            for loser in losers:
+                loser.requeue()
         if failed is None:
             if delivery.unstreamed:
                 await context.outlet.answer(*delivery.unstreamed)

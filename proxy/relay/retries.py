@@ -43,11 +43,11 @@ class TargetRetries:
         self._queue = queue
         self._variant = variant
         self._last = queue.is_spent()
-        self._resumed = resumed
-        self._tries = 0
+        self._pending = resumed
+        """The retry that it waits for, or is making."""
+        self._tries = resumed.tries if resumed else 0
         self._is_asking = False
-        self._last_failure: Failure | None = None
-        self._retrying_after: Failure | None = None
+        self._last_failure = resumed.failure if resumed else None
         self._slot = services.health.slot(
             context.route, target, context.request, context.caller, resumed=resumed is not None
         )
@@ -55,7 +55,7 @@ class TargetRetries:
     async def run(self) -> FailedAttempt | None:
         """None if the target gave a whole answer."""
         try:
-            failed = await (self._resume(self._resumed) if self._resumed else self._try())
+            failed = await (self._try_at(self._pending.retry_at) if self._pending else self._try())
             while failed and failed.recovery is Recovery.RETRY:
                 failed = await self._retry(failed.failure)
             if failed is None:
@@ -76,31 +76,33 @@ class TargetRetries:
 
     def lose(self, *, had_head_start: bool) -> None:
         """Another target's content came first. That is a rescue, though this one has not failed."""
-        if self._retrying_after:
-            self._slot.failed(self._retrying_after)
+        if self._pending:
+            self._slot.failed(self._pending.failure)
         elif had_head_start and self._is_asking:  # A wait for a budget is not the target's doing.
             self._slot.lost()
         self._delivery.note_slow(self.target)
         self.close()  # A task that is cancelled before it starts never runs its `finally`.
 
+    def requeue(self) -> None:
+        """After `lose`, since the winner may yet break. Only its failures have used up attempts."""
+        if self._pending:
+            self._queue.postpone(self._pending)
+        else:
+            self._queue.put_back(self.target)
+
     async def _retry(self, failure: Failure) -> FailedAttempt | None:
         """A healthy target is kept waiting only for as long as this failure is a lone one."""
-        self._retrying_after = failure
         slot, rules = self._slot, self._services.config.retry
         retry_at = time.monotonic() + backoff(failure, self._tries, rules)
+        self._pending = Postponed(self.target, failure, self._tries, retry_at)
         if not await self._queue.has_healthy(failure.kind):
             return await self._try_at(retry_at)
         if not slot.fails_others and slot.take_retry():
             is_prompt = may_skip_backoff(failure, self._tries, rules)
             if is_prompt or await slot.stays_quiet(retry_at - time.monotonic()):
                 return await self._try()
-        self._queue.postpone(Postponed(self.target, failure, self._tries, retry_at))
+        self._queue.postpone(self._pending)
         return self._turned_away()
-
-    async def _resume(self, earlier: Postponed) -> FailedAttempt | None:
-        self._tries = earlier.tries
-        self._last_failure = self._retrying_after = earlier.failure
-        return await self._try_at(earlier.retry_at)
 
     async def _try_at(self, retry_at: float) -> FailedAttempt | None:
         if not self._slot.take_retry():

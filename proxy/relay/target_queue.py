@@ -1,6 +1,5 @@
 """The targets that one request has yet to try, and how the others failed."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from proxy.config import Target
@@ -89,8 +88,8 @@ class TargetQueue:
     def has_passed_over(self) -> bool:
         return any(map(self._is_enabled, self._passed_over))
 
-    def put_back(self, targets: Iterable[Target]) -> None:
-        self._untried[:0] = targets
+    def put_back(self, target: Target) -> None:
+        self._untried.insert(0, target)
 
     def keep_only_for(self, kind: FailureKind) -> None:
         """After a failure that ends a request, only the targets kept for it are left."""
@@ -99,7 +98,7 @@ class TargetQueue:
         self._postponed = [each for each in self._postponed if kind in each.target.only_for]
 
     def is_spent(self) -> bool:
-        """Whether a time-out would leave no target to go on to."""
+        """Whether a time-out would leave no target to go on to, but those that have just failed."""
         for each in self._untried:
             is_next = not each.only_for or FailureKind.TIMEOUT in each.only_for
             if (is_next or self._is_due(each)) and each.provider not in self._disabled:
@@ -111,7 +110,8 @@ class TargetQueue:
         goes_on = recovery.goes_on(after, self._fallback_on)
         if goes_on and any(name != than.name and not it for name, it in self._tried.items()):
             return True
-        for target in filter(self._is_enabled, (*self._untried, *self._passed_over)):
+        postponed = (each.target for each in self._postponed)
+        for target in filter(self._is_enabled, (*self._untried, *postponed, *self._passed_over)):
             is_due = after in target.only_for or (goes_on and self._is_due(target))
             if is_due and not self._health.is_full(target) and await self._delivery.variant(target):
                 return True

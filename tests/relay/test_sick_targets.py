@@ -120,6 +120,22 @@ async def test_the_remaining_attempts_are_used_once_all_others_fail(start, a, b,
     assert a.requests[4].started_at - a.requests[3].started_at >= 0.29
 
 
+async def test_an_empty_answer_is_not_passed_on_while_an_attempt_remains(start, a, b):
+    a.script(*[Status(503)] * 3)
+    b.script(Reply(), *[Reply(fault="empty")] * 2)
+    proxy = await start(retry={"attempts": 2, "backoff": 0})
+    assert await tried(proxy) == "aab"
+    assert (await proxy.ask(CHAT)).text == FROM_A
+
+
+async def test_a_target_that_loses_a_hedge_gets_no_fresh_attempts(start, a, b):
+    a.script(limited(1), *[Status(503)] * 2)
+    b.script(Reply(fault="close", after=2, pace=0.02), Status(500))
+    proxy = await start(retry={"attempts": 2, "backoff": 0}, route={**HEDGED, "delivery": "whole"})
+    assert await tried(proxy) == "abba"
+    assert a.requests[1].started_at - a.requests[0].started_at >= 0.99
+
+
 async def test_a_request_that_comes_back_counts_once_toward_the_breaker(start, a, b):
     for each in (a, b):
         each.script(Status(503), repeat=True)
