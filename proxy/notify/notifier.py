@@ -1,7 +1,6 @@
 """Gives events to the receivers that want them. It outlives a reload, and so do their backlogs."""
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -21,6 +20,7 @@ from proxy.telemetry.events import (
     InternalEvent,
     TargetUp,
 )
+from proxy.telemetry.tasks import RunningTasks
 
 if TYPE_CHECKING:
     from proxy.notify.receiver import Receiver
@@ -34,7 +34,7 @@ class Notifier:
         self._receivers: dict[SecretStr, Receiver] = {}
         self._secrets = KnownSecrets()
         self._subscribed: set[str] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = RunningTasks()
 
     def configure(self, config: Config) -> None:
         self._secrets.configure(config)
@@ -51,7 +51,7 @@ class Notifier:
             receiver.wording = Wording(markup, config.public_url, self._clock)
             self._receivers[entry.url] = receiver
         for receiver in before.values():
-            self._start(receiver.close())
+            self._tasks.start(receiver.close())
         for receiver in self._receivers.values():
             if new := {*receiver.types, ApprovalResolved.type, TargetUp.type} - self._subscribed:
                 self._subscribed |= new
@@ -63,7 +63,7 @@ class Notifier:
 
     def _on_event(self, event: InternalEvent) -> None:
         if isinstance(event, TargetUp):
-            self._start(self._tell_if_news(event))
+            self._tasks.start(self._tell_if_news(event))
             return
         if isinstance(event, ApprovalResolved):
             for receiver in self._receivers.values():
@@ -86,7 +86,3 @@ class Notifier:
                 continue
             if event.type in receiver.types:
                 receiver.add(event)
-
-    def _start(self, work: Coroutine[None, None, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)

@@ -13,6 +13,7 @@ from proxy.config import Config, ConfigError, warnings
 from proxy.config.reload import applicable
 from proxy.core.failure import ProxyError
 from proxy.server.paths import in_callers_format
+from proxy.telemetry.tasks import RunningTasks
 
 log = structlog.get_logger()
 
@@ -43,7 +44,7 @@ class Generations:
         self._build = build
         self._reread = reread
         self._reloading = asyncio.Lock()
-        self._retiring: set[asyncio.Task[None]] = set()
+        self._retiring = RunningTasks()
         self.current = build(config)
 
     def public_routes(self) -> Iterable[web.RouteDef]:
@@ -98,8 +99,7 @@ class Generations:
             old, self.current = self.current, new
             old.step_down()
             new.take_over()
-            self._retiring.add(task := asyncio.create_task(_retire(old)))
-            task.add_done_callback(self._retiring.discard)
+            self._retiring.start(_retire(old))
         for warning in warnings(new.config):
             log.warning("config.warning", message=warning)
         log.info("config.reloaded", need_restart=need_restart)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 
 import structlog
 
@@ -44,6 +44,14 @@ def supervise(name: str, work: Callable[[], Awaitable[object]], bus: Bus) -> asy
 
     task = asyncio.create_task(run(), name=name)
     return task
+
+
+class RunningTasks(set[asyncio.Task[None]]):
+    """Holds each task until it ends, since the loop does not."""
+
+    def start(self, work: Coroutine[None, None, None]) -> None:
+        self.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.discard)
 
 
 class TaskHealth:

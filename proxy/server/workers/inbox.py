@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 from msgspec import msgpack
 
+from proxy.telemetry.tasks import RunningTasks
+
 T = TypeVar("T")
 
 _SIZE = struct.Struct("!I")
@@ -91,7 +93,7 @@ def answering(work: Callable[..., Awaitable[object]], given: Any = NoneType) -> 
 @contextmanager
 def taking_calls(inbox: socket.socket, handlers: Mapping[str, Handler]) -> Iterator[None]:
     """A handler runs to its end even if its caller has stopped waiting."""
-    loop, tasks = asyncio.get_running_loop(), set[asyncio.Task[None]]()
+    loop, tasks = asyncio.get_running_loop(), RunningTasks()
 
     async def answer(connection: socket.socket) -> None:
         with (
@@ -102,8 +104,7 @@ def taking_calls(inbox: socket.socket, handlers: Mapping[str, Handler]) -> Itera
 
     def take() -> None:
         for connection in receive_sockets(inbox)[1]:
-            tasks.add(task := asyncio.create_task(answer(connection)))
-            task.add_done_callback(tasks.discard)
+            tasks.start(answer(connection))
 
     loop.add_reader(inbox, take)
     try:

@@ -26,7 +26,7 @@ from proxy.server.workers.dealer import Dealer, Hand
 from proxy.server.workers.inbox import Peer, answering, taking_calls
 from proxy.server.workers.tally import Tally
 from proxy.telemetry.events import Bus
-from proxy.telemetry.tasks import supervise
+from proxy.telemetry.tasks import RunningTasks, supervise
 
 T = TypeVar("T")
 
@@ -77,7 +77,7 @@ class Supervisor:
     _group: str = field(default_factory=lambda: os.urandom(8).hex())
     _workers: list[_Worker] = field(default_factory=list)
     _keepers: list[asyncio.Task[None]] = field(default_factory=list)
-    _evening_out: set[asyncio.Task[None]] = field(default_factory=set)
+    _evening_out: RunningTasks = field(default_factory=RunningTasks)
     _ending: asyncio.Event = field(default_factory=asyncio.Event)
     _own_inbox: _Inbox = field(init=False)
     _inboxes: list[_Inbox] = field(init=False)
@@ -314,8 +314,7 @@ class Supervisor:
         if source.read_at > self.source.read_at:
             changed, self.source = source.text != self.source.text, source
             if changed:
-                self._evening_out.add(task := asyncio.create_task(self._even_out()))
-                task.add_done_callback(self._evening_out.discard)
+                self._evening_out.start(self._even_out())
         return self.source
 
     async def _even_out(self) -> None:

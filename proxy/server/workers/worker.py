@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import fields
@@ -33,6 +33,7 @@ from proxy.server.workers.inbox import (
     taking_calls,
 )
 from proxy.server.workers.outlook import GroupOutlook
+from proxy.telemetry.tasks import RunningTasks
 
 _ORPHAN_SECONDS = 2.0
 _FAREWELL_SECONDS = 2.0
@@ -51,7 +52,7 @@ class Worker:
         self._supervisor = Peer(private_socket(self.brief.supervisor))
         self._siblings = [Peer(private_socket(each)) for each in self.brief.siblings]
         self._connect: dict[int, process.Connect] = {}
-        self._errands: set[asyncio.Task[object]] = set()
+        self._errands = RunningTasks()
         self._endings: asyncio.Queue[int] = asyncio.Queue()
         self._told: Counter[str] = Counter()
         self._outlook: GroupOutlook
@@ -69,7 +70,7 @@ class Worker:
     def reloaded(self) -> None:
         """What was last read is now in use."""
         self._source = self._read
-        self._begin(self._catch_up())
+        self._errands.start(self._catch_up())
 
     def widen(self, own: Outlook) -> Outlook:
         parts = {each.name: getattr(own, each.name) for each in fields(own)}
@@ -117,21 +118,17 @@ class Worker:
             case Word.PING:
                 self._say(Word.PONG)
             case Word.SIGHUP:
-                self._begin(self._reload())
+                self._errands.start(self._reload())
             case Word.SIGINT | Word.SIGTERM:
                 self._end("supervisor", signal.Signals[word.name])
             case _:
                 self._say(Word.TAKEN)
                 for connection in connections:
-                    self._begin(_attach(connection, self._connect[word]))
+                    self._errands.start(_attach(connection, self._connect[word]))
 
     def _say(self, word: Word) -> None:
         with suppress(OSError):
             self._line.send(bytes([word]))
-
-    def _begin(self, errand: Coroutine[None, None, object]) -> None:
-        self._errands.add(task := asyncio.create_task(errand))
-        task.add_done_callback(self._errands.discard)
 
     async def _reload(self) -> None:
         with suppress(ConfigError):  # It has been logged.

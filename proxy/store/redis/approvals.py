@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Coroutine
 from contextlib import suppress
 
 import msgspec
@@ -17,6 +16,7 @@ from proxy.store.base import Decide, StoreError
 from proxy.store.redis.runner import StepRunner
 from proxy.store.redis.script import ReplicaMessage
 from proxy.telemetry.events import ApprovalResolved, Bus
+from proxy.telemetry.tasks import RunningTasks
 
 # A decision lasts as long as a stalled replica keeps its calls. It goes stale well before its
 # sender gives up, so that none is applied after it has been answered.
@@ -48,7 +48,7 @@ class RedisApprovals:
         self._bus = bus
         self.holding: dict[str, Decide] = {}
         self._answers: dict[str, asyncio.Future[_Answer]] = {}
-        self._deciding: set[asyncio.Task[None]] = set()
+        self._deciding = RunningTasks()
 
     async def post(self, approval: Approval, decide: Decide) -> None:
         self.holding[approval.id] = decide
@@ -98,16 +98,12 @@ class RedisApprovals:
         ruling = msgspec.json.decode(message.body, type=Ruling)
         decide = self.holding.get(ruling.approval)
         if decide and age < _FRESH_SECONDS:
-            self._start(self._answer(message.ticket, decide, ruling))
+            self._deciding.start(self._answer(message.ticket, decide, ruling))
 
     def withdraw(self, approval_id: str) -> None:
         """For a call that was reported as denied while this replica was stalled."""
         if decide := self.holding.get(approval_id):
-            self._start(_deny_as_lapsed(approval_id, decide))
-
-    def _start(self, deciding: Coroutine[None, None, None]) -> None:
-        self._deciding.add(task := asyncio.create_task(deciding))
-        task.add_done_callback(self._deciding.discard)
+            self._deciding.start(_deny_as_lapsed(approval_id, decide))
 
     async def _await_answer(self, ruling: Ruling, answered: asyncio.Future[_Answer]) -> _Answer:
         """None comes if the call ended first, or if its replica dies. Its outcome then tells."""
