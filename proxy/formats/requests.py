@@ -123,8 +123,6 @@ def _checked(model: object) -> str:
 def _split(body: bytes) -> tuple[bytes, dict[str, Raw]]:
     """The body, written anew if it repeats a name: a provider might go by the other value."""
     body = body.removeprefix(BOM_UTF8)
-    if not body.isascii():
-        _check_utf8(body)
     try:
         members = json.split_members(body)
     except msgspec.ValidationError:
@@ -134,6 +132,9 @@ def _split(body: bytes) -> tuple[bytes, dict[str, Raw]]:
         raise bad_request(f"The request body is not valid JSON: {reason}.") from None
     except RecursionError:
         raise bad_request(_TOO_DEEP) from None
+    finally:
+        # Its error comes first, but it runs second: the scan has brought the body into the cache.
+        _check_utf8(body)
     fields = dict(members)
     return body if len(fields) == len(members) else json.join_object(fields), fields
 
@@ -152,6 +153,8 @@ def _not_just_one(name: str) -> ProxyError:
 
 def _check_utf8(body: bytes) -> None:
     """In slices, since one emoji makes the decoded text four times the size of the body."""
+    if body.isascii():
+        return
     at = 0
     try:
         while at < len(body):

@@ -32,11 +32,11 @@ async def offload(size: int, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
         return await loop.run_in_executor(thread, _uncollected, work, *arguments)
     # A thread would cost more than most such work. Taking turns keeps a burst from adding up.
     async with _lock_for(loop):
-        began = time.perf_counter()
+        began = time.thread_time()  # By the wall clock, a busy machine makes all work seem long.
         try:
             return work(*arguments)
         finally:
-            if time.perf_counter() - began > _NOTICEABLE_SECONDS:
+            if time.thread_time() - began > _NOTICEABLE_SECONDS:
                 await asyncio.sleep(0)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from io import BytesIO
+from io import SEEK_END, BytesIO
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
@@ -33,13 +33,17 @@ async def is_at_hand(http: web.Request) -> bool:
 
 async def read_body(http: web.Request, limit: int, memory: MemoryReservation) -> bytes:
     """The decompressed body. `limit` applies after decompression."""
-    received = BytesIO()  # It grows in place. A list of chunks, joined, takes twice the memory.
-    declared = http.content_length or 0
-    while not http.content.at_eof():
-        size = memory.size + received.write(await _next_chunk(http))
-        if size > limit or declared > limit:
+    # It grows in place, and copies nothing if the first chunk is all. A list of chunks, joined,
+    # takes twice the memory.
+    received = BytesIO(await _next_chunk(http))
+    while True:
+        size = received.seek(0, SEEK_END)
+        if size > limit or (http.content_length or 0) > limit:
             raise _too_large(limit)
         memory.resize(size)
+        if http.content.at_eof():
+            break
+        received.write(await _next_chunk(http))
     body = received.getvalue()
 
     if (encodings := http.headers.get("content-encoding")) is None:

@@ -37,7 +37,9 @@ async def test_a_burst_of_middling_work_takes_turns_with_the_loop():
     order = []
 
     def work():
-        time.sleep(0.005)
+        until = time.thread_time() + 0.005
+        while time.thread_time() < until:
+            pass
         order.append("work")
         asyncio.get_running_loop().call_soon(order.append, "loop")
 

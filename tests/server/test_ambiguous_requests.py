@@ -2,6 +2,7 @@
 
 import json
 
+import aiohttp
 import pytest
 
 
@@ -36,6 +37,19 @@ async def test_only_the_last_of_a_repeated_field_goes_out(start, a, api, earlier
 async def test_a_field_in_another_case_is_refused(start, a, api, other, name):
     proxy = await start()
     async with proxy.http.post(proxy.url + api.path, data=body_with(api, after=other)) as response:
+        assert response.status == 400
+        assert f"just one `{name}`" in await response.text()
+    assert not a.requests
+
+
+@pytest.mark.parametrize(("name", "values"), [("stream", ["false", "true"]), ("model", ["m", "x"])])
+async def test_a_form_that_repeats_a_checked_field_is_refused(start, a, name, values):
+    proxy = await start(route={"endpoints": ["audio"]})
+    form = aiohttp.FormData({} if name == "model" else {"model": "m"})
+    for value in values:
+        form.add_field(name, value)
+    form.add_field("file", b"sound", filename="a.mp3")
+    async with proxy.http.post(f"{proxy.url}/v1/audio/transcriptions", data=form) as response:
         assert response.status == 400
         assert f"just one `{name}`" in await response.text()
     assert not a.requests

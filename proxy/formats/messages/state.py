@@ -25,6 +25,8 @@ _LABELS = {
 }
 """By how an image begins in base64."""
 _IMAGE_MARKS = re2.compile(rb'"(?:data|media_type)"\s*:\s*"(%b|\w+/[\w-]+)' % b"|".join(_LABELS))
+_BASE64 = json.BytesSearch('64"')
+"""The end of `"base64"`, which is the type of every source that has data."""
 
 stored_input = partial(editing.file_id, history="messages")
 
@@ -46,6 +48,8 @@ def stateless(body: Json, profile: Profile) -> None:
 
 def relabelled(request: Request) -> Request:
     """There is no parsing if all its images and all their labels are of one type."""
+    if not _BASE64.is_in(request.body):
+        return request
     found = {_LABELS.get(each, each) for each in _IMAGE_MARKS.findall(request.body)}
     return editing.edited(request, _relabel) if len(found) > 1 else request
 
