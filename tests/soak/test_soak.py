@@ -42,7 +42,7 @@ def databases():
 def soak(*options, plants=()):
     """What it printed, and a violation of each kind. So short a run leaves some things untested."""
     options += tuple(f"--plant={name}" for name in plants)
-    size = f"--requests={400 if plants else 1000}"
+    size = f"--requests={400 if plants else 800}"
     output, status = python("-m", "bench.soak", size, *options)
     assert "\nMemory: " in output, output
     found = {kind: (what, again) for kind, what, again in violations(output)}

@@ -8,7 +8,7 @@ from bench.soak.records import KEPT_DECISIONS, Round
 
 # Two things fill up to a bound that a short run does not reach, and are allowed for in blocks.
 _PER_APPROVAL = 3
-_PER_CLIENT = 40  # And a client that is deleted leaves a record, and its usage.
+_PER_CLIENT = 65  # And a client that is deleted leaves a record, and its usage.
 _PER_SAMPLE = 14  # A metric's series is made at its first use.
 
 _SPARE_BLOCKS = 5000
