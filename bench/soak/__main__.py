@@ -33,10 +33,10 @@ async def soak(options: argparse.Namespace) -> bool:
                 options.transcripts.writelines(f"{it}\n" for it in checker.violations[known:])
                 options.transcripts.write(report.transcripts(played, blamed))
             print(report.progress(checker, played, time.monotonic() - began), flush=True)
+        print(report.cost(checker.requests, time.monotonic() - began))
     if not replaying:
         checker.conclude()
         print(report.summary(checker))
-        print(report.cost(checker.requests, time.monotonic() - began))
     print(report.verdict(checker, plan, options.plant))
     return not checker.violations
 

@@ -4,7 +4,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import groupby
+
+import psutil  # type: ignore[import-untyped]
 
 from bench.soak.check import Checker
 from bench.soak.plan import Plan
@@ -38,9 +41,12 @@ def summary(checker: Checker) -> str:
 
 
 def cost(requests: int, seconds: float) -> str:
-    """Once the children have ended. It lacks PostgreSQL, which is no child."""
-    used = os.times()
+    """While the replicas still run. It lacks PostgreSQL, which is no child."""
+    used, running = os.times(), psutil.Process().children(recursive=True)
     own, children = used.user + used.system, used.children_user + used.children_system
+    for child in running:
+        with suppress(psutil.NoSuchProcess):
+            children += sum(child.cpu_times()[:4])
     return (
         f"Cost: {requests / seconds:.0f} requests a second, each of {own / requests * 1000:.1f} ms "
         f"of CPU in the soak and {children / requests * 1000:.1f} ms in its children."
