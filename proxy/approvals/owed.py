@@ -85,7 +85,7 @@ def _settled(stored: StoredResponses, request: Request, noted: str) -> Request:
     if isinstance(owed, dict):
         fields = {**request.fields, stored.previous: json.raw(owed["last"])}
         request, owed = (
-            replace(request, body=json.join_object(fields), fields=fields),
+            replace(request, data=json.join_object(fields), fields=fields),
             owed["results"],
         )
     return stored.with_results(request, owed) if owed else request

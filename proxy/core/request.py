@@ -10,6 +10,8 @@ from multidict import CIMultiDictProxy
 PROBE_TEXT = "Say OK."
 PROBE_TOKENS = 16
 
+Pieces = tuple[bytes | memoryview, ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Extra:
@@ -86,7 +88,8 @@ class Caller(Struct, frozen=True):
 @dataclass(frozen=True, slots=True)
 class Request:
     endpoint: Endpoint
-    body: bytes
+    data: bytes | Pieces
+    """The body. One that is only to be sent may be in pieces, so that its history is not copied."""
     fields: Mapping[str, Raw]
     """The top-level fields, each still the bytes that the client wrote."""
     model: str
@@ -95,6 +98,14 @@ class Request:
     """Whether it came with its format's header for beta features."""
     form_type: str = ""
     """The content type of a body that is a multipart form. `fields` has its parts as JSON."""
+
+    @property
+    def body(self) -> bytes:
+        return self.data if isinstance(self.data, bytes) else b"".join(self.data)
+
+    @property
+    def size(self) -> int:
+        return len(self.data) if isinstance(self.data, bytes) else sum(map(len, self.data))
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,4 +67,4 @@ def with_turns(request: Request, history: str, turns: Sequence[Json]) -> Request
     body = json.join_object(
         {**request.fields, history: json.raw([*earlier, *map(json.raw, turns)])}
     )
-    return replace(request, body=body, fields=json.split_object(body))
+    return replace(request, data=body, fields=json.split_object(body))

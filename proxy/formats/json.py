@@ -17,6 +17,8 @@ import msgspec
 import re2
 from msgspec import Raw
 
+from proxy.core.request import Pieces
+
 
 class _Name(str):
     """Equal to no other, so that a member does not hide an earlier one of the same name."""
@@ -36,6 +38,7 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 # Stands in for the `\u` of a surrogate escape while msgspec looks for where each value ends.
 _MASK = b"\\u0000" + secrets.token_hex(8).encode()
+_GAP = b"\0"  # No JSON has this byte.
 _SURROGATE = re.compile(rb"\\\\|(\\u)(?=[dD][89a-fA-F][0-9a-fA-F]{2})")
 _NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
 
@@ -123,6 +126,16 @@ def join_object(members: Mapping[str, Raw]) -> bytes:
     """The reverse of `split_object`."""
     data = _encode(members)
     return data.replace(_MASK, b"\\u") if any("\0" in key for key in members) else data
+
+
+def object_in_pieces(members: Mapping[str, Raw]) -> bytes | Pieces:
+    """The same, but a long member stays where it is, between what comes before it and after."""
+    longest = max(members.values(), key=len, default=b"")
+    if len(longest) < _LONG_BODY:
+        return join_object(members)
+    name = next(name for name, value in members.items() if value is longest)
+    before, _, after = join_object({**members, name: Raw(_GAP)}).partition(_GAP)
+    return before, memoryview(longest), after
 
 
 def raw(value: object) -> Raw:

@@ -1,14 +1,14 @@
 """Reading a client's request."""
 
 from codecs import BOM_UTF8, utf_8_decode
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 
 import msgspec
 from msgspec import Raw
 
 from proxy.core.failure import ProxyError, bad_request
-from proxy.core.request import Endpoint, Request
+from proxy.core.request import Endpoint, Pieces, Request
 from proxy.core.text import printable, shorten
 from proxy.formats import FORMATS, forms, json
 
@@ -72,7 +72,11 @@ def parse_extra(
     return replace(request, model=model, stream=stream)
 
 
-def with_fields(request: Request, changes: Mapping[str, object]) -> Request:
+def with_fields(
+    request: Request,
+    changes: Mapping[str, object],
+    write: Callable[[Mapping[str, Raw]], bytes | Pieces] = json.join_object,
+) -> Request:
     """With these set in its body, or taken out if None."""
     model = str(changes.get("model", request.model))
     if request.form_type:
@@ -91,7 +95,7 @@ def with_fields(request: Request, changes: Mapping[str, object]) -> Request:
             fields.pop(name, None)
         else:
             fields[name] = json.raw(value)
-    return Request(request.endpoint, json.join_object(fields), fields, model, request.stream)
+    return Request(request.endpoint, write(fields), fields, model, request.stream)
 
 
 def may_report_tokens(request: Request) -> bool:

@@ -68,4 +68,4 @@ def _with_results(request: Request, orphans: Mapping[int, list[str]]) -> Request
     for later, calls in orphans.items():
         results.supply(items, last - later, calls, UNKNOWN_OUTCOME)
     fields = {**request.fields, results.history: json.raw(items)}
-    return replace(request, fields=fields, body=json.join_object(fields))
+    return replace(request, fields=fields, data=json.join_object(fields))

@@ -94,7 +94,7 @@ def continuing(sent: Request, said: str, target: Target, provider: Provider) -> 
                 fields, limit, max(asked - spent, min(asked, _LEAST_LIMIT))
             )
     fields |= {key: json.raw(value) for key, value in changes.items()}
-    return replace(sent, endpoint=endpoint, body=json.join_object(fields), fields=fields)
+    return replace(sent, endpoint=endpoint, data=json.join_object(fields), fields=fields)
 
 
 class Trimmer:

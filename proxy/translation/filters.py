@@ -99,7 +99,7 @@ class _ForcedCall(Check):
 def truncation_checked(variant: UpstreamRequest) -> UpstreamRequest:
     """For a target that may cut a long prompt and answer from the rest, as Ollama does."""
     request = variant.request
-    if len(request.body) < _SMALLEST_CONTEXT * _SHORTEST_WORD:
+    if request.size < _SMALLEST_CONTEXT * _SHORTEST_WORD:
         return variant
     body = json.loads(request.body)
     tools = (members(each.get("function")) or each for each in objects(body.get("tools")))

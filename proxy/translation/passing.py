@@ -65,7 +65,7 @@ def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
         return request
     kept = {name: value for name, value in fields.items() if changes.get(name, value) is not None}
     kept |= {name: json.raw(value) for name, value in changes.items() if value is not None}
-    return replace(request, body=json.join_object(kept), fields=kept)
+    return replace(request, data=json.join_object(kept), fields=kept)
 
 
 def without(request: Request, unwanted: tuple[str, ...]) -> Request:
@@ -101,7 +101,7 @@ def for_target(request: Request, target: Target) -> Request:
             name = FORMATS[request.endpoint.api].settings_field
             settings = {name: changes.get(name) or json.field(request.fields, name)}
             changes |= with_params(settings, params, name) if name in params else params
-    return with_fields(request, changes) if changes else request
+    return with_fields(request, changes, json.object_in_pieces) if changes else request
 
 
 def _capped(request: Request, cap: int) -> dict[str, object]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from proxy.core.request import Pieces
 from proxy.transport.faults import BrokenConnectionError, DamagedStreamError
 from proxy.transport.response import Body, Response
 
@@ -65,7 +66,7 @@ class Connection(asyncio.Protocol):
             limit_read_ahead(high=1, low=0)
 
     def send(
-        self, head: bytes, body: bytes, headers: Mapping[str, str], sending: Sending
+        self, head: bytes, body: Pieces, headers: Mapping[str, str], sending: Sending
     ) -> Exchange:
         self._upload(head, body)
         sending.sent, self._since_body, loop = True, 0, self._loop
@@ -130,15 +131,16 @@ class Connection(asyncio.Protocol):
             else:
                 self.abandon()
 
-    def _upload(self, head: bytes, body: bytes) -> None:
+    def _upload(self, head: bytes, body: Pieces) -> None:
         """With no pause between writes. After one, a refusal in mid-upload may be lost."""
-        if len(body) > _LONG_UPLOAD and self.transport.get_extra_info("sslcontext"):
+        if sum(map(len, body)) > _LONG_UPLOAD and self.transport.get_extra_info("sslcontext"):
             # TLS hands a write on whole, and counts only what it has yet to hand on. It keeps the
             # last byte until the socket has taken the rest, so `_is_uploading` can tell.
-            self.transport.writelines((head, memoryview(body)[:-1]))
-            self.transport.write(body[-1:])
+            *first, last = body
+            self.transport.writelines((head, *first, memoryview(last)[:-1]))
+            self.transport.write(last[-1:])
         else:
-            self.transport.writelines((head, body) if body else (head,))
+            self.transport.writelines((head, *filter(None, body)))
 
     def _is_uploading(self) -> bool:
         return not self.transport.is_closing() and self.transport.get_write_buffer_size() > 0

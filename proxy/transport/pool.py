@@ -13,6 +13,7 @@ import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
+from proxy.core.request import Pieces
 from proxy.deadlines import Deadline, is_being_cancelled, running_time
 from proxy.transport.connection import Connection, Sending
 from proxy.transport.decompress import ENCODINGS, decompressed
@@ -40,7 +41,7 @@ class HttpClient:
         self,
         url: URL,
         headers: Mapping[str, str],
-        body: bytes | None,
+        body: bytes | Pieces | None,
         egress: Egress,
         sending: Sending,
     ) -> Response:
@@ -50,17 +51,18 @@ class HttpClient:
         """
         if not (pool := self._pools.get(origin := (egress, url.scheme, url.raw_authority))):
             pool = self._pools[origin] = _Pool(self._connector, url, egress)
+        pieces = (body,) if isinstance(body, bytes) else body or ()
         if connection := pool.take():
             # A provider may close an idle connection just as it is picked up. That is no outage.
             stale_until = running_time() + connection.round_trip
             try:
-                return await pool.ask(connection, url, headers, body, sending)
+                return await pool.ask(connection, url, headers, pieces, sending)
             except BrokenConnectionError:
                 if running_time() > stale_until or is_being_cancelled():
                     raise
                 sending.sent = False
         connection, early = await pool.open(sending.connect_timeout)
-        return await pool.ask(connection, url, headers, body, sending, early)
+        return await pool.ask(connection, url, headers, pieces, sending, early)
 
     async def close(self) -> None:
         for pool in self._pools.values():
@@ -121,14 +123,14 @@ class _Pool:
         connection: Connection,
         url: URL,
         headers: Mapping[str, str],
-        body: bytes | None,
+        body: Pieces,
         sending: Sending,
         early: bytes = b"",
     ) -> Response:
         fields = {**self._defaults, **headers}
         try:
             head = _head(self._prefix + url.raw_path_qs, fields, body)
-            exchange = connection.send(head, body or b"", fields, sending)
+            exchange = connection.send(head, body, fields, sending)
         except BaseException:
             connection.abandon()
             raise
@@ -165,10 +167,10 @@ class _Pool:
         self._timer = self._loop.call_later(_IDLE_SECONDS, self._expire) if self._idle else None
 
 
-def _head(target: str, fields: dict[str, str], body: bytes | None) -> bytes:
-    if body is not None:
-        fields["content-length"] = str(len(body))
-    method = "GET" if body is None else "POST"
+def _head(target: str, fields: dict[str, str], body: Pieces) -> bytes:
+    if body:
+        fields["content-length"] = str(sum(map(len, body)))
+    method = "POST" if body else "GET"
     lines = [f"{method} {target} HTTP/1.1", *map(": ".join, fields.items()), "", ""]
     if _CONTROL_CHARACTER.search("".join(lines)):
         raise ValueError("A header holds a control character.")

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from urllib.parse import quote
 
@@ -77,7 +77,7 @@ class Upstream:
             return self._post_wrapped(request, caller, sending, sent)
         headers = self._headers(request.endpoint.api).of(caller, self._key.get())
         url = self._plain_url(request, caller)
-        return self._client.send(url, headers, request.body, self._egress, sending)
+        return self._client.send(url, headers, request.data, self._egress, sending)
 
     def may_do_better(self, error: ProviderError, sent: Sent) -> bool:
         """Whether a refused request should be sent again: with a new credential, or envelope."""
@@ -125,7 +125,7 @@ class Upstream:
         headers, sent.credential = await self._signed_in(request.endpoint.api, caller)
         sent.headers = {**headers}
         wrap = partial(self._wrapped, request, caller, headers, sent.credential)
-        url, body = await asyncio.to_thread(wrap) if len(request.body) >= _HUGE else wrap()
+        url, body = await asyncio.to_thread(wrap) if request.size >= _HUGE else wrap()
         response = await self._client.send(url, headers, body, self._egress, sending)
         if response.status >= 300:
             return response
@@ -151,6 +151,7 @@ class Upstream:
         credential: Credential | None,
     ) -> tuple[URL, bytes]:
         """Edits the headers. The signature comes last, since it covers the URL and the body."""
+        request = replace(request, data=request.body)  # Joined once, however often it is read.
         endpoint, body, provider = request.endpoint, request.body, self.settings
         if self._envelope:
             path, body = self._envelope.wrap(request, headers)

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+from itertools import permutations
 
 import pytest
 
@@ -108,3 +109,16 @@ async def test_an_event_that_is_no_piece_is_held_as_it_is(start, a, undecoded_ea
     stream = chunk({"content": "Hi"}) * 4 + deep + chunk({}, "stop") + DONE
     a.script(Raw([stream]))
     assert await (await start(route={"delivery": "whole"})).text(CHAT) == stream.decode()
+
+
+@pytest.mark.parametrize("order", [*permutations(["model", "messages", "odd\0name"])])
+async def test_a_long_request_is_renamed_with_nothing_else_changed(start, a, order):
+    def body(model):
+        history = [{"role": "user", "content": PROMPT[:50_000]}]
+        fields = {"model": model, "messages": history, "odd\0name": "\0\ud83d"}
+        return json.dumps({name: fields[name] for name in order}, separators=(",", ":")).encode()
+
+    proxy = await start(target_a={"model": "renamed"})
+    async with proxy.http.post(proxy.url + CHAT.path, data=body("m")) as response:
+        assert response.status == 200
+    assert a.requests[0].body == body("renamed")

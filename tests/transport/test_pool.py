@@ -275,7 +275,10 @@ def test_a_refusal_in_mid_upload_is_heard_and_the_rest_is_not_sent(run, tls):
 
 @ON_EACH_LOOP
 @pytest.mark.parametrize("taken", [0, 32 * MIB], ids=["in mid-upload", "after it"])
-def test_a_cancelled_request_counts_as_sent_only_if_all_of_it_was(run, tls, taken):
+@pytest.mark.parametrize("in_pieces", [False, True], ids=["whole", "in pieces"])
+def test_a_cancelled_request_counts_as_sent_only_if_all_of_it_was(run, tls, taken, in_pieces):
+    body = (b"{", memoryview(bytes(32 * MIB - 2)), b"}") if in_pieces else bytes(32 * MIB)
+
     async def main():
         stalled, sending = asyncio.Event(), Sending()
 
@@ -286,7 +289,7 @@ def test_a_cancelled_request_counts_as_sent_only_if_all_of_it_was(run, tls, take
             await asyncio.Event().wait()
 
         async with serving(handle=stall, tls=tls) as server:
-            request = asyncio.create_task(server.post(body=bytes(32 * MIB), sending=sending))
+            request = asyncio.create_task(server.post(body=body, sending=sending))
             await stalled.wait()
             request.cancel()
             await asyncio.wait([request])

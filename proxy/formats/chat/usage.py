@@ -33,7 +33,7 @@ def ask_for_usage(request: Request) -> Request:
         return request
     options = members(json.field(request.fields, STREAM_OPTIONS)) | {"include_usage": True}
     fields = {**request.fields, STREAM_OPTIONS: json.raw(options)}
-    return replace(request, body=json.join_object(fields), fields=fields)
+    return replace(request, data=json.join_object(fields), fields=fields)
 
 
 def is_usage_report(payload: Json) -> bool:

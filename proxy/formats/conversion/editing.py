@@ -71,4 +71,4 @@ def edited(request: Request, edit: Callable[[Json], None]) -> Request:
 
 def with_body(request: Request, body: Json) -> Request:
     data = json.dumps(body)
-    return replace(request, body=data, fields=json.split_object(data))
+    return replace(request, data=data, fields=json.split_object(data))

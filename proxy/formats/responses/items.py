@@ -25,7 +25,7 @@ def with_items(request: Request, items: Sequence[Raw | Json], without: str = "")
     fields = {**request.fields, "input": json.raw(items)}
     fields.pop(without, None)
     body = json.join_object(fields)
-    return replace(request, body=body, fields=json.split_object(body))
+    return replace(request, data=body, fields=json.split_object(body))
 
 
 def reference(item: Raw) -> str:
