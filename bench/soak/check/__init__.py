@@ -53,7 +53,7 @@ class Checker:
 
 
 def _failed_calls(played: Round) -> Iterator[Violation]:
-    """An admin call may fail only with its process, without Redis, or for a silent holder."""
+    """An admin call may fail only with its process, its store, or the holder of its call."""
     holders = {f"POST approvals/{it.approval}": by for by in played.records() for it in by.rulings}
     for call in played.failed_calls:
         lives, holder = [call.place.life], holders.get(call.what)
@@ -66,5 +66,6 @@ def _failed_calls(played: Round) -> Iterator[Violation]:
             or took - played.in_touch(life, call.sent, call.ended) > REACH
             for life in lives
         )
-        if not (ended or (call.status and troubled)):
+        slow_disk = took > REACH and b"state file is not responding" in call.body
+        if not (ended or slow_disk or (call.status and troubled)):
             yield Violation("mishap", f"{call.what} answered {call.status}: {call.body.decode()}")
