@@ -5,7 +5,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_MOST_AT_ONCE = 256
+_MOST_AT_ONCE = 64
+"""Each statement stays compiled, and one for 256 rows takes up to a megabyte."""
 
 
 def marks(values: Sequence[object]) -> str:

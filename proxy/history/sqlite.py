@@ -100,6 +100,7 @@ class Sqlite:
             PRAGMA fullfsync = ON;
             PRAGMA secure_delete = ON;
             PRAGMA temp_store = MEMORY;
+            PRAGMA cache_size = -512;  -- In KiB. The system caches the file too.
         """)
         if version < schema.FORMAT:
             with self.transaction(writing=True):

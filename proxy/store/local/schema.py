@@ -132,6 +132,7 @@ def _take(path: Path, version: int) -> sqlite3.Connection:
             PRAGMA synchronous = NORMAL;
             PRAGMA fullfsync = ON;
             PRAGMA temp_store = MEMORY;
+            PRAGMA cache_size = -512;  -- In KiB. The system caches the file too.
             BEGIN EXCLUSIVE;
             {"".join(MIGRATIONS[version:])}
             PRAGMA application_id = {APPLICATION_ID};
