@@ -251,6 +251,9 @@ class Writer:
         self._response = DeferredStreamResponse(headers=headers)
         out = await self._response.prepare(self._http)
         assert isinstance(out, StreamWriter)
+        # They are encoded by now, and would take 3 KB for as long as the connection lasts.
+        self._response.headers.clear()
+        self.headers.clear()
         self._out = out
         self._chunked_wire = out.transport if out.chunked else None
         return out
