@@ -2,42 +2,58 @@
 
 import atexit
 import gc
+import sys
+from collections.abc import Iterable
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from proxy.cli import approvals, clients, litellm, notify, providers, sessions
-from proxy.cli.config import check, keygen
-from proxy.cli.demo import demo
-from proxy.cli.fleet import reload
-from proxy.cli.history import audit, requests
 from proxy.cli.output import say
-from proxy.cli.report import report
-from proxy.cli.run import SETTINGS, run
-from proxy.cli.serve import serve
-from proxy.cli.simulate import simulate
-from proxy.cli.status import status
-from proxy.cli.usage import usage
 
-app = typer.Typer(
-    name="backstay",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # They can print local variables, and so keys.
-)
-app.command(context_settings=SETTINGS)(run)
-for command in (serve, check, demo, simulate, status, report, usage, audit, keygen):
-    app.command()(command)
-app.command()(reload)
-app.add_typer(providers.app, name="providers")
-app.add_typer(sessions.app, name="sessions")
-app.add_typer(requests, name="requests")
-app.add_typer(approvals.app, name="approvals")
-app.add_typer(approvals.grants, name="grants")
-app.add_typer(clients.app, name="clients")
-app.add_typer(clients.keys, name="keys")
-app.add_typer(notify.app, name="notify")
-app.add_typer(litellm.app, name="import")
+_COMMANDS = {
+    "run": "run:run",
+    "serve": "serve:serve",
+    "check": "config:check",
+    "demo": "demo:demo",
+    "simulate": "simulate:simulate",
+    "status": "status:status",
+    "report": "report:report",
+    "usage": "usage:usage",
+    "audit": "history:audit",
+    "keygen": "config:keygen",
+    "reload": "fleet:reload",
+    "providers": "providers:app",
+    "sessions": "sessions:app",
+    "requests": "history:requests",
+    "approvals": "approvals:app",
+    "grants": "approvals:grants",
+    "clients": "clients:app",
+    "keys": "clients:keys",
+    "notify": "notify:app",
+    "import": "litellm:app",
+}
+"""Each one's module in this package, and its function or its group of commands there."""
+
+_SETTINGS = {"run": {"allow_interspersed_args": False}}
+"""All that follows the first word of `run`'s command is that command's, with or without `--`."""
+
+
+def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="backstay",
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # They can print local variables, and so keys.
+    )
+    for name in names:
+        command = resolve_name(f"{__name__}.{_COMMANDS[name]}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, context_settings=_SETTINGS.get(name))(command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +64,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     _: Annotated[
         bool,
@@ -60,4 +75,6 @@ def _root(
 
 def main() -> None:
     atexit.register(gc.freeze)  # Else exiting spends 0.1 s on collecting the modules.
-    app(prog_name="backstay")
+    asked = [name for name in sys.argv[1:2] if name in _COMMANDS]
+    # A proxy would otherwise keep every other command in memory for as long as it runs.
+    application(asked or _COMMANDS)(prog_name="backstay")

@@ -7,7 +7,7 @@ from opentelemetry.environment_variables import OTEL_PROPAGATORS
 from opentelemetry.sdk import environment_variables as otel
 from typer.main import get_command
 
-from proxy.cli import app
+from proxy.cli import application
 from proxy.providers.presets import PRESETS
 from tests.docs import source
 from tests.docs.reference import Reference, passage
@@ -25,7 +25,7 @@ def commands_under(command, *path):
         yield from commands_under(each, *path, name)
 
 
-COMMANDS = dict(commands_under(get_command(app)))
+COMMANDS = dict(commands_under(get_command(application())))
 
 
 def options_of(command):

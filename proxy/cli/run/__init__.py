@@ -16,9 +16,6 @@ from proxy.cli.config import BAD_CONFIG, ConfigOption
 from proxy.cli.output import fail
 from proxy.cli.serve import FallbackOption, PrimaryOption, check_sources
 
-SETTINGS = {"allow_interspersed_args": False}
-"""All that follows the command's first word is the command's, with or without `--`."""
-
 _PRESETS = ("shell", "files")
 
 
