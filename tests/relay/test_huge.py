@@ -6,6 +6,7 @@ from itertools import permutations
 import pytest
 
 from proxy.core.failure import ProxyError
+from proxy.core.request import Request
 from proxy.formats import FORMATS, requests
 from proxy.relay import frame_buffer
 from proxy.relay.offload import HUGE
@@ -122,3 +123,17 @@ async def test_a_long_request_is_renamed_with_nothing_else_changed(start, a, ord
     async with proxy.http.post(proxy.url + CHAT.path, data=body("m")) as response:
         assert response.status == 200
     assert a.requests[0].body == body("renamed")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_renamed_history_is_never_copied(start, a, api, stream, monkeypatch):
+    joined, read = [], Request.body.fget
+
+    def body(request):
+        joined.append(not isinstance(request.data, bytes))
+        return read(request)
+
+    monkeypatch.setattr(Request, "body", property(body))
+    proxy = await start(target_a={"model": "renamed"})
+    assert (await proxy.ask(api, PROMPT[:50_000], stream=stream)).text == FROM_A
+    assert joined and not any(joined)

@@ -64,7 +64,7 @@ class ChatNormalizer:
     def __init__(self, request: Request) -> None:
         self.kept = 0
         self.has_calls = False
-        self._salt = len(request.body)
+        self._salt = request.size
         self._choices: dict[int, _Choice] = {}
         self._regular = True
         self._last: Json = {}
