@@ -1,11 +1,12 @@
 import json
+import subprocess
 
 import pytest
 
 from proxy.cli.demo import deployment, scenarios
 from proxy.simulator import Reply, Status
 from tests.support.formats import CHAT
-from tests.support.process import backstay, running
+from tests.support.process import COMMAND, backstay, environment, running
 from tests.support.rig import KEY_A, TOKEN, config_for
 
 GOOD = """\
@@ -16,6 +17,17 @@ routes:
     model: m
     targets: [{provider: one}]
 """
+
+
+def test_a_command_loads_none_of_the_others(tmp_path):
+    command = [*COMMAND, "serve", "--config", "missing.yaml"]
+    env = environment(tmp_path, {"PYTHONVERBOSE": "1"})
+    result = subprocess.run(
+        command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False, timeout=60
+    )
+    assert result.returncode == 2
+    assert "import 'proxy.cli.serve'" in result.stderr
+    assert "import 'proxy.cli.sessions'" not in result.stderr
 
 
 async def test_the_demo_shows_the_main_job(tmp_path):
