@@ -17,6 +17,7 @@ import trustme
 import uvloop
 from yarl import URL
 
+from proxy.server.compression import zstd
 from proxy.transport import faults, pool
 from proxy.transport.connection import Sending
 from proxy.transport.egress import Egress
@@ -27,6 +28,12 @@ OK = b"HTTP/1.1 200 OK\r\n"
 HELLO = OK + b"content-length: 5\r\n\r\nhello"
 CHUNKED = OK + b"transfer-encoding: chunked\r\n\r\n"
 MIB = 2**20
+COMPRESS = {
+    b"gzip": gzip.compress,
+    b"deflate": zlib.compress,
+    b"br": partial(brotli.compress, quality=2),
+    b"zstd": zstd.compress,
+}
 ON_EACH_LOOP = pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
 
 
@@ -209,9 +216,31 @@ async def test_a_reply_that_ends_unread_leaves_its_connection_listening():
         assert (await first.read(), first.at_eof) == (b"x" * 5000, True)
 
 
-@pytest.mark.parametrize(("name", "compress"), [(b"gzip", gzip.compress), (b"br", brotli.compress)])
-async def test_a_reply_is_decompressed_a_piece_at_a_time(name, compress):
-    async with serving(encoded(name, compress(bytes(4 * MIB)))) as server:
+@pytest.mark.parametrize("name", COMPRESS)
+async def test_a_compressed_reply_that_ends_at_close_is_whole_only_with_its_end(name):
+    text = os.urandom(300_000).hex().encode()
+    head, data = OK + b"content-encoding: %b\r\n\r\n" % name, COMPRESS[name](text)
+    cuts = [1, len(data) // 2, len(data) - 1]
+    async with serving([head, data], *([head, data[:it]] for it in cuts)) as server:
+        assert await server.answer() == text
+        for _ in cuts:
+            with pytest.raises(faults.DamagedStreamError):
+                await server.answer()
+
+
+@pytest.mark.parametrize("name", [b"gzip", b"deflate", b"zstd"])
+async def test_a_compressed_reply_may_have_many_frames(name):
+    texts = [b"one", b"", bytes(MIB), b"two"]
+    data = b"".join(map(COMPRESS[name], texts))
+    async with serving(encoded(name, data), encoded(name, data[:-1])) as server:
+        assert await server.answer() == b"".join(texts)
+        with pytest.raises(faults.DamagedStreamError):
+            await server.answer()
+
+
+@pytest.mark.parametrize("name", COMPRESS)
+async def test_a_reply_is_decompressed_a_piece_at_a_time(name):
+    async with serving(encoded(name, COMPRESS[name](bytes(4 * MIB)))) as server:
         response = await server.post()
         assert 0 < len(first := await response.read()) <= MIB
         assert not response.at_eof
