@@ -8,6 +8,7 @@ from proxy.core.failure import overloaded
 from proxy.core.turn import CancelCause
 from proxy.relay.context import RequestContext
 from proxy.relay.memory import FULL, MemoryLimit, MemoryReservation
+from proxy.server.loop_guard import BY_LOOP, loop_error
 from proxy.store.clients import Clients
 from proxy.telemetry import events
 
@@ -61,10 +62,10 @@ class ActiveRequests:
                 _cancel(self._of([session]), CancelCause.CANCEL, at)
             case events.SessionStopped(session=None, client=client):
                 _cancel((each for each in self if each.turn.client == client), CancelCause.STOP, at)
-            case events.SessionStopped(session=str(session), children=children):
-                self._stop([*children, session], at)
-            case events.StopInherited(sessions=sessions):
-                self._stop(sessions, at)
+            case events.SessionStopped(session=str(session), children=children, by=by):
+                self._stop([*children, session], by, at)
+            case events.StopInherited(sessions=sessions, by=by):
+                self._stop(sessions, by, at)
             case events.SessionDeleted(session=session):
                 for context in self._of([session]):
                     if context.arrived <= at:
@@ -90,11 +91,15 @@ class ActiveRequests:
     def any_of(self, sessions: Collection[str]) -> bool:
         return bool(self._of(sessions))
 
-    def _stop(self, family: Collection[str], at: float) -> None:
+    def _stop(self, family: Collection[str], by: str | None, at: float) -> None:
         # These name a parent that the store keeps no link to, as when their own id is inferred.
         members = set(family)
         unlinked = (it for it in self if it.parent in members and it.turn.session not in members)
-        _cancel([*unlinked, *self._of(family)], CancelCause.STOP, at)
+        for context in [*unlinked, *self._of(family)]:
+            if context.arrived <= at:
+                if by == BY_LOOP and not context.cause:
+                    context.refusal = loop_error(context.endpoint.api)
+                context.cancel(CancelCause.STOP)
 
     def _of(self, sessions: Collection[str]) -> list[RequestContext]:
         order: dict[str | None, int] = {session: at for at, session in enumerate(sessions)}

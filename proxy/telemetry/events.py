@@ -105,6 +105,12 @@ class SessionStopped(InternalEvent, frozen=True):
     client: str | None
     children: list[str] = []
     """All its known descendants, the youngest generation first."""
+    by: str | None = None
+
+    def data(self) -> dict[str, Any]:
+        fields = super().data()
+        del fields["by"]  # An operator's name is for the admin API alone.
+        return fields
 
 
 class StopInherited(InternalEvent, frozen=True):
@@ -112,6 +118,7 @@ class StopInherited(InternalEvent, frozen=True):
 
     type = "stop.inherited"
     sessions: list[str]
+    by: str | None = None
 
 
 class SessionResumed(InternalEvent, frozen=True):

@@ -44,9 +44,8 @@ def documented_events(pages):
 
 def actual_events():
     kinds = {getattr(each, "type", None): each for each in vars(events).values()}
-    return {
-        it: set(kinds[it].__struct_fields__) - {"turn", "notes", "approval"} for it in EVENT_TYPES
-    }
+    unpublished = {"turn", "notes", "approval", "by"}
+    return {it: set(kinds[it].__struct_fields__) - unpublished for it in EVENT_TYPES}
 
 
 def actual_log_events():

@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from proxy.formats.tail import items_from_end
 from proxy.sessions.loops import cycle_length
-from proxy.simulator import Answer, Call, Reply
+from proxy.simulator import Answer, Call, Reply, Silence
 from tests.support.formats import CHAT
 
 _IDS = count()
@@ -216,6 +216,25 @@ async def test_a_stopped_child_of_a_run_is_told_who_stopped_it(start, store, red
     assert (await send(proxy, ["Hello"], base="/s/day"))[0] == 200
     await proxy.act("stop")
     assert "An operator" in (await send(proxy, ["Hello"], base="/s/day"))[1]
+
+
+@pytest.mark.parametrize("linked", ["before", "after"])
+@pytest.mark.parametrize("store", ["local", "redis", "another replica"])
+async def test_a_request_in_flight_is_told_that_a_loop_stopped_it(start, a, store, redis, linked):
+    state = "memory" if store == "local" else redis.url
+    settings = {"state": state, "sessions": {"loop": {"repeats": 3, "action": "stop"}}}
+    proxy = await start(**settings)
+    other = await start(**settings) if store == "another replica" else proxy
+    a.script(Silence())
+    parent = {"x-parent-session-id": "s" if linked == "before" else "child"}
+    request = asyncio.create_task(other.text(CHAT, session="below", headers=parent))
+    await a.until(lambda: a.requests)
+
+    await send(proxy, [TEST] * 3)
+    await proxy.text(CHAT, session="child", headers={"x-parent-session-id": "s"})
+    assert "kept repeating" in await request
+    assert (await other.session("below"))["turns"][0]["cancelled_by"] == "stop"
+    assert "by" not in proxy.lines("session.stopped")[0]
 
 
 async def test_an_odd_history_is_left_to_the_provider(start, a):

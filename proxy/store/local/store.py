@@ -214,7 +214,7 @@ class LocalStore:
             )
         children = self._table.descendants(session)
         self._cut([*children, session])
-        self._emit(events.SessionStopped(session, record.client, children))
+        self._emit(events.SessionStopped(session, record.client, children, by))
         await self._flush()
 
     async def resume(self, session: str) -> None:
@@ -321,9 +321,10 @@ class LocalStore:
             return
         if spent := self._records[session].spent:
             self._caps.charge(self._table.line(parent), spent)
-        if self._table.stop_over(parent) and (children := self._table.descendants(session)):
+        stop = self._table.stop_over(parent)
+        if stop and (children := self._table.descendants(session)):
             self._cut(children)
-            self._emit(events.StopInherited(children))
+            self._emit(events.StopInherited(children, stop.by))
 
     def _stop_over(self, session: str, client: str | None) -> Stop | None:
         return self._table.stop_over(session) or self._client_stops.get(client or "")

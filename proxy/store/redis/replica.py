@@ -225,8 +225,12 @@ class Replica:
         cache, now = self.cache, self.runner.now()
         # What has been admitted since a stop on some conversations is another conversation.
         roots = (it for it, s in cache.stops.items() if not s.conversations or s != known.get(it))
-        stopped = [it for it in (*cache.parents, *roots) if cache.is_stopped(it, now)]
-        self.bus.emit(events.Elsewhere(events.StopInherited(stopped), asked_at))
+        stopped_by: dict[str | None, list[str]] = {}
+        for session in (*cache.parents, *roots):
+            if stop := cache.stop_over(session, now):
+                stopped_by.setdefault(stop.by, []).append(session)
+        for by, sessions in stopped_by.items():
+            self.bus.emit(events.Elsewhere(events.StopInherited(sessions, by), asked_at))
         for client in cache.client_stops:
             self.bus.emit(events.Elsewhere(events.SessionStopped(None, client), asked_at))
 

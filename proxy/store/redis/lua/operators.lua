@@ -39,7 +39,7 @@ function steps.stop()
   end
   stops_changed()
   local client = call('HGET', key('session', id), 'client') or null
-  emit('session.stopped', {session = id, client = client, children = children[1] and children})
+  emit('session.stopped', {session = id, client = client, children = children[1] and children, by = given.by})
 end
 
 function steps.resume()

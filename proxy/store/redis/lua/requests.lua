@@ -33,7 +33,7 @@ local function join_family(id)
   local children = linked and stopped and descendants(id) or {}
   for _, child in ipairs(children) do cut(child) end
   if #children > 0 then
-    emit('stop.inherited', {sessions = children})
+    emit('stop.inherited', {sessions = children, by = cjson.decode(stopped).by})
     stops_changed()
   elseif linked and stopped then
     announce('links', next_change(), id)
