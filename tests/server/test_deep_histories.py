@@ -8,7 +8,8 @@ import pytest
 from proxy.core.mark import MARK
 
 # Around the depth at which the interpreter gives up, where one step may pass and the next fail.
-DEPTHS = [300, 600, *range(sys.getrecursionlimit() - 70, sys.getrecursionlimit(), 4), 200_000]
+DEPTHS = [300, 600, *range(sys.getrecursionlimit() - 70, sys.getrecursionlimit(), 4)]
+DEPTHS += [100_000, 600_000]  # From Python 3.14 on, the decoder goes as deep as the stack lets it.
 OTHER = {"chat": "messages", "messages": "responses", "responses": "chat"}
 
 
