@@ -27,6 +27,7 @@ _CHANGES = set(EVENT_TYPES) - _TOLD_BY_A_REQUESTS_LINE - {"request.finished", "a
 _MODELS_WORDS = ("arguments", "command")
 _SHOWN_WHEN_NULL = "usd"
 _SIGN_IN_LIBRARIES = ("azure", "botocore", "google", "msal")
+_CLOSED = "the handler is closed"
 _BACKLOG = 20_000
 _PAUSE = 0.05
 _BUSY_PAUSE = 0.25
@@ -156,6 +157,8 @@ class _LibraryLogs(logging.Handler):
         error = record.exc_info[1] if record.exc_info else None
         if record.name.startswith(_SIGN_IN_LIBRARIES):
             return  # They may quote a credential, and `sign_in.failed` tells what matters.
+        if "uvloop.loop.SSLProtocol" in record.getMessage() and _CLOSED in str(error):
+            return  # It has tried to finish the handshake of a request that was just cancelled.
         if type(error).__module__ == "aiohttp.http_exceptions":
             # Its text quotes the offending header, which may be a key.
             log.warning("http.unreadable", error=type(error).__name__)
