@@ -38,6 +38,9 @@ _COMMANDS = {
 _SETTINGS = {"run": {"allow_interspersed_args": False}}
 """All that follows the first word of `run`'s command is that command's, with or without `--`."""
 
+_RUN_HOOKS = {"run", "serve"}
+"""These need the collection at exit, which flushes any file that a Python hook has kept open."""
+
 
 def application(names: Iterable[str] = _COMMANDS) -> typer.Typer:
     app = typer.Typer(
@@ -74,7 +77,8 @@ def _root(
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # Else exiting spends 0.1 s on collecting the modules.
     asked = [name for name in sys.argv[1:2] if name in _COMMANDS]
+    if _RUN_HOOKS.isdisjoint(asked):
+        atexit.register(gc.freeze)  # Else exiting spends 0.1 s on collecting the modules.
     # A proxy would otherwise keep every other command in memory for as long as it runs.
     application(asked or _COMMANDS)(prog_name="backstay")

@@ -137,3 +137,19 @@ async def test_a_disk_with_no_room_costs_no_request_and_is_recovered_from(launch
     await proxy.act("stop", "x")
     await proxy.logged("state.recovered")
     assert await proxy.metric("store_up") == 1
+
+
+async def test_a_file_that_a_hook_keeps_open_is_flushed_at_exit(launch, python_hook, tmp_path):
+    source = """
+class hook:
+    def __init__(self):
+        self.file = open("audit", "w")
+
+    async def on_event(self, event):
+        self.file.write(event.type)
+"""
+    proxy = await launch(hooks=[python_hook(source, events=["request.finished"])])
+    await proxy.text(CHAT)
+    proxy.process.child.terminate()
+    assert await proxy.process.child.wait() == 0
+    assert (tmp_path / "audit").read_text() == "request.finished"
