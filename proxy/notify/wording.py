@@ -41,10 +41,8 @@ class Wording:
                 left = self._until(event.expires_at)
                 return f"{who(event.session)} still waits for approval {event.id}, for {left} more."
             case events.RuleMatched():
-                command, rules = (
-                    self.markup.command(event.command, _COMMAND),
-                    ", ".join(event.rules),
-                )
+                command = self.markup.command(event.command, _COMMAND)
+                rules = ", ".join(event.rules)
                 return (
                     f"{who(event.session, event.client)} called {quote(event.tool)} with "
                     f"{command}, which matches {quote(rules, _SENTENCE)}."
