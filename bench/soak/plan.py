@@ -36,13 +36,13 @@ UPHEAVALS = (
     "killed Redis",
     "paused worker",
     "killed PostgreSQL",
-    "kill -9 replica",
     "frozen Redis",
-    "paused replica",
     "frozen PostgreSQL",
+    "kill -9 replica",
+    "paused replica",
     "kill -9 worker",
 )
-"""What befalls a fleet, in turn."""
+"""What befalls a fleet, in turn. The kills share a round, since its totals cannot be compared."""
 
 Deed = Literal["leave", "cancel", "stop", "stop-client", "revoke", "crash", "reload", "bad-reload"]
 Mistake = Literal["json", "model", "hook"]
