@@ -160,7 +160,7 @@ class Attempt:
                 if reader.blank:
                     self._on_content()
                 await self._commit(response)
-                await upstream_stream.pass_on(self._delivery.send)
+                await upstream_stream.pass_on(self._delivery.send, self._delivery.offer)
         finally:
             self.usage, self.length = reader.usage, reader.length
             self.answered = self.committed and reader.finished

@@ -43,6 +43,8 @@ class Delivery:
         self.send: Callable[[Sequence[Frame]], Awaitable[None]] = (
             partial(self._send_spliced, self._splicer) if self._splicer else context.outlet.send
         )
+        is_direct = context.outlet is context.writer and not self._splicer
+        self.offer = context.writer.offer if is_direct else None
 
     @property
     def has_answer(self) -> bool:

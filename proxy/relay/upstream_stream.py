@@ -19,6 +19,8 @@ from proxy.relay.memory import MemoryReservation
 from proxy.transport.response import EPILOGUE_SECONDS, Response
 
 Send = Callable[[Sequence[Frame]], Awaitable[None]]
+Offer = Callable[[Sequence[Frame]], bool]
+"""Sends frames if that takes no waiting, and tells whether it did."""
 
 # A held event is kept both as it came and decoded, which takes several times its size.
 _HELD_EVENT_COST = 6
@@ -55,6 +57,8 @@ class UpstreamStream:
         self._thinking = thinking
         self._limit = limit
         self._held = FrameBuffer()
+        self._offer: Offer | None = None
+        self._unsent: Sequence[Frame] = ()
         self._closing: FrameBuffer | None = None
         """The frames that wait for the answer to be whole."""
         self._closing_size = 0
@@ -75,7 +79,7 @@ class UpstreamStream:
         """
         reader, size, silent = self._reader, 0, True
         while not reader.over:
-            chunk = await self._read()
+            chunk = await (self._response.read() if self._watch() else self._read_epilogue())
             frames = reader.feed(chunk)
             if (reader.failed or reader.over) and not reader.finished:
                 frames = []  # The start of a broken answer would only rule out a fallback.
@@ -92,28 +96,43 @@ class UpstreamStream:
                 whole = True
         return reader.finished
 
-    async def pass_on(self, send: Send) -> None:
+    async def pass_on(self, send: Send, offer: Offer | None) -> None:
         await _send_all(self._held, send)
         if not self._reader.over:
-            # In a task of its own, so that each event wakes one coroutine and not a dozen.
-            await send(await asyncio.create_task(self._stream_on(send)))
+            self._offer = offer
+            # In a task of its own, so that an event that must wait wakes no dozen coroutines.
+            await asyncio.create_task(self._stream_on(send))
+            await send(self._unsent)  # Here, so that the turn ends as the client sees it end.
         if self._closing and self._reader.finished:
             await _send_all(self._closing, send)
 
-    async def _stream_on(self, send: Send) -> list[Frame]:
-        """The last frames are the caller's to send, so the turn ends as the client sees it end."""
-        reader, memory, watchdog = self._reader, self._memory, self._watchdog
-        while True:
-            if (size := reader.pending + self._closing_size * _HELD_EVENT_COST) != memory.size:
-                memory.resize(size)
-            frames = reader.feed(chunk := await self._read())
-            watchdog.excused = True
-            if reader.called or reader.checks:
-                frames = self._unheld(frames, len(chunk))
-            if reader.over:
-                return frames
-            if frames:
-                await send(frames)
+    async def _stream_on(self, send: Send) -> None:
+        while not self._reader.over:
+            if self._unsent:
+                await send(self._unsent)
+                self._unsent = ()
+            if self._expect_more():
+                await self._response.pump(self._take)
+            else:
+                self._take(await self._read_epilogue())
+
+    def _take(self, chunk: bytes) -> bool:
+        """False if it leaves something for `_stream_on` to wait for, or the stream is over."""
+        reader = self._reader
+        frames = reader.feed(chunk)
+        if reader.called or reader.checks:
+            frames = self._unheld(frames, len(chunk))
+        is_settled = reader.finished or reader.failed or reader.over
+        if is_settled or (frames and not (self._offer and self._offer(frames))):
+            self._unsent, self._watchdog.excused = frames, True
+            return False
+        return self._expect_more()
+
+    def _expect_more(self) -> bool:
+        size = self._reader.pending + self._closing_size * _HELD_EVENT_COST
+        if size != self._memory.size:
+            self._memory.resize(size)
+        return self._watch()
 
     def _unheld(self, frames: list[Frame], size: int) -> list[Frame]:
         """The frames that may go now. `size` is that of the bytes that they came from."""
@@ -139,8 +158,8 @@ class UpstreamStream:
             raise too_large(self._limit)
         return size
 
-    def _read(self) -> Awaitable[bytes]:
-        """Once the outcome is known, usage and the end marker may follow but cannot change it."""
+    def _watch(self) -> bool:
+        """Sets the time-out of the next read. False if the outcome is known already."""
         reader, watchdog = self._reader, self._watchdog
         watchdog.excused = settled = reader.finished or reader.failed
         if reader.pieces > self._pieces:
@@ -154,10 +173,10 @@ class UpstreamStream:
             self._thinking_ends = self._thinking_ends or running_time() + self._thinking
             if running_time() < self._thinking_ends:
                 watchdog.allow(watchdog.name, watchdog.seconds)
-        return self._read_epilogue() if settled else self._response.read()
+        return not settled
 
     async def _read_epilogue(self) -> bytes:
-        """The next bytes, or none if the connection breaks or keeps them for too long."""
+        """Usage and the end marker, or nothing if the connection breaks or keeps them too long."""
         seconds = min(self._idle, EPILOGUE_SECONDS if self._reader.finished else _AFTER_AN_ERROR)
         self._epilogue_ends = self._epilogue_ends or running_time() + seconds
         if (left := self._epilogue_ends - running_time()) > 0:

@@ -31,6 +31,7 @@ _LAST_WORD_SECONDS = 5.0
 _AT_ONCE = 16 * 1024
 """Any socket takes this much without its reader's help."""
 _SLICE = 256 * 1024
+_CHUNK = b"%x\r\n%b\r\n"
 
 
 class ClientGoneError(Exception):
@@ -137,25 +138,23 @@ class Writer:
         """For a reply that keeps its provider's type, and so can have no heartbeats."""
         self._encoder, self._passed_type = encoder, content_type
 
+    def offer(self, frames: Sequence[Frame]) -> bool:
+        """Sends frames from the middle of a stream, unless that would take a wait."""
+        if self.closed or not (wire := self._free_wire()):
+            return False
+        if data := self._encode(frames):
+            wire.write(_CHUNK % (len(data), data))
+        return True
+
     async def send(self, frames: Sequence[Frame]) -> None:
         """Returns when the client has room for more, which is what slows a provider down."""
         if self.closed:
             raise asyncio.CancelledError
         if not frames:
             return
-        self._wrote_at = now = self._loop.time()
-        pieces, events = [], []
-        for frame in frames:
-            pieces.append(self._encoder.forward(frame))
-            events += frame.events
-        if events:
-            self._event_at = now
-            self.transcript.add(events)
-        data, ended = b"".join(pieces), self.transcript.ended
-        wire = self._chunked_wire
-        if wire and data and not (ended or wire.is_closing() or wire.get_write_buffer_size()):
-            # With nothing to wait for, aiohttp's writer would only add to the cost of each event.
-            wire.write(b"%x\r\n%b\r\n" % (len(data), data))
+        data, ended = self._encode(frames), self.transcript.ended
+        if data and not ended and (wire := self._free_wire()):
+            wire.write(_CHUNK % (len(data), data))
             return
         try:
             out = self._out or await self._open()
@@ -199,6 +198,23 @@ class Writer:
             self._timer.cancel()
         if self._heartbeat:
             self._heartbeat.cancel()
+
+    def _encode(self, frames: Sequence[Frame]) -> bytes:
+        """They count as sent from here on."""
+        self._wrote_at = now = self._loop.time()
+        pieces, events = [], []
+        for frame in frames:
+            pieces.append(self._encoder.forward(frame))
+            events += frame.events
+        if events:
+            self._event_at = now
+            self.transcript.add(events)
+        return b"".join(pieces)
+
+    def _free_wire(self) -> asyncio.Transport | None:
+        """With nothing to wait for, aiohttp's writer would only add to the cost of each event."""
+        wire = self._chunked_wire
+        return None if not wire or wire.is_closing() or wire.get_write_buffer_size() else wire
 
     def _fits(self, data: bytes) -> bool:
         wire = self._http.transport

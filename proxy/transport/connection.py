@@ -86,6 +86,8 @@ class Connection(asyncio.Protocol):
             self._fail(DamagedStreamError(_UNREADABLE), error.__context__)
         if self._since_body > _LONGEST_HEAD:
             self._fail(DamagedStreamError(_UNREADABLE))
+        elif self._exchange:
+            self._exchange.body.hand_over()
 
     def eof_received(self) -> None:
         self._closed(None)

@@ -404,3 +404,53 @@ async def test_closing_a_reply_drops_its_connection(tls):
         await server.left.wait()
         with pytest.raises(faults.BrokenConnectionError):
             await response.read()
+
+
+@asynccontextmanager
+async def pumping(take, tls):
+    """A pump that has nothing to read yet, its reply, and a way to send that a chunk."""
+
+    async def arrive(data):
+        server.writers[0].write(b"%x\r\n%b\r\n" % (len(data), data))
+        for _ in range(50):
+            await asyncio.sleep(0)
+
+    async with serving(CHUNKED, tls=tls) as server:
+        response = await server.post()
+        pump = asyncio.create_task(response.pump(take))
+        await asyncio.sleep(0)
+        yield pump, response, arrive
+        response.close()
+
+
+async def test_a_pump_leaves_what_follows_its_stop_to_the_next_read(tls):
+    taken = []
+
+    def take(chunk):
+        taken.append(chunk)
+        return not chunk.endswith(b".")
+
+    async with pumping(take, tls) as (pump, response, arrive):
+        for data in (words := [b"one", bytes(40_000), b"two", b"."]):
+            await arrive(data)
+        await pump
+        await arrive(b"rest")
+        assert (b"".join(taken), await response.read()) == (b"".join(words), b"rest")
+
+
+async def test_a_pump_raises_its_takers_error_and_blames_no_connection(tls):
+    async with pumping(int, tls) as (pump, response, arrive):
+        await arrive(b"no number")
+        with pytest.raises(ValueError, match="no number"):
+            await pump
+        await arrive(b"rest")
+        assert await response.read() == b"rest"
+
+
+async def test_a_cancelled_pump_takes_nothing_before_its_task_has_run():
+    taken = []
+    async with pumping(taken.append, None) as (pump, response, _):
+        pump.cancel()
+        response._body._source.data_received(b"4\r\nlate\r\n")
+        await asyncio.wait([pump])
+        assert (taken, await response.read()) == ([], b"late")
