@@ -1,7 +1,7 @@
 """Runs the real command line, and tells on SIGUSR1 what only the process itself can count.
 
 GET /soak/pid tells which worker has a connection. The file `diary` tells when the process was
-stalled or took Redis for down, since the manual promises less of those times.
+stalled, took Redis for down or waited for its history, as the manual promises less of those times.
 
 python -m bench.soak.launcher PLANT,PLANT serve --config FILE
 """
@@ -24,7 +24,7 @@ from bench.soak.settings import LANES
 from proxy.approvals import pending
 from proxy.cli import main
 from proxy.server import monitoring
-from proxy.store import Store
+from proxy.server.outlook import Outlook
 from proxy.store.redis import cache
 from proxy.telemetry import traffic
 
@@ -41,20 +41,22 @@ async def _pid(_: web.Request) -> web.Response:
     return web.Response(text=str(os.getpid()))
 
 
-def _keep_diary(store: Store, last: float, was_up: bool) -> None:
-    now = time.monotonic()
+def _keep_diary(outlook: Outlook, last: float, was_up: bool, last_batch: object = None) -> None:
+    now, store = time.monotonic(), outlook.store
+    batch = outlook.history._batch if outlook.history else None
     for name, happened in (
         ("stalled", now - last > _STALL),
         ("cut off", not (was_up and store.up)),
+        ("writing", batch and batch is last_batch),
     ):
         if happened:
             with Path(os.environ["HOME"], "diary").open("a") as diary:
                 diary.write(f"{name},{os.getpid()},{last},{now}\n")
-    asyncio.get_running_loop().call_later(_TICK, _keep_diary, store, now, store.up)
+    asyncio.get_running_loop().call_later(_TICK, _keep_diary, outlook, now, store.up, batch)
 
 
 def _with_probes(*given: Any, **named: Any) -> list[web.RouteDef]:
-    _keep_diary(given[0].store, time.monotonic(), was_up=True)
+    _keep_diary(given[1], time.monotonic(), was_up=True)
     return [*metrics_routes(*given, **named), web.get("/soak/pid", _pid)]
 
 

@@ -167,7 +167,7 @@ class Round:
     """The same for SIGTERM."""
     upheavals: list[Span] = field(default_factory=list)
     diary: list[Span] = field(default_factory=list)
-    """When each process was `stalled`, and when it was `cut off` from Redis."""
+    """When each process was `stalled`, `cut off` from Redis, or `writing` its history."""
     failed_calls: list[AdminCall] = field(default_factory=list)
     mishaps: list[str] = field(default_factory=list)
     """What the operator or a provider met that no plan allows for."""
@@ -190,12 +190,10 @@ class Round:
     def has_ended(self, life: int, by: float = NEVER) -> bool:
         return min(self.kills.get(life, NEVER), self.drains.get(life, NEVER)) < by
 
-    def remembers(self, record: Record) -> bool:
-        """Whether the metrics and history must have it."""
+    def remembers(self, record: Record, delays: tuple[str, ...] = ("stalled",)) -> bool:
+        """Whether it must have outlived its process. Time lost to `delays` does not count."""
         killed = self.kills.get(life := record.place.life)
-        return (
-            killed is None or self._without(("stalled",), life, record.ended, killed) > LAST_MOMENT
-        )
+        return killed is None or self._without(delays, life, record.ended, killed) > LAST_MOMENT
 
     def in_touch(self, life: int, since: float, until: float) -> float:
         """For how many of these seconds the process ran, and could reach Redis."""

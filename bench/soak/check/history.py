@@ -11,7 +11,8 @@ from bench.soak.records import NEVER, Round
 
 
 def check(played: Round, cases: Sequence[Case]) -> Iterator[Violation]:
-    yield from _requests(played, [it for it in cases if played.remembers(it.record)])
+    due = [it for it in cases if played.remembers(it.record, ("stalled", "writing"))]
+    yield from _requests(played, due)
     yield from _audit(played, cases)
     if not played.kills:  # Each may have lost its last moment, and not the same one.
         yield from _totals(played, cases)
