@@ -3,6 +3,7 @@
 from bench.soak import plan
 from bench.soak.check.case import Case
 from bench.soak.check.metrics.tally import Tally
+from bench.soak.records import NEVER
 
 _ROUTINGS = ["primary", "rescued", "pinned", "diverted"]
 
@@ -22,13 +23,13 @@ def count(tally: Tally, case: Case) -> None:
     if rescued or "rescued" in routing:
         tally.add("rescues_total", rescued, route=[request.route])
     if "cancelled" in outcome:
-        seen = "client" if case.ending == "left" else case.ending
+        seen = {"left": "client", "whole": "drained"}.get(case.ending, case.ending)
         cause = ["client", "cancel", "stop"] if vanished else [seen]
         tally.add("cancellations_total", len(outcome) == 1, route=route, cause=cause)
 
 
 def outcomes(case: Case) -> list[str]:
-    record, request = case.record, case.record.request
+    record, request, life = case.record, case.record.request, case.record.place.life
     if case.played.fleet and case.ending == "stop" and not record.arrivals:
         return ["cancelled", "rejected"]  # Word of the stop may overtake Redis's refusal.
     if case.ending in ("drained", "cancel") and not record.arrivals and case.racy:
@@ -36,6 +37,8 @@ def outcomes(case: Case) -> list[str]:
     if request.mistake or _was_refused(case) or case.ending == "over budget":
         return ["rejected"]
     match case.ending:
+        case "whole" if request.slow and case.played.drains.get(life, NEVER) < record.ended:
+            return ["ok", "cancelled"]  # Its end was still in a buffer when the drain ran out.
         case "whole":
             return ["ok"]
         case "error" if case.reading.has_content:
