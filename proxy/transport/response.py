@@ -57,7 +57,7 @@ class Body:
     async def pump(self, take: Take) -> None:
         self._take = take
         try:
-            while self._take:
+            while self._take is not None:
                 if self._source and not self._pieces:
                     self._waiter = self._loop.create_future()
                     await self._waiter
