@@ -6,6 +6,7 @@ from pathlib import Path
 from bench.gateways import NEW_MODEL, Gateway
 from bench.payloads import MODEL
 from bench.peers.install import LITELLM_HOME, PORTKEY_HOME, VLLM_ROUTER_HOME
+from bench.process import free_port
 
 _LITELLM_KEY = "sk-dummy-key-for-a-benchmark-on-loopback"
 _BUNDLED = (
@@ -91,7 +92,8 @@ def vllm_router(fallback: str | None = None, patience: float | None = None) -> G
     def command(port: int, primary: str, _folder: Path) -> list[str]:
         return [
             str(VLLM_ROUTER_HOME / "bin" / "vllm-router"),
-            *("--host", "127.0.0.1", "--port", str(port), "--prometheus-host", "127.0.0.1"),
+            *("--host", "127.0.0.1", "--port", str(port)),
+            *("--prometheus-host", "127.0.0.1", "--prometheus-port", str(free_port())),
             *("--policy", "round_robin", "--log-level", "error"),
             *("--worker-urls", primary, *([fallback] if fallback else [])),
             *(("--request-timeout-secs", str(round(patience))) if patience else ()),
