@@ -32,7 +32,7 @@ def number(value: float) -> str:
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1000:,.0f} ms" if seconds < math.inf else "-"
+    return f"{seconds * 1000:,.0f} ms" if seconds < math.inf else "never"
 
 
 def _line(title: str, *cells: str) -> str:

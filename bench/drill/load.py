@@ -42,10 +42,12 @@ class Outcome:
         return sum(each.fate is fate for each in self.attempts) / len(self.attempts)
 
     def percentile(self, rank: int, *, to_end: bool = False) -> float:
-        """Seconds to the first token among the whole answers, or infinity if there is none."""
-        whole = [each for each in self.attempts if each.fate is Fate.WHOLE]
-        waits = sorted(each.end if to_end else each.first_token for each in whole)
-        return waits[math.ceil(len(waits) * rank / 100) - 1] if waits else math.inf
+        """Seconds to the first token, which never comes to a request that fails before it.
+
+        Leaving those out would reward a gateway for failing its slow requests.
+        """
+        waits = sorted(each.end if to_end else each.first_token for each in self.attempts)
+        return waits[math.ceil(len(waits) * rank / 100) - 1]
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ def fates(drill: Drill) -> str:
 def waits(drill: Drill) -> str:
     def cell(outcome: Outcome) -> str:
         median, worst = (milliseconds(outcome.percentile(rank)) for rank in (50, 99))
-        return f"{median.removesuffix(' ms')} / {worst}" if outcome.share(Fate.WHOLE) else "-"
+        return f"{median.removesuffix(' ms')} / {worst}"
 
     return _by_sickness("first token, p50 / p99", drill, cell)
 

@@ -52,9 +52,9 @@ async def test_the_drill_names_what_became_of_a_request(step, fate):
     assert [attempt.fate for attempt in outcome.attempts] == [fate]
 
 
-def test_only_whole_answers_count_toward_a_wait():
-    whole = [Attempt(Fate.WHOLE, wait, wait + 1000) for wait in range(1, 101)]
-    outcome = Outcome([Attempt(Fate.SILENT, 0, 0)] * 100 + whole)
+def test_every_request_counts_toward_a_wait():
+    fates = [Fate.WHOLE, Fate.SILENT] * 50
+    outcome = Outcome([Attempt(it, wait, wait + 1000) for wait, it in enumerate(fates, 1)])
     assert outcome.share(Fate.WHOLE) == 0.5
     assert (outcome.percentile(50), outcome.percentile(99, to_end=True)) == (50, 1099)
 

@@ -1,5 +1,6 @@
 """The comparison with peers reports what it is given, losses included."""
 
+import math
 import sys
 
 import pytest
@@ -14,7 +15,8 @@ from bench.rounds import Result
 
 
 def outcome(*fates, first_token=0.05):
-    return Outcome([Attempt(fate, first_token, first_token * 2) for fate in fates])
+    waits = [math.inf if fate is Fate.ERROR else first_token for fate in fates]
+    return Outcome([Attempt(*it, first_token * 2) for it in zip(fates, waits, strict=True)])
 
 
 def cells(table):
@@ -61,6 +63,11 @@ def test_a_wait_is_lost_to_a_peer_only_beyond_the_noise():
     assert traffic.losses(drill) == ["dead, p50, to Portkey", "dead, p99, to Portkey"]
 
 
+def test_failing_a_request_does_not_shorten_the_longest_wait():
+    lossy = outcome(Fate.WHOLE, Fate.WHOLE, Fate.ERROR)
+    assert (lossy.percentile(50), lossy.percentile(99)) == (0.05, math.inf)
+
+
 def test_added_latency_is_what_exceeds_going_direct():
     direct, slower = outcome(Fate.WHOLE), outcome(Fate.WHOLE, first_token=0.053)
     rows = traffic.added({"direct": direct, "slower": slower})
@@ -76,7 +83,7 @@ def test_the_drills_tables_keep_the_fates_apart():
     drill = {"cut": {"a": outcome(Fate.WHOLE, Fate.SILENT), "b": outcome(Fate.ERROR)}}
     fates, waits = cells(tables.fates(drill))[2], cells(tables.waits(drill))[2]
     assert fates == ["cut", "50% whole, 50% cut short in silence", "100% explicit error"]
-    assert waits == ["cut", "50 / 50 ms", "-"]
+    assert waits == ["cut", "50 / 50 ms", "never / never"]
 
 
 @pytest.mark.parametrize(
