@@ -31,8 +31,10 @@ async def test_each_call_in_a_flood_gets_its_link(start, a, inbox, monkeypatch):
     monkeypatch.setattr(receiver, "_LONGEST_PAUSE_FOR_CALLS", 0)
     a.script(runs(), repeat=True)
     proxy = await start(approvals=SHELL, notify=[inbox.entry("slow")], public_url=PUBLIC)
-    replies = [await proxy.post(CHAT, session=f"s{number}") for number in range(30)]
-    await proxy.decide(await proxy.held(30), "deny")
+    replies = [await proxy.post(CHAT, session="s0")]
+    await inbox.text(1, "slow")  # The others then wait behind this message.
+    replies += [await proxy.post(CHAT, session=f"s{number}") for number in range(1, 30)]
+    await proxy.decide(denied := await proxy.held(30), "deny")
     inbox.open.set()
     texts = [await inbox.text(count, "slow") for count in (1, 2, 3)]
     assert "more to follow" in texts[1]
@@ -40,7 +42,8 @@ async def test_each_call_in_a_flood_gets_its_link(start, a, inbox, monkeypatch):
     assert len(links) == 29
     for link in links:
         await proxy.http.post(proxy.url + link, data={"decision": "once"})
-    assert ["call_held" in await it.text() for it in replies] == [True] * 29 + [False]
+    withheld = [f"s{at}" for at, it in enumerate(replies) if "call_held" not in await it.text()]
+    assert withheld == [denied["session"]]  # Calls are reviewed on threads, so in any order.
 
 
 async def test_a_failure_is_counted_and_a_waiting_call_is_sent_again(
