@@ -5,6 +5,7 @@ limit. So only the last request to start can pass it.
 """
 
 import asyncio
+import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -27,7 +28,7 @@ from proxy.telemetry import events
 _POLL_SECONDS = 0.1
 """For room that no request here gives up: another replica's, or that of a new minute or period."""
 _IDLE_SECONDS = 1.0
-"""For a drain, further back in the line."""
+"""For a drain or an outage of the store, further back in the line."""
 
 
 class WaitingLine:
@@ -102,13 +103,20 @@ class Reserver:
         """Waits for room: for the request to begin, or for an attempt at a target."""
         if not (begun := target is not None):
             await self._measure()
+        connected_at = time.monotonic()
         with self._line.place() as place:
             while True:
                 place.clear()
-                if begun or self._line.is_first(place):
+                # A share may never have room for the first in line, and yet have it for this one.
+                is_cut_off = self._ledger.is_cut_off and self._claim.has_budget
+                if begun or is_cut_off or self._line.is_first(place):
                     async with self._asking:
                         if await self._take(target):
                             return
+                if not is_cut_off or self._running:
+                    connected_at = time.monotonic()
+                elif time.monotonic() - connected_at > self._patience():
+                    raise _store_unavailable()
                 if not (begun or self._is_accepting()):
                     raise cancel_error(CancelCause.SHUTDOWN, self._api)
                 self._line.join(place, ahead=begun)
@@ -131,6 +139,11 @@ class Reserver:
         self._reserved = Amount()
         self._ledger.unreserve(self._claim)
         self._line.wake()
+
+    def _patience(self) -> float:
+        """It waits for the store as long as it would for a target."""
+        timeouts = self._context.services.config.timeouts
+        return timeouts.response if self._context.request.stream else timeouts.unstreamed
 
     async def _measure(self) -> None:
         """Afresh for a follow-up, whose prompt is longer."""
@@ -228,6 +241,14 @@ class Reservations:
     def _end(self, context: RequestContext) -> None:
         self._reservers.pop(context.turn.id).release()
         context.reserve = None  # Or the two would keep the body until a collection.
+
+
+def _store_unavailable() -> ProxyError:
+    message = (
+        "backstay cannot reach Redis, and this request could cost more than it may spend of the "
+        "budget meanwhile. Send it again, or with a lower limit on its output."
+    )
+    return ProxyError(503, "store_unavailable", message, retryable=True)
 
 
 def _largest(*amounts: Amount) -> Amount:

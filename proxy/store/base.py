@@ -26,6 +26,10 @@ class StoreLockedError(StoreError):
 class Ledger(Protocol):
     """What clients and sessions have used. Claims are taken by `Store.admit`."""
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether it cannot tell what other replicas spend, and keeps to a share of each budget."""
+
     def release(self, claim: Claim) -> None:
         """Its request has ended. Harmless if the claim was never taken."""
 

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.clients.test_reservations import PRICE, answer, post
 from tests.support.clients import key, status, with_clients
 from tests.support.formats import CHAT
 from tests.support.servers import eventually
@@ -19,6 +20,16 @@ async def spent(proxy):
 
 async def keys(redis, kind):
     return await redis.ask("KEYS", f"*:{kind}:*")
+
+
+async def alone_without_redis(start, redis, **settings):
+    """Its share is $0.30, and an answer of 100 tokens costs $0.10."""
+    config = with_clients(budget={"usd": 0.6, "per": "month"})
+    config |= {"target_a": PRICE, "target_b": PRICE, "heartbeat": 0.05}
+    proxy = await start(**config, **settings, state=redis.url)
+    await redis.kill()
+    await proxy.logged("state.failed")
+    return proxy
 
 
 @pytest.mark.parametrize("newcomer", [False, True])
@@ -78,6 +89,36 @@ async def test_with_redis_down_each_replica_spends_its_share_and_no_more(start, 
 
     await redis.start()
     assert sum(await asyncio.gather(*waiting)) == 4
+
+
+async def test_a_share_is_spent_to_its_edge_and_the_next_request_is_told_why_not(start, a, redis):
+    proxy = await alone_without_redis(start, redis, timeouts={"unstreamed": 0.1})
+    a.script(answer(tokens=100), repeat=True)
+    for _ in range(3):
+        assert '"Hi"' in await (await post(proxy, max_tokens=100)).text()
+
+    refused = await post(proxy, max_tokens=1, stream=False)
+    error = (await refused.json())["error"]
+    assert (refused.status, error["code"]) == (503, "store_unavailable")
+    assert "Redis" in error["message"]
+    assert refused.headers.get("x-should-retry") != "false"
+    assert len(a.requests) == 3
+
+
+async def test_a_stream_waits_for_redis_as_long_as_for_its_last_target(start, a, redis):
+    proxy = await alone_without_redis(start, redis, timeouts={"response": 0.1})
+    assert "store_unavailable" in await (await post(proxy, max_tokens=301)).text()
+    assert not a.requests
+
+
+async def test_one_that_is_too_dear_for_the_share_holds_up_no_other(start, a, redis):
+    proxy = await alone_without_redis(start, redis)
+    a.script(answer(tokens=100), repeat=True)
+    dear = await post(proxy, max_tokens=301)
+    assert '"Hi"' in await (await post(proxy, max_tokens=100)).text()
+    assert len(a.requests) == 1
+    await redis.start()
+    assert '"Hi"' in await dear.text()
 
 
 async def test_spending_is_put_back_on_a_redis_that_restarts_empty(start, redis):

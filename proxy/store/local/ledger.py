@@ -70,6 +70,8 @@ class Reserved:
 
 
 class LocalLedger:
+    is_cut_off = False
+
     def __init__(self, journal: Journal, clock: Clock, caps: SessionCaps, bus: Bus) -> None:
         self._journal = journal
         self._clock = clock

@@ -46,6 +46,10 @@ class RedisLedger:
         self._epoch: str | None = None
         self._complete_at = 0.0
 
+    @property
+    def is_cut_off(self) -> bool:
+        return self._runner.problem is not None or time.monotonic() <= self._complete_at
+
     def terms(self, client: str | None) -> dict[str, object]:
         """The budgets of a client and its sessions, as the script is given them."""
         owner, usual = self._clients.named(client), self._clients.session_budget(client)
@@ -149,7 +153,7 @@ class RedisLedger:
                 yield msgspec.convert(fields, UsageRow, strict=False)
 
     async def _verdict(self, reservation: Reservation, others: dict[str, Amount]) -> Refusal | bool:
-        claim, knows_all = reservation.claim, time.monotonic() > self._complete_at
+        claim, knows_all = reservation.claim, not self.is_cut_off
         try:
             fits, limit, wait, session = await self._runner.run(
                 "reserve",

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 
 from proxy.core.bounded import Bounded
 from proxy.core.ledger import Charge, Claim, account_of
+from proxy.store.budgets import SLACK
 from proxy.store.local.ledger import LocalLedger
 
 _FRESH_SECONDS = 5.0
@@ -65,6 +66,9 @@ class Shares:
             taken, latest_cap = self._sessions.get(cap.session, (math.inf, math.inf))
             left[account_of(cap.session)] = min(cap.usd, latest_cap) - taken
         return not self._is_stale and all(
-            self.unseen[account] + self._own.reserved.total(account).usd <= usd / 2 / self._replicas
+            self._taken(account) <= usd / 2 / self._replicas + SLACK
             for account, usd in left.items()
         )
+
+    def _taken(self, account: str) -> float:
+        return self.unseen[account] + self._own.reserved.total(account).usd
