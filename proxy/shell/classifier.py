@@ -115,8 +115,8 @@ class Classifier:
             rules -= self._scratch.excuses(command, sure_of_folder=scope.sure_of_folder)
         self.matched |= rules
         self._scratch.note(command)
-        self._follow_code(command, program, scope)
-        for file, content in streams.written(command, program):
+        self._follow_code(command, scope)
+        for file, content in streams.written(command):
             self.write(paths.resolve(file, command.folder), content, scope)
         if program in wrappers.WRAPPERS or program in wrappers.SUBCOMMAND_WRAPPERS:
             # A runner such as `pnpm -C` or `kubectl exec` may start in another folder.
@@ -135,7 +135,7 @@ class Classifier:
                 return "".join(contents)
         if program == "pwd" and not scope.sure_of_folder and self._scratch.has(command.folder):
             return UNKNOWN
-        return streams.printed(command, program)
+        return streams.printed(command)
 
     def _inner(self, inner: Command | InnerScript, outer: Command, scope: Scope) -> str:
         with self._limit.deeper():
@@ -173,7 +173,7 @@ class Classifier:
         reader = cmd.Reader if dialect is Dialect.CMD else Reader
         return reader(text, scope, self, self._limit).read(stdin)
 
-    def _follow_code(self, command: Command, program: str, scope: Scope) -> None:
+    def _follow_code(self, command: Command, scope: Scope) -> None:
         """Classify what it runs from a download, or from a script that this call has written."""
         code = interpreters.code(command)
         text, file = code.text, code.file
@@ -181,7 +181,7 @@ class Classifier:
             return
         if backstay.is_in_code(text, self._site):
             self.matched.add(backstay.RULE)
-        by_shell = program in wrappers.SHELLS or program in ("source", ".")
+        by_shell = command.program in wrappers.SHELLS or command.program in ("source", ".")
         own = self._file(command.words[0], command) if "/" in command.words[0] else UNKNOWN
         given = self._file(file, command) if file else UNKNOWN
         if FETCHED in text or FETCHED in (own, given):

@@ -1,7 +1,6 @@
 """The bounds that keep a review's time and memory linear in its input."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 MAX_LENGTH = 1_000_000
 """Characters of text in one call."""
@@ -24,19 +23,27 @@ class WorkLimit:
 
     def __init__(self) -> None:
         self._work = MAX_WORK
-        self._depth = MAX_DEPTH
+        self._nesting = _Nesting()
 
     def spend(self, characters: int) -> None:
         self._work -= characters
         if self._work < 0:
             raise UnreadableError("too much to read")
 
-    @contextmanager
-    def deeper(self) -> Iterator[None]:
-        if not self._depth:
+    def deeper(self) -> AbstractContextManager[None]:
+        return self._nesting
+
+
+class _Nesting:
+    """A class, since it is entered at every bracket and `contextmanager` is slow."""
+
+    def __init__(self) -> None:
+        self._left = MAX_DEPTH
+
+    def __enter__(self) -> None:
+        if not self._left:
             raise UnreadableError("nested too deeply")
-        self._depth -= 1
-        try:
-            yield
-        finally:
-            self._depth += 1
+        self._left -= 1
+
+    def __exit__(self, *_: object) -> None:
+        self._left += 1

@@ -45,9 +45,9 @@ _SETUP_PROGRAMS = frozenset(
 _CONVERSION = re.compile(r"%[-+ #\d.]*+[a-zA-Z]")
 
 
-def printed(command: Command, program: str) -> str:
+def printed(command: Command) -> str:
     """Its output. What comes of a download stays marked through every later filter."""
-    arguments = command.arguments
+    program, arguments = command.program, command.arguments
     if program == "echo":
         start = 1 if arguments and arguments[0] in ("-n", "-e", "-ne", "-en", "-E") else 0
         text = " ".join(arguments[start:]) + "\n"
@@ -96,16 +96,17 @@ def _formatted(arguments: Sequence[str]) -> str:
     return unescape_c("\n".join([text, *rest]))
 
 
-def written(command: Command, program: str) -> list[tuple[str, str]]:
+def written(command: Command) -> list[tuple[str, str]]:
     """The files that it would fill with its input or a download, each with its content."""
-    if program == "tee":
+    if command.program == "tee":
         return [(file, command.stdin) for file in split(command.arguments).operands]
-    if program in ("curl", "wget"):
-        return [(file, FETCHED) for file in _downloads(command, program)]
+    if command.program in ("curl", "wget"):
+        return [(file, FETCHED) for file in _downloads(command)]
     return []
 
 
-def _downloads(command: Command, program: str) -> list[str]:
+def _downloads(command: Command) -> list[str]:
+    program = command.program
     named = "-o --output" if program == "curl" else "-O --output-document"
     options = split(command.arguments, f"{named} -H -X -d -u")
     if files := options.values(named):

@@ -11,6 +11,7 @@ from proxy.shell.inline.tokens import JAVASCRIPT, Language, Token, read_tokens, 
 from proxy.shell.inline.values import UNTOLD, Arguments, Call, Value, one, untold
 from proxy.shell.limits import WorkLimit
 
+_END = Token("symbol", ";")
 _ENDS = frozenset({";", "\n"})
 _BINDS = frozenset({"=", "in", "of", "+=", ".=", "|="})
 _MODIFIERS = frozenset({"if", "unless", "for", "foreach", "while", "or", "and", "do", "end"})
@@ -123,7 +124,7 @@ class Program:
         name = self._aliases.get(token.text, token.text) if token.kind == "name" else ""
         value, receiver, called = self._primary(token, found), UNTOLD, not name
         while True:
-            following = rest[0] if rest else Token("symbol", ";")
+            following = rest[0] if rest else _END
             if not called and (arguments := self._arguments(name, rest)):
                 name, value = self._call(Call(name, receiver, arguments))
                 called = True

@@ -1,8 +1,10 @@
 """Names, strings and brackets: as much of each language as it takes to tell code from text."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from proxy.shell.command import FETCHED, MANY, UNKNOWN
 
@@ -76,13 +78,12 @@ PHP = Language(
 AWK = Language(_DOUBLE, rf"{_HASH}|{_REGEX}", "", "(?!)", joins_unmarked=True)
 
 
-@dataclass(slots=True)
-class Token:
+class Token(Struct):
     kind: str
     """`name`, `string`, `regex`, `symbol` or `group`."""
     text: str
     """For a group, its opening bracket. Every way to reach a member is the symbol `.`."""
-    inside: list["Token"] = field(default_factory=list)
+    inside: list["Token"] = []
 
 
 def read_tokens(source: str, language: Language) -> list[Token]:
@@ -111,6 +112,6 @@ def unquote(string: str) -> tuple[str, str]:
     if found is None:
         return "", string
     prefix, quote, text = found.groups()
-    if "r" not in prefix.lower():
+    if "\\" in text and "r" not in prefix.lower():
         text = _ESCAPE.sub(lambda escape: _UNESCAPED.get(escape[1], escape[1]), text)
     return prefix + quote, text

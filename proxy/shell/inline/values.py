@@ -1,8 +1,9 @@
 """What the calls that build paths and commands would return."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+
+from msgspec import Struct
 
 from proxy.shell import paths
 from proxy.shell.command import FETCHED, UNKNOWN
@@ -12,12 +13,11 @@ Value = Sequence[str]
 UNTOLD: Value = (UNKNOWN,)
 
 
-@dataclass(slots=True)
-class Arguments:
-    values: list[Value] = field(default_factory=list)
-    named: dict[str, Value] = field(default_factory=dict)
+class Arguments(Struct):
+    values: list[Value] = []
+    named: dict[str, Value] = {}
     """Keyword arguments, and the fields of any object among the arguments."""
-    mentions: set[str] = field(default_factory=set)
+    mentions: set[str] = set()
     """Dotted names that are passed, and not called."""
 
     @property
@@ -29,8 +29,7 @@ class Arguments:
         return [word for value in self.values for word in value]
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     name: str
     """All the names that lead to it, as in `User.objects.all.delete`."""
     receiver: Value
@@ -42,20 +41,20 @@ def ending(names: str) -> re.Pattern[str]:
     return re.compile(rf"(?:\A|\.)(?:{names})\Z")
 
 
-_CONSTANTS: Mapping[re.Pattern[str], str] = {
-    ending(r"(?:Path|Dir)\.home|homedir|(?:env|ENV|environ|_SERVER)\.(?:HOME|USERPROFILE)"): "~",
-    ending(r"\$(?:ENV|_SERVER)\.HOME"): "~",
-    ending("gettempdir|tmpdir|sys_get_temp_dir"): "/tmp",
-    ending(
-        r"mk[ds]temp|mktmpdir|temp(?:dir|nam)|(?:Named)?Temporary\w+|makeTemp\w+"
-    ): f"/tmp/{paths.FRESH}",
-    ending("cwd|getcwd|pwd"): ".",
-    ending(r"sys\.executable"): "python",
-    ending(r"process\.execPath"): "node",
-    ending(
-        r"urlopen|(?:requests|httpx|HTTP)\.get|fetch|b64decode|atob|(?:base64_decode|decode_base64)"
-    ): FETCHED,
+_CONSTANTS = {
+    "~": r"(?:Path|Dir)\.home|homedir|(?:env|ENV|environ|_SERVER)\.(?:HOME|USERPROFILE)"
+    r"|\$(?:ENV|_SERVER)\.HOME",
+    "/tmp": "gettempdir|tmpdir|sys_get_temp_dir",
+    f"/tmp/{paths.FRESH}": r"mk[ds]temp|mktmpdir|temp(?:dir|nam)|(?:Named)?Temporary\w+"
+    r"|makeTemp\w+",
+    ".": "cwd|getcwd|pwd",
+    "python": r"sys\.executable",
+    "node": r"process\.execPath",
+    FETCHED: r"urlopen|(?:requests|httpx|HTTP)\.get|fetch|b64decode|atob|base64_decode"
+    "|decode_base64",
 }
+"""Each value, and the names that have it."""
+_CONSTANT = ending("|".join(f"({names})" for names in _CONSTANTS.values()))
 _ENVIRONMENT = ending(r"getenv|(?:environ|env)\.get|ENV\.fetch")
 _SAME = ending(
     r"(?:Pure)?Path|Pathname(?:\.new)?|str|String|expand(?:user|_path)|(?:abs|real|norm)path"
@@ -75,7 +74,11 @@ def one(value: Value) -> str:
 
 def untold(*values: Value) -> Value:
     """What is made of a download is one too."""
-    return (FETCHED,) if any(FETCHED in word for it in values for word in it) else UNTOLD
+    for value in values:
+        for word in value:
+            if FETCHED in word:
+                return (FETCHED,)
+    return UNTOLD
 
 
 def joined(parts: Sequence[str]) -> str:
@@ -89,7 +92,9 @@ def filled(template: str, values: Value) -> Value:
 
 
 def constant(name: str) -> Value | None:
-    return next(([it] for pattern, it in _CONSTANTS.items() if pattern.search(name)), None)
+    if not (found := _CONSTANT.search(name)):
+        return None
+    return [value for value, named in zip(_CONSTANTS, found.groups(), strict=True) if named]
 
 
 def returned(call: Call) -> Value:
