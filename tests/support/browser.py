@@ -8,10 +8,14 @@ from tests.support.rig import TOKEN
 class Tab:
     def __init__(self, page):
         self.page, self.main = page, page.get_by_role("main")
-        self.errors, self.urls = [], []
-        page.on("console", lambda it: it.type == "error" and self.errors.append(it.text))
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.urls, self._logged, self._excused = [], [], []
+        page.on("console", lambda it: it.type == "error" and self._logged.append(it.text))
+        page.on("pageerror", lambda error: self._logged.append(str(error)))
         page.on("request", lambda request: self.urls.append(request.url))
+
+    @property
+    def errors(self):
+        return [it for it in self._logged if not any(words in it for words in self._excused)]
 
     async def sign_in(self, proxy, token=TOKEN):
         await self.page.goto(f"{proxy.url}/console")
@@ -40,5 +44,5 @@ class Tab:
             await expect(self.main).to_contain_text(text)
 
     def excuse(self, words):
-        """For the errors that the browser itself logs when a call fails."""
-        self.errors[:] = [each for each in self.errors if words not in each]
+        """For what the browser logs when a call fails. The page polls, so more may follow."""
+        self._excused.append(words)
