@@ -5,8 +5,8 @@ for each request. Run a stage at a time, it is fetched once for them all, which 
 the CPU just when the process is busiest. A request that arrives alone waits for nobody.
 """
 
-import types
-from collections.abc import Awaitable, Generator
+import asyncio
+from collections.abc import Awaitable
 
 from proxy.relay.context import RequestContext
 
@@ -20,7 +20,7 @@ class Cohorts:
         ahead = self._arriving
         self._arriving += 1
         try:
-            await _next_turn()
+            await asyncio.sleep(0)
         finally:
             self._arriving -= 1
         context.in_cohort = bool(ahead or self._arriving)
@@ -28,10 +28,4 @@ class Cohorts:
 
 def keep_step(context: RequestContext) -> Awaitable[None] | None:
     """Ends a stage: the others that are ready run theirs first. None of them is waited for."""
-    return _next_turn() if context.in_cohort else None
-
-
-@types.coroutine
-def _next_turn() -> Generator[None, None, None]:
-    """`asyncio.sleep(0)` at half its cost."""
-    yield
+    return asyncio.sleep(0) if context.in_cohort else None

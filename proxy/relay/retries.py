@@ -1,6 +1,7 @@
 """A request's tries at one target."""
 
 import asyncio
+import random
 import time
 from collections.abc import Callable
 from functools import partial
@@ -69,7 +70,7 @@ class TargetRetries:
                 self._delivery.note_failure(self.target, failed)
             return failed
         finally:
-            self._slot.leave()
+            self.close()
 
     def close(self) -> None:
         self._slot.leave()
@@ -93,7 +94,7 @@ class TargetRetries:
     async def _retry(self, failure: Failure) -> FailedAttempt | None:
         """A healthy target is kept waiting only for as long as this failure is a lone one."""
         slot, rules = self._slot, self._services.config.retry
-        retry_at = time.monotonic() + backoff(failure, self._tries, rules)
+        retry_at = time.monotonic() + backoff(failure, self._tries, rules, random.random())
         self._pending = Postponed(self.target, failure, self._tries, retry_at)
         if not await self._queue.has_healthy(failure.kind):
             return await self._try_at(retry_at)

@@ -99,11 +99,10 @@ class TargetQueue:
 
     def is_spent(self) -> bool:
         """Whether a time-out would leave no target to go on to, but those that have just failed."""
-        for each in self._untried:
-            is_next = not each.only_for or FailureKind.TIMEOUT in each.only_for
-            if (is_next or self._is_due(each)) and each.provider not in self._disabled:
+        for target in self._untried:
+            if self._is_enabled(target) and self._would_be_due(target, FailureKind.TIMEOUT):
                 return False
-        return not (self._passed_over and self.has_passed_over)
+        return not self.has_passed_over
 
     async def has_other(self, than: Target, after: FailureKind) -> bool:
         """Whether another target could still answer, if this one failed in that way."""
@@ -112,7 +111,7 @@ class TargetQueue:
             return True
         postponed = (each.target for each in self._postponed)
         for target in filter(self._is_enabled, (*self._untried, *postponed, *self._passed_over)):
-            is_due = after in target.only_for or (goes_on and self._is_due(target))
+            is_due = self._would_be_due(target, after) if goes_on else after in target.only_for
             if is_due and not self._health.is_full(target) and await self._delivery.variant(target):
                 return True
         return False
@@ -120,7 +119,7 @@ class TargetQueue:
     async def has_healthy(self, after: FailureKind) -> bool:
         """Whether a healthy target would start at once, if this one gave up in that way."""
         for target in filter(self._is_enabled, [*self._untried]):
-            is_due = after in target.only_for or self._is_due(target)
+            is_due = self._would_be_due(target, after)
             if is_due and self._is_available(target) and await self._delivery.variant(target):
                 return True
         return False
@@ -131,6 +130,9 @@ class TargetQueue:
     def _is_available(self, target: Target) -> bool:
         health = self._health
         return not health.is_full(target) and health.admits(target, self._model, self._caller)
+
+    def _would_be_due(self, target: Target, after: FailureKind) -> bool:
+        return after in target.only_for or self._is_due(target)
 
     def _is_due(self, target: Target) -> bool:
         """A target that is passed over counts as failing in the way that opened its breaker."""

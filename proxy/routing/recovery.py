@@ -1,7 +1,6 @@
 """What to do after a failure, and what to tell the client when nothing is left to do."""
 
 import math
-import random
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -64,11 +63,14 @@ def recover(
     return Recovery.NEXT_TARGET
 
 
-def backoff(failure: Failure, tries: int, rules: Retry) -> float:
-    """The wait after that many tries at a target: what it asked for, and a doubling jitter."""
+def backoff(failure: Failure, tries: int, rules: Retry, chance: float) -> float:
+    """The wait after that many tries at a target: what it asked for, and a doubling jitter.
+
+    `chance`, from 0 to 1, picks the jitter.
+    """
+    shortest = rules.backoff / 2
     longest = min(rules.backoff * 2 ** min(tries - 1, _MOST_DOUBLINGS), rules.max_wait)
-    jitter = random.uniform(rules.backoff / 2, longest)
-    return min(failure.wait + jitter, rules.max_wait)
+    return min(failure.wait + shortest + chance * (longest - shortest), rules.max_wait)
 
 
 def may_skip_backoff(failure: Failure, tries: int, rules: Retry) -> bool:

@@ -20,7 +20,7 @@ from proxy.relay.context import RequestContext, Services, cancel_error
 from proxy.relay.offload import offload
 from proxy.relay.writer import ClientGoneError
 from proxy.server.paths import ModelPath
-from proxy.server.phases import Phases, Step
+from proxy.server.phases import Phase, Phases
 from proxy.telemetry.events import RequestFinished
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Lifecycle:
         return traced
 
     async def _serve(
-        self, endpoint: Endpoint, phases: list[Step], http: web.Request
+        self, endpoint: Endpoint, phases: list[Phase], http: web.Request
     ) -> web.StreamResponse:
         context = RequestContext(self._services, http, endpoint)
         self._active_requests.add(context)
@@ -119,10 +119,10 @@ class Lifecycle:
         return [*self._secrets, *secrets_in(context.http.headers, context.http.query)]
 
 
-async def _run(phases: list[Step], context: RequestContext) -> web.StreamResponse:
+async def _run(phases: list[Phase], context: RequestContext) -> web.StreamResponse:
     try:
-        for phase, needs_claim in phases:
-            if (context.claim or not needs_claim) and (waiting := phase(context)) is not None:
+        for phase in phases:
+            if (waiting := phase(context)) is not None:
                 await waiting
     except (ValueError, RecursionError):
         if context.body and not context.endpoint.extra:  # Perhaps its history nests too deeply.

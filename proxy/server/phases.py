@@ -34,8 +34,6 @@ from proxy.sessions import identity, repair, tags
 _MOST_MODELS = 1024
 
 Phase = Callable[[RequestContext], Awaitable[None] | None]
-Step = tuple[Phase, bool]
-"""A phase, and whether it is only for a request that has a claim on some limit or budget."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +53,12 @@ class Phases:
     def _route_for(self) -> Callable[[str], Route | None]:
         return lru_cache(_MOST_MODELS)(self.config.resolve)
 
-    def of(self, path: ModelPath) -> list[Step]:
+    def of(self, path: ModelPath) -> list[Phase]:
         """Made once for each config. A phase that is off is not in the list."""
         config, endpoint = self.config, path.endpoint
         counts, extra = endpoint.counts_tokens, endpoint.extra
         if extra and not any(extra.group in route.endpoints for route in config.routes):
-            return [(self.identify_client, False), (extras.refuse_everywhere, False)]
+            return [self.identify_client, extras.refuse_everywhere]
         stores = FORMATS[endpoint.api].stored_responses
         keeps = stores and any(it.keep_responses for it in config.routes)
         phases: list[tuple[Phase, object]] = [
@@ -96,8 +94,7 @@ class Phases:
             (fail_over, not counts),
             (wait_for_gate, self.reviewer and endpoint.generates),
         ]
-        need_claim = meter.require_prices, self.reservations.wait_for_budget
-        return [(phase, phase in need_claim) for phase, is_on in phases if is_on]
+        return [phase for phase, is_on in phases if is_on]
 
     def identify_client(self, context: RequestContext) -> None:
         context.caller = caller = self.access.identify(context.http)
@@ -110,7 +107,7 @@ class Phases:
             raise cancel_error(CancelCause.SHUTDOWN, context.endpoint.api)
 
     def name_session(self, context: RequestContext) -> Awaitable[None] | None:
-        """Before the first wait, so that a stop which lands in one finds the request."""
+        """Before the store is asked, so that a stop finds the request or refuses it."""
         headers, match, client = context.http.headers, context.http.match_info, context.turn.client
         if session := identity.named_session(headers, client):
             context.set_session(session)

@@ -4,9 +4,10 @@ import math
 
 import pytest
 
+from proxy.config import Retry
 from proxy.core.failure import Failure
 from proxy.core.failure import FailureKind as Kind
-from proxy.routing.recovery import Recovery, exhausted, recover
+from proxy.routing.recovery import Recovery, backoff, exhausted, recover
 
 RETRY, NEXT, CONTINUE, REPORT = Recovery
 USUAL = {
@@ -67,3 +68,12 @@ def test_the_callers_own_key_is_the_callers_to_mend():
 def test_when_all_have_failed_the_first_is_reported(kinds, retryable):
     error = exhausted([Failure(kind, f"number {at}") for at, kind in enumerate(kinds)])
     assert (error.message, error.retryable) == ("number 0", retryable)
+
+
+@pytest.mark.parametrize(
+    ("asked", "tries", "shortest", "longest"),
+    [(0, 1, 0.5, 1), (0, 3, 0.5, 4), (0, 10_000, 0.5, 5), (2, 1, 2.5, 3), (4.75, 1, 5, 5)],
+)
+def test_a_backoff_adds_a_doubling_jitter_up_to_the_longest_wait(asked, tries, shortest, longest):
+    failure, rules = Failure(Kind.SERVER, "", wait=asked), Retry(backoff="1s", max_wait="5s")
+    assert [backoff(failure, tries, rules, chance) for chance in (0, 1)] == [shortest, longest]
