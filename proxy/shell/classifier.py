@@ -118,6 +118,8 @@ class Classifier:
         self._follow_code(command, scope)
         for file, content in streams.written(command):
             self.write(paths.resolve(file, command.folder), content, scope)
+        if self._files:
+            self._follow_copies(command)
         if program in wrappers.WRAPPERS or program in wrappers.SUBCOMMAND_WRAPPERS:
             # A runner such as `pnpm -C` or `kubectl exec` may start in another folder.
             leaves = program not in wrappers.WRAPPERS and self.is_scratch(command.folder)
@@ -172,6 +174,13 @@ class Classifier:
             return powershell.Reader(text, scope, self, self._limit).read(stdin)
         reader = cmd.Reader if dialect is Dialect.CMD else Reader
         return reader(text, scope, self, self._limit).read(stdin)
+
+    def _follow_copies(self, command: Command) -> None:
+        """A download or a script is the same under another name."""
+        contents = [(to, self._file(file, command)) for file, to in streams.copies(command)]
+        for name, content in contents:
+            if content != UNKNOWN:
+                self._files.setdefault(paths.resolve(name, command.folder), []).append(content)
 
     def _follow_code(self, command: Command, scope: Scope) -> None:
         """Classify what it runs from a download, or from a script that this call has written."""

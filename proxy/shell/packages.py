@@ -24,6 +24,7 @@ _PROGRAMS = {
     "proxy": "backstay",
 }
 """Those that are not named as their package or module is."""
+_MODULE_OPTION = re.compile(r"-[bBdEiIOPqRsSuvx]*+m(.*)")
 _INSTALLED = re.compile(r"node_modules/(?:\.bin/)?([^/]+)")
 
 
@@ -49,12 +50,14 @@ def script_or_program(command: Command, arguments: Sequence[str]) -> Iterator[Co
 
 def module(command: Command, arguments: Sequence[str]) -> Iterator[Command]:
     """`python -m NAME`, which is mostly the same as the program of that name."""
-    options = split(arguments, "-m -W -X", leading=True)
-    if "-m" in options.given and "-m" in arguments[:-1]:
-        words = arguments[arguments.index("-m") + 1 :]
-        name = _PROGRAMS.get(words[0], words[0])
+    if "-m" not in split(arguments, "-m -W -X", leading=True).given:
+        return
+    rest = iter(arguments)
+    option = next(filter(None, map(_MODULE_OPTION.fullmatch, rest)), None)
+    if option and (given := option[1] or next(rest, "")):
+        name = _PROGRAMS.get(given, given)
         if not is_dynamic(name):
-            yield replace(command, words=[name, *words[1:]])
+            yield replace(command, words=[name, *rest])
 
 
 def go_package(command: Command, arguments: Sequence[str]) -> Iterator[Command]:

@@ -1,11 +1,12 @@
 """What a command prints or downloads, as far as its text tells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from proxy.shell import find, paths
 from proxy.shell.bash.words import unescape_c
 from proxy.shell.command import FETCHED, OWN_JOB, UNKNOWN, Command
+from proxy.shell.limits import MAX_PATH
 from proxy.shell.options import split
 from proxy.shell.wrapping import STANDARD_INPUT
 
@@ -105,12 +106,27 @@ def written(command: Command) -> list[tuple[str, str]]:
     return []
 
 
+def copies(command: Command) -> Iterator[tuple[str, str]]:
+    """Each file that it would give another name, and that name. A target may be a folder."""
+    if command.program not in ("cp", "install", "ln", "mv"):
+        return
+    options = split(command.arguments, "-t --target-directory -m --mode -o -g")
+    *sources, target = [*options.operands, *options.values("-t --target-directory")] or [""]
+    target = target[:MAX_PATH]
+    for source in sources:
+        yield source, target
+        yield source, f"{target}/{source.rpartition('/')[2]}"
+
+
 def _downloads(command: Command) -> list[str]:
-    program = command.program
-    named = "-o --output" if program == "curl" else "-O --output-document"
-    options = split(command.arguments, f"{named} -H -X -d -u")
-    if files := options.values(named):
+    is_curl = command.program == "curl"
+    named = "-o --output" if is_curl else "-O --output-document"
+    into = "--output-dir" if is_curl else "-P --directory-prefix"
+    options = split(command.arguments, f"{named} {into} -H -X -d -u")
+    files = options.values(named)
+    if files and not is_curl:  # wget then ignores its folder.
         return [file for file in files if file != "-"]
-    if program == "wget" or options.has("-O --remote-name"):
-        return [url.partition("?")[0].rpartition("/")[2] for url in options.operands if "/" in url]
-    return []
+    if not is_curl or options.has("-O --remote-name --remote-name-all"):
+        files += (it.partition("?")[0].rpartition("/")[2] for it in options.operands if "/" in it)
+    folder = "".join(f"{it[:MAX_PATH]}/" for it in options.values(into)[-1:])
+    return [folder + file for file in files if file != "-"]

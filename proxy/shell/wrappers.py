@@ -1,6 +1,7 @@
 """The programs that run other commands, and what each would run."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from proxy.shell import packages, wrapping
 from proxy.shell.command import Command
@@ -12,7 +13,7 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "fish", "
 
 _CONTAINER = Prefix(
     "-e --env --env-file -u --user -v --volume --mount -p --publish --name --network --net"
-    " --platform --entrypoint -l --label -m --memory --cpus --gpus -h --hostname --add-host"
+    " --platform -l --label -m --memory --cpus --gpus -h --hostname --add-host"
     " --cap-add --cap-drop --device --restart --pull --shm-size --tmpfs --ulimit --security-opt"
     " --volumes-from --pid --ipc --index",
     "-d -i -t -T -P -q --rm --detach --interactive --tty --init --privileged --read-only --build"
@@ -20,6 +21,7 @@ _CONTAINER = Prefix(
     operands=1,
     folder="-w --workdir",
     elsewhere=True,
+    entrypoint="--entrypoint",
 )
 _NPX = Prefix(
     "-p --package -w --workspace",
@@ -92,6 +94,7 @@ WRAPPERS: dict[str, Wrapper] = {
     "pkgx": wrapping.pkgx,
     "robocopy": launchers.robocopy,
     "runuser": wrapping.su,
+    "script": partial(wrapping.script_option, "-c --command"),
     "source": wrapping.source,
     "ssh": _SSH,
     "sshpass": Prefix("-p -f -d"),
@@ -104,6 +107,11 @@ WRAPPERS: dict[str, Wrapper] = {
         folder="-D --chdir",
         inert="-l -v",
         shell=True,
+    ),
+    "systemd-run": Prefix(
+        "-u --unit -p --property -E --setenv",
+        "-P -q -t --collect --pipe --pty --quiet --scope --user --wait",
+        folder="--working-directory",
     ),
     "taskset": Prefix(operands=1, inert="-p"),
     "time": Prefix("-f --format -o --output", "-l -p -v"),
@@ -168,7 +176,15 @@ SUBCOMMAND_WRAPPERS: dict[str, dict[str, Wrapper]] = {
     "gcloud": {"compute ssh": wrapping.command_option},
     "vagrant": {"ssh": wrapping.command_option},
     "minikube": {"kubectl": Prefix(launcher="kubectl")},
-    "git": {"bisect run": Prefix(), "submodule foreach": Prefix(joins=True)},
+    "git": {
+        "bisect run": Prefix(),
+        "rebase": partial(wrapping.script_option, "-x --exec"),
+        "submodule foreach": Prefix(joins=True),
+    },
+    "tmux": dict.fromkeys(
+        ("new", "new-session", "neww", "new-window", "splitw", "split-window"),
+        Prefix("-e -F -l -n -p -s -t -x -y", "-A -d -h -P -v", folder="-c", joins=True),
+    ),
     "mise": {"exec": wrapping.after_dashes, "x": wrapping.after_dashes},
     "uv": {"run": _UV, "tool run": _UV},
 }

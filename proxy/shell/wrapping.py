@@ -64,6 +64,8 @@ class Prefix:
     """The program is named as a package, perhaps with a version, and `--` may follow it."""
     launcher: str = ""
     """The program that gets the words, if they do not start with one."""
+    entrypoint: str = ""
+    """The options whose value is that program."""
 
     def __call__(self, command: Command, arguments: Sequence[str]) -> Inner:
         for number, options in enumerate(self._readings(arguments)):
@@ -72,12 +74,15 @@ class Prefix:
                 yield from self._inner(command, options)
 
     def _readings(self, arguments: Sequence[str]) -> Iterator[Options]:
-        valued = f"{self.valued} {self.script} {self.folder}"
+        valued = f"{self.valued} {self.script} {self.folder} {self.entrypoint}"
         for options in readings(arguments, valued, self.flags):
             if not self.operands:
                 yield options
                 continue
-            for later in readings(options.operands[self.operands :], valued, self.flags):
+            words = options.operands[self.operands :]
+            if program := "".join(options.values(self.entrypoint)[-1:]):
+                words = [program, *words]
+            for later in readings(words, valued, self.flags):
                 yield Options(options.given | later.given, later.operands)
 
     def _inner(self, command: Command, options: Options) -> Inner:
@@ -130,10 +135,20 @@ def each_script(command: Command, arguments: Sequence[str]) -> Inner:
     yield from (InnerScript(text, command.folder) for text in operands)
 
 
-def shell(command: Command, arguments: Sequence[str]) -> Inner:
+def script_option(names: str, command: Command, arguments: Sequence[str]) -> Inner:
+    """The options in `names` hold scripts, and its operands are no part of them."""
+    yield from (InnerScript(text, command.folder) for text in split(arguments, names).values(names))
+
+
+def shell_options(arguments: Sequence[str]) -> Options:
+    """A shell's, among which a `+` turns one off."""
     dashed = ["-o" if word in ("+o", "+O") else word for word in arguments]
     dashed = [word for word in dashed if not (word.startswith("+") and word[1:].isalpha())]
-    options = split(dashed, "-o -O --rcfile --init-file", leading=True)
+    return split(dashed, "-o -O --rcfile --init-file", leading=True)
+
+
+def shell(command: Command, arguments: Sequence[str]) -> Inner:
+    options = shell_options(arguments)
     operands = options.operands
     if "-n" in options.given or options.has("--version --help"):
         return

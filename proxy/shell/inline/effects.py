@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from proxy.config.patterns import linear_pattern
 from proxy.shell import paths, sql
 from proxy.shell.command import FETCHED, MANY, Command, is_known
 from proxy.shell.inline.reader import Program
@@ -30,6 +31,7 @@ _WRITES = ending(
     r"|write_(?:text|bytes)|(?:os|fs|File)\.truncate(?:Sync)?"
 )
 _OPENS = ending("f?open")
+_WRITE_MODE = re.compile("[wa][bt+]*")
 _COPIES = ending(r"(?:shutil|FileUtils)\.(?:copy\w*|cp)|copyFile(?:Sync)?")
 _MOVES = ending(r"(?:shutil|FileUtils)\.(?:move|mv)|os\.(?:rename|replace)|renameSync")
 _ENTERS = ending("chdir")
@@ -66,7 +68,10 @@ _DESTROYS_RECORD = ending("destroy")
 _FORCED = {"sync": "force", "destroy": "truncate"}
 """Sequelize's methods, each with the option that makes it empty a table."""
 _QUERIES = ending(r"\$?(?:execute\w*|exec|query\w*)|raw|run|prepare|statement|unprepared|do|sql")
-_STATEMENT = re.compile(r"\s*+(?:drop|truncate|delete|update|alter|begin|with)\s", re.IGNORECASE)
+_STATEMENT = (
+    r"(?is)(?:\A|;)(?:\s|--[^\n]*\n|/\*.*?\*/)*"
+    r"(?:drop|truncate|delete|update|alter|begin|with)\s"
+)
 _REQUESTS = ending("request|Request|fetch|axios")
 _REQUESTS_DELETE = ending(r"(?:requests|httpx|axios|got|ky|HTTParty|Faraday|Http)\.delete")
 _SESSION_DELETE = ending(r"(?!cache)\w+\.delete")
@@ -134,12 +139,14 @@ class Effects:
 
     def _on_files(self, call: Call) -> Iterator[Effect]:
         name, arguments = call.name, call.arguments
+        first = arguments.first or arguments.named.get("path") or arguments.named.get("file", ())
+        opens_itself = name.endswith(".open") and _WRITE_MODE.fullmatch(one(first))
         # Perl's take any number of paths, and a path's own methods take none.
-        targets = (arguments.words if "." not in name else ()) or arguments.first or call.receiver
-        if name.endswith((".write_text", ".write_bytes")):
+        targets = (arguments.words if "." not in name else ()) or first or call.receiver
+        if opens_itself or name.endswith((".write_text", ".write_bytes")):
             targets = call.receiver
         elif name.endswith("Sync") or name == "rm":
-            targets = arguments.first
+            targets = first
         if _MAPS.search(name):
             passed = [*arguments.mentions, *arguments.first]
             name = next(
@@ -153,11 +160,16 @@ class Effects:
             yield self._command("rm", "-r", "--", *targets)
         elif _DELETES.search(name):
             yield self._command("rm", "--", *targets)
-        elif _WRITES.search(name) or (_OPENS.search(name) and _is_for_writing(arguments)):
-            yield self._command("touch", "--", *(targets if "." in name else arguments.first))
+        elif (
+            opens_itself
+            or _WRITES.search(name)
+            or (_OPENS.search(name) and _is_for_writing(arguments))
+        ):
+            yield self._command("touch", "--", *(targets if "." in name else first))
         elif _COPIES.search(name) or _MOVES.search(name):
             program = "mv" if _MOVES.search(name) else "cp"
-            yield self._command(program, "--", *map(one, arguments.values[:2]))
+            named = (arguments.named[key] for key in ("src", "dst") if key in arguments.named)
+            yield self._command(program, "--", *map(one, [*arguments.values, *named][:2]))
 
     def _on_data(self, call: Call) -> Iterator[Effect]:
         if self._in_memory:
@@ -165,9 +177,14 @@ class Effects:
         if _empties(call):
             yield "drop-database"
         elif _QUERIES.search(call.name):
-            statements = filter(_STATEMENT.match, call.arguments.first)
+            statements = filter(_is_sql, call.arguments.first)
             if any(map(sql.is_destructive, statements)):
                 yield "destructive-sql"
+
+
+def _is_sql(text: str) -> bool:
+    """Prose may be given to a `run` or a `query` too."""
+    return linear_pattern(_STATEMENT).search(text.encode(errors="replace")) is not None
 
 
 def _is_for_writing(arguments: Arguments) -> bool:
