@@ -1,6 +1,7 @@
 """A pause of the proxy is not held against the person who decides."""
 
 import asyncio
+import threading
 import time
 
 from proxy.simulator import Answer, Call, Reply
@@ -16,13 +17,18 @@ async def test_a_decision_holds_through_a_stall_while_it_is_written(
     start, a, tmp_path, monkeypatch
 ):
     loop, prepare = asyncio.get_running_loop(), Batch.prepare
+    stalled = threading.Event()
+
+    def stall():
+        time.sleep(1.3)
+        loop.call_later(0.05, stalled.set)  # After the timers that are now overdue.
 
     def stalling(batch):
         write = prepare(batch)
 
         def late(db):
-            loop.call_soon_threadsafe(time.sleep, 1.3)
-            time.sleep(1.35)
+            loop.call_soon_threadsafe(stall)
+            assert stalled.wait(30)
             return write(db)
 
         return late if batch.grants else write

@@ -32,9 +32,10 @@ async def test_heartbeats_go_on_while_the_provider_is_read_to_its_end(start, a, 
     await read_until(response, "today.")
     approval = await proxy.held()
     for _ in range(5):
-        assert LIFE[api] in (await response.content.readany()).decode()
+        assert "secret" not in await read_until(response, LIFE[api])
         await read_until(events, "approval.heartbeat")
-    assert (a.requests[0].done, a.requests[0].abandoned) == (True, False)
+    await a.until(lambda: a.requests[0].done)
+    assert not a.requests[0].abandoned
     assert (await proxy.session())["state"] == "waiting"
     assert await proxy.metric("approvals_pending") == 1
     await proxy.decide(approval, "once")
