@@ -28,6 +28,7 @@ grants = typer.Typer(no_args_is_help=True, help="See and take back what has been
 Id = Annotated[str, typer.Argument(metavar="ID")]
 
 _ANSWERS = {typed: each for each in Decision for typed in (each.value, each[0])}
+_POLL_SECONDS = 0.5
 
 
 @app.command("list")
@@ -78,13 +79,11 @@ def watch(url: UrlOption = None) -> None:
     say(f"Watching {admin.url} for calls to approve.")
     with suppress(KeyboardInterrupt, EOFError):
         while True:
-            # The stream opens before the list is read, so that no call falls between the two.
-            with admin.events() as events, suppress(OSError):
-                waiting = decode(admin.call("GET", "approvals", limit=1), Page[Approval]).data
-                if not waiting:
-                    any(line == b"event: approval.requested\n" for line in events)
-            for approval in waiting:
-                _prompt(admin, approval)
+            # The list has every replica's calls, where the event stream has only one's.
+            if waiting := decode(admin.call("GET", "approvals", limit=1), Page[Approval]).data:
+                _prompt(admin, waiting[0])
+            else:
+                time.sleep(_POLL_SECONDS)
 
 
 app.command()(rule_trial.test)

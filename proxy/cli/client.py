@@ -139,13 +139,6 @@ class AdminClient:
         """All of a list, as one page."""
         return {"data": list(self.pages(*path, after="", **query)), "next": None}
 
-    def events(self) -> "HTTPResponse":
-        """The lines of the event stream, from now on."""
-        try:
-            return self._open("GET", ["events"], None, {}, {})
-        except RefusedError as error:
-            fail(str(error))
-
     def _open(
         self,
         method: str,

@@ -41,9 +41,11 @@ async def test_watch_says_so_when_it_is_pointed_at_no_admin_api(start, tmp_path)
     assert (finished.code, finished.err) == (1, f"There is no admin API at {url} (HTTP 404).\n")
 
 
-async def test_watch_prompts_for_a_waiting_call_and_for_one_that_comes_later(launch, a, tmp_path):
+async def test_watch_prompts_for_a_waiting_call_and_for_a_later_one_at_another_replica(
+    start, launch, redis, a, tmp_path
+):
     a.script(*calling("sudo ls", "rm -rf build"))
-    proxy = await launch(approvals=SHELL)
+    proxy, other = [await each(approvals=SHELL, state=redis.url) for each in (launch, start)]
     first = asyncio.create_task(proxy.text(CHAT))
     await proxy.held()
     pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
@@ -55,7 +57,7 @@ async def test_watch_prompts_for_a_waiting_call_and_for_one_that_comes_later(lau
         watcher.stdin.write(b"\no\n")
         assert "secret" in await first
         await watcher.stdout.readuntil(b"Approved")
-        second = asyncio.create_task(proxy.text(CHAT))
+        second = asyncio.create_task(other.text(CHAT))
         assert b"rm -rf build" in await watcher.stdout.readuntil(b"[d]eny? ")
         watcher.stdin.write(b"d\nKeep it\n")
         assert "Keep it" in await second
