@@ -6,10 +6,11 @@ import typer
 
 from proxy.cli import times
 from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode, print_answer
-from proxy.cli.output import ago, counted, dollars, fail, listing, local_time, print_json, say, warn
+from proxy.cli.output import ago, counted, fail, listing, local_time, print_json, say, warn
 from proxy.core.admin import Page
 from proxy.core.clients import ClientStanding, KeyView, NewKey, Removed
 from proxy.core.ledger import Period, WhenSpent
+from proxy.core.text import dollars
 
 app = typer.Typer(no_args_is_help=True, help="Make, change and delete clients at run time.")
 keys = typer.Typer(no_args_is_help=True, help="Give out and revoke those clients' keys.")

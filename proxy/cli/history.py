@@ -7,10 +7,11 @@ import typer
 
 from proxy.cli import times
 from proxy.cli.client import AdminClient, JsonOption, LimitOption, UrlOption, print_answer
-from proxy.cli.output import dollars, listing, local_time, say
+from proxy.cli.output import listing, local_time, say
 from proxy.cli.sessions import CALLS, COLOURS, headline, outcome_of
 from proxy.core.admin import Page
 from proxy.core.history import AuditEntry, RequestRecord
+from proxy.core.text import dollars
 from proxy.core.turn import Outcome, Routing
 
 requests = typer.Typer(help="Look up past requests. With no command, list them.")

@@ -77,11 +77,3 @@ def local_time(at: float | str) -> str:
     """From Unix seconds, or an ISO 8601 timestamp."""
     moment = datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at)
     return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S")
-
-
-def dollars(usd: float | None, unpriced: int = 0, style: str = "") -> str:
-    """A cost that is not known is never shown as nothing, and nor is a small one."""
-    if unpriced and not usd:
-        return "unknown"
-    style = style or ("${:,.4f}" if 0 < (usd or 0) < 0.1 else "${:,.2f}")
-    return style.format(usd or 0) + " + unknown" * bool(unpriced)

@@ -11,11 +11,11 @@ import typer
 from proxy.cli import times
 from proxy.cli.client import AdminClient, JsonOption, RefusedError, UrlOption, decode, print_answer
 from proxy.cli.history import command_of, decision_of, details_of
-from proxy.cli.output import counted, dollars, fail, local_time, print_json, say, span, table
+from proxy.cli.output import counted, fail, local_time, print_json, say, span, table
 from proxy.core.admin import Page, SessionBudget
 from proxy.core.history import AuditEntry, Outage, Report, RequestRecord, Run, TargetTotals, Totals
 from proxy.core.runs import Exit
-from proxy.core.text import shorten
+from proxy.core.text import dollars, shorten
 from proxy.core.turn import CallStatus, Outcome
 
 _USUAL_PERIOD = "24h"

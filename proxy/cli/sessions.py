@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
 from typing import Annotated
 
 import typer
 
 from proxy.cli.client import AdminClient, JsonOption, LimitOption, UrlOption, decode, print_answer
-from proxy.cli.output import ago, counted, dollars, fail, listing, local_time, print_json, say
-from proxy.core.admin import Acted, ClientView, SessionBudget, SessionState, SessionView
+from proxy.cli.output import ago, counted, fail, listing, local_time, print_json, say
+from proxy.core.admin import Acted, ClientView, Page, SessionBudget, SessionState, SessionView
 from proxy.core.session import Effects, Pin, Stop
+from proxy.core.text import dollars
 from proxy.core.turn import CallStatus, Outcome, Turn
 
 app = typer.Typer(no_args_is_help=True, help="Look at sessions, and cancel, stop or cap them.")
@@ -50,15 +50,8 @@ def list_sessions(
 ) -> None:
     """List the sessions, the newest first."""
     turns = None if as_json else 0
-    pages = AdminClient(url).pages("sessions", client=client, state=state, turns=turns, limit=100)
-    *sessions, extra = [*islice(pages, limit), next(pages, None)]
-    if as_json:
-        cursor = repr(decode(sessions[-1], SessionView).created_at) if extra else None
-        print_json({"data": sessions, "next": cursor})
-    else:
-        header = ("session", "state", "turns", "effects", "routing", "last seen")
-        rows = map(_row, decode(sessions, list[SessionView]))
-        listing(header, rows, "No sessions.", more=bool(extra))
+    answer = AdminClient(url).newest(limit, "sessions", client=client, state=state, turns=turns)
+    print_answer(answer, Page[SessionView], _print_sessions, as_json)
 
 
 @app.command()
@@ -184,6 +177,11 @@ def _standing(budget: SessionBudget) -> str:
 
 def _ended(requests: int) -> str:
     return f"; {counted(requests, 'request')} ended" if requests else ""
+
+
+def _print_sessions(page: Page[SessionView]) -> None:
+    header = ("session", "state", "turns", "effects", "routing", "last seen")
+    listing(header, map(_row, page.data), "No sessions.", more=bool(page.next))
 
 
 def _row(session: SessionView) -> tuple[object, ...]:

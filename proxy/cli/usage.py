@@ -10,9 +10,9 @@ import typer
 
 from proxy.cli import times
 from proxy.cli.client import AdminClient, JsonOption, UrlOption, decode
-from proxy.cli.output import dollars, fail, print_json, say, table
+from proxy.cli.output import fail, print_json, say, table
 from proxy.core.admin import UsageView
-from proxy.core.text import printable
+from proxy.core.text import dollars, printable
 
 _GROUPS = ("day", "client", "route", "target", "model", "tag")
 _COUNTS = ("requests", "input", "output", "cache_read", "cache_write")
@@ -72,7 +72,7 @@ def usage(
             (*groups, *_COUNTS, "usd"), (_row(groups, it) for it in decode(rows, list[UsageView]))
         )
         total = decode(answer["total"], UsageView)
-        say(f"Total: {dollars(total.usd, total.unpriced, '${:,.2f}')}")
+        say(f"Total: {dollars(total.usd, total.unpriced)}")
     else:
         say("No usage.")
 
@@ -80,7 +80,7 @@ def usage(
 def _row(groups: list[str], row: UsageView) -> list[str]:
     names = [getattr(row, name) or "-" for name in groups]
     counts = [f"{getattr(row, name):,}" for name in _COUNTS]
-    return [*names, *counts, dollars(row.usd, row.unpriced, "{:,.4f}")]
+    return [*names, *counts, dollars(row.usd, row.unpriced, places=4).replace("$", "")]
 
 
 def _print_csv(groups: list[str], rows: list[UsageView]) -> None:

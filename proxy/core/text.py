@@ -1,4 +1,4 @@
-"""Making text from users and providers safe to show."""
+"""Making text from users and providers safe to show, and writing sums of money."""
 
 import html
 import re
@@ -35,3 +35,12 @@ def without_markup(text: str) -> str:
 def label(text: str) -> str:
     """A provider's name or id for something, made fit to store."""
     return shorten(text, 256).encode(errors="replace").decode()
+
+
+def dollars(usd: float | None, unpriced: int = 0, *, places: int | None = None) -> str:
+    """A cost that is not known is never shown as nothing, and nor is a small one."""
+    if not usd:
+        return "unknown" if unpriced else f"${0:.{places or 2}f}"
+    places = places or (4 if usd < 0.1 else 2)
+    known = "<$0.0001" if usd < 0.0001 else f"${usd:,.{places}f}"
+    return f"{known} + unknown" if unpriced else known

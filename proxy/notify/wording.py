@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from proxy.core.approval import Approval, Decision
 from proxy.core.clock import Clock
+from proxy.core.text import dollars
 from proxy.core.turn import Turn
 from proxy.notify.discretion import without_contents
 from proxy.notify.markup import Markup
@@ -58,7 +59,7 @@ class Wording:
                 spent = isinstance(event, events.BudgetExceeded) or event.spent >= event.usd
                 return (
                     f"{who(event.session, event.client)} has {'' if spent else 'nearly '}spent its "
-                    f"budget: {_dollars(event.spent)} of {_dollars(event.usd)}."
+                    f"budget: {dollars(event.spent)} of {dollars(event.usd)}."
                 )
             case events.TargetDown():
                 why = quote(": ".join(filter(None, (event.reason, event.error))), _SENTENCE)
@@ -117,12 +118,8 @@ class Wording:
     def _ending(self, turn: Turn) -> str:
         target = f" at {self.markup.quote(turn.target)}" if turn.target else ""
         error = f", with {self.markup.quote(turn.error)}" if turn.error else ""
-        cost = f", for {_dollars(turn.usd)}" if turn.usd else ""
+        cost = f", for {dollars(turn.usd)}" if turn.usd else ""
         return f"{turn.outcome}{target} after {turn.duration:.1f} s{error}{cost}"
 
     def _until(self, moment: float) -> str:
         return time_left(moment - self.clock())
-
-
-def _dollars(usd: float) -> str:
-    return f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"

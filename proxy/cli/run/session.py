@@ -7,13 +7,14 @@ from contextlib import redirect_stdout, suppress
 from urllib.parse import urlsplit
 
 from proxy.cli.client import AdminClient, RefusedError, decode
-from proxy.cli.output import dollars, fail, say, warn
+from proxy.cli.output import fail, say, warn
 from proxy.cli.report import against_cap, ending_of, print_report
 from proxy.cli.run.agents import EVERY_ADDRESS, VENDORS, Destination
 from proxy.config.address import Address
 from proxy.core.admin import SessionView
 from proxy.core.history import HistoryStatus, Report
 from proxy.core.runs import Exit, RunSetup
+from proxy.core.text import dollars
 
 _KEY_VARIABLES = ("BACKSTAY_KEY", *(name for vendor in VENDORS for name in vendor.keys))
 _FINAL_ERRORS = ("budget_exceeded", "price_unknown")
