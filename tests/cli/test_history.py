@@ -90,3 +90,28 @@ async def test_usage_goes_to_a_spreadsheet_as_text(night, run):
     ]
     assert "Total: $4.00" in await run("usage", "--by", "tag")
     assert await run("usage", "--month", "2020-02") == "No usage.\n"
+
+
+async def test_a_small_cost_is_never_shown_as_nothing(launch, run):
+    proxy = await launch(target_a={"price": {"request": 0.00004}})
+    await proxy.text(CHAT)
+    assert "<$0.0001" in await run("requests")
+    assert (await run("usage")).split()[-3:] == ["<0.0001", "Total:", "<$0.0001"]
+    for _ in range(4):
+        await proxy.text(CHAT)
+    assert (await run("usage")).split()[-3:] == ["0.0002", "Total:", "$0.0002"]
+
+
+async def test_a_session_that_only_the_history_remembers_is_erased(launch, run):
+    await (await launch()).text(CHAT)
+    await run("sessions", "delete", "s")
+    assert await run("sessions", "delete", "s", "--history") == "Deleted session s.\n"
+    assert await run("requests") == "No requests.\n"
+    assert "There is no session s" in await run("sessions", "delete", "s", "--history", code=1)
+
+
+async def test_status_tells_of_a_history_that_cannot_be_written(launch, run, postgres):
+    proxy = await launch(history={"store": f"{postgres.url}-mistyped"})
+    await proxy.text(CHAT)
+    await proxy.logged("history.failed")
+    assert re.search("The history at .* cannot be used: .* does not exist", await run("status"))

@@ -143,6 +143,8 @@ class SessionsApi:
         acted = await self._act(request.id, self.store.delete)
         if request.params.history and self.history:
             await self.outlook.history_written()  # Else another worker could bring some back.
+            family = await self.history.read(partial(sessions.family_of, session=request.id))
+            acted.known |= bool(family)  # History outlasts the store's memory of a session.
             await self.history.erase(request.id)
         return acted
 
