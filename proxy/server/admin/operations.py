@@ -120,7 +120,8 @@ async def read_request(
 async def read_params(http: web.Request, takes: type[T], *, in_query: bool = False) -> T:
     try:
         if in_query:
-            query = {name: value for name, value in http.query.items() if value}
+            # A pattern's `$` would take a lone line break for an empty value, so it is one.
+            query = {name: value for name, value in http.query.items() if value not in ("", "\n")}
             return msgspec.convert(query, takes, strict=False)
         body = (await _body(http)).removeprefix(BOM_UTF8).strip()
         return msgspec.json.decode(body or b"{}", type=takes)

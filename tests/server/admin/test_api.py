@@ -101,6 +101,12 @@ async def test_a_bad_parameter_is_a_400_that_names_it(start, query):
     assert f"`{query.split('=')[0]}`" in (await response.json())["error"]["message"]
 
 
+async def test_a_line_break_is_no_cursor_in_any_list(start, tmp_path):
+    proxy = await start(state=str(tmp_path / "state.db"))
+    for path in ("targets", "sessions", "approvals", "requests", "audit", "runs", "outages"):
+        assert await proxy.get(f"{path}?cursor=%0A") == await proxy.get(path)
+
+
 @pytest.mark.parametrize(("body", "words"), [(b"{", "body"), (b'{"force": 1}', "`force`")])
 async def test_a_bad_body_is_a_400_and_does_nothing(start, body, words):
     proxy = await start()
