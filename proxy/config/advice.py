@@ -142,7 +142,8 @@ def _unshared_history(config: Config) -> Iterator[str]:
 def _doubtful_links(config: Config) -> Iterator[str]:
     if not config.public_url:
         return
-    if not any("approval.requested" in each.event_types for each in config.notify):
+    sends_links = any("approval.requested" in each.event_types for each in config.notify)
+    if not (sends_links or config.admin.oidc):
         yield "public_url is only for links, and nothing under notify gets approval.requested"
     if BY_LINK in config.admin.tokens:
         yield f"admin.tokens.{BY_LINK}: decisions made by a link have this name too; rename it"

@@ -111,7 +111,7 @@ class Config(Section):
     notify: Annotated[tuple[Notify, ...], BeforeValidator(lambda value: value or ())] = ()
     """Where people are told of events."""
     public_url: Annotated[str, AfterValidator(link_base)] | None = None
-    """The address at which a phone reaches the proxy, for the links in messages."""
+    """The address at which people reach the proxy, for the links in messages and for sign-on."""
 
     @property
     def history_store(self) -> Path | PostgresUrl | None:

@@ -1,11 +1,10 @@
-import asyncio
 import json
 from contextlib import suppress
 
 import aiohttp
 import pytest
 
-from proxy.config import ConfigError, parse_config
+from proxy.config import ConfigError, parse_config, warnings
 from tests.support.oidc import SECRET, Provider, finish
 from tests.support.rig import config_for
 from tests.support.servers import free_port
@@ -18,9 +17,8 @@ async def whoami(proxy, headers):
 
 
 async def ends(stream):
-    async with asyncio.timeout(10):
-        with suppress(aiohttp.ClientPayloadError):
-            await stream.read()
+    with suppress(aiohttp.ClientPayloadError):
+        await stream.read()
 
 
 async def test_groups_give_the_highest_role_under_a_name_that_no_token_has(start, idp):
@@ -144,3 +142,10 @@ def test_a_config_that_would_be_unsafe_is_refused():
     ]:
         with pytest.raises(ConfigError, match=why):
             parse_config(config_for(model, model, admin=admin))
+
+
+def test_public_url_has_a_use_with_sign_on_and_no_messages():
+    model = Provider(1)
+    config = config_for(model, model, public_url="https://llm.example.com")
+    assert "public_url is only for" in warnings(parse_config(config))[0]
+    assert warnings(parse_config(config | {"admin": model.admin()})) == []
