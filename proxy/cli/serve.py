@@ -17,6 +17,7 @@ from proxy.cli.config import (
     BAD_CONFIG,
     ConfigOption,
     config_from_presets,
+    exit_on_bad_config,
     required_config,
 )
 from proxy.cli.output import fail
@@ -58,7 +59,7 @@ def serve(
 
     collect_rarely()  # Importing the rest makes many objects, and no garbage.
     _import_structlog()
-    from proxy.config import ConfigError, load_config
+    from proxy.config import load_config
     from proxy.config.load import read_config
     from proxy.config.workers import NEEDS_REDIS, worker_count
     from proxy.server.workers import MARK
@@ -73,10 +74,8 @@ def serve(
             fail(f"--workers: {NEEDS_REDIS} in a config file.", BAD_CONFIG)
         return _run(config_from_presets(primary, fallback or [], listen), None, None)
     file = required_config(config)
-    try:
+    with exit_on_bad_config():
         loaded = load(file, text=(text := read_config(file)))
-    except ConfigError as error:
-        fail(str(error), BAD_CONFIG)
     if (count := worker_count(loaded.workers)) > 1:
         return _supervise(loaded, file, text, count)
     return _run(loaded, file, partial(load, file))
@@ -140,15 +139,12 @@ def _supervise(config: "Config", file: Path, text: str, count: int) -> None:
 def _work(load: "Callable[..., Config]") -> None:
     signal.signal(signal.SIGHUP, lambda *_: None)  # Reloading is for the supervisor to order.
     from proxy.app import create_app
-    from proxy.config import ConfigError
     from proxy.server import runtime
     from proxy.server.workers.worker import Worker
 
     worker = Worker(load)
-    try:
+    with exit_on_bad_config():
         config = worker.first_config()
-    except ConfigError as error:
-        fail(str(error), BAD_CONFIG)
 
     async def main() -> None:
         group = worker.brief.group

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from importlib.util import find_spec
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from proxy.config.address import Listen, is_loopback
 from proxy.config.errors import Problem, refuse, shown
+from proxy.config.extras import require_extra
 from proxy.config.fields import BlankIsEmpty, Key, Name, NotEmpty, OneOrMany, Section
 from proxy.config.providers import CaFile
 from proxy.config.units import Duration
@@ -84,8 +84,7 @@ class Oidc(Section):
 
     @model_validator(mode="after")
     def _can_be_used(self) -> Self:
-        if find_spec("authlib") is None or find_spec("joserfc") is None:
-            raise ValueError("needs the `oidc` extra; run: pip install 'backstay[oidc]'")
+        require_extra("oidc")
         return self
 
 

@@ -4,20 +4,11 @@ import json
 import os
 import re
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from proxy.config.errors import Invalid, Problem
 
-_LIBRARIES = {"aws": "botocore", "google": "google.auth", "azure": "azure.identity"}
 _REGION_IN_HOST = re.compile(r"bedrock-runtime(?:-fips)?\.([a-z0-9-]+)\.")
-
-
-def require_extra(extra: str) -> None:
-    with suppress(ImportError):
-        if find_spec(_LIBRARIES[extra]):
-            return
-    raise ValueError(f"needs the `{extra}` extra; run: pip install 'backstay[{extra}]'")
 
 
 def aws_region(base_url: str, profile: str | None) -> str:

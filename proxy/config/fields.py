@@ -1,7 +1,7 @@
 """The base class and the field types that the config's models share."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -99,7 +99,7 @@ def _not_empty(items: T) -> T:
     return items
 
 
-def one_of(what: str, known: tuple[str, ...]) -> BeforeValidator:
+def one_of(what: str, known: Collection[str]) -> BeforeValidator:
     def check(value: object) -> str:
         if (name := str(value).strip().lower()) not in known:
             raise ValueError(f"no such {what}; {suggest(name, known)}")

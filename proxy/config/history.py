@@ -1,17 +1,19 @@
 """What is remembered of requests and decisions, and where."""
 
+import os
 import re
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, PlainValidator, ValidationInfo, WithJsonSchema
 
+from proxy.config.extras import require_extra
 from proxy.config.fields import Section, one_of
 from proxy.config.state import database_path
 from proxy.config.units import Duration, Size
+from proxy.config.urls import passwords_in
 
 _SMALLEST = 1024 * 1024
 
@@ -52,14 +54,13 @@ def _postgres_url(text: str) -> PostgresUrl:
             "not a PostgreSQL URL; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
             "and percent-encode any / ? # @ in the password"
         )
-    if find_spec("psycopg") is None:
-        raise ValueError("needs psycopg; in backstay's clone, run `pip install '.[postgres]'`")
-    written = parts.password or ""
+    require_extra("postgres")
+    passwords = passwords_in(parts) or [os.environ.get("PGPASSWORD", "")]
     options = (value for name, value in parse_qsl(parts.query) if "password" in name)
     return PostgresUrl(
         parts.netloc.rpartition("@")[2] + parts.path,
         f"postgresql://{text.partition('://')[2]}",
-        tuple(filter(None, (written, unquote(written), *options))),
+        tuple(filter(None, (*passwords, *options))),
     )
 
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, SecretStr
 
+from proxy.config.extras import require_extra
 from proxy.config.fields import Section
 from proxy.config.hooks import Events, event_types
 
@@ -55,8 +55,7 @@ def apprise_logs() -> Iterator[list[str]]:
 
 
 def _service(url: SecretStr) -> "NotifyBase":
-    if find_spec("apprise") is None:
-        raise ValueError("needs the `notify` extra; run: pip install 'backstay[notify]'")
+    require_extra("notify")
     from apprise import Apprise, AppriseAsset, OverflowMode
     from apprise.plugins.ntfy import NotifyNtfy
 
@@ -105,11 +104,6 @@ class Notify(Section):
     @property
     def event_types(self) -> frozenset[str]:
         return event_types(self.events)
-
-    @property
-    def secrets(self) -> list[str]:
-        """The parts of the address that are long enough to be tokens."""
-        return re.findall(r"(?<![\w.-])[\w-]{16,}(?![\w.-])", self.url.get_secret_value())
 
     def service(self) -> "NotifyBase":
         return _service(self.url)

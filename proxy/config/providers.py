@@ -18,7 +18,8 @@ from pydantic import (
 )
 
 from proxy.config import clouds
-from proxy.config.errors import Invalid, Problem, refuse, suggest
+from proxy.config.errors import Invalid, Problem, refuse
+from proxy.config.extras import require_extra
 from proxy.config.failures import FailureRule
 from proxy.config.fields import (
     BlankIsEmpty,
@@ -45,18 +46,6 @@ from proxy.config.urls import BaseUrl, proxy_url
 from proxy.formats import DEFAULT_FORMAT, FORMATS
 from proxy.providers.names import is_claude
 from proxy.providers.presets import PRESETS, Preset
-
-
-def _preset_name(text: str) -> str:
-    if (name := text.strip().lower()) not in PRESETS:
-        raise ValueError(f"no such preset; {suggest(name, PRESETS)}")
-    return name
-
-
-def _api(value: object) -> str:
-    if (name := str(value).strip().lower()) not in FORMATS:
-        raise ValueError(f"no such format; {suggest(name, FORMATS)}")
-    return name
 
 
 def _unreadable(error: OSError, info: ValidationInfo) -> ValueError:
@@ -116,9 +105,9 @@ CLOUD_KEYS = {
     "credentials_file": ("vertex",),
 }
 _Identifier = Annotated[str, AfterValidator(clouds.identifier)]
-_PresetName = Annotated[str, AfterValidator(_preset_name), WithJsonSchema({"enum": [*PRESETS]})]
+_PresetName = Annotated[str, one_of("preset", PRESETS), WithJsonSchema({"enum": [*PRESETS]})]
 _Apis = Annotated[
-    tuple[Annotated[str, BeforeValidator(_api), WithJsonSchema({"enum": [*FORMATS]})], ...],
+    tuple[Annotated[str, one_of("format", FORMATS), WithJsonSchema({"enum": [*FORMATS]})], ...],
     OneOrMany,
     NotEmpty,
     AfterValidator(lambda apis: tuple(dict.fromkeys(apis))),
@@ -256,7 +245,7 @@ class Provider(Section):
         if self.auth == "entra":
             self._fill(auth_header="authorization")
         if extra := self.sign_in:
-            clouds.require_extra(extra)
+            require_extra(extra)
         elif preset and preset.key_variable and not self._credential_keys():
             self._fill(api_key=_usual_key(preset.key_variable, at_home=base.is_home_of(preset)))
         refuse(self._credential_conflicts())
@@ -266,7 +255,7 @@ class Provider(Section):
 
     def _find_cloud(self, cloud: str) -> None:
         if cloud == "aws":
-            clouds.require_extra(cloud)  # It reads the streams too.
+            require_extra(cloud)  # It reads the streams too.
             region = self.region or clouds.aws_region(self.base_url, self.profile)
             is_usual = not (self.base_url or self._credential_keys() or self._cloud_credential())
             if is_usual and os.environ.get(_BEDROCK_KEY):

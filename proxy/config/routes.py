@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -236,12 +236,7 @@ class Route(Section):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         uses = Counter(each.provider for step in self.steps for each in _members(step))
-        steps = tuple(
-            step.model_copy(update={"pool": tuple(_named(each, uses) for each in step.pool)})
-            if isinstance(step, Pool)
-            else _named(step, uses)
-            for step in self.steps
-        )
+        steps = self._steps_with(partial(_named, uses=uses))
         self._fill(name=self.name or self.model[0], steps=steps)
         places = [at for at, step in enumerate(steps) for _ in _members(step)]
         refuse(repeated_names("targets", (target.name for target in self.targets), places))
@@ -261,16 +256,18 @@ class Route(Section):
                         why = f"has {{{min(wrong)}}}; this route's patterns allow only {usable}"
                         yield Problem(("targets", at, *inside, key), why)
 
-    def with_targets(self, change: Callable[[Target], Target]) -> "Route":
-        steps = tuple(
+    def _steps_with(self, change: Callable[[Target], Target]) -> tuple[Target | Pool, ...]:
+        return tuple(
             step.model_copy(update={"pool": tuple(map(change, step.pool))})
             if isinstance(step, Pool)
             else change(step)
             for step in self.steps
         )
+
+    def with_targets(self, change: Callable[[Target], Target]) -> "Route":
         # Not `model_copy`, which would bring the cached properties along.
         fields: dict[str, Any] = {name: getattr(self, name) for name in Route.model_fields}
-        fields["steps"] = steps
+        fields["steps"] = self._steps_with(change)
         return Route.model_construct(**fields)
 
 

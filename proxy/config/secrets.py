@@ -1,8 +1,10 @@
 """The secrets that a config holds, so that they can be kept out of what is stored."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, SecretStr
 
@@ -11,6 +13,7 @@ from proxy.config.history import PostgresUrl
 from proxy.config.keys import read_key_file
 from proxy.config.root import Config
 from proxy.config.state import RedisUrl
+from proxy.config.urls import passwords_in, tokens_in
 from proxy.core.secrets import secrets_in
 
 
@@ -35,7 +38,11 @@ def secrets_of(config: Config) -> list[str]:
     for provider in config.providers.values():
         found += secrets_in(provider.headers, provider.query)
     for each in config.notify:
-        found += each.secrets
+        found += tokens_in(each.url.get_secret_value())
+    for url in (urlsplit(hook.webhook) for hook in config.hooks if hook.webhook):
+        # Your own server's path may well be long words, which are no secret.
+        tokens = [it for it in tokens_in(f"{url.path}?{url.query}") if re.search(r"\d", it)]
+        found += [*tokens, *passwords_in(url)]
     if isinstance(config.state, RedisUrl) and config.state.password:
         found.append(config.state.password)
     if isinstance(config.history_store, PostgresUrl):

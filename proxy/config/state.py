@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -10,6 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import platformdirs
 from pydantic import ValidationInfo
 
+from proxy.config.extras import require_extra
 from proxy.config.fields import absolute_path
 
 
@@ -80,8 +80,7 @@ def _redis_url(text: str, info: ValidationInfo) -> RedisUrl:
     ca_file = absolute_path(options["ca_file"], info) if options else None
     if ca_file and not ca_file.is_file():
         raise ValueError("its ca_file is not a file; check the path")
-    if find_spec("redis") is None:
-        raise ValueError("needs redis-py; in backstay's clone, run `pip install '.[redis]'`")
+    require_extra("redis")
     return RedisUrl(
         parts.hostname,
         6379 if port is None else port,

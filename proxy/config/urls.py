@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import SplitResult, parse_qsl, quote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from proxy.config.address import is_loopback
 from proxy.formats import FORMATS, endpoints
@@ -81,6 +81,16 @@ def web_origin(text: str) -> str:
     if not url.scheme or url.path.strip("/") or url.query or url.username is not None:
         raise ValueError(f"not an origin; write only scheme, host and port, as in {example}")
     return _origin(url)
+
+
+def tokens_in(url: str) -> list[str]:
+    """The parts of an address that are long enough to be tokens."""
+    return re.findall(r"(?<![\w.-])[\w-]{16,}(?![\w.-])", url)
+
+
+def passwords_in(url: SplitResult) -> list[str]:
+    """Its password as it is written, and as it is sent."""
+    return [url.password, unquote(url.password)] if url.password else []
 
 
 def _split(text: str, example: str) -> SplitResult:

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from bench.databases import PASSWORD
 from proxy.simulator import Answer, Call, Reply
 from tests.support.process import COMMAND, backstay, environment
 from tests.support.rig import FROM_A, KEY_B, TOKEN, config_for
@@ -137,13 +138,21 @@ async def test_npm_exec_hands_codex_its_options(configure, command, tmp_path):
     assert ran.out.startswith("exec @openai/codex -- -c model_providers.")
 
 
-async def test_the_agent_gets_none_of_the_proxys_secrets(configure, command):
-    configure(notify=[{"url": "${PHONE}"}, {"url": "json://127.0.0.1:9/${HOOK_PATH}"}])
+async def test_the_agent_gets_none_of_the_proxys_secrets(configure, command, postgres):
+    notify = [{"url": "${PHONE}"}, {"url": "json://127.0.0.1:9/${HOOK_PATH}"}]
+    hooks = [
+        {"webhook": it, "secret": "c2lnbmluZw", "events": "session.pinned"}
+        for it in ("${CATCHER}", "http://me:${LOGIN}@127.0.0.1:9/events-of-the-agents")
+    ]
+    history = {"store": postgres.url.replace(f":{PASSWORD}", "")}
+    configure(notify=notify, hooks=hooks, history=history)
     secrets = {"PHONE": "json://127.0.0.1:9/me", "HOOK_PATH": "a-long-secret-path", "B": KEY_B}
     secrets |= {"BACKSTAY_ADMIN_TOKEN": "of-another-proxy", "COPY": f"Bearer {TOKEN}"}
-    ran = await command("run", "env", **secrets, MINE="kept")
+    secrets |= {"CATCHER": "http://127.0.0.1:9/in/0123456789abcdef", "LOGIN": "open-sesame"}
+    secrets |= {"PGPASSWORD": PASSWORD}
+    ran = await command("run", "env", **secrets, MINE="events-of-the-agents")
     assert [name for name, value in secrets.items() if value in ran.out] == []
-    assert "MINE=kept" in ran.out
+    assert "MINE=events-of-the-agents" in ran.out
     assert "finished, and no request came to the proxy" in ran.err
 
 

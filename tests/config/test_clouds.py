@@ -2,7 +2,7 @@
 
 import pytest
 
-from proxy.config import ConfigError, clouds, parse_config, quick_config, warnings
+from proxy.config import ConfigError, extras, parse_config, quick_config, warnings
 
 LOCAL = {"base_url": "127.0.0.1:1"}
 
@@ -129,7 +129,7 @@ def test_a_mistake_is_named(providers, target, message):
     ],
 )
 def test_a_missing_extra_comes_with_its_command(monkeypatch, extra, provider):
-    monkeypatch.setitem(clouds._LIBRARIES, extra, "not_installed.anywhere")
+    monkeypatch.setitem(extras._LIBRARIES, extra, ["not_installed.anywhere"])
     with pytest.raises(ConfigError, match=rf"pip install 'backstay\[{extra}\]'"):
         config_with(provider)
 
