@@ -53,7 +53,7 @@ from proxy.server.outlook import Outlook
 from proxy.server.phases import Phases
 from proxy.server.runs import RunPaths, Runs
 from proxy.store import Store, build_store
-from proxy.telemetry.events import AttemptEnded, Bus, StoreLost
+from proxy.telemetry.events import AttemptEnded, Bus, CapSet, StoreLost
 from proxy.telemetry.logs import log_events
 from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.tasks import TaskHealth, supervise
@@ -182,7 +182,8 @@ class _Core:
         self.metrics.subscribe(bus)
         log_events(bus)
         bus.subscribe_to_types(self.feed.on_event, self.feed.wants)
-        self.reservations = Reservations(lambda: active_requests.accepting)
+        self.reservations = Reservations(active_requests, lambda: active_requests.accepting)
+        bus.subscribe(lambda _: self.reservations.follow_limits(), CapSet)
         store.clients.watchers.append(self._follow_clients)
         meter = Meter(active_requests.get, store, bus, self.reservations.attempt_ended)
         bus.subscribe(meter.charge, AttemptEnded)

@@ -66,6 +66,24 @@ def claim_caps(context: RequestContext, admission: Admission) -> None:
         context.claim = replace(claim, caps=tuple(admission.caps))
 
 
+def claim_new_budgets(context: RequestContext) -> bool:
+    """Brings its claim's budgets up to date, and returns whether any is new to it.
+
+    Its other limits stay as they were, since it may hold a place under them.
+    """
+    store, turn = context.services.store, context.turn
+    before = context.claim or Claim(turn.id, turn.client or "")
+    known = {cap.session for cap in before.caps}
+    caps = store.caps_of([it for it in context.payers if it not in known])
+    own = claim_for(store.clients, turn) or Claim(turn.id, before.client)
+    claim = replace(
+        before, usd=own.usd, per=own.per, when_spent=own.when_spent, caps=(*before.caps, *caps)
+    )
+    if claim != before:
+        context.claim = claim
+    return bool(caps or (claim.per and not before.per))
+
+
 def limit_error(refusal: Refusal, claim: Claim, api: str) -> ProxyError:
     if refusal.session is not None:
         message = (

@@ -7,7 +7,7 @@ limit. So only the last request to start can pass it.
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from weakref import WeakValueDictionary
@@ -74,25 +74,27 @@ class Reserver:
         self._line, self._is_accepting = line, is_accepting
         self._context, self._claim = context, claim
         self._ceilings = {target.name: Amount() for target in context.route.targets}
-        self._turn, self._api = context.turn, context.endpoint.api
-        self._running: list[str] = []
+        self._api = context.endpoint.api
         self._reserved = self._used = Amount()
         self._answered = self._is_follow_up = False
-        self._is_free = False
-        """Whether it has left its client's budget, for the targets that cost nothing."""
+        self._left: set[str | None] = set()
+        """The caps, and as None its client's budget, that it has left for the free targets."""
         self.spent: Refusal | None = None
         """A spent budget that has left it only those targets."""
-        self._asking = asyncio.Lock()  # A hedge's two attempts must each count the other's room.
+        self._lock = asyncio.Lock()  # A hedge's two attempts must each count the other's room.
 
     def follow(self) -> None:
         """A request that waits goes by the limits that hold when its turn comes."""
-        turn, before = self._turn, self._claim
-        claim = meter.claim_for(self._context.services.store.clients, turn) or Claim(
-            turn.id, before.client
-        )
-        self._claim = replace(claim, caps=before.caps)
-        if self._is_free:
-            self._claim = replace(self._claim, usd=None, per=None)
+        context = self._context
+        assert context.claim
+        claim = meter.claim_for(context.services.store.clients, context.turn)
+        claim = claim or Claim(context.claim.id, context.claim.client)
+        self._claim = self._without_left(replace(claim, caps=context.claim.caps))
+
+    def cover_attempts(self) -> None:
+        """Takes room for those under way, in a budget that is new to it."""
+        self._set_ceilings(Ceiling(self._context.request))  # Now, before another takes the room.
+        self._reserve_running()
 
     @property
     def targets(self) -> Collection[str]:
@@ -110,10 +112,10 @@ class Reserver:
                 # A share may never have room for the first in line, and yet have it for this one.
                 is_cut_off = self._ledger.is_cut_off and self._claim.has_budget
                 if begun or is_cut_off or self._line.is_first(place):
-                    async with self._asking:
+                    async with self._lock:
                         if await self._take(target):
                             return
-                if not is_cut_off or self._running:
+                if not is_cut_off or self._context.asking:
                     connected_at = time.monotonic()
                 elif time.monotonic() - connected_at > self._patience():
                     raise _store_unavailable()
@@ -126,11 +128,10 @@ class Reserver:
                         await place.wait()
 
     def attempt_ended(self, attempt: events.AttemptEnded, used: Amount) -> None:
-        self._running.remove(attempt.target)
         self._used += used
         self._reserved = _largest(self._reserved - used, Amount())
         self._answered = self._answered or attempt.result == "ok"
-        if self._answered and not self._running:
+        if self._answered and not self._context.asking:
             self.release()  # The request may yet wait long, for an approval or a slow reader.
             # A follow-up is new work, which what has been spent so far may bar.
             self._used, self._answered, self._is_follow_up = Amount(), False, True
@@ -147,9 +148,12 @@ class Reserver:
 
     async def _measure(self) -> None:
         """Afresh for a follow-up, whose prompt is longer."""
+        request = self._context.request
+        self._set_ceilings(await offload(len(request.body), Ceiling, request))
+
+    def _set_ceilings(self, ceiling: Ceiling) -> None:
         context = self._context
         config, now = context.services.config, context.services.store.now()
-        ceiling = await offload(len(context.request.body), Ceiling, context.request)
         for target in context.route.targets:
             if target.name in self._ceilings:
                 usd = ceiling.usd(config, target, now) if self._claim.has_budget else 0.0
@@ -159,18 +163,27 @@ class Reserver:
     async def _take(self, target: Target | None) -> bool:
         if target is None:  # With room for the dearest target, a plain fallback never waits.
             return await self._ask(_largest(*self._ceilings.values()), begun=False)
-        need = sum((self._ceilings[name] for name in [*self._running, target.name]), Amount())
+        need = self._need_of([*self._context.asking, target.name])
         has_room = _largest(need, self._reserved) == self._reserved
-        if has_room := has_room or await self._ask(need, begun=True):
-            self._running.append(target.name)
-        return has_room
+        return has_room or await self._ask(need, begun=True)
+
+    def _need_of(self, targets: Iterable[str]) -> Amount:
+        return sum((self._ceilings[name] for name in targets), Amount())
+
+    def _reserve_running(self) -> None:
+        """No budget has granted this room, so no further attempt may use it without asking."""
+        self._reserved = Amount()
+        self._ledger.reserve_anyway(self._claim, self._need_of(self._context.asking))
 
     async def _ask(self, amount: Amount, *, begun: bool) -> bool:
         claim, used = self._claim, self._used
         verdict = await self._ledger.reserve(Reservation(claim, amount, used))
+        if claim != self._claim:  # The verdict went by limits that have changed meanwhile.
+            self._reserve_running()
+            return False
         if verdict is True:
             self._reserved = _largest(amount - (self._used - used), Amount())
-        elif not self._running:
+        elif not self._context.asking:
             # Two requests that each kept some room while they waited for more would wait for good.
             self._reserved = Amount()
             self._ledger.unreserve(self._claim)
@@ -193,28 +206,35 @@ class Reserver:
 
     def _go_free(self, refusal: Refusal) -> None:
         """Its other budgets still have their say, since one of them may refuse everything."""
-        claim = self._claim
         self.spent = refusal
         for name in [name for name, it in self._ceilings.items() if it.usd]:
             del self._ceilings[name]
-        if refusal.session is None:
-            self._claim, self._is_free = replace(claim, usd=None, per=None), True
-        else:
-            others = (it for it in claim.caps if it.session != refusal.session)
-            self._claim = replace(claim, caps=tuple(others))
+        self._left.add(refusal.session)
+        self._claim = self._without_left(self._claim)
+
+    def _without_left(self, claim: Claim) -> Claim:
+        claim = replace(claim, caps=tuple(it for it in claim.caps if it.session not in self._left))
+        return replace(claim, usd=None, per=None) if None in self._left else claim
 
 
 class Reservations:
     """Outlives a reload, as its lines must."""
 
-    def __init__(self, is_accepting: Callable[[], bool]) -> None:
-        self._is_accepting = is_accepting
+    def __init__(
+        self, requests: Iterable[RequestContext], is_accepting: Callable[[], bool]
+    ) -> None:
+        self._requests, self._is_accepting = requests, is_accepting
         self._lines: WeakValueDictionary[tuple[str, ...], WaitingLine] = WeakValueDictionary()
         self._reservers: dict[str, Reserver] = {}
 
     def follow_limits(self) -> None:
-        for reserver in self._reservers.values():
-            reserver.follow()
+        """Holds the requests in flight to limits that have changed, or have just been set."""
+        for context in self._requests:
+            is_new = meter.claim_new_budgets(context)
+            if reserver := self._reservers.get(context.turn.id):
+                reserver.follow()
+            if is_new and context.turn.route and not context.endpoint.counts_tokens:
+                self._reserver_for(context).cover_attempts()
 
     def wait_for_budget(self, context: RequestContext) -> Awaitable[None] | None:
         """From here on, `context.reserve` keeps room for the most that it could cost."""
@@ -225,12 +245,20 @@ class Reservations:
         if reserver := self._reservers.get(attempt.id):
             reserver.attempt_ended(attempt, used)
 
-    async def _begin(self, context: RequestContext, claim: Claim) -> None:
+    def _reserver_for(self, context: RequestContext) -> Reserver:
+        if reserver := self._reservers.get(context.turn.id):
+            return reserver
+        claim = context.claim
+        assert claim
         line = self._lines.setdefault(tuple(claim.accounts), WaitingLine())
         self._reservers[claim.id] = reserver = Reserver(context, claim, line, self._is_accepting)
         context.reserve = reserver.reserve
         context.cleanups.append(partial(self._end, context))
         context.affordable = reserver.targets
+        return reserver
+
+    async def _begin(self, context: RequestContext, claim: Claim) -> None:
+        reserver = self._reserver_for(context)
         await reserver.reserve(None)
         if reserver.spent:
             try:

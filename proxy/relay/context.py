@@ -84,6 +84,8 @@ class RequestContext:
     claim: Claim | None = None
     """Its share of its client's limits, and of its sessions' caps."""
     claimed = False
+    asking: tuple[str, ...] = ()
+    """The targets at which it has an attempt under way: two in a hedge."""
     reserve: Callable[[Target | None], Awaitable[None]] | None = None
     """Waits for room in its budgets: for the request, or for an attempt at a target."""
     affordable: Collection[str] | None = None

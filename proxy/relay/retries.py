@@ -47,7 +47,6 @@ class TargetRetries:
         self._pending = resumed
         """The retry that it waits for, or is making."""
         self._tries = resumed.tries if resumed else 0
-        self._is_asking = False
         self._last_failure = resumed.failure if resumed else None
         self._slot = services.health.slot(
             context.route, target, context.request, context.caller, resumed=resumed is not None
@@ -79,8 +78,8 @@ class TargetRetries:
         """Another target's content came first. That is a rescue, though this one has not failed."""
         if self._pending:
             self._slot.failed(self._pending.failure)
-        elif had_head_start and self._is_asking:  # A wait for a budget is not the target's doing.
-            self._slot.lost()
+        elif had_head_start and self.target.name in self._context.asking:
+            self._slot.lost()  # Not if it waited for a budget, which is not the target's doing.
         self._delivery.note_slow(self.target)
         self.close()  # A task that is cancelled before it starts never runs its `finally`.
 
@@ -138,11 +137,11 @@ class TargetRetries:
         )
         started_at, began = services.clock(), time.perf_counter()
         failure: Failure | None = None
-        self._is_asking = True
+        self._context.asking += (target.name,)
         try:
             failure = await attempt.run(last=self._last)
         finally:
-            self._is_asking = False
+            self._context.asking = tuple([it for it in self._context.asking if it != target.name])
             self._record(attempt, started_at, began, failure)
             if draw and draw.tokens_per_minute:
                 providers.settle(draw, quota.tokens_used(draw, attempt))

@@ -183,6 +183,7 @@ async def check_stops_and_limits(context: RequestContext) -> None:
         None if context.claimed else claim,
         marks=session.marks if session else (),
     )
+    meter.claim_caps(context, admission)  # Before any wait, in which a cap could be set.
     # Even a refused request tells which calls have been answered.
     if session and admission.open_calls:
         history = await offload(
@@ -194,7 +195,6 @@ async def check_stops_and_limits(context: RequestContext) -> None:
         raise _stop_error(admission, context.endpoint.api)
     if claim and admission.refusal:
         raise meter.limit_error(admission.refusal, claim, context.endpoint.api)
-    meter.claim_caps(context, admission)
 
 
 def choose_route(route_for: Callable[[str], Route | None], context: RequestContext) -> None:

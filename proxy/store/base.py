@@ -6,7 +6,17 @@ from typing import Protocol
 from proxy.config import Config
 from proxy.core.approval import Approval, Grant, Ruling
 from proxy.core.kept import Kept
-from proxy.core.ledger import Charge, Claim, Period, Refusal, Reservation, UsageRow, WhenSpent
+from proxy.core.ledger import (
+    Amount,
+    Cap,
+    Charge,
+    Claim,
+    Period,
+    Refusal,
+    Reservation,
+    UsageRow,
+    WhenSpent,
+)
 from proxy.core.session import Admission, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
 from proxy.store.clients import ClientRecords, Clients
@@ -35,6 +45,9 @@ class Ledger(Protocol):
 
     async def reserve(self, reservation: Reservation) -> Refusal | bool:
         """Sets a request's reservation. False, with no change, if others' leave it no room."""
+
+    def reserve_anyway(self, claim: Claim, amount: Amount) -> None:
+        """Sets it with no regard to room, for attempts that are already under way."""
 
     def unreserve(self, claim: Claim) -> None: ...
 
@@ -118,6 +131,9 @@ class Store(Protocol):
 
         `marks` tell its conversation from others that have the same inferred id.
         """
+
+    def caps_of(self, sessions: Sequence[str]) -> list[Cap]:
+        """From memory. `CapSet` tells of one that an operator has added."""
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]

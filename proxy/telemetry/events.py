@@ -258,6 +258,12 @@ class StoreLost(InternalEvent, frozen=True):
     type = "store.lost"
 
 
+class CapSet(InternalEvent, frozen=True):
+    """An operator has set a session's cap, here or at another replica."""
+
+    type = "cap.set"
+
+
 class EventDropped(InternalEvent, frozen=True):
     type = "event.dropped"
     hook: str

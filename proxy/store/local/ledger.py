@@ -139,6 +139,9 @@ class LocalLedger:
             self.reserved.put(claim, reservation.amount)
         return fits
 
+    def reserve_anyway(self, claim: Claim, amount: Amount) -> None:
+        self.reserved.put(claim, amount)
+
     def unreserve(self, claim: Claim) -> None:
         self.reserved.take_out(claim)
 

@@ -14,7 +14,7 @@ from proxy.config import Config
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
 from proxy.core.kept import Kept
-from proxy.core.ledger import Claim, WhenSpent
+from proxy.core.ledger import Cap, Claim, WhenSpent
 from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary, Stop
 from proxy.core.turn import Turn
 from proxy.deadlines import Deadline
@@ -132,8 +132,11 @@ class LocalStore:
                 if member in self._records:
                     self._touch(member, served=False)
         refusal = self.ledger.take(claim) if claim and not stop else None
-        caps = [*filter(None, map(self._caps.of, payers))]
+        caps = self.caps_of(payers)
         return Admission(stop is not None, calls, refusal, payers, caps, stop.by if stop else None)
+
+    def caps_of(self, sessions: Sequence[str]) -> list[Cap]:
+        return [*filter(None, map(self._caps.of, sessions))]
 
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
@@ -225,6 +228,7 @@ class LocalStore:
 
     async def set_cap(self, session: str, usd: float, when_spent: WhenSpent | None = None) -> None:
         self._caps.set(session, usd, when_spent)
+        self._emit(events.CapSet())
         await self._flush()
 
     async def unpin(self, session: str) -> None:

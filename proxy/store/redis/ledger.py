@@ -93,6 +93,11 @@ class RedisLedger:
                 self._publish(claim)
         return verdict
 
+    def reserve_anyway(self, claim: Claim, amount: Amount) -> None:
+        self.shares.watch(claim)
+        self.own.reserve_anyway(claim, amount)
+        self._publish(claim)
+
     def unreserve(self, claim: Claim) -> None:
         if self.own.reserved.take_out(claim):
             self._publish(claim)

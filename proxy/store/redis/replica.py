@@ -4,7 +4,7 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -20,7 +20,7 @@ from proxy.store.base import StoreError
 from proxy.store.records import StoredStop
 from proxy.store.redis import script
 from proxy.store.redis.approvals import RedisApprovals
-from proxy.store.redis.cache import ReplicaCache
+from proxy.store.redis.cache import ReplicaCache, decode_record
 from proxy.store.redis.clients import RedisClients
 from proxy.store.redis.connection import (
     Pipeline,
@@ -108,7 +108,7 @@ class Replica:
             disabled, orders = reply.pop(0)
             self.providers.learn(disabled)
             self.roster.obey(orders)
-            self.runner.heard, now, messages, stops, links, revoked, lapsed, full = reply
+            self.runner.heard, now, messages, stops, links, revoked, caps, lapsed, full = reply
             self.runner.set_time(float(now), asked_at)
             self._note_room(full=bool(full))
             self.cache.learn_links(links)
@@ -122,6 +122,7 @@ class Replica:
                 self.shared_approvals.withdraw(approval)
             for message in map(decode_message, messages):
                 self._act_on(message, float(now) - message.at)
+            self._learn_caps(caps)
             await self.clients.sync(everything=everything)
             await self.ledger.sync(renew=renew, everything=everything)
             self._synced_at = asked_at
@@ -233,6 +234,12 @@ class Replica:
             self.bus.emit(events.Elsewhere(events.StopInherited(sessions, by), asked_at))
         for client in cache.client_stops:
             self.bus.emit(events.Elsewhere(events.SessionStopped(None, client), asked_at))
+
+    def _learn_caps(self, capped: Sequence[tuple[str, list[str]]]) -> None:
+        for session, fields in capped:
+            self.cache.learn(session, decode_record(fields))
+        if capped:
+            self.bus.emit(events.CapSet())
 
     def _act_on(self, message: ReplicaMessage, age: float) -> None:
         if message.type == "delete":

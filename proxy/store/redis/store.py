@@ -13,7 +13,7 @@ from proxy.core import kept
 from proxy.core.approval import Grant
 from proxy.core.clock import Clock
 from proxy.core.kept import Kept
-from proxy.core.ledger import Claim, WhenSpent
+from proxy.core.ledger import Cap, Claim, WhenSpent
 from proxy.core.session import Admission, Break, PinState, Rescue, SessionSummary
 from proxy.core.turn import Turn
 from proxy.routing import pins
@@ -148,6 +148,9 @@ class RedisStore:
         by = decode_stop(stopped).by if stopped else None
         return Admission(bool(stopped), record.open_calls, refusal, [*payers], caps, by)
 
+    def caps_of(self, sessions: Sequence[str]) -> list[Cap]:
+        return [*filter(None, map(self._cache.of, sessions))]
+
     def note_history(
         self, session: str, answered: Collection[str], repaired: Collection[str]
     ) -> None:
@@ -240,7 +243,6 @@ class RedisStore:
     async def set_cap(self, session: str, usd: float, when_spent: WhenSpent | None = None) -> None:
         client = identity.client_of(session, self.clients)
         await self._change("set_cap", session, client=client, usd=repr(usd), when_spent=when_spent)
-        await self._record(session)  # To go by, should the server go away.
 
     async def unpin(self, session: str) -> None:
         await self._change("unpin", session)
@@ -358,7 +360,7 @@ class RedisStore:
         calls = cache.recall(session).open_calls if session and session in cache else ()
         refusal = self.ledger.own.take(claim) if claim else None
         payers = [*dict.fromkeys([*cache.lineage(session), *cache.lineage(parent)])]
-        return Admission(False, calls, refusal, payers, [*filter(None, map(cache.of, payers))])
+        return Admission(False, calls, refusal, payers, self.caps_of(payers))
 
     async def _change(self, step: str, session: str | None, **given: object) -> None:
         await self._runner.run_with_deadline(step, session=session, **given)

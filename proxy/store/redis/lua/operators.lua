@@ -59,6 +59,17 @@ function steps.set_cap()
   call('HSET', session, 'cap', given.usd)
   if given.when_spent then call('HSET', session, 'when_spent', given.when_spent) end
   charge_session(id, 0)
+  announce('caps', next_change(), id)
+end
+
+-- Each session whose cap has been set since that change, with its record.
+local function caps_since(change)
+  local found = {}
+  for _, id in ipairs(announced('caps', change)) do
+    local fields = call('HGETALL', key('session', id))
+    if #fields > 0 then found[#found + 1] = {id, fields} end
+  end
+  return found
 end
 
 function steps.unpin()

@@ -85,6 +85,7 @@ function steps.sync()
     stale and all_stops() or false,
     stale and {} or links_since(given.heard),
     announced('revoked', given.everything and 0 or given.heard),
+    caps_since(given.heard),
     lapsed,
     full and 1 or 0,
   }

@@ -1,0 +1,89 @@
+"""A budget that is first set while requests are in flight holds for them too."""
+
+import asyncio
+
+import pytest
+
+from proxy.simulator import Raw
+from tests.clients.test_reservations import answer, texts
+from tests.clients.test_run_time import call, new_client, signed
+from tests.clients.test_session_budgets import PRICED, cap, post
+from tests.support.formats import CHAT
+
+
+@pytest.fixture(params=["memory", "redis"])
+def state(request):
+    return request.getfixturevalue("redis").url if request.param == "redis" else "memory"
+
+
+@pytest.fixture(params=["session", "client"])
+async def team(request, start, state):
+    """Gives a way to send a request, and one to set a budget: on Redis, at another replica."""
+    one = two = await start(**PRICED, require_keys=True, state=state)
+    key = signed(await new_client(one))
+    if state != "memory":
+        two = await start(**PRICED, require_keys=True, state=state)
+
+    async def set_budget(usd):
+        if request.param == "session":
+            await cap(two, "team:top", usd)
+        else:
+            await call(two, "PATCH", "clients/team", {"budget": {"usd": usd, "per": "day"}})
+        await one.act("unpin", "team:child")  # It returns once this replica has caught up.
+
+    return lambda: post(one, "child", "top", key), set_budget
+
+
+async def test_those_in_flight_take_their_room_from_later_ones(team, a):
+    send, set_budget = team
+    a.script(answer(gate := asyncio.Event()), repeat=True)
+    responses = [await send() for _ in range(2)]
+    await a.until(lambda: len(a.requests) == 2)
+    await set_budget(2)
+    responses += await asyncio.gather(*(send() for _ in range(5)))
+    gate.set()
+    refused = sum("budget_exceeded" in text for text in await texts(responses))
+    assert (len(a.requests), refused) == (3, 4)
+
+
+async def test_those_in_flight_are_not_cut_short_and_give_their_room_back(team, a):
+    send, set_budget = team
+    a.script(answer(gate := asyncio.Event(), tokens=1), repeat=True)
+    responses = [await send() for _ in range(2)]
+    await a.until(lambda: len(a.requests) == 2)
+    await set_budget(0.5)
+    responses.append(await send())
+    assert len(a.requests) == 2
+    gate.set()
+    assert all('"Hi"' in text for text in await texts(responses))
+
+
+async def test_one_in_flight_needs_room_to_fall_back(team, a, b):
+    send, set_budget = team
+    a.script(Raw([gate := asyncio.Event()], then="reset"))
+    response = await send()
+    await a.until(lambda: a.requests)
+    await set_budget(0)
+    gate.set()
+    assert "budget_exceeded" in await response.text()
+    assert not b.requests
+
+
+async def test_those_that_wait_for_their_clients_budget_go_by_a_new_cap(start, a, state):
+    proxy = await start(**PRICED, require_keys=True, state=state)
+    key = signed(await new_client(proxy, budget={"usd": 5, "per": "day"}))
+    a.script(answer(gate := asyncio.Event()), repeat=True)
+    responses = [await post(proxy, headers=key, max_tokens=5000) for _ in range(4)]
+    await cap(proxy, "team:s", 1)
+    gate.set()
+    refused = sum("budget_exceeded" in text for text in await texts(responses))
+    assert (len(a.requests), refused) == (2, 2)
+
+
+async def test_a_replica_that_never_served_a_session_knows_its_cap_without_redis(start, a, redis):
+    one, two = [await start(**PRICED, state=redis.url) for _ in range(2)]
+    await cap(one, "s", 0)
+    await two.act("stop", "any")  # It returns once this replica has caught up.
+    await redis.kill()
+    assert "budget_exceeded" in await two.text(CHAT, stream=False)
+    assert not a.requests
