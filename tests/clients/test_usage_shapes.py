@@ -256,7 +256,7 @@ async def test_a_cost_that_is_not_known_is_never_shown_as_nothing(start, tmp_pat
     assert [line["model"] for line in proxy.lines("price.unknown")] == ["unheard-of"]
     assert [line.split()[-1] for line in (await shown()).splitlines()[1:]] == ["unknown"] * 2
     await proxy.text(CHAT, model="gpt-5")
-    assert "Total: <$0.0001 + unknown" in await shown()
+    assert "Total: $0.0001 + unknown" in await shown()
 
 
 @pytest.mark.parametrize(
