@@ -214,12 +214,11 @@ async def test_the_agents_own_key_is_left_for_forward_auth(configure, command, a
 # One child leaves the group and the session, and ignores all that it can.
 SPAWNS = """
 import os, signal, time
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 if not os.fork():
     os.setsid()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     print("ready", flush=True)
-else:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 time.sleep(100)
 """
 
@@ -246,7 +245,9 @@ async def test_no_process_is_left(configure, begin, tmp_path, send, number, code
 
 
 async def test_an_interactive_agent_has_the_terminal_and_each_ctrl_c_once(configure, begin):
-    handles = "import signal; signal.signal(2, lambda *_: print('caught')); print('ready')"
+    # It does not print, since Python refuses a print that interrupts another.
+    handles = "import os, signal; signal.signal(2, lambda *_: os.write(1, b'caught'))"
+    handles += "; os.write(1, b'ready')"
     login = (
         sys.executable,
         "-c",

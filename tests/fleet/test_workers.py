@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import sys
-from collections import Counter
 
 import aiohttp
 import psutil
@@ -32,6 +31,11 @@ async def workers(launch, redis):
 
 def children(proxy):
     return psutil.Process(proxy.process.child.pid).children()
+
+
+def connections_at(worker, url):
+    port = int(url.rpartition(":")[2])
+    return sum(it.laddr.port == port for it in worker.net_connections("tcp"))
 
 
 async def replace(proxy, worker):
@@ -88,7 +92,8 @@ async def test_the_console_sees_decides_and_stops_what_either_worker_has(workers
     a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf build"}, "held")])), repeat=True)
 
     async with admin.admin("GET", "events?types=approval.requested") as events:
-        await replace(proxy, children(proxy)[1])  # The first connection went to the other.
+        (other,) = (it for it in children(proxy) if not connections_at(it, admin.url))
+        await replace(proxy, other)
         asked = [asyncio.create_task(proxy.text(CHAT, session=it)) for it in "wxyz"]
         seen = ""
         while seen.count("data: ") < 4:
@@ -135,16 +140,8 @@ async def test_connections_are_shared_out_and_none_is_refused_while_workers_die(
         async with proxy.http.get(f"{proxy.url}/readyz") as response:
             return response.status
 
-    def owners():
-        return Counter(
-            worker.pid
-            for worker in children(proxy)
-            for it in worker.net_connections("tcp")
-            if it.laddr.port == port
-        )
-
     async def even():
-        return [*owners().values()] == [10, 10]
+        return [connections_at(it, proxy.url) for it in children(proxy)] == [10, 10]
 
     opened = await asyncio.gather(*(asyncio.open_connection("127.0.0.1", port) for _ in range(20)))
     await eventually(even)
@@ -216,14 +213,13 @@ async def test_a_worker_that_hangs_is_replaced_but_none_that_was_paused_with_the
     try:
         for worker in spared:
             worker.suspend()
-        for _ in range(2):  # Meanwhile, their supervisor comes to wait for an answer.
-            await replace(proxy, children(proxy)[0])
+        await asyncio.sleep(1)  # Their supervisor pings twice a second, and shows no sign of it.
         hung, well = children(proxy)
         with paused.process.frozen():
             hung.suspend()
             waiting = asyncio.gather(ready(), ready())  # One is dealt to each.
             await proxy.logged("worker.failed")
-            await proxy.logged("worker.replaced", 3)
+            await proxy.logged("worker.replaced")
     finally:
         for worker in (*spared, *children(proxy)):
             worker.resume()

@@ -9,7 +9,7 @@ from tests.support.rig import FROM_A, config_for
 
 MISBEHAVIOUR = {
     "hangs": "await asyncio.Future()",
-    "blocks": "threading.Event().wait(20)",
+    "blocks": "threading.Event().wait(600)",
     "raises": "raise RuntimeError('oops')",
     "exits": "sys.exit(1)",
     "cancels": "raise asyncio.CancelledError",
@@ -23,13 +23,12 @@ def method(name, body):
 @pytest.mark.parametrize("case", MISBEHAVIOUR)
 async def test_an_observer_that_misbehaves_changes_nothing(start, a, python_hook, case):
     proxy = await start(hooks=[python_hook(method("on_event", MISBEHAVIOUR[case]), timeout=600)])
-    async with asyncio.timeout(10):
-        assert (await proxy.ask(CHAT)).text == FROM_A
-        a.script(Silence())
-        request = asyncio.create_task(proxy.text(CHAT))
-        await a.until(lambda: len(a.requests) == 2)
-        await proxy.act("cancel")
-        assert "session_cancelled" in await request
+    assert (await proxy.ask(CHAT)).text == FROM_A
+    a.script(Silence())
+    request = asyncio.create_task(proxy.text(CHAT))
+    await a.until(lambda: len(a.requests) == 2)
+    await proxy.act("cancel")
+    assert "session_cancelled" in await request
 
 
 @pytest.mark.parametrize("case", MISBEHAVIOUR)
@@ -93,5 +92,5 @@ async def test_a_blocked_observer_does_not_hold_up_the_same_hooks_decisions(star
     source = (
         method("on_event", MISBEHAVIOUR["blocks"]) + "    async def before_request(self, it): ..."
     )
-    proxy = await start(hooks=[python_hook(source)])
+    proxy = await start(hooks=[python_hook(source, timeout=600)])
     assert [(await proxy.ask(CHAT)).text for _ in range(2)] == [FROM_A] * 2

@@ -31,7 +31,8 @@ class Inbox:
         self.app.router.add_post("/{path:.*}", self._receive)
 
     def entry(self, name="phone", **settings):
-        return {"url": f"json://{self.host}/{name}/token-0123456789abcdef", **settings}
+        patience = "?rto=600" * (name == "slow")  # Else Apprise would give up and send it again.
+        return {"url": f"json://{self.host}/{name}/token-0123456789abcdef{patience}", **settings}
 
     async def until(self, condition):
         async def check():
