@@ -93,6 +93,17 @@ async def test_what_was_spent_before_the_cap_or_the_link_counts(fleet):
     assert not await is_served(two, "grandchild")
 
 
+async def test_what_was_in_flight_when_the_link_was_made_counts(fleet, a):
+    (one, two), gate = await fleet(), asyncio.Event()
+    a.script(answer(gate), answer())
+    earlier = asyncio.create_task(is_served(one, "grandchild", "child"))
+    await a.until(lambda: a.requests)
+    assert await is_served(two, "child", "top")
+    gate.set()
+    assert await earlier
+    assert await cap(one, "top", 5) == {"usd": 5, "spent": pytest.approx(1.4)}
+
+
 async def test_the_configs_cap_is_for_the_top_and_a_clients_own_comes_first(fleet):
     clients = {
         "red": {"key": "key-red", "session_budget": {"usd": 0.5}},

@@ -29,8 +29,12 @@ class Caps:
         self.charge([session], 0.0)
 
     def charge(self, sessions: Iterable[str], usd: float) -> None:
-        for session in sessions:
+        """One may have gained a parent since the request was admitted, which then pays too."""
+        payers = [*sessions]
+        for session in payers:
             record = self._table.records.get(session) or self._begin(session)
+            if usd and record.parent and record.parent not in payers:
+                payers.append(record.parent)
             record.spent += usd
             self._journal.save(session, record)
             if cap := self.of(session):

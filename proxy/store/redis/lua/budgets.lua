@@ -35,6 +35,19 @@ local function charge_session(id, usd)
   if cap then tell(session, 'told', {session = id, usd = cap, spent = total}, 0) end
 end
 
+-- One may have gained a parent since the request was admitted, which then pays too.
+local function charge_sessions(amounts)
+  local payers = {}
+  for id, usd in pairs(amounts) do
+    local member = id
+    while member and tonumber(usd) > tonumber(payers[member] or 0) do
+      payers[member] = usd
+      member = parent_of(member)
+    end
+  end
+  for id, usd in pairs(payers) do charge_session(id, usd) end
+end
+
 -- For a server that has lost its data, from what a replica remembers.
 local function restore_cap(id, client, usd, cap, when_spent)
   local session = key('session', id)

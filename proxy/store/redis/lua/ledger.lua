@@ -205,7 +205,7 @@ function steps.charge()
   end
   keep_usage(given.day)
   if given.client then charge_client(given.client, given.amounts.usd or 0) end
-  for id, usd in pairs(given.sessions) do charge_session(id, usd) end
+  charge_sessions(given.sessions)
 end
 
 local function sweep_ledger()
