@@ -39,13 +39,20 @@ async def test_one_that_timed_out_unsent_is_free(start):
 async def test_one_that_broke_while_the_model_was_at_work_is_charged(start, a, then):
     proxy = await start(**with_clients())
     a.script(Raw([gate := asyncio.Event()], then=then))
-    asyncio.get_running_loop().call_later(0.8, gate.set)
-    await proxy.text(CHAT, headers=key())
+    answer = asyncio.create_task(proxy.text(CHAT, headers=key()))
+    await a.until(lambda: a.requests)
+    asyncio.get_running_loop().call_later(0.55, gate.set)  # Any delay only makes it longer.
+    await answer
     assert [*await charged(proxy)] == ["a", "b"]
 
 
-@pytest.mark.parametrize("step", [Drop(), Status(504), Reply(fault="error", delay=0.6)])
-async def test_one_that_was_dropped_at_once_or_refused_is_free(start, a, step):
+@pytest.mark.parametrize(
+    ("step", "at_work_after"), [(Drop(), 60), (Status(504), 0), (Reply(fault="error"), 0)]
+)
+async def test_one_that_was_dropped_at_once_or_refused_is_free(
+    start, a, monkeypatch, step, at_work_after
+):
+    monkeypatch.setattr("proxy.clients.meter._AT_WORK_SECONDS", at_work_after)
     proxy = await start(**with_clients())
     a.script(step)
     await proxy.text(CHAT, headers=key())

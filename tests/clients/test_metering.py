@@ -1,5 +1,6 @@
 """Limits, budgets and usage, as clients and operators meet them."""
 
+import asyncio
 import hashlib
 import json
 
@@ -72,7 +73,9 @@ async def test_usage_is_estimated_where_a_target_may_not_be_asked(start, a):
     assert (row["input"] // 100, row["output"]) == (10, 9)
 
 
-async def test_cancelled_broken_and_hedged_attempts_are_charged_and_refused_ones_not(start, a, api):
+async def test_cancelled_broken_and_hedged_attempts_are_charged_and_refused_ones_not(
+    start, a, b, api
+):
     targets = [{"provider": each, **PRICE} for each in "ab"]
     routes = [
         {"model": "m", "targets": targets},
@@ -90,7 +93,11 @@ async def test_cancelled_broken_and_hedged_attempts_are_charged_and_refused_ones
         await read_until(response, "word")
     await proxy.turn()
     await proxy.text(api, session="broken", headers=key())
-    await proxy.text(api, session="hedged", headers=key(), model="h")
+    b.script(Reply(gate=(both_asked := asyncio.Event())))
+    hedged = asyncio.create_task(proxy.text(api, session="hedged", headers=key(), model="h"))
+    await a.until(lambda: len(a.requests) == 3)
+    both_asked.set()
+    await hedged
     await proxy.text(api, session="refused", headers=key())
     await proxy.turn(4)
     rows = await usage(proxy)

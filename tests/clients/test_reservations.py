@@ -10,7 +10,7 @@ from proxy.simulator import Answer, Call, Raw, Reply, Silence, Status
 from tests.support.clients import key
 from tests.support.formats import CHAT
 from tests.support.rig import config_for, real_process, results
-from tests.support.servers import RedisServer
+from tests.support.servers import RedisServer, eventually
 
 PRICE = {"price": {"input": 0, "output": 1000}}
 """So that 700 tokens cost $0.70."""
@@ -203,7 +203,9 @@ async def test_a_killed_replicas_room_comes_back(start, a, b, redis, tmp_path):
     a.script(Silence())
     async with real_process(a, b, tmp_path) as launch:
         doomed = await launch(**given)
-        async with post(doomed), post(survivor) as waiting:
+        async with post(doomed):
+            await a.until(lambda: a.requests)
+            waiting = await post(survivor)
             assert len(a.requests) == 1
             await doomed.process.kill()
             assert "[DONE]" in await waiting.text()
@@ -212,7 +214,14 @@ async def test_a_killed_replicas_room_comes_back(start, a, b, redis, tmp_path):
 async def test_a_busy_replica_does_not_starve_another(start, a, redis, gate):
     busy, other = [await start(**settings(usd=0.5, state=redis.url)) for _ in range(2)]
     a.script(answer(gate, tokens=1), repeat=True)
-    responses = [await post(busy), *await in_flight([busy], 10), await post(other, user="other")]
+    responses = [await post(busy), *await in_flight([busy], 10)]
+
+    async def in_line(replicas):
+        return await redis.ask("ZCARD", "{backstay}:1:line:red") == replicas
+
+    await eventually(lambda: in_line(1))
+    responses.append(await post(other, user="other"))
+    await eventually(lambda: in_line(2))
     gate.set()
     await texts(responses)
     assert [it.json.get("user") for it in a.requests].index("other") == 2
