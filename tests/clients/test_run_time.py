@@ -354,3 +354,21 @@ async def test_an_outage_of_redis_loses_no_client_and_revives_no_key(start, redi
     assert (await fresh.get("clients/later/keys"))["data"][0]["last_used_at"]
     assert await statuses(proxy) == await statuses(fresh) == [401, 401, 200, 401]
     assert [it["name"] for it in (await fresh.get("clients"))["data"]] == ["later", "team"]
+
+
+async def test_a_replica_that_was_away_revives_no_key_however_old_its_marker(start, redis):
+    await redis.ask("ACL", "SETUSER", "away", "on", ">secret", "~*", "&*", "+@all")
+    one = await start(**KEYED, state=redis.url)
+    revoked, deleted = await new_client(one), await new_client(one, "gone")
+    away = await start(**KEYED, state=redis.url.replace("//", "//away:secret@"))
+    await redis.ask("ACL", "SETUSER", "away", "off")
+    await redis.ask("CLIENT", "KILL", "USER", "away")
+    await away.logged("state.failed")
+    await revoke(one, revoked)
+    await call(one, "DELETE", "clients/gone")
+    one.clock.now = away.clock.now = one.clock.now + 1000 * 86400
+    later = await start(**KEYED, state=redis.url)
+    await redis.ask("ACL", "SETUSER", "away", "on")
+    await away.logged("state.recovered")
+    await later.get("clients")  # It returns once this replica has caught up.
+    assert [await status(on, it) for on in (away, later) for it in (revoked, deleted)] == [401] * 4
