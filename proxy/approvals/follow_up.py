@@ -17,10 +17,11 @@ from proxy.deadlines import Deadline
 from proxy.formats import FORMATS, json
 from proxy.formats.calls import SeenCall
 from proxy.formats.follow_up import TurnDraft
-from proxy.relay.context import Outlet, RequestContext
+from proxy.relay.context import RequestContext
 from proxy.relay.failover import ask_again
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import offload
+from proxy.relay.outlet import Outlet, Rest
 from proxy.translation.continuation import has_one_choice
 
 if TYPE_CHECKING:
@@ -56,11 +57,11 @@ class FollowUps:
     def withholds(self, frames: Sequence[Frame]) -> bool:
         return self._gate.withholds(frames)
 
-    async def send(self, frames: Sequence[Frame]) -> None:
+    def offer(self, frames: Sequence[Frame]) -> Rest | None:
         if draft := self._draft_with_room(sum(map(_kept_size, frames))):
             for frame in frames:
                 draft.add(frame.payload)
-        await self._gate.send(frames)
+        return self._gate.offer(frames)
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         if draft := self._draft_with_room(len(body)):

@@ -8,6 +8,7 @@ however long a person takes.
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 
@@ -31,9 +32,10 @@ from proxy.formats import FORMATS, json
 from proxy.formats.base import MalformedError
 from proxy.formats.calls import SeenCall
 from proxy.formats.replies import read_whole
-from proxy.relay.context import Outlet, RequestContext
+from proxy.relay.context import RequestContext
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import offload
+from proxy.relay.outlet import Outlet, Rest
 
 
 @dataclass(slots=True)
@@ -79,6 +81,8 @@ class Gate:
         goes_on: bool,
     ) -> None:
         self._http = context.http
+        self._variables = copy_context()
+        """The request's, such as its trace. A read callback has those of its connection."""
         self._reviewer = reviewer
         self._endpoint, self._turn, self._writer = context.endpoint, context.turn, context.writer
         self._next = outlet
@@ -117,10 +121,9 @@ class Gate:
                 return False
         return False
 
-    async def send(self, frames: Sequence[Frame]) -> None:
+    def offer(self, frames: Sequence[Frame]) -> Rest | None:
         if self._sender and self._sender.done():
-            self._sender.result()
-            self._sender = None
+            return self.wait_until_empty  # It has failed, and this raises its error.
         free: list[Frame] = []
         for frame in frames:
             calls = self._editor.scan(frame.payload)
@@ -135,10 +138,8 @@ class Gate:
                 free += self._edited(frame, calls)
             else:
                 free.append(frame)
-        if free:
-            await self._release(free)
-        if self._queue and not self._sender:
-            self._sender = asyncio.create_task(self._let_out())
+        rest = self._release(free) if free else None
+        return partial(self._start_sender, rest) if self._queue and not self._sender else rest
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         frame, calls = await offload(len(body), self._scanned, body)
@@ -164,10 +165,10 @@ class Gate:
         self._memory.resize(0)
         self._owed.abandoned(self.denials)
 
-    async def _release(self, frames: Sequence[Frame]) -> None:
+    def _release(self, frames: Sequence[Frame]) -> Rest | None:
         if not self._queue:
             self._owed.delivered(self.denials)
-        await self._next.send(frames)
+        return self._next.offer(frames)
 
     def _scanned(self, body: bytes) -> tuple[Frame, Sequence[SeenCall]]:
         frame = Frame(body, [End()], json.loads(body))
@@ -233,7 +234,7 @@ class Gate:
                 return None
             return await self._reviewer.verdict(call, self._turn, self._http)
 
-        self._holds[call] = _Hold(ready, asyncio.create_task(verdict()))
+        self._holds[call] = _Hold(ready, asyncio.create_task(verdict(), context=self._variables))
         self._incomplete.add(call)
         self._writer.transcript.held.append(call)
 
@@ -242,6 +243,12 @@ class Gate:
             raise MalformedError(f"what is held for approval is over limits.body ({self._limit})")
         self._memory.resize(size)
         self._queue.append((frame, calls))
+
+    async def _start_sender(self, earlier: Rest | None) -> None:
+        """Only once the frames before the queue have gone, so that nothing overtakes them."""
+        if earlier:
+            await earlier()
+        self._sender = asyncio.create_task(self._let_out())
 
     async def _let_out(self) -> None:
         self._writer.insist_on_events = True
@@ -253,8 +260,10 @@ class Gate:
                 await self._await_verdicts(calls)  # They are all in, so this only collects them.
                 self._memory.resize(self._memory.size - _size(frame))
                 frames += self._edited(frame, calls) if self.denials else [frame]
-            await self._release(frames)
+            if rest := self._release(frames):
+                await rest()
         self._writer.insist_on_events = False
+        self._sender = None
 
     def _undecided(self, calls: Sequence[SeenCall]) -> bool:
         return any(call in self._holds and not self._holds[call].verdict.done() for call in calls)

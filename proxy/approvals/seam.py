@@ -10,6 +10,7 @@ from proxy.formats.replies import read_whole
 from proxy.relay.context import RequestContext
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import offload
+from proxy.relay.outlet import Rest, send
 from proxy.translation.continuation import has_shape
 
 
@@ -38,7 +39,7 @@ class Seam:
     def withholds(self, frames: Sequence[Frame]) -> bool:
         return False
 
-    async def send(self, frames: Sequence[Frame]) -> None:
+    def offer(self, frames: Sequence[Frame]) -> Rest | None:
         joiner = self._joiner
         if self._is_later:
             if not self.has_resumed:
@@ -49,7 +50,7 @@ class Seam:
             frames = self._without_ending(frames)
         for frame in frames:
             joiner.watch(frame.payload)
-        await self._next.send(frames)
+        return self._next.offer(frames)
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         if self._whole and not self._has_shape:
@@ -63,7 +64,7 @@ class Seam:
         if self._whole:
             await self._next.answer(*self._whole)
         elif self._ending:
-            await self._next.send(self._ending)
+            await send(self._next.offer, self._ending)
 
     def close(self) -> None:
         self._memory.resize(0)

@@ -160,7 +160,7 @@ class Attempt:
                 if reader.blank:
                     self._on_content()
                 await self._commit(response)
-                await upstream_stream.pass_on(self._delivery.send, self._delivery.offer)
+                await upstream_stream.pass_on(self._delivery.offer)
         finally:
             self.usage, self.length = reader.usage, reader.length
             self.answered = self.committed and reader.finished
@@ -193,7 +193,7 @@ class Attempt:
                     self._delivery.keep(response.status, first.raw, [])
                 else:
                     context.writer.transcript.begun = True
-                    await upstream_reply.pass_on(first, self._delivery.send)
+                    await upstream_reply.pass_on(first, self._delivery.offer)
         finally:
             self.usage, self.length = reply.usage, reply.length
             self.answered = self.committed and reply.over and not reply.fault

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 from urllib.parse import quote
 
 from aiohttp import web
@@ -15,11 +14,11 @@ from proxy.core.failure import ProxyError
 from proxy.core.ledger import Claim
 from proxy.core.request import Caller, Endpoint, Request
 from proxy.core.session import Session
-from proxy.core.stream import Frame, StreamEvent
 from proxy.core.turn import CancelCause, Notes, Turn, new_request_id
 from proxy.formats import final_error
 from proxy.relay.health import Health
 from proxy.relay.memory import MemoryLimit, MemoryReservation
+from proxy.relay.outlet import Outlet
 from proxy.relay.writer import Writer
 from proxy.routing.plan import Plan
 from proxy.sessions.loops import Loop
@@ -41,17 +40,6 @@ class Services:
     memory: MemoryLimit
     bus: Bus
     clock: Clock
-
-
-class Outlet(Protocol):
-    """Where the answer goes: the writer, or what stands before it, such as the approval gate."""
-
-    async def send(self, frames: Sequence[Frame]) -> None: ...
-
-    def withholds(self, frames: Sequence[Frame]) -> bool:
-        """Whether an answer's first content, which is among these, would not go out at once."""
-
-    async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None: ...
 
 
 class RequestContext:

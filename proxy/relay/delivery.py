@@ -1,7 +1,7 @@
 """One request's answer on its way to the client, whichever targets it comes from."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from proxy.config import Target
@@ -13,6 +13,7 @@ from proxy.core.text import printable, shorten
 from proxy.core.turn import Routing
 from proxy.relay.context import RequestContext
 from proxy.relay.offload import offload
+from proxy.relay.outlet import Offer, Rest
 from proxy.routing import recovery
 from proxy.routing.recovery import FailedAttempt
 from proxy.telemetry.events import SessionRescued
@@ -40,11 +41,9 @@ class Delivery:
         """How many have begun."""
         self.unstreamed: tuple[int, bytes, Sequence[StreamEvent]] | None = None
         self._splicer = Splicer(context.request) if context.continues else None
-        self.send: Callable[[Sequence[Frame]], Awaitable[None]] = (
-            partial(self._send_spliced, self._splicer) if self._splicer else context.outlet.send
-        )
-        is_direct = context.outlet is context.writer and not self._splicer
-        self.offer = context.writer.offer if is_direct else None
+        self.offer: Offer = context.outlet.offer
+        if self._splicer:
+            self.offer = partial(_offer_spliced, self._splicer, self.offer)
 
     @property
     def has_answer(self) -> bool:
@@ -120,9 +119,6 @@ class Delivery:
             self._rescued = True
             await self._count_rescue(target)
 
-    async def _send_spliced(self, splicer: Splicer, frames: Sequence[Frame]) -> None:
-        await self._context.outlet.send(splicer.pass_on(frames))
-
     def keep(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         """An unstreamed answer goes out once its target is let go, since it may have to wait."""
         self.unstreamed = status, body, events
@@ -150,3 +146,7 @@ class Delivery:
             rescue = Rescue(rescuer.name, rescuer is self._plan.home, pinned_to, rescuer.may_pin)
             count = await context.services.store.record_rescue(session.id, route, rescue)
             context.writer.headers["x-backstay-rescues"] = str(count)
+
+
+def _offer_spliced(splicer: Splicer, offer: Offer, frames: Sequence[Frame]) -> Rest | None:
+    return offer(splicer.pass_on(frames))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Raw
 
@@ -16,6 +17,7 @@ from proxy.formats.conversion.opaque_state import is_made_up_id, is_marked
 from proxy.formats.format import StoredResponses
 from proxy.relay.context import RequestContext
 from proxy.relay.offload import offload
+from proxy.relay.outlet import Rest, send
 from proxy.sessions.kept import Keys, history_at
 from proxy.store import StoreError
 
@@ -114,7 +116,19 @@ class _Keeper:
     def withholds(self, frames: Sequence[Frame]) -> bool:
         return False
 
-    async def send(self, frames: Sequence[Frame]) -> None:
+    def offer(self, frames: Sequence[Frame]) -> Rest | None:
+        stored = self._stored
+        for frame in frames:
+            if stored.finished_item(frame.payload) or stored.response_in(frame.payload):
+                return partial(self._keep_and_send, frames)
+        return self._writer.offer(frames)
+
+    async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
+        answer = await offload(len(body), json.loads, body)
+        await self._keep_response(self._stored.response_in(answer))
+        await self._writer.answer(status, body, events)
+
+    async def _keep_and_send(self, frames: Sequence[Frame]) -> None:
         for frame in frames:
             if item := self._stored.finished_item(frame.payload):
                 await self._keep_item(item)
@@ -122,12 +136,7 @@ class _Keeper:
                 self._announced = self._announced or string(response.get("id"))
                 if frame.events and type(frame.events[-1]) is End:
                     await self._keep_response(response)
-        await self._writer.send(frames)
-
-    async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
-        answer = await offload(len(body), json.loads, body)
-        await self._keep_response(self._stored.response_in(answer))
-        await self._writer.answer(status, body, events)
+        await send(self._writer.offer, frames)
 
     async def _keep_item(self, item: Json) -> None:
         """At once, since the client has it even if the stream then breaks."""

@@ -7,7 +7,8 @@ from proxy.deadlines import Watchdog
 from proxy.formats.extra_replies import Reply
 from proxy.relay.memory import MemoryReservation
 from proxy.relay.offload import offload
-from proxy.relay.upstream_stream import Send, too_large
+from proxy.relay.outlet import Offer, send
+from proxy.relay.upstream_stream import too_large
 from proxy.transport.response import Response
 
 _THE_END = Frame(b"", [Finish("stop"), End()])
@@ -42,13 +43,13 @@ class UpstreamReply:
             self._memory.resize(size)
         return Frame(held.getvalue(), [event for frame in frames for event in frame.events])
 
-    async def pass_on(self, first: Frame, send: Send) -> None:
+    async def pass_on(self, first: Frame, offer: Offer) -> None:
         reply, frames = self._reply, [first]
         while not reply.over:
-            await send(frames)
+            await send(offer, frames)
             self._memory.resize(reply.pending)
             frames = await self._read()
-        await send(frames if reply.fault else [*frames, _THE_END])
+        await send(offer, frames if reply.fault else [*frames, _THE_END])
 
     async def _read(self) -> list[Frame]:
         reply, watchdog, before = self._reply, self._watchdog, self._reply.length

@@ -1,8 +1,9 @@
 """Reading one provider's stream: first what is held back, then the rest as it comes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from proxy.core.stream import (
     SMALLEST_FRAME,
@@ -16,11 +17,8 @@ from proxy.formats.base import MalformedError
 from proxy.formats.streams import StreamReader
 from proxy.relay.frame_buffer import FrameBuffer
 from proxy.relay.memory import MemoryReservation
+from proxy.relay.outlet import Offer, Rest, send
 from proxy.transport.response import EPILOGUE_SECONDS, Response
-
-Send = Callable[[Sequence[Frame]], Awaitable[None]]
-Offer = Callable[[Sequence[Frame]], bool]
-"""Sends frames if that takes no waiting, and tells whether it did."""
 
 # A held event is kept both as it came and decoded, which takes several times its size.
 _HELD_EVENT_COST = 6
@@ -57,8 +55,8 @@ class UpstreamStream:
         self._thinking = thinking
         self._limit = limit
         self._held = FrameBuffer()
-        self._offer: Offer | None = None
-        self._unsent: Sequence[Frame] = ()
+        self._offer: Offer
+        self._rest: Rest | None = None
         self._closing: FrameBuffer | None = None
         """The frames that wait for the answer to be whole."""
         self._closing_size = 0
@@ -96,21 +94,22 @@ class UpstreamStream:
                 whole = True
         return reader.finished
 
-    async def pass_on(self, send: Send, offer: Offer | None) -> None:
-        await _send_all(self._held, send)
+    async def pass_on(self, offer: Offer) -> None:
+        await _send_all(self._held, offer)
         if not self._reader.over:
             self._offer = offer
             # In a task of its own, so that an event that must wait wakes no dozen coroutines.
-            await asyncio.create_task(self._stream_on(send))
-            await send(self._unsent)  # Here, so that the turn ends as the client sees it end.
+            await asyncio.create_task(self._stream_on())
+            if self._rest:
+                await self._rest()  # Here, so that the turn ends as the client sees it end.
         if self._closing and self._reader.finished:
-            await _send_all(self._closing, send)
+            await _send_all(self._closing, offer)
 
-    async def _stream_on(self, send: Send) -> None:
+    async def _stream_on(self) -> None:
         while not self._reader.over:
-            if self._unsent:
-                await send(self._unsent)
-                self._unsent = ()
+            if self._rest:
+                await self._rest()
+                self._rest = None
             if self._expect_more():
                 await self._response.pump(self._take)
             else:
@@ -122,9 +121,12 @@ class UpstreamStream:
         frames = reader.feed(chunk)
         if reader.called or reader.checks:
             frames = self._unheld(frames, len(chunk))
-        is_settled = reader.finished or reader.failed or reader.over
-        if is_settled or (frames and not (self._offer and self._offer(frames))):
-            self._unsent, self._watchdog.excused = frames, True
+        if reader.finished or reader.failed or reader.over:
+            self._rest = partial(send, self._offer, frames)
+        elif frames:
+            self._rest = self._offer(frames)
+        if self._rest:
+            self._watchdog.excused = True
             return False
         return self._expect_more()
 
@@ -195,9 +197,9 @@ def _has_content(frames: list[Frame]) -> bool:
     return False
 
 
-async def _send_all(held: FrameBuffer, send: Send) -> None:
+async def _send_all(held: FrameBuffer, offer: Offer) -> None:
     while earlier := held.take_earlier():
-        await send(earlier)
+        await send(offer, earlier)
         await asyncio.sleep(0)  # A long answer must not keep other requests waiting.
-    await send(held.latest)
+    await send(offer, held.latest)
     held.latest = []

@@ -5,6 +5,7 @@ import socket
 import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import StreamWriter
@@ -15,6 +16,7 @@ from proxy.deadlines import Alarm, Deadline
 from proxy.formats import FORMATS, error_body, sse
 from proxy.formats.base import Encoder
 from proxy.relay.memory import MemoryLimit, MemoryReservation
+from proxy.relay.outlet import Rest
 from proxy.sessions.transcript import Transcript
 from proxy.transport.server import DeferredStreamResponse
 
@@ -138,36 +140,15 @@ class Writer:
         """For a reply that keeps its provider's type, and so can have no heartbeats."""
         self._encoder, self._passed_type = encoder, content_type
 
-    def offer(self, frames: Sequence[Frame]) -> bool:
-        """Sends frames from the middle of a stream, unless that would take a wait."""
-        if self.closed or not (wire := self._free_wire()):
-            return False
-        if data := self._encode(frames):
+    def offer(self, frames: Sequence[Frame]) -> Rest | None:
+        if self.closed or not (frames and (wire := self._free_wire())):
+            return partial(self._send, frames)
+        data = self._encode(frames)
+        if self.transcript.ended:
+            return partial(self._write, data)
+        if data:
             wire.write(_CHUNK % (len(data), data))
-        return True
-
-    async def send(self, frames: Sequence[Frame]) -> None:
-        """Returns when the client has room for more, which is what slows a provider down."""
-        if self.closed:
-            raise asyncio.CancelledError
-        if not frames:
-            return
-        data, ended = self._encode(frames), self.transcript.ended
-        if data and not ended and (wire := self._free_wire()):
-            wire.write(_CHUNK % (len(data), data))
-            return
-        try:
-            out = self._out or await self._open()
-            if ended and self._fits(data):
-                await out.write_eof(data)
-                return
-            await out.write(data, drain=False)
-            if ended:
-                out.set_eof()
-            if ended or self._blocked:
-                await self._flush()
-        except ConnectionError as error:
-            raise ClientGoneError from error
+        return None
 
     async def fail(self, error: ProxyError) -> web.StreamResponse:
         """The last word: a status if there is still time for one, else an event."""
@@ -198,6 +179,28 @@ class Writer:
             self._timer.cancel()
         if self._heartbeat:
             self._heartbeat.cancel()
+
+    async def _send(self, frames: Sequence[Frame]) -> None:
+        if self.closed:
+            raise asyncio.CancelledError
+        if frames:
+            await self._write(self._encode(frames))
+
+    async def _write(self, data: bytes) -> None:
+        """Returns when the client has room for more."""
+        ended = self.transcript.ended
+        try:
+            out = self._out or await self._open()
+            if ended and self._fits(data):
+                await out.write_eof(data)
+                return
+            await out.write(data, drain=False)
+            if ended:
+                out.set_eof()
+            if ended or self._blocked:
+                await self._flush()
+        except ConnectionError as error:
+            raise ClientGoneError from error
 
     def _encode(self, frames: Sequence[Frame]) -> bytes:
         """They count as sent from here on."""

@@ -8,8 +8,9 @@ from proxy.core.steps import Step
 from proxy.core.stream import End, Frame, StreamEvent
 from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, string
-from proxy.relay.context import Outlet, RequestContext
+from proxy.relay.context import RequestContext
 from proxy.relay.offload import offload
+from proxy.relay.outlet import Outlet, Rest
 from proxy.sessions.loops import LONGEST_CYCLE, digested, steps_from_end
 
 _REMEMBERED = 1000
@@ -55,11 +56,11 @@ class _Watcher:
     def withholds(self, frames: Sequence[Frame]) -> bool:
         return self._next.withholds(frames)
 
-    async def send(self, frames: Sequence[Frame]) -> None:
+    def offer(self, frames: Sequence[Frame]) -> Rest | None:
         for frame in frames:
             if frame.events and type(frame.events[-1]) is End:
                 self._see(frame.payload)
-        await self._next.send(frames)
+        return self._next.offer(frames)
 
     async def answer(self, status: int, body: bytes, events: Sequence[StreamEvent]) -> None:
         self._see(await offload(len(body), json.loads, body))

@@ -99,7 +99,8 @@ async def test_a_providers_code_is_kept_only_if_it_is_a_name(launch, receiver, a
 async def test_an_approvals_wait_is_a_span_however_it_ends(launch, receiver, a):
     env = {**receiver.env, "OTEL_SERVICE_NAME": "edge"}
     proxy = await launch(env=env, approvals={"presets": ["shell"]})
-    a.script(Reply(Answer(calls=[Call("bash", {"command": "rm -rf private"})])), repeat=True)
+    answer = Answer(calls=[Call("bash", {"command": "rm -rf private"})])
+    a.script(Reply(answer, pace=0.005), repeat=True)  # So that a read callback meets the call.
     async with proxy.post(CHAT, headers={"traceparent": "not one"}) as response:
         await proxy.decide(await proxy.held(), "once")
         await response.read()
