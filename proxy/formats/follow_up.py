@@ -9,6 +9,7 @@ from proxy.core.stream import End, Finish, Frame
 from proxy.formats import json
 from proxy.formats.base import Json
 from proxy.formats.calls import Denials
+from proxy.formats.history import split_history
 
 GAP = "\n\n"
 """Keeps two answers apart, in a format whose clients join all text."""
@@ -58,13 +59,6 @@ def by_events(frame: Frame) -> Split:
 
 
 def with_turns(request: Request, history: str, turns: Sequence[Json]) -> Request:
-    try:
-        earlier = json.split_array(request.fields[history])
-    except KeyError:
-        earlier = []
-    except ValueError:  # One turn may stand for a list of one.
-        earlier = [request.fields[history]]
-    body = json.join_object(
-        {**request.fields, history: json.raw([*earlier, *map(json.raw, turns)])}
-    )
+    items = [*split_history(request.fields, history), *turns]
+    body = json.join_object({**request.fields, history: json.raw(items)})
     return replace(request, data=body, fields=json.split_object(body))

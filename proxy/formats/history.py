@@ -1,7 +1,7 @@
 """Reading the list of messages that each format's requests carry."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -11,7 +11,7 @@ from proxy.core.request import Conversation, Request
 from proxy.formats import json
 from proxy.formats.base import Json, members, objects, string
 
-_ASSISTANT = re.compile(rb'\{\s*"role"\s*:\s*"assistant"')
+_MESSAGE = re.compile(rb'\{\s*"(?:role|content|parts)"')
 _SHORT = 64 * 1024
 _SEARCHED = 256 * 1024
 _TELLING_SEQUEL, _LONGEST_SEQUEL = 3, 16
@@ -80,30 +80,35 @@ def _call_ids(item: Json) -> list[str]:
     return [string(item.get("call_id")), *(string(call.get("id")) for call in calls)]
 
 
+def split_history(fields: Mapping[str, Raw], name: str) -> list[Raw]:
+    """Its items, undecoded. A text stands for a user's message, and one item for a list of one."""
+    history = fields.get(name, Raw(b"[]"))
+    match bytes(memoryview(history)[:1]):
+        case b"[":
+            return json.split_array(history)
+        case b'"':
+            return [json.raw({"role": "user", "content": history})]
+        case b"{":
+            return [history]
+    return []
+
+
 def items_of(request: Request, name: str) -> Iterator[Json]:
-    if name not in request.fields:
-        return
-    history, read = request.fields[name], 0
-    for items in _opening(history):
-        read += len(items)
-        yield from map(members, items)
-    try:
-        rest = json.split_array(history)[read:]
-    except ValueError:
-        yield {"role": "user", "content": json.field(request.fields, name)}
-    else:
-        yield from map(members, map(json.loads, rest))
+    read = 0
+    if len(history := request.fields.get(name, b"")) > _SHORT:
+        for items in _opening(memoryview(history)):
+            read += len(items)
+            yield from map(members, items)
+    yield from map(members, map(json.loads, split_history(request.fields, name)[read:]))
 
 
-def _opening(history: Raw) -> Iterator[list[object]]:
-    """A long history's first items, cut at every other turn of the assistant's.
+def _opening(text: memoryview) -> Iterator[list[object]]:
+    """A long history's first items, cut before every fourth object that opens as a message does.
 
     A cut parses only if it is between two items.
     """
-    if len(history) <= _SHORT:
-        return
-    text, start, bracket = memoryview(history), 0, b""
+    start, bracket = 0, b""
     with suppress(ValueError):
-        for turn in islice(_ASSISTANT.finditer(text, 0, _SEARCHED), 1, None, 2):
-            yield json.loads(b"".join((bracket, text[start : turn.end()], b"}]")))[:-1]
-            start, bracket = turn.start(), b"["
+        for message in islice(_MESSAGE.finditer(text, 0, _SEARCHED), 3, None, 4):
+            yield json.loads(b"".join((bracket, text[start : message.start()], b"null]")))[:-1]
+            start, bracket = message.start(), b"["

@@ -11,6 +11,7 @@ from proxy.core.stream import End, Finish, Frame, PartDelta, PartKind, PartStart
 from proxy.core.usage import Usage
 from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, MalformedError, members
+from proxy.formats.history import split_history
 from proxy.providers.presets import prefill_of
 
 GO_ON = (
@@ -79,13 +80,7 @@ def continuing(sent: Request, said: str, target: Target, provider: Provider) -> 
         return None
 
     name = wire.results.history
-    try:
-        history = json.split_array(fields[name])
-    except KeyError:
-        history = []
-    except ValueError:
-        history = [json.raw({"role": "user", "content": fields[name]})]
-    changes[name] = [*history, *(json.raw(wire.extender.message(turn)) for turn in turns)]
+    changes[name] = [*split_history(fields, name), *map(wire.extender.message, turns)]
 
     spent = len(said) // _CHARACTERS_PER_TOKEN
     for limit in wire.output_limits if "thinking" not in fields else ():

@@ -23,10 +23,11 @@ def test_the_limit_on_depth_is_exact(first, last):
         parse(requests.MAX_DEPTH + 1)
 
 
+@pytest.mark.parametrize("sort_keys", [False, True], ids=["role first", "content first"])
 @pytest.mark.parametrize("quoted_at", range(0, 20, 3))
-def test_a_long_history_is_the_conversation_that_its_beginning_is(quoted_at):
+def test_a_long_history_is_the_conversation_that_its_beginning_is(quoted_at, sort_keys):
     def conversation(messages):
-        body = json.dumps({"model": "m", "messages": messages}).encode()
+        body = json.dumps({"model": "m", "messages": messages}, sort_keys=sort_keys).encode()
         return history.conversation(
             requests.parse(FORMATS["chat"].endpoint, body), history="messages"
         )
