@@ -1,16 +1,17 @@
 """Reading a client's request."""
 
 from codecs import BOM_UTF8, utf_8_decode
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 import msgspec
 from msgspec import Raw
 
 from proxy.core.failure import ProxyError, bad_request
-from proxy.core.request import Endpoint, Pieces, Request
+from proxy.core.request import Endpoint, Request
 from proxy.core.text import printable, shorten
 from proxy.formats import FORMATS, forms, json
+from proxy.formats.conversion.editing import with_fields
 
 MAX_DEPTH = 256
 _TOO_DEEP = f"The request body nests deeper than {MAX_DEPTH} levels."
@@ -70,32 +71,6 @@ def parse_extra(
         raise _not_just_one("model")
     model = _checked(endpoint.extra.default_model if model is None else model)
     return replace(request, model=model, stream=stream)
-
-
-def with_fields(
-    request: Request,
-    changes: Mapping[str, object],
-    write: Callable[[Mapping[str, Raw]], bytes | Pieces] = json.join_object,
-) -> Request:
-    """With these set in its body, or taken out if None."""
-    model = str(changes.get("model", request.model))
-    if request.form_type:
-        form = forms.rewritten(request.body, request.form_type, changes)
-        return Request(
-            request.endpoint,
-            form.body,
-            form.fields,
-            model,
-            request.stream,
-            form_type=form.content_type,
-        )
-    fields = dict(request.fields)
-    for name, value in changes.items():
-        if value is None:
-            fields.pop(name, None)
-        else:
-            fields[name] = json.raw(value)
-    return Request(request.endpoint, write(fields), fields, model, request.stream)
 
 
 def may_report_tokens(request: Request) -> bool:

@@ -2,7 +2,8 @@
 
 from proxy.config import Route, is_glob
 from proxy.core.failure import ProxyError
-from proxy.formats import json, requests
+from proxy.formats import json
+from proxy.formats.conversion.editing import with_fields
 from proxy.relay.context import RequestContext
 from proxy.relay.offload import offload
 
@@ -28,7 +29,7 @@ async def name_model(context: RequestContext) -> None:
         return
     names = (it for route in filter(serves, config.routes) for it in route.model if not is_glob(it))
     if name := next((it for it in names if serves(config.route_for(it))), None):
-        named = await offload(len(request.body), requests.with_fields, request, {"model": name})
+        named = await offload(len(request.body), with_fields, request, {"model": name})
         context.request, context.body, context.turn.model = named, named.body, name
 
 

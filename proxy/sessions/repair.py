@@ -1,13 +1,14 @@
 """Finding tool calls' results in a history, and supplying those that a cancel has cost."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from proxy.core.request import Request
 from proxy.core.session import OpenCall
 from proxy.core.text import label
 from proxy.formats import FORMATS, json
 from proxy.formats.base import members
+from proxy.formats.conversion.editing import with_fields
 from proxy.formats.tail import items_from_end
 
 UNKNOWN_OUTCOME = (
@@ -67,5 +68,4 @@ def _with_results(request: Request, orphans: Mapping[int, list[str]]) -> Request
     last = len(items) - 1
     for later, calls in orphans.items():
         results.supply(items, last - later, calls, UNKNOWN_OUTCOME)
-    fields = {**request.fields, results.history: json.raw(items)}
-    return replace(request, fields=fields, data=json.join_object(fields))
+    return with_fields(request, {results.history: items})

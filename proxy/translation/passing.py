@@ -16,8 +16,7 @@ from proxy.core.request import Request
 from proxy.formats import FORMATS, json
 from proxy.formats.base import Json, members
 from proxy.formats.conversion.adapter import EFFORT, LIMIT, SAMPLING, nearest_effort
-from proxy.formats.conversion.editing import missing, with_params
-from proxy.formats.requests import with_fields
+from proxy.formats.conversion.editing import missing, with_fields, with_params
 from proxy.providers.profiles import Profile
 
 _IMAGES = ("image", "image_url", "input_image")
@@ -61,20 +60,14 @@ def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
     for name in profile.refuses.intersection(limits, fields):
         limit = changes[name] or json.field(fields, name)
         changes = {profile.output_limit: limit, **changes, name: None}
-    if not changes:
-        return request
-    kept = {name: value for name, value in fields.items() if changes.get(name, value) is not None}
-    kept |= {name: json.raw(value) for name, value in changes.items() if value is not None}
-    return replace(request, data=json.join_object(kept), fields=kept)
+    return with_fields(request, changes) if changes else request
 
 
 def without(request: Request, unwanted: tuple[str, ...]) -> Request:
     """Less a route's `drop_fields`."""
     api = request.endpoint.api
     found = [name for name in request.fields if name in unwanted or f"{api}.{name}" in unwanted]
-    if not found:
-        return request
-    return replace(with_fields(request, dict.fromkeys(found)), beta=request.beta)
+    return with_fields(request, dict.fromkeys(found)) if found else request
 
 
 def with_defaults(request: Request, target: Target) -> Request:
@@ -82,7 +75,7 @@ def with_defaults(request: Request, target: Target) -> Request:
         return request
     own = {name: json.field(request.fields, name) for name in target.default_params}
     changes = missing(own, target.default_params, FORMATS[request.endpoint.api].settings_field)
-    return replace(with_fields(request, changes), beta=request.beta) if changes else request
+    return with_fields(request, changes) if changes else request
 
 
 def for_target(request: Request, target: Target) -> Request:

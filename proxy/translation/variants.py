@@ -17,7 +17,7 @@ from proxy.formats.base import string
 from proxy.formats.conversion import opaque_state
 from proxy.formats.conversion.adapter import REASONING, PromptAdapter
 from proxy.formats.conversion.answer import ResponseMeta
-from proxy.formats.conversion.editing import edited, missing, with_body
+from proxy.formats.conversion.editing import edited, missing, with_fields
 from proxy.formats.conversion.unfit import (
     OnlyHostedError,
     UnfitError,
@@ -207,8 +207,7 @@ class RequestVariants:
             # The proxy remembers no stored answer. An id is the first provider's, unless tagged.
             tag = opaque_state.tag_of(target.provider)
             if (previous := string(json.field(request.fields, stored.previous))).endswith(tag):
-                plain = {stored.previous: previous.removesuffix(tag)}
-                request = with_body(request, json.loads(request.body) | plain)
+                request = with_fields(request, {stored.previous: previous.removesuffix(tag)})
         variant = UpstreamRequest(passing.for_target(request, target), dropped)
         if stored and not at_home:
             variant = tagged(variant, tag)

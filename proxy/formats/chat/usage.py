@@ -1,11 +1,10 @@
 """What a chat answer used, which a stream reports only on request."""
 
-from dataclasses import replace
-
 from proxy.core.request import Request
 from proxy.core.usage import Usage
 from proxy.formats import json, usage
 from proxy.formats.base import Json, members
+from proxy.formats.conversion.editing import with_fields
 
 STREAM_OPTIONS = "stream_options"
 
@@ -32,8 +31,7 @@ def ask_for_usage(request: Request) -> Request:
     if wants_usage(request):
         return request
     options = members(json.field(request.fields, STREAM_OPTIONS)) | {"include_usage": True}
-    fields = {**request.fields, STREAM_OPTIONS: json.raw(options)}
-    return replace(request, data=json.join_object(fields), fields=fields)
+    return with_fields(request, {STREAM_OPTIONS: options}, json.object_in_pieces)
 
 
 def is_usage_report(payload: Json) -> bool:

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from proxy.core.request import Request
-from proxy.formats import json
+from msgspec import Raw
+
+from proxy.core.request import Pieces, Request
+from proxy.formats import forms, json
 from proxy.formats.base import Json, members, objects
 from proxy.formats.conversion.opaque_state import is_marked
 
@@ -62,13 +64,37 @@ def forget_made_up(body: Json, holder: str, key: str) -> None:
         body[holder][key] = None
 
 
+def with_fields(
+    request: Request,
+    changes: Mapping[str, object],
+    write: Callable[[Mapping[str, Raw]], bytes | Pieces] = json.join_object,
+) -> Request:
+    """With these set in its body, or taken out if None."""
+    model = str(changes.get("model", request.model))
+    if request.form_type:
+        form = forms.rewritten(request.body, request.form_type, changes)
+        return Request(
+            request.endpoint,
+            form.body,
+            form.fields,
+            model,
+            request.stream,
+            form_type=form.content_type,
+        )
+    fields = dict(request.fields)
+    for name, value in changes.items():
+        if value is None:
+            fields.pop(name, None)
+        else:
+            fields[name] = json.raw(value)
+    return Request(request.endpoint, write(fields), fields, model, request.stream, request.beta)
+
+
 def edited(request: Request, edit: Callable[[Json], None]) -> Request:
     """The very same request if the edit changes nothing."""
     body = json.loads(request.body)
     edit(body)
-    return request if body == json.loads(request.body) else with_body(request, body)
-
-
-def with_body(request: Request, body: Json) -> Request:
+    if body == json.loads(request.body):
+        return request
     data = json.dumps(body)
     return replace(request, data=data, fields=json.split_object(data))

@@ -4,6 +4,7 @@ from email import message_from_bytes
 
 from proxy.core.failure import ProxyError
 from proxy.formats import endpoints, requests
+from proxy.formats.conversion.editing import with_fields
 
 SOURCES = ["formats/forms.py", "formats/requests.py"]
 _ENDPOINT = next(it for it in endpoints() if it.path == "audio/transcriptions")
@@ -30,7 +31,7 @@ def check(data):
         return
     parts = _parts(request)
     assert [it for name, it in parts if name.lower() == "model"] == [request.model.encode()]
-    renamed = _parts(requests.with_fields(request, {"model": "other"}))
+    renamed = _parts(with_fields(request, {"model": "other"}))
     assert renamed == [("model", b"other"), *(it for it in parts if it[0] != "model")]
 
 
