@@ -18,7 +18,7 @@ from tests.support.formats import CHAT, MESSAGES, RESPONSES
 FORMATS = {CHAT: Chat, MESSAGES: Messages, RESPONSES: Responses}
 KEYS = """
     error usage x_groq index output_index type object choices delta content text thinking
-    reasoning tool_calls finish_reason native_finish_reason message
+    reasoning tool_calls finish_reason native_finish_reason message citations
 """.split()  # noqa: SIM905
 VALUES = [None, 0, 1, True, "", "more", "error", [], [1], {}, {"error": "x", "prompt_tokens": 3}]
 HEADS = [b"event: error\n", b"event: ping\n", b"event: other\r", b": note\n", b"\xef\xbb\xbf"]

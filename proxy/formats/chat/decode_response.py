@@ -48,6 +48,7 @@ _WORDS = ("text", "output_text", "thinking", "refusal")
 _PLAIN = frozenset(("role", "content", "refusal", "tool_calls"))
 _LABELS = ("type", "index", "format")
 """Fields that a placeholder may fill in, though it says nothing."""
+_BESIDE_CHOICES = _SOURCES | {"x_groq"}
 _BESIDE_TEXT = frozenset(("error", "native_finish_reason", "usage"))
 _TEXT_START, _TEXT_END = PartStart(0, PartKind.TEXT), (PartEnd(0), Finish("stop"))
 
@@ -101,7 +102,9 @@ class ChatDecoder:
 
     def piece(self, payload: Json) -> PartDelta | None:
         wires, choice = payload.get("choices"), self._choices.get(0)
-        if not (wires and choice) or len(wires) > 1 or payload.get("usage") or "x_groq" in payload:
+        if not (wires and choice) or len(wires) > 1 or payload.get("usage"):
+            return None
+        if not _BESIDE_CHOICES.isdisjoint(payload):
             return None
         wire = wires[0]
         if wire.get("index") or wire.get("finish_reason") or not _BESIDE_TEXT.isdisjoint(wire):
@@ -314,9 +317,9 @@ def decode_answer(body: Json, with_state: bool) -> list[StreamEvent]:
 def _only_text(body: Json) -> str:
     """A short cut for the usual answer: one text that ran to its end, and nothing else."""
     choice = body["choices"][0]
-    if len(body["choices"]) > 1 or "x_groq" in body or not _has_just_stopped(choice):
-        return ""
-    if not _SOURCES.isdisjoint(body):
+    if len(body["choices"]) > 1 or not (
+        _BESIDE_CHOICES.isdisjoint(body) and _has_just_stopped(choice)
+    ):
         return ""
     message = members(choice.get("message"))
     for key, value in message.items():
