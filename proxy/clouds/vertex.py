@@ -10,7 +10,7 @@ from proxy.clouds.envelope import (
     Envelope,
 )
 from proxy.core.request import Request
-from proxy.formats import json
+from proxy.formats import FORMATS, json
 from proxy.formats.base import members
 from proxy.providers import betas
 
@@ -25,9 +25,8 @@ class Vertex(Envelope):
         endpoint, model = request.endpoint, quote(request.model, safe="@")
         place = f"projects/{self._provider.project}/locations/{self._provider.region}/publishers"
         if endpoint.api != CLAUDE:
-            return f"v1beta1/{place}/google/{endpoint.address(model, request.stream)}", _gemini(
-                request
-            )
+            path = f"v1beta1/{place}/google/{endpoint.address(model, request.stream)}"
+            return path, _countable(request) if endpoint.counts_tokens else request.body
 
         version = headers.get(VERSION_HEADER, "")
         fields = self._fields(request, _OWN_VERSION if version < FIRST_SHARED_VERSION else version)
@@ -41,8 +40,10 @@ class Vertex(Envelope):
         return f"v1/{place}/anthropic/models/{model}:{action}", json.join_object(fields)
 
 
-def _gemini(request: Request) -> bytes:
+def _countable(request: Request) -> bytes:
     """To count more than `contents`, Gemini's own API wants a whole request inside the body."""
-    if not (inner := members(json.field(request.fields, "generateContentRequest"))):
+    respelled = FORMATS[request.endpoint.api].respelled
+    inner = respelled(members(json.field(respelled(request.fields), "generateContentRequest")))
+    if not inner:
         return request.body
     return json.dumps({name: inner[name] for name in _COUNTED if name in inner})

@@ -121,6 +121,8 @@ class Format:
     """Whether it asks for a shape in another way, which is the format's own."""
     settings_field: str = ""
     """An object that a target's `params` add to, and do not replace."""
+    spelling: Callable[[str], str] = str
+    """The usual spelling of a field's name, where its providers take several."""
     is_added_to: Callable[[Request], bool] = lambda request: False
     """Whether the provider adds to the prompt, in a way that is the format's own."""
     without_thinking: Callable[[Request], Json] = lambda request: {}
@@ -175,3 +177,10 @@ class Format:
     @property
     def is_served(self) -> bool:
         return self.decode_request is not _not_served
+
+    def respelled(self, fields: Mapping[str, Any]) -> Json:
+        """Each of these, and each setting in their `settings_field`, under its usual name."""
+        usual = {self.spelling(name): value for name, value in fields.items()}
+        if isinstance(settings := usual.get(self.settings_field), dict):
+            usual[self.settings_field] = {self.spelling(name): it for name, it in settings.items()}
+        return usual

@@ -65,16 +65,19 @@ def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
 
 def without(request: Request, unwanted: tuple[str, ...]) -> Request:
     """Less a route's `drop_fields`."""
-    api = request.endpoint.api
-    found = [name for name in request.fields if name in unwanted or f"{api}.{name}" in unwanted]
+    wire = FORMATS[request.endpoint.api]
+    names = {wire.spelling(name.removeprefix(f"{wire.name}.")) for name in unwanted}
+    found = [name for name in request.fields if wire.spelling(name) in names]
     return with_fields(request, dict.fromkeys(found)) if found else request
 
 
 def with_defaults(request: Request, target: Target) -> Request:
     if not (target.default_params and request.endpoint.generates):
         return request
-    own = {name: json.field(request.fields, name) for name in target.default_params}
-    changes = missing(own, target.default_params, FORMATS[request.endpoint.api].settings_field)
+    wire, request = FORMATS[request.endpoint.api], _respelled(request)
+    defaults = wire.respelled(target.default_params)
+    own = {name: json.field(request.fields, name) for name in defaults}
+    changes = missing(own, defaults, wire.settings_field)
     return with_fields(request, changes) if changes else request
 
 
@@ -88,13 +91,27 @@ def for_target(request: Request, target: Target) -> Request:
         else:
             changes["model"] = target.model
     if request.endpoint.generates or extra:
+        if target.params:
+            request = _respelled(request)
         if target.max_output_tokens:
             changes |= _capped(request, target.max_output_tokens)
-        if params := target.params:
-            name = FORMATS[request.endpoint.api].settings_field
+        if target.params:
+            wire = FORMATS[request.endpoint.api]
+            name, params = wire.settings_field, wire.respelled(target.params)
             settings = {name: changes.get(name) or json.field(request.fields, name)}
             changes |= with_params(settings, params, name) if name in params else params
     return with_fields(request, changes, json.object_in_pieces) if changes else request
+
+
+def _respelled(request: Request) -> Request:
+    """Or else a target's setting and the client's would both be sent, under two names."""
+    wire = FORMATS[request.endpoint.api]
+    own: Json = dict(request.fields)
+    if wire.settings_field:
+        own |= {it: json.loads(own[it]) for it in own if wire.spelling(it) == wire.settings_field}
+    usual = wire.respelled(own)
+    changes = {name: usual.get(name) for name in own | usual if own.get(name) != usual.get(name)}
+    return with_fields(request, changes) if changes else request
 
 
 def _capped(request: Request, cap: int) -> dict[str, object]:

@@ -234,15 +234,16 @@ class RequestVariants:
         request, turn, target, model = self._request, self._turn, to.target, to.model
         owner, profile = opaque_state.owner(target.provider, api, model), to.profile(api)
         fit = PromptAdapter(prompt, profile, None if to.lessons.refuses_state else owner, to.cap)
-        if request.beta and self._format.beta_header != FORMATS[api].beta_header:
+        wire = FORMATS[api]
+        if request.beta and self._format.beta_header != wire.beta_header:
             fit.dropped.add(self._format.beta_header)
-        body = FORMATS[api].encode_request(fit, request.stream, target.params)
-        if defaults := target.default_params:
-            body |= fit.without_refused(missing(body, defaults, FORMATS[api].settings_field))
-        if not FORMATS[api].endpoint.names_model:
+        body = wire.encode_request(fit, request.stream, wire.respelled(target.params))
+        if defaults := wire.respelled(target.default_params):
+            body |= fit.without_refused(missing(body, defaults, wire.settings_field))
+        if not wire.endpoint.names_model:
             body = {"model": model, **body}
         settings = {name: json.raw(it) for name, it in body.items() if not isinstance(it, list)}
-        sent = Request(FORMATS[api].endpoint, json.dumps(body), settings, model, request.stream)
+        sent = Request(wire.endpoint, json.dumps(body), settings, model, request.stream)
         if to.lessons.refuses_state and profile.reasoning_filler:
             sent = _stateless(sent, to)
         meta = ResponseMeta(request, self._answer_id, int(turn.started_at), model)

@@ -10,7 +10,7 @@ from proxy.formats.gemini.continuation import GeminiExtender
 from proxy.formats.gemini.decode_response import decode_answer, decoder, usage_in
 from proxy.formats.gemini.encode_response import GeminiResponseEncoder
 from proxy.formats.gemini.follow_up import GeminiDraft, GeminiJoiner
-from proxy.formats.gemini.parts import spellings
+from proxy.formats.gemini.parts import camel, spellings
 from proxy.formats.gemini.steps import steps_in
 
 _PROBE = {
@@ -51,6 +51,7 @@ FORMAT = Format(
     choices_fields=spellings("generationConfig", "candidateCount"),
     has_own_shape=state.has_own_shape,
     settings_field="generationConfig",
+    spelling=camel,
     is_added_to=state.is_added_to,
     thinks_in_silence=state.thinks_in_silence,
     token_count=lambda tokens: {"totalTokens": tokens},
