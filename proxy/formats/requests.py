@@ -134,10 +134,10 @@ def _check_utf8(body: bytes) -> None:
     """In slices, since one emoji makes the decoded text four times the size of the body."""
     if body.isascii():
         return
-    at = 0
+    at, view = 0, memoryview(body)
     try:
         while at < len(body):
-            at += utf_8_decode(body[at : at + _SLICE], "strict", at + _SLICE >= len(body))[1]
+            at += utf_8_decode(view[at : at + _SLICE], "strict", at + _SLICE >= len(body))[1]
     except UnicodeDecodeError as error:
         message = f"The request body is not UTF-8 JSON (byte {at + error.start})."
         raise bad_request(message) from None

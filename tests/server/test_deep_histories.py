@@ -13,11 +13,11 @@ DEPTHS += [100_000, 600_000]  # From Python 3.14 on, the decoder goes as deep as
 OTHER = {"chat": "messages", "messages": "responses", "responses": "chat"}
 
 
-def deep_body(api, depth, text=""):
+def deep_body(api, depth, text="", size=20_000):
     body = api.body("Hi.", stream=True)
     item = {
         "role": "user",
-        "content": [{"type": "text", "text": text + "x" * 20_000, "content": 0}],
+        "content": [{"type": "text", "text": text + "x" * size, "content": 0}],
     }
     body[api.history] = [item]
     nested = '[{"content":' * (depth // 2) + "0" + "}]" * (depth // 2)
@@ -36,3 +36,13 @@ async def test_a_deep_history_is_answered_or_refused(start, api, work):
             text = await response.text()
     assert statuses - {200} == {400}
     assert "nests deeper than 256" in text
+
+
+@pytest.mark.parametrize(("size", "status"), [(16 * 1024 - 1, 400), (16 * 1024, 200)])
+async def test_only_a_long_history_may_pass_the_limit_on_depth(start, a, api, size, status):
+    proxy = await start()
+    rest = len(json.dumps(json.loads(deep_body(api, 300, size=0))[api.history]))
+    body = json.dumps(json.loads(deep_body(api, 300, size=size - rest)))
+    async with proxy.http.post(proxy.url + api.path, data=body) as response:
+        assert response.status == status
+    assert [it.body.decode() for it in a.requests] == [body] * (status == 200)
