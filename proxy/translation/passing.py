@@ -4,7 +4,7 @@ Its settings are changed in place. If more than those would be refused or ignore
 has to be written anew, as if it came in another format.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import cache
 
@@ -74,8 +74,9 @@ def without(request: Request, unwanted: tuple[str, ...]) -> Request:
 def with_defaults(request: Request, target: Target) -> Request:
     if not (target.default_params and request.endpoint.generates):
         return request
-    wire, request = FORMATS[request.endpoint.api], _respelled(request)
+    wire = FORMATS[request.endpoint.api]
     defaults = wire.respelled(target.default_params)
+    request = _respelled(request, defaults)
     own = {name: json.field(request.fields, name) for name in defaults}
     changes = missing(own, defaults, wire.settings_field)
     return with_fields(request, changes) if changes else request
@@ -91,24 +92,22 @@ def for_target(request: Request, target: Target) -> Request:
         else:
             changes["model"] = target.model
     if request.endpoint.generates or extra:
-        if target.params:
-            request = _respelled(request)
+        wire = FORMATS[request.endpoint.api]
+        if params := target.params and wire.respelled(target.params):
+            request = _respelled(request, params)
         if target.max_output_tokens:
             changes |= _capped(request, target.max_output_tokens)
-        if target.params:
-            wire = FORMATS[request.endpoint.api]
-            name, params = wire.settings_field, wire.respelled(target.params)
+        if params:
+            name = wire.settings_field
             settings = {name: changes.get(name) or json.field(request.fields, name)}
             changes |= with_params(settings, params, name) if name in params else params
     return with_fields(request, changes, json.object_in_pieces) if changes else request
 
 
-def _respelled(request: Request) -> Request:
+def _respelled(request: Request, names: Container[str]) -> Request:
     """Or else a target's setting and the client's would both be sent, under two names."""
     wire = FORMATS[request.endpoint.api]
-    own: Json = dict(request.fields)
-    if wire.settings_field:
-        own |= {it: json.loads(own[it]) for it in own if wire.spelling(it) == wire.settings_field}
+    own = {it: json.loads(raw) for it, raw in request.fields.items() if wire.spelling(it) in names}
     usual = wire.respelled(own)
     changes = {name: usual.get(name) for name in own | usual if own.get(name) != usual.get(name)}
     return with_fields(request, changes) if changes else request
