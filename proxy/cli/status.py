@@ -7,7 +7,6 @@ from proxy.cli.client import AdminClient, JsonOption, RefusedError, UrlOption, d
 from proxy.cli.fleet import print_replicas
 from proxy.cli.output import ago, counted, print_json, say, span, table
 from proxy.core.admin import Status, TargetReport
-from proxy.core.history import HistoryStatus
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 
@@ -29,8 +28,8 @@ def status(url: UrlOption = None, as_json: JsonOption = False) -> None:
     for finding in (proxy.health.headline, *proxy.health.others) if proxy.health else ():
         say(finding.text, colour=_COLOURS[finding.level])
     with suppress(RefusedError):  # It may keep none.
-        if problem := decode(admin.attempt("GET", "history"), HistoryStatus).problem:
-            say(problem, colour="red")
+        if problem := decode(admin.attempt("GET", "history"), dict[str, object]).get("problem"):
+            say(str(problem), colour="red")
     if waiting := proxy.approvals_pending:
         say(
             f"{counted(waiting, 'call')} to approve: see `backstay approvals list`", colour="yellow"
