@@ -69,6 +69,7 @@ import os, signal
 
 class Hook:
     async def before_request(self, request):
+        await asyncio.sleep(0.05)  # The time-out begins to run.
         os.kill(os.getpid(), signal.SIGSTOP)
         # Two steps, so that the answer is not ready the moment that the pause ends.
         await asyncio.sleep(0.05)
