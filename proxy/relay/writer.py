@@ -120,7 +120,7 @@ class Writer:
                 if at + _SLICE >= len(body):
                     self._conclude(events)
                 await out.write(body[at : at + _SLICE], drain=False)
-                await self._flush()
+                await self._flush(self._stall_limit)
         except ConnectionError as error:
             raise ClientGoneError from error
         finally:
@@ -165,11 +165,11 @@ class Writer:
             last = self._encoder.error(error)
         else:  # It came too late to matter: the client has its whole answer.
             last = b"" if self.transcript.ended else FORMATS[self._api].end_marker
-        with suppress(ConnectionError):
+        # Its head has promised to keep the connection, so a client that reads on may use it again.
+        with suppress(ConnectionError, ClientGoneError):
             await self._out.write(last, drain=False)
-        if (transport := self._http.transport) and transport.get_write_buffer_size():
-            self.response.force_close()
-            self._loop.call_later(_LAST_WORD_SECONDS, transport.abort)
+            self._out.set_eof()
+            await self._flush(_LAST_WORD_SECONDS)
         return self.response
 
     def close(self) -> None:
@@ -198,7 +198,7 @@ class Writer:
             if ended:
                 out.set_eof()
             if ended or self._blocked:
-                await self._flush()
+                await self._flush(self._stall_limit)
         except ConnectionError as error:
             raise ClientGoneError from error
 
@@ -227,21 +227,26 @@ class Writer:
         self.transcript.add(events)
         self.transcript.finished = True
 
-    async def _flush(self) -> None:
+    async def _flush(self, seconds: float) -> None:
         """Waits until the kernel has all that was written, so that no exit can cut it."""
         if not ((wire := self._http.transport) and wire.get_write_buffer_size()):
             return
         wire.set_write_buffer_limits(0)
         try:
-            with Deadline(self._stall_limit):
+            with Deadline(seconds):
                 while self._blocked and not wire.is_closing():
-                    await self._http.writer.drain()
+                    # Once a wait of aiohttp's is cancelled, the next one raises that at once.
+                    await asyncio.shield(self._drain())
         except TimeoutError:
             self._hang_up()  # A client that never reads has left, in effect.
         if self._blocked:
             raise ClientGoneError
         if not wire.is_closing():
             wire.set_write_buffer_limits()
+
+    async def _drain(self) -> None:
+        with suppress(ConnectionError):
+            await self._http.writer.drain()
 
     async def _cut(self, out: StreamWriter, error: ProxyError) -> None:
         """Leaves the body without its end, which is the only error that sound can carry."""

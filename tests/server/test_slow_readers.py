@@ -7,6 +7,7 @@ import pytest
 from proxy.simulator import Answer, Reply
 from tests.support.formats import CHAT
 from tests.support.rig import FROM_A
+from tests.support.runs import until
 
 MIB = 1024 * 1024
 WORDS = ["x" * MIB] * 12
@@ -68,6 +69,31 @@ async def test_a_stop_cuts_an_answer_that_is_being_sent(launch, asked):
     wire, _, length = await asked(proxy)
     assert (await proxy.act("stop"))["cancelled"] == 1
     assert len(await wire.read(length)) < length
+
+
+async def cancelled_while_behind(proxy, a, connect):
+    """Its first event is more than the kernel takes, so its error has to wait in the proxy."""
+    a.script(Reply(Answer(["".join(WORDS)]), fault="hang", after=1))
+    wire = await connect(proxy).post(CHAT.path, CHAT.body(stream=True), {"x-backstay-session": "s"})
+    await wire.head()
+    await proxy.act("cancel")
+    return wire
+
+
+async def test_a_connection_serves_on_after_an_error_that_had_to_wait(launch, a, connect):
+    wire = await cancelled_while_behind(await launch(), a, connect)
+    while size := int(await wire.read_to(b"\r\n"), 16):
+        last = await wire.read(size + 2)
+    assert (b"session_cancelled" in last, await wire.read(2)) == (True, b"\r\n")
+    await wire.post(CHAT.path, CHAT.body(stream=False))
+    assert (await wire.head())[0] == 200
+
+
+async def test_a_client_that_does_not_read_its_error_is_dropped(start, a, connect, monkeypatch):
+    monkeypatch.setattr("proxy.relay.writer._LAST_WORD_SECONDS", 0.05)
+    wire = await cancelled_while_behind(await start(), a, connect)
+    await until(lambda: all(it.raddr != wire.address for it in psutil.Process().net_connections()))
+    assert len(await wire.read(len(WORDS) * MIB)) < len(WORDS) * MIB
 
 
 async def test_memory_comes_back_while_connections_stay_open(launch, asked):

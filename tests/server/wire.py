@@ -13,6 +13,7 @@ class Wire:
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 64 * 1024)
         self._socket.connect(("127.0.0.1", URL(url).port))
         self._socket.setblocking(False)
+        self.address = self._socket.getsockname()
         self._loop = asyncio.get_running_loop()
 
     async def send(self, data):
@@ -29,13 +30,17 @@ class Wire:
 
     async def head(self):
         """The status and the headers of a reply."""
+        text = await self.read_to(b"\r\n\r\n")
+        status, *lines = text.decode().lower().strip().split("\r\n")
+        return int(status.split()[1]), dict(line.split(": ", 1) for line in lines)
+
+    async def read_to(self, end):
         text = b""
-        while not text.endswith(b"\r\n\r\n"):
+        while not text.endswith(end):
             byte = await self.read(1)
             assert byte, f"closed after {text!r}"
             text += byte
-        status, *lines = text.decode().lower().strip().split("\r\n")
-        return int(status.split()[1]), dict(line.split(": ", 1) for line in lines)
+        return text
 
     async def read(self, size):
         """Less only if the connection ends."""
