@@ -25,7 +25,7 @@ from proxy.transport import unwrap
 from proxy.transport.auth import SignIns
 from proxy.transport.auth.cache import Credential, CredentialCache, SignInError
 from proxy.transport.connection import Sending
-from proxy.transport.egress import Egress
+from proxy.transport.egress import Egress, Trust, trusting
 from proxy.transport.headers import RequestHeaders
 from proxy.transport.pool import HttpClient
 from proxy.transport.response import Response
@@ -57,7 +57,12 @@ class Sent:
 
 class Upstream:
     def __init__(
-        self, name: str, provider: Provider, client: HttpClient, sign_in: CredentialCache | None
+        self,
+        name: str,
+        provider: Provider,
+        client: HttpClient,
+        trust: Trust,
+        sign_in: CredentialCache | None,
     ) -> None:
         self.settings = provider
         self._client = client
@@ -67,7 +72,7 @@ class Upstream:
         self._envelope: Envelope | None = envelope(provider) if envelope else None
         self._url = cache(lambda api, path: URL(provider.url(api, path)).with_query(provider.query))
         self._headers = cache(lambda api: RequestHeaders(provider, FORMATS[api]))
-        self._egress = Egress(URL(provider.base_url), provider.proxy, provider.ca_file)
+        self._egress = Egress(URL(provider.base_url), provider.proxy, provider.ca_file, trust)
 
     def post(
         self, request: Request, caller: Caller, sending: Sending, sent: Sent
@@ -194,9 +199,10 @@ class Upstreams:
 
     async def __aenter__(self) -> "Upstreams":
         self._client = HttpClient()
+        trust = cache(trusting)  # Each reading of the authorities holds up every stream.
         for name, provider in self._config.providers.items():
             self._by_name[name] = Upstream(
-                name, provider, self._client, self._sign_ins.of(provider)
+                name, provider, self._client, trust, self._sign_ins.of(provider)
             )
         return self
 

@@ -2,6 +2,7 @@
 
 import base64
 import ssl
+from unittest.mock import Mock
 
 import pytest
 import trustme
@@ -30,6 +31,20 @@ async def test_a_private_ca_is_trusted_only_when_named(start, private, monkeypat
     assert (await (await start(provider_a=private)).ask(CHAT)).text == FROM_A
     monkeypatch.setenv("SSL_CERT_FILE", private["ca_file"])
     assert (await (await start(provider_a=unnamed)).ask(CHAT)).text == FROM_A
+
+
+async def test_providers_share_one_reading_of_the_authorities_but_no_private_ca(
+    start, private, monkeypatch
+):
+    monkeypatch.setattr(
+        ssl, "create_default_context", made := Mock(wraps=ssl.create_default_context)
+    )
+    unnamed = {"base_url": private["base_url"]}
+    await start(provider_a=unnamed, provider_b=unnamed)
+    assert made.call_count == 1
+    proxy = await start(provider_a=unnamed, provider_b=private)
+    await proxy.ask(CHAT)
+    assert results(await proxy.turn())[-1] == ("b", "ok")
 
 
 async def test_a_providers_own_proxy_gets_its_password_and_not_the_key(start, private):
