@@ -6,9 +6,9 @@ from proxy.core.shell import DEFAULT_SITE, SHELL_RULES, Rule, Site
 from proxy.shell.command import is_known
 from proxy.shell.file_tools import paths_in
 from proxy.shell.paths import resolve
-from proxy.shell.tools import NestedCall, bare_name, is_shell_tool
+from proxy.shell.tools import NestedCall, bare_name
 
-__all__ = ["Review", "is_shell_tool", "reads_token", "review"]
+__all__ = ["Review", "reads_token", "review"]
 
 
 @dataclass(frozen=True, slots=True)

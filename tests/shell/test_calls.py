@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from proxy.core.shell import Site
-from proxy.shell import is_shell_tool, review
-from proxy.shell.tools import runs_commands
+from proxy.shell import review
+from proxy.shell.tools import is_shell_tool, runs_commands
 from tests.shell.corpus import matched
 
 
@@ -24,7 +24,7 @@ def test_other_tools_are_not_shell_tools(name):
 
 def test_naming_a_tool_loads_no_parser():
     script = (
-        "import sys, proxy.shell as shell; shell.is_shell_tool('Bash');"
+        "import sys, proxy.shell as shell; shell.tools.is_shell_tool('Bash');"
         "sys.exit('tree_sitter' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
