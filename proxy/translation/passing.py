@@ -40,10 +40,11 @@ def suits(request: Request, profile: Profile) -> bool:
 
 def tuned(request: Request, profile: Profile, dropped: set[str]) -> Request:
     """The very same request if the target takes its settings."""
+    if not _samples(request, profile):
+        request = _without_sampling(request, dropped)
     api, fields = request.endpoint.api, request.fields
     limits = FORMATS[api].output_limits
-    unwanted = profile.refuses if _samples(request, profile) else profile.refuses.union(SAMPLING)
-    changes: Json = dict.fromkeys(unwanted & fields.keys())
+    changes: Json = dict.fromkeys(profile.refuses & fields.keys())
     dropped.update(changes.keys() - limits)
 
     if (asked := _effort(request)) in EFFORTS and (
@@ -131,6 +132,20 @@ def _capped(request: Request, cap: int) -> dict[str, object]:
 
 def _samples(request: Request, profile: Profile) -> bool:
     return profile.sampling or (profile.samples_at_none and _effort(request) in (None, "none"))
+
+
+def _without_sampling(request: Request, dropped: set[str]) -> Request:
+    wire = FORMATS[request.endpoint.api]
+    changes: Json = dict.fromkeys(request.fields.keys() & SAMPLING)
+    dropped.update(changes)
+    names = {wire.spelling(name): name for name in SAMPLING}
+    for holder in request.fields:
+        if wire.settings_field and wire.spelling(holder) == wire.settings_field:
+            settings = members(json.field(request.fields, holder))
+            if found := [it for it in settings if wire.spelling(it) in names]:
+                dropped.update(names[wire.spelling(it)] for it in found)
+                changes[holder] = {name: it for name, it in settings.items() if name not in found}
+    return with_fields(request, changes) if changes else request
 
 
 def _misses_tools(request: Request, profile: Profile) -> bool:

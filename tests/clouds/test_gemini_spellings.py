@@ -80,3 +80,15 @@ async def test_an_answer_to_a_lone_turn_is_continued(start, a, b):
     proxy = await start(provider_a=GOOGLE, provider_b=GOOGLE, target_b={"continuation": "prompt"})
     await post(proxy, {"contents": TURN}, "streamGenerateContent?alt=sse")
     assert b.requests[0].json["contents"][0] == TURN
+
+
+@pytest.mark.parametrize(
+    ("settings", "top_p"), [("generationConfig", "topP"), ("generation_config", "top_p")]
+)
+async def test_a_model_that_takes_no_sampling_settings_is_sent_none(start, a, settings, top_p):
+    target = {"profile": {"sampling": False, "max_output_tokens": 100}}
+    proxy = await start(provider_a=GOOGLE, target_a=target)
+    asked = {"temperature": 0.5, top_p: 0.9, "seed": 1, "maxOutputTokens": 200}
+    headers = await post(proxy, {"contents": [TURN], settings: asked})
+    assert a.requests[0].json[settings] == {"seed": 1, "maxOutputTokens": 100}
+    assert {"temperature", "top_p"} <= {*headers["x-backstay-dropped"].replace(",", " ").split()}
