@@ -6,7 +6,6 @@ A streamed reply with follow-ups has its first response's id, which then stands 
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from proxy.core.request import Request
 from proxy.core.stream import Frame
@@ -14,6 +13,7 @@ from proxy.core.text import label
 from proxy.formats import FORMATS, json
 from proxy.formats.base import string
 from proxy.formats.calls import Denials, SeenCall
+from proxy.formats.conversion.editing import with_fields
 from proxy.formats.format import StoredResponses
 from proxy.relay.offload import offload
 from proxy.sessions.repair import UNKNOWN_OUTCOME
@@ -83,9 +83,5 @@ class OwedResults:
 def _settled(stored: StoredResponses, request: Request, noted: str) -> Request:
     owed = json.loads(noted.encode())
     if isinstance(owed, dict):
-        fields = {**request.fields, stored.previous: json.raw(owed["last"])}
-        request, owed = (
-            replace(request, data=json.join_object(fields), fields=fields),
-            owed["results"],
-        )
+        request, owed = with_fields(request, {stored.previous: owed["last"]}), owed["results"]
     return stored.with_results(request, owed) if owed else request
