@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.clients.test_reservations import PRICE, answer, post
+from tests.clients.test_session_budgets import PRICED, cap, is_served
 from tests.support.clients import key, status, with_clients
 from tests.support.formats import CHAT
 from tests.support.servers import eventually
@@ -186,3 +187,22 @@ async def test_a_cap_holds_while_redis_is_down_and_is_put_back_when_it_restarts_
     assert not await is_served(two, "new", **under_top)
     assert (await two.session("top"))["budget"]["spent"] == 2
     assert len(one.lines("budget.exceeded")) == 1
+
+
+async def test_charges_that_waited_for_redis_all_reach_a_parent_linked_meanwhile(start, a, redis):
+    await redis.ask("ACL", "SETUSER", "away", "on", ">secret", "~*", "&*", "+@all")
+    proxy = await start(**PRICED, state=redis.url.replace("//", "//away:secret@"))
+    a.script(*[answer(gate := asyncio.Event())] * 3, *[answer(tokens=100)] * 2)
+    earlier = [asyncio.create_task(proxy.text(CHAT, session=it)) for it in ("left", "right", "top")]
+    await a.until(lambda: len(a.requests) == 3)
+    for child in ("left", "right"):
+        assert await is_served(proxy, child, "top")
+    await redis.ask("ACL", "SETUSER", "away", "off")
+    await redis.ask("CLIENT", "KILL", "USER", "away")
+    await proxy.logged("state.failed")
+    gate.set()
+    await asyncio.gather(*earlier)
+    await redis.ask("ACL", "SETUSER", "away", "on")
+    await proxy.logged("state.recovered")
+    spent = [(await cap(proxy, it, 5))["spent"] for it in ("left", "right", "top")]
+    assert spent == pytest.approx([0.8, 0.8, 2.3])

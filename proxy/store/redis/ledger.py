@@ -41,7 +41,8 @@ class RedisLedger:
         self.own = LocalLedger(MemoryJournal(0), runner.now, cache, Bus())
         self.shares = Shares(self.own)
         self._owed: dict[UsageKey, UsageRow] = {}
-        self._owed_by_sessions: dict[UsageKey, dict[str, float]] = {}
+        self._owed_by_sessions: dict[UsageKey, dict[tuple[str, ...], float]] = {}
+        """By those who pay together, so that a parent whom they gain later pays each sum once."""
         self._synced_at = "0"
         self._epoch: str | None = None
         self._complete_at = 0.0
@@ -108,9 +109,9 @@ class RedisLedger:
         key = charge.key(periods.day_of(self._runner.now()))
         # Summed while the server is away, so that no length of outage can lose a charge.
         self._owed.setdefault(key, UsageRow.empty(key)).add(charge)
-        for session in charge.sessions if charge.usd else ():
+        if charge.usd and (payers := tuple(charge.sessions)):
             owed = self._owed_by_sessions.setdefault(key, {})
-            owed[session] = owed.get(session, 0.0) + charge.usd
+            owed[payers] = owed.get(payers, 0.0) + charge.usd
         if not self._runner.problem:
             client = self._clients.named(charge.client)
             counted = client and client.limits.tokens_per_minute
@@ -199,11 +200,16 @@ class RedisLedger:
 
     def _lost_caps(self) -> list[tuple[object, ...]]:
         """The same for the sessions that have a cap."""
+        owed = defaultdict[str, float](float)
+        for sums in self._owed_by_sessions.values():
+            for payers, usd in sums.items():
+                for session in payers:
+                    owed[session] += usd
         return [
             (
                 session,
                 identity.client_of(session, self._clients),
-                repr(it.spent - sum(by.get(session, 0) for by in self._owed_by_sessions.values())),
+                repr(it.spent - owed[session]),
                 None if it.cap is None else repr(it.cap),
                 it.when_spent,
             )
@@ -220,6 +226,6 @@ class RedisLedger:
             row="\n".join(map(str, names)),
             amounts={kind: str(amount) for kind in _AMOUNTS if (amount := getattr(row, kind))},
             tokens=tokens,
-            sessions={session: repr(usd) for session, usd in sessions.items()},
+            sessions=[(payers, repr(usd)) for payers, usd in sessions.items()],
             **self.terms(row.client),
         )

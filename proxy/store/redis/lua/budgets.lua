@@ -36,16 +36,13 @@ local function charge_session(id, usd)
 end
 
 -- One may have gained a parent since the request was admitted, which then pays too.
-local function charge_sessions(amounts)
-  local payers = {}
-  for id, usd in pairs(amounts) do
-    local member = id
-    while member and tonumber(usd) > tonumber(payers[member] or 0) do
-      payers[member] = usd
-      member = parent_of(member)
-    end
+local function charge_sessions(payers, usd)
+  local pays = set_of(payers)
+  for _, id in ipairs(payers) do
+    local parent = parent_of(id)
+    if parent and not pays[parent] then payers[#payers + 1], pays[parent] = parent, true end
+    charge_session(id, usd)
   end
-  for id, usd in pairs(payers) do charge_session(id, usd) end
 end
 
 -- For a server that has lost its data, from what a replica remembers.

@@ -205,7 +205,7 @@ function steps.charge()
   end
   keep_usage(given.day)
   if given.client then charge_client(given.client, given.amounts.usd or 0) end
-  charge_sessions(given.sessions)
+  for _, each in ipairs(given.sessions) do charge_sessions(unpack(each)) end
 end
 
 local function sweep_ledger()
