@@ -91,8 +91,9 @@ class Reserver:
         claim = claim or Claim(context.claim.id, context.claim.client)
         self._claim = self._without_left(replace(claim, caps=context.claim.caps))
 
-    def cover_attempts(self) -> None:
+    def cover_attempts(self, line: WaitingLine) -> None:
         """Takes room for those under way, in a budget that is new to it."""
+        self._line = line
         self._set_ceilings(Ceiling(self._context.request))  # Now, before another takes the room.
         self._reserve_running()
 
@@ -103,29 +104,10 @@ class Reserver:
 
     async def reserve(self, target: Target | None) -> None:
         """Waits for room: for the request to begin, or for an attempt at a target."""
-        if not (begun := target is not None):
+        if target is None:
             await self._measure()
-        connected_at = time.monotonic()
-        with self._line.place() as place:
-            while True:
-                place.clear()
-                # A share may never have room for the first in line, and yet have it for this one.
-                is_cut_off = self._ledger.is_cut_off and self._claim.has_budget
-                if begun or is_cut_off or self._line.is_first(place):
-                    async with self._lock:
-                        if await self._take(target):
-                            return
-                if not is_cut_off or self._context.asking:
-                    connected_at = time.monotonic()
-                elif time.monotonic() - connected_at > self._patience():
-                    raise _store_unavailable()
-                if not (begun or self._is_accepting()):
-                    raise cancel_error(CancelCause.SHUTDOWN, self._api)
-                self._line.join(place, ahead=begun)
-                asks = begun or self._line.is_first(place)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS if asks else _IDLE_SECONDS):
-                        await place.wait()
+        while not await self._wait_in(self._line, target):
+            pass
 
     def attempt_ended(self, attempt: events.AttemptEnded, used: Amount) -> None:
         self._used += used
@@ -140,6 +122,31 @@ class Reserver:
         self._reserved = Amount()
         self._ledger.unreserve(self._claim)
         self._line.wake()
+
+    async def _wait_in(self, line: WaitingLine, target: Target | None) -> bool:
+        """False if a new cap has moved it to another line, lest it hold up other sessions."""
+        begun, connected_at = target is not None, time.monotonic()
+        with line.place() as place:
+            while line is self._line:
+                place.clear()
+                # A share may never have room for the first in line, and yet have it for this one.
+                is_cut_off = self._ledger.is_cut_off and self._claim.has_budget
+                if begun or is_cut_off or line.is_first(place):
+                    async with self._lock:
+                        if await self._take(target):
+                            return True
+                if not is_cut_off or self._context.asking:
+                    connected_at = time.monotonic()
+                elif time.monotonic() - connected_at > self._patience():
+                    raise _store_unavailable()
+                if not (begun or self._is_accepting()):
+                    raise cancel_error(CancelCause.SHUTDOWN, self._api)
+                line.join(place, ahead=begun)
+                asks = begun or line.is_first(place)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS if asks else _IDLE_SECONDS):
+                        await place.wait()
+        return False
 
     def _patience(self) -> float:
         """It waits for the store as long as it would for a target."""
@@ -234,7 +241,7 @@ class Reservations:
             if reserver := self._reservers.get(context.turn.id):
                 reserver.follow()
             if is_new and context.turn.route and not context.endpoint.counts_tokens:
-                self._reserver_for(context).cover_attempts()
+                self._reserver_for(context).cover_attempts(self._line_for(context))
 
     def wait_for_budget(self, context: RequestContext) -> Awaitable[None] | None:
         """From here on, `context.reserve` keeps room for the most that it could cost."""
@@ -245,12 +252,15 @@ class Reservations:
         if reserver := self._reservers.get(attempt.id):
             reserver.attempt_ended(attempt, used)
 
+    def _line_for(self, context: RequestContext) -> WaitingLine:
+        assert context.claim
+        return self._lines.setdefault(tuple(context.claim.accounts), WaitingLine())
+
     def _reserver_for(self, context: RequestContext) -> Reserver:
         if reserver := self._reservers.get(context.turn.id):
             return reserver
-        claim = context.claim
+        claim, line = context.claim, self._line_for(context)
         assert claim
-        line = self._lines.setdefault(tuple(claim.accounts), WaitingLine())
         self._reservers[claim.id] = reserver = Reserver(context, claim, line, self._is_accepting)
         context.reserve = reserver.reserve
         context.cleanups.append(partial(self._end, context))

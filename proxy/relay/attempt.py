@@ -54,6 +54,8 @@ class Attempt:
         self._delivery = delivery
         self._on_content = on_content
         self._has_fallback = has_fallback
+        self._has_budget = bool(context.claim and context.claim.has_budget)
+        """One that is set later does not cost it an answer that is already being paid for."""
         self.call = UpstreamCall(upstream, target, self._timeouts.connect)
         self._watchdog = self.call.watchdog
         self._memory = MemoryReservation(context.services.memory)
@@ -205,10 +207,10 @@ class Attempt:
 
     def _require_tokens(self, reply: Reply) -> None:
         """Only its reply tells whether a model reports tokens, and a budget has no free answer."""
-        claim, endpoint, target = self._context.claim, self._context.endpoint, self._target
+        endpoint, target = self._context.endpoint, self._target
         is_estimable = reply.may_count or (endpoint.extra and endpoint.extra.tokens == "always")
         is_priced = reply.usage or is_estimable or target.has_request_price
-        if claim and claim.has_budget and not is_priced:
+        if self._has_budget and not is_priced:
             message = (
                 f"This request is under a budget, and target '{target.name}' reported no tokens "
                 f"for /{endpoint.path}. An operator must set its `price: {{request: USD}}`."

@@ -9,6 +9,7 @@ from tests.clients.test_reservations import answer, texts
 from tests.clients.test_run_time import call, new_client, signed
 from tests.clients.test_session_budgets import PRICED, cap, post
 from tests.support.formats import CHAT
+from tests.support.servers import eventually
 
 
 @pytest.fixture(params=["memory", "redis"])
@@ -87,3 +88,29 @@ async def test_a_replica_that_never_served_a_session_knows_its_cap_without_redis
     await redis.kill()
     assert "budget_exceeded" in await two.text(CHAT, stream=False)
     assert not a.requests
+
+
+async def test_one_that_waits_for_a_new_cap_holds_up_no_other_session(start, a, state):
+    proxy = await start(**PRICED, require_keys=True, state=state)
+    key = signed(await new_client(proxy, budget={"usd": 100, "per": "day"}))
+    slow, broken = asyncio.Event(), asyncio.Event()
+    a.script(answer(slow, tokens=1), Raw([broken], then="reset"), answer())
+    responses = [await post(proxy, headers=key) for _ in range(2)]
+    await a.until(lambda: len(a.requests) == 2)
+    await cap(proxy, "team:s", 0.5)
+    broken.set()
+    await eventually(lambda: proxy.metric("attempts_total"))
+    assert '"Hi"' in await (await post(proxy, "other", headers=key)).text()
+    slow.set()
+    assert all("[DONE]" in text for text in await texts(responses))
+
+
+async def test_an_answer_with_no_price_is_not_lost_to_a_later_budget(start, a):
+    proxy = await start(**PRICED, route={"endpoints": ["images"]})
+    a.script(Raw([gate := asyncio.Event(), b'{"data": [{"url": "a"}]}']))
+    url, headers = f"{proxy.url}/v1/images/generations", {"x-session-id": "s"}
+    asked = asyncio.ensure_future(proxy.http.post(url, json={"model": "m"}, headers=headers))
+    await a.until(lambda: a.requests)
+    await cap(proxy, "s", 5)
+    gate.set()
+    assert await (await asked).json() == {"data": [{"url": "a"}]}
