@@ -21,10 +21,12 @@ async def charged(proxy):
 
 
 async def test_an_attempt_that_timed_out_is_charged_its_prompt(start, a, api, stream):
-    proxy = await start(**with_clients(), **IMPATIENT)
-    a.script(Silence())
+    proxy = await start(**with_clients(), timeouts={"first_token" if stream else "unstreamed": 0.2})
+    a.script(Status(400), Silence())
+    # This is free and in no hurry. It leaves a connection, so the next is sent with no wait.
+    await proxy.text(api, stream=not stream, headers=key())
     await proxy.text(api, "word " * 700, stream=stream, headers=key())
-    assert results(await proxy.turn()) == [("a", "timeout"), ("b", "ok")]
+    assert results(await proxy.turn(2)) == [("a", "timeout"), ("b", "ok")]
     assert 1000 < (await charged(proxy))["a"]["usd"] < 1100
 
 
