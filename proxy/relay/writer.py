@@ -166,10 +166,12 @@ class Writer:
         else:  # It came too late to matter: the client has its whole answer.
             last = b"" if self.transcript.ended else FORMATS[self._api].end_marker
         # Its head has promised to keep the connection, so a client that reads on may use it again.
-        with suppress(ConnectionError, ClientGoneError):
+        try:
             await self._out.write(last, drain=False)
             self._out.set_eof()
             await self._flush(_LAST_WORD_SECONDS)
+        except (ConnectionError, ClientGoneError):
+            self._hang_up()
         return self.response
 
     def close(self) -> None:

@@ -26,6 +26,8 @@ ADMIN_URL = web.AppKey("admin_url", str)
 Connect = Callable[[], Connection]
 
 _BACKLOG = 2048
+_AFTER_THE_DRAIN = 2.0
+"""Seconds for other handlers to end, such as the admin API's."""
 
 log = structlog.get_logger()
 
@@ -65,7 +67,7 @@ def url_of(address: Address, sockets: list[socket.socket]) -> str:
 @asynccontextmanager
 async def serving(app: web.Application) -> AsyncIterator[Connect]:
     """Runs the app for as long as the block does, and yields what takes its connections."""
-    runner = web.AppRunner(app, shutdown_timeout=2)
+    runner = web.AppRunner(app, shutdown_timeout=_AFTER_THE_DRAIN)
     try:
         await runner.setup()
         assert runner.server

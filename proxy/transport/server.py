@@ -13,6 +13,7 @@ HANDLER_ARGS: dict[str, Any] = {
 _STEP_SECONDS = 10.0
 _STEPS = 3
 _IDLE_SECONDS = 1.0
+_CATCH_UP_SECONDS = 0.1
 
 
 class Connection(web.RequestHandler):
@@ -41,6 +42,20 @@ class Connection(web.RequestHandler):
             self._stop_counting()
         elif data and self._waiter and not (self._countdown or self._waiter.done()):
             self._count_down(_STEPS)  # It was idle, so this is the start of another head.
+
+    def eof_received(self) -> None:
+        """The loop closes it now, but would wait for ever for the client to read what is left."""
+        if (wire := self.transport) and wire.get_write_buffer_size():
+            self._stop_counting()
+            self._countdown = self._loop.call_later(_STEP_SECONDS, wire.abort)
+
+    async def shutdown(self, timeout: float | None = None) -> None:  # noqa: ASYNC109
+        """A client that is behind in its reading does not hold up the exit."""
+        wire = self.transport
+        is_behind = wire and wire.get_write_buffer_size()
+        await super().shutdown(_CATCH_UP_SECONDS if is_behind else timeout)
+        if wire and wire.get_write_buffer_size():
+            wire.abort()
 
     def pause_reading(self) -> None:
         self._ever_paused = True

@@ -1,12 +1,17 @@
 import asyncio
 import json
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from proxy.app import create_app
+from proxy.config import Address, parse_config
+from proxy.server.process import listening
 from proxy.simulator import Answer, Reply
 from tests.support.formats import CHAT
-from tests.support.rig import FROM_A
+from tests.support.rig import FROM_A, config_for
 from tests.support.runs import until
 
 MIB = 1024 * 1024
@@ -71,17 +76,30 @@ async def test_a_stop_cuts_an_answer_that_is_being_sent(launch, asked):
     assert len(await wire.read(length)) < length
 
 
-async def cancelled_while_behind(proxy, a, connect):
-    """Its first event is more than the kernel takes, so its error has to wait in the proxy."""
+async def behind(proxy, a, connect):
+    """Its first event is more than the kernel takes, so whatever follows waits in the proxy."""
     a.script(Reply(Answer(["".join(WORDS)]), fault="hang", after=1))
     wire = await connect(proxy).post(CHAT.path, CHAT.body(stream=True), {"x-backstay-session": "s"})
     await wire.head()
-    await proxy.act("cancel")
     return wire
 
 
+async def dropped(wire):
+    await until(lambda: all(it.raddr != wire.address for it in psutil.Process().net_connections()))
+    return len(await wire.read(len(WORDS) * MIB)) < len(WORDS) * MIB
+
+
+@asynccontextmanager
+async def served(a, b, **settings):
+    """In this process, but with the connections of `backstay serve`."""
+    app = create_app(parse_config(config_for(a, b, state="memory", **settings)))
+    async with listening(app, Address("127.0.0.1", 0)) as url:
+        yield SimpleNamespace(url=url)
+
+
 async def test_a_connection_serves_on_after_an_error_that_had_to_wait(launch, a, connect):
-    wire = await cancelled_while_behind(await launch(), a, connect)
+    wire = await behind(proxy := await launch(), a, connect)
+    await proxy.act("cancel")
     while size := int(await wire.read_to(b"\r\n"), 16):
         last = await wire.read(size + 2)
     assert (b"session_cancelled" in last, await wire.read(2)) == (True, b"\r\n")
@@ -89,11 +107,32 @@ async def test_a_connection_serves_on_after_an_error_that_had_to_wait(launch, a,
     assert (await wire.head())[0] == 200
 
 
-async def test_a_client_that_does_not_read_its_error_is_dropped(start, a, connect, monkeypatch):
+@pytest.mark.parametrize("half_closed", [False, True])
+async def test_a_client_that_does_not_read_its_error_is_dropped(
+    start, a, connect, monkeypatch, half_closed
+):
     monkeypatch.setattr("proxy.relay.writer._LAST_WORD_SECONDS", 0.05)
-    wire = await cancelled_while_behind(await start(), a, connect)
-    await until(lambda: all(it.raddr != wire.address for it in psutil.Process().net_connections()))
-    assert len(await wire.read(len(WORDS) * MIB)) < len(WORDS) * MIB
+    wire = await behind(proxy := await start(), a, connect)
+    if half_closed:
+        wire.half_close()
+    await proxy.act("cancel")
+    assert await dropped(wire)
+
+
+async def test_a_client_that_half_closes_and_does_not_read_is_dropped(a, b, connect, monkeypatch):
+    async with served(a, b) as proxy:
+        wire = await behind(proxy, a, connect)
+        monkeypatch.setattr("proxy.transport.server._STEP_SECONDS", 0.05)
+        wire.half_close()
+        assert await dropped(wire)
+
+
+async def test_a_client_that_does_not_read_holds_up_no_exit(a, b, connect, monkeypatch):
+    monkeypatch.setattr("proxy.relay.writer._LAST_WORD_SECONDS", 3600)
+    monkeypatch.setattr("proxy.server.process._AFTER_THE_DRAIN", 3600)
+    async with asyncio.timeout(30), served(a, b, timeouts={"drain": 0}) as proxy:
+        wire = await behind(proxy, a, connect)
+    assert await dropped(wire)
 
 
 async def test_memory_comes_back_while_connections_stay_open(launch, asked):

@@ -56,5 +56,8 @@ class Wire:
                 data += more
         return bytes(data)
 
+    def half_close(self):
+        self._socket.shutdown(socket.SHUT_WR)
+
     def close(self):
         self._socket.close()
