@@ -47,9 +47,11 @@ def _remove(session: Session, bound: Bound, piped: Value) -> Value:
     given = _paths(bound, piped) + [places.path(it) for rest in bound.positional for it in rest]
     if bound.named.keys() & {"filter", "include"}:
         given = [f"{path.removesuffix('/*')}/?*" for path in given or ["."]]
+    targets = [path for path in given if not (_IN_MEMORY.match(path) or _REGISTRY.match(path))]
     if any(map(_REGISTRY.match, given)):
-        return session.run(["reg", "delete"])
-    targets = [path for path in given if not _IN_MEMORY.match(path)]
+        session.run(["reg", "delete"])
+        if not targets:
+            return ()
     return session.run(["rm", *["-r"] * ("recurse" in bound.named), "--", *targets], piped)
 
 
@@ -92,7 +94,9 @@ def _new(session: Session, bound: Bound, piped: Value) -> Value:
     names = bound.named.get("name", ())[:1]
     made = ["/".join([path, *names]) for path in _paths(bound) or ["."]]
     kind = "".join(bound.named.get("itemtype", ())).lower()
-    if kind in ("symboliclink", "junction"):
+    if any(map(_REGISTRY.match, made)):
+        session.run(["reg", "add"])
+    elif kind in ("symboliclink", "junction"):
         session.run(["ln", UNKNOWN, *made])
     else:
         session.run(["mkdir" if kind.startswith("d") else "touch", "--", *made], piped)
@@ -160,6 +164,7 @@ def _echo(session: Session, bound: Bound, piped: Value) -> Value:
 _BY_NAMES: dict[str, Cmdlet] = {
     "remove-item ri rm rmdir rd del erase": _remove,
     "remove-itemproperty set-itemproperty new-itemproperty rp sp": _change_property,
+    "clear-itemproperty set-item si": _change_property,
     "get-childitem gci ls dir": _children,
     "get-item gi resolve-path rvpa convert-path": lambda _, bound, piped: _paths(bound, piped),
     "get-content gc cat type": _running("cat"),

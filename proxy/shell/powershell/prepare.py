@@ -54,13 +54,15 @@ _IN_STRING = {
 _ESCAPE = re.compile(r'`(.)|"(")', re.DOTALL)
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
+_CURLY_QUOTES = str.maketrans("\u2018\u2019\u201a\u201b\u201c\u201d\u201e", "'" * 4 + '"' * 3)
+"""PowerShell takes each for the straight one."""
 
 
 def prepare(source: str, limit: WorkLimit) -> tuple[str, bool]:
     """The script, and whether all of it could be read. It ends where it could not."""
     if WRITES in source or NEXT_WORD in source or "\0" in source:
         raise UnreadableError("holds a reserved character")
-    scanner = _Scanner(source, limit)
+    scanner = _Scanner(source.translate(_CURLY_QUOTES), limit)
     return scanner.code(""), not scanner.broken
 
 

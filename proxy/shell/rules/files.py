@@ -10,6 +10,7 @@ from proxy.shell.options import split
 from proxy.shell.rules.check import Check, Checks, always
 
 _SYMBOLIC_MODE = re.compile(r"([ugoa]*)((?:[-+=][rwxXstugo]*)+)")
+_TAKES_AWAY = re.compile("-[rwxXst]")
 _GRANTED = re.compile(r"[+=]([rwxXstugo]*)")
 # A file's name in Codex's own format of patch, or in a unified diff.
 _PATCHED = re.compile(
@@ -168,7 +169,8 @@ def _is_loose(mode: str) -> bool:
 
 
 def _chmod(command: Command) -> Iterator[str]:
-    options = split(command.arguments)
+    # In `chmod -x FILE`, what looks like an option is the mode.
+    options = split([f"a{it}" if _TAKES_AWAY.match(it) else it for it in command.arguments])
     mode, *files = options.operands or [""]
     if options.has("-R --recursive") or _is_loose(mode):
         yield "loosen-permissions"

@@ -83,7 +83,7 @@ class Reader:
                     files.append(path)
                 redirect = ""
             elif token["word"]:
-                words += _apart(self._word(token[0]))
+                words += [""] if _is_title(token[0], words) else _apart(self._word(token[0]))
             elif token["redirect"]:
                 redirect = token[0]
             elif token["loop"]:
@@ -133,6 +133,11 @@ class Reader:
         return ""
 
 
+def _is_title(word: str, before: Sequence[str]) -> bool:
+    """`start` takes a first word in quotes for its window's name."""
+    return word.startswith('"') and len(before) == 1 and before[0].lstrip("@").lower() == "start"
+
+
 def _without_prefixes(words: Sequence[str]) -> list[str]:
     """The command that follows `if exist FILE`, `call`, `start` and the like."""
     at = 0
@@ -144,6 +149,8 @@ def _without_prefixes(words: Sequence[str]) -> list[str]:
                 at += 1
             test = "".join(words[at : at + 1]).lower()
             at += _TESTS.get(test, 1 if "==" in test else 3)
+        elif at and word == "/d":  # The folder that `start` is given.
+            at += 2
         elif word in ("", "call", "do", "else", "start") or (at and switches([word])[0]):
             at += 1
         else:

@@ -13,6 +13,8 @@ from proxy.shell.windows import places
 from proxy.shell.wrapping import Inner, InnerScript
 
 _SWITCH = re.compile(r"//?([A-Za-z?][\w-]*+(?::.*)?)")
+_RUNS = re.compile(r"(?://?[adqsu]|//?[a-z]:\w++)*+//?[ckr](.*)", re.IGNORECASE | re.DOTALL)
+"""cmd needs no space between its switches, nor before its command."""
 _POWERSHELL_VALUED = (
     "executionpolicy",
     "ep",
@@ -21,7 +23,10 @@ _POWERSHELL_VALUED = (
     "wd",
     "inputformat",
     "outputformat",
+    "if",
+    "of",
     "configurationname",
+    "settingsfile",
     "version",
 )
 
@@ -66,9 +71,10 @@ def _decoded(text: str) -> str:
 def cmd(command: Command, arguments: Sequence[str]) -> Inner:
     text = command.stdin
     for at, word in enumerate(arguments):
-        if word.lower().replace("//", "/") in ("/c", "/k", "/r"):
-            words = arguments[at + 1 :]
-            text = " ".join(f'"{it}"' if " " in it and len(words) > 1 else it for it in words)
+        if found := _RUNS.fullmatch(word):
+            words = [*filter(None, [found[1]]), *arguments[at + 1 :]]
+            quoted = (f'"{it}"' if " " in it or not it else it for it in words)
+            text = " ".join(quoted if len(words) > 1 else words)
             break
     yield InnerScript(text, command.folder, dialect=Dialect.CMD)
 
