@@ -1,6 +1,7 @@
 """What a check is, and the two common kinds: by program alone, and by subcommand."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from proxy.config.patterns import linear_pattern
 from proxy.shell.command import Command, is_known
@@ -59,7 +60,9 @@ def matching(*entries: tuple[str, str], unless: str = "") -> Check:
         # What follows `--` is for another program, unless there is no subcommand before it.
         if "--" in words and split(words[: words.index("--")]).operands:
             del words[words.index("--") :]
-        if asks_for_help(command) or words[-1:] == ["-h"] or not harmless.isdisjoint(words):
+        # As in `--dry-run false`.
+        flags = (word for word, value in zip_longest(words, words[1:]) if value != "false")
+        if asks_for_help(command) or words[-1:] == ["-h"] or not harmless.isdisjoint(flags):
             return
         line = _line(words, GLOBAL_OPTIONS.get(command.program, "")).encode(errors="replace")
         yield from (rule for rule, pattern in patterns if linear_pattern(pattern).match(line))

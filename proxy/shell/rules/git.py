@@ -97,7 +97,7 @@ _FLAGS = "-p -P --paginate --bare --literal-pathspecs"
 _VALUED = {
     "checkout": "-b -B",
     "clean": "-e --exclude",
-    "push": "-o",
+    "push": "-o --push-option",
     "restore": "-s",
     "switch": "-c",
 }
@@ -118,6 +118,12 @@ def _git(command: Command) -> Iterator[str]:
             yield from _subcommand(command, *options.operands)
 
 
+def _git_program(command: Command) -> Iterator[str]:
+    """A subcommand that is installed as a program of its own."""
+    if not asks_for_help(command):
+        yield from _subcommand(command, command.program.removeprefix("git-"), *command.arguments)
+
+
 def _subcommand(command: Command, name: str, *arguments: str) -> Iterator[str]:
     if name in ("rm", "mv") and not (options := split(arguments)).has("--cached -n --dry-run"):
         for file in options.operands:
@@ -136,6 +142,7 @@ def _subcommand(command: Command, name: str, *arguments: str) -> Iterator[str]:
 
 CHECKS: Checks = {
     "git": _git,
+    "git-filter-repo git-filter-branch": _git_program,
     "hg sl svn": matching(
         ("git-lose-work", "revert|purge|clean|strip"),
         ("git-lose-work", having("up|update|goto", "-C|--clean")),
