@@ -75,6 +75,19 @@ def test_an_error_needs_a_cause(record):
     assert broken(record) == {"needless-error"}
 
 
+@pytest.mark.parametrize("record", ["messages"], indirect=True)
+@pytest.mark.parametrize(("end", "kills"), [("left", {}), ("broken", {HERE.life: 3.5})])
+@pytest.mark.parametrize(("fault", "found"), [("error", set()), (None, {"needless-error"})])
+def test_an_error_is_judged_by_its_cause_though_the_body_has_no_end(
+    record, end, kills, fault, found
+):
+    error = {"type": "error", "error": {"type": "api_error", "message": "No."}}
+    record.end, record.chunks = end, [record.chunks[0], (3, event(error))]
+    record.arrivals[0].step = Try(fault=fault, after=1)
+
+    assert broken(record, kills=kills) == found
+
+
 def test_a_drain_must_give_a_request_its_time(record):
     refuse(record, "backstay is shutting down.")
 

@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bench.soak import plan
-from bench.soak.check.case import Case
+from bench.soak.check.case import Case, ending_by
 from bench.soak.check.formats.reading import ReadCall
 from bench.soak.check.violation import Violation
 from bench.soak.records import NEVER, Arrival, Call
@@ -82,6 +83,8 @@ def _partial(case: Case) -> str | None:
 
 def _cause(case: Case) -> str | None:
     record, request = case.record, case.record.request
+    if case.ending in ("left", "killed"):  # Between its error and the end of the body.
+        case = replace(case, ending=ending_by(str(case.reading.error)))
     if case.ending != "error":
         return None if _was_due(case) else f"nothing was to make it end '{case.ending}'"
     if request.mistake == "hook":

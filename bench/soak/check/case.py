@@ -111,7 +111,11 @@ def _ending(record: Record, reading: Reading, killed: bool) -> str:
         return "killed" if record.end == "broken" and killed else record.end
     if reading.error is None:
         return "whole" if reading.finish and reading.over else "quiet"
-    return next((it for words, it in _ENDINGS.items() if words in reading.error), "error")
+    return ending_by(reading.error)
+
+
+def ending_by(error: str) -> str:
+    return next((it for words, it in _ENDINGS.items() if words in error), "error")
 
 
 def _source(record: Record, reading: Reading) -> Arrival | None:
