@@ -185,8 +185,8 @@ class _Core:
         self.reservations = Reservations(active_requests, lambda: active_requests.accepting)
         bus.subscribe(lambda _: self.reservations.follow_limits(), CapSet)
         store.clients.watchers.append(self._follow_clients)
-        meter = Meter(active_requests.get, store, bus, self.reservations.attempt_ended)
-        bus.subscribe(meter.charge, AttemptEnded)
+        self.meter = Meter(active_requests.get, store, bus, self.reservations.attempt_ended)
+        bus.subscribe(self.meter.charge, AttemptEnded)
         bus.subscribe(self.pending_approvals.on_event, StoreLost)
         self.recorder = recorder_from_environment(clock)
         if self.recorder:
@@ -281,6 +281,7 @@ class _Core:
         if self.worker:
             self.worker.reloaded()
         self.pending_approvals.heartbeat = config.heartbeat
+        self.meter.forget_prices()
         self._follow_clients()
         if config.admin != before.admin:
             self.overview.hang_up()  # A reader's token may have been taken away.

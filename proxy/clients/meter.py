@@ -167,6 +167,10 @@ class Meter:
     )
     _unpriced: set[tuple[str, str]] = field(default_factory=set)
 
+    def forget_prices(self) -> None:
+        """At a reload, since each would keep its whole config in memory."""
+        self._pricings.clear()
+
     def charge(self, attempt: events.AttemptEnded) -> None:
         if (context := self.context_of(attempt.id)) is None:
             return
